@@ -1,0 +1,17 @@
+/* Allocation that cannot fail: without memory the process says so and exits with status 3. */
+#pragma once
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at, first) __attribute__((format(printf, format_at, first)))
+#define NEVER_NULL __attribute__((returns_nonnull))
+
+NEVER_NULL void *xmalloc(size_t size);
+NEVER_NULL void *xcalloc(size_t count, size_t size);
+NEVER_NULL void *xrealloc(void *old, size_t count, size_t size);
+NEVER_NULL void *xmemdup(const void *data, size_t size);
+NEVER_NULL char *xstrdup(const char *text);
+NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* For a failure of ckptsim itself that no caller can mend: prints it and exits with status 3. */
+_Noreturn void die(const char *format, ...) PRINTF_LIKE(1, 2);

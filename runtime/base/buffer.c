@@ -1,0 +1,53 @@
+#include "runtime/base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    if (!buffer->data || buffer->size + size >= buffer->capacity) {
+        buffer->capacity = buffer->size * 2 + size + 256;
+        buffer->data = xrealloc(buffer->data, buffer->capacity, 1);
+    }
+    char *added = buffer->data + buffer->size;
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+    return added;
+}
+
+void buffer_add(struct buffer *buffer, const void *data, size_t size)
+{
+    if (size)
+        memcpy(buffer_extend(buffer, size), data, size);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list args, again;
+    va_start(args, format);
+    va_copy(again, args);
+    int length = vsnprintf(NULL, 0, format, args);
+    if (length > 0)
+        vsnprintf(buffer_extend(buffer, length), (size_t)length + 1, format, again);
+    va_end(again);
+    va_end(args);
+}
+
+const char *buffer_text(const struct buffer *buffer)
+{
+    return buffer->data ? buffer->data : "";
+}
+
+char *buffer_take(struct buffer *buffer)
+{
+    char *text = buffer->data ? buffer->data : xstrdup("");
+    *buffer = (struct buffer){0};
+    return text;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer_take(buffer));
+}

@@ -1,0 +1,157 @@
+#include "sim/cli/command.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "sim/util/parse.h"
+
+enum { MAX_COMMANDS = 32, MAX_OPTIONS = 48, FIRST_LONG_OPTION = 256 };
+
+static const struct command *commands[MAX_COMMANDS + 1];
+
+void command_register(const struct command *command)
+{
+    size_t at = 0;
+    while (commands[at])
+        at++;
+    if (at == MAX_COMMANDS)
+        die("too many commands");
+    for (; at > 0 && commands[at - 1]->rank > command->rank; at--)
+        commands[at] = commands[at - 1];
+    commands[at] = command;
+}
+
+const struct command *const *command_list(void)
+{
+    return commands;
+}
+
+enum exit_status complain(enum exit_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fflush(stdout);
+    fputs("ckptsim: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    va_end(args);
+    return status;
+}
+
+static void print_help(const struct command *command, const struct command_option *options)
+{
+    printf("usage: ckptsim %s [OPTIONS] %s\n\n%s\n\noptions:\n", command->name, command->operands,
+           command->summary);
+    for (; options->name; options++) {
+        int width = options->letter ? printf("  -%c, ", options->letter) : printf("  ");
+        width += printf("--%s %s", options->name, options->placeholder ? options->placeholder : "");
+        printf("%*s %s\n", width < 26 ? 26 - width : 0, "", options->help);
+    }
+    if (command->details)
+        printf("\n%s\n", command->details);
+}
+
+static int store(const struct command_option *option, const char *text, struct error *error)
+{
+    switch (option->type) {
+    case OPTION_FLAG:
+        *(bool *)option->value = true;
+        return 0;
+    case OPTION_TEXT:
+        *(const char **)option->value = text;
+        return 0;
+    case OPTION_TEXTS:
+        VEC_PUSH((words *)option->value, text);
+        return 0;
+    case OPTION_INTEGER: {
+        int64_t *value = option->value;
+        if (parse_integer(text, value, error) < 0)
+            return -1;
+        if (*value < option->min || *value > option->max)
+            return fail(error, "%s is not between %" PRId64 " and %" PRId64, text, option->min,
+                        option->max);
+        return 0;
+    }
+    case OPTION_REAL:
+        if (parse_real(text, option->value, error) < 0)
+            return -1;
+        return *(double *)option->value < 0 ? fail(error, "%s is negative", text) : 0;
+    case OPTION_SIZE:
+        return parse_size(text, option->value, error);
+    case OPTION_DURATION:
+        return parse_duration(text, option->value, error);
+    }
+    return fail(error, "the option has no type");
+}
+
+static int unknown_option(const struct command_option *options, const char *given,
+                          struct error *error)
+{
+    struct nearest nearest = {.word = given + strspn(given, "-")};
+    for (; options->name; options++)
+        nearest_offer(&nearest, options->name);
+    return fail(error, "unknown option '%s'; the nearest is --%s", given, nearest.best);
+}
+
+static int parse_options(const struct command_option *options, int argc, char **argv,
+                         words *operands, struct error *error)
+{
+    struct option longs[MAX_OPTIONS] = {0};
+    /* "-" hands operands over in place, and ":" tells a missing value from an unknown option. */
+    char letters[2 * MAX_OPTIONS + 3] = "-:";
+    size_t used = 2;
+    for (int i = 0; options[i].name; i++) {
+        bool takes_value = options[i].type != OPTION_FLAG;
+        longs[i] = (struct option){options[i].name, takes_value, NULL, FIRST_LONG_OPTION + i};
+        if (options[i].letter)
+            letters[used++] = options[i].letter;
+        if (options[i].letter && takes_value)
+            letters[used++] = ':';
+    }
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        if (code == ':')
+            return fail(error, "%s needs a value", argv[optind - 1]);
+        if (code == '?')
+            return unknown_option(options, argv[optind - 1], error);
+        if (code == 1)
+            VEC_PUSH(operands, optarg);
+        for (int i = 0; options[i].name; i++)
+            if ((code == FIRST_LONG_OPTION + i || code == options[i].letter) &&
+                store(&options[i], optarg, error) < 0)
+                return fail_within(error, "--%s", options[i].name);
+    }
+    for (int i = optind; i < argc; i++)
+        VEC_PUSH(operands, argv[i]);
+    return 0;
+}
+
+enum exit_status command_invoke(const struct command *command, int argc, char **argv)
+{
+    struct invocation invocation = {0};
+    bool help = false;
+    struct command_option options[MAX_OPTIONS] = {0};
+    size_t count = 0;
+    for (; command->options && command->options[count].name; count++) {
+        if (count == MAX_OPTIONS - 3)
+            die("%s has too many options", command->name);
+        options[count] = command->options[count];
+    }
+    options[count++] = (struct command_option){"json", OPTION_FLAG, &invocation.json, NULL,
+                                               "print JSON in place of text"};
+    options[count] =
+        (struct command_option){"help", OPTION_FLAG, &help, NULL, "show this help", 'h'};
+
+    struct error error;
+    enum exit_status status = EXIT_AS_EXPECTED;
+    if (parse_options(options, argc, argv, &invocation.operands, &error) < 0)
+        status = complain(EXIT_BAD_INPUT, "%s\n  see: ckptsim %s --help", error.text, argv[0]);
+    else if (help)
+        print_help(command, options);
+    else
+        status = command->run(&invocation);
+    VEC_FREE(&invocation.operands);
+    return status;
+}

@@ -1,0 +1,63 @@
+/* A command is one file: its options, declared once, and a function. Help is made from them. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/base/error.h"
+#include "runtime/base/vec.h"
+
+enum exit_status { EXIT_AS_EXPECTED, EXIT_FINDING, EXIT_BAD_INPUT, EXIT_HARNESS_FAILED };
+
+typedef VEC(const char *) words;
+
+enum option_type {
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_TEXTS,    /* words; may be repeated */
+    OPTION_INTEGER,  /* int64_t, from min to max */
+    OPTION_REAL,     /* double, not negative */
+    OPTION_SIZE,     /* int64_t bytes */
+    OPTION_DURATION, /* int64_t nanoseconds */
+};
+
+struct command_option {
+    const char *name; /* without dashes */
+    enum option_type type;
+    void *value;             /* keeps its default when the option is not given */
+    const char *placeholder; /* as in --keep DIR */
+    const char *help;
+    char letter; /* the short form, or 0 */
+    int64_t min, max;
+};
+
+struct invocation {
+    words operands; /* what follows "--" included */
+    bool json;      /* every command takes --json */
+};
+
+struct command {
+    const char *name;
+    const char *operands;                 /* for the usage line */
+    const char *summary;                  /* one line */
+    const char *details;                  /* printed by --help after the options, or NULL */
+    int rank;                             /* its place in the list of commands */
+    const struct command_option *options; /* ended by a row without a name */
+    enum exit_status (*run)(const struct invocation *invocation);
+};
+
+void command_register(const struct command *command);
+
+#define REGISTER_COMMAND(command)                                                                  \
+    __attribute__((constructor)) static void register_##command(void)                              \
+    {                                                                                              \
+        command_register(&(command));                                                              \
+    }
+
+/* In order of rank, ended by NULL. */
+const struct command *const *command_list(void);
+
+/* argv[0] is the command's name. */
+enum exit_status command_invoke(const struct command *command, int argc, char **argv);
+
+/* Prints "ckptsim: <message>" on standard error, and gives `status` back. */
+enum exit_status complain(enum exit_status status, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,12 @@
+/* Names and messages come from users and from damaged files, so they may hold any bytes. */
+#pragma once
+#include <jansson.h>
+
+/* A copy in which each byte that is not valid UTF-8 is U+FFFD. The caller frees it. */
+char *utf8_repair(const char *text);
+
+/* A JSON string of any bytes; JSON null for NULL. */
+json_t *json_text(const char *text);
+
+/* Prints the value on one line of standard output, and releases it. */
+void json_print_line(json_t *value);

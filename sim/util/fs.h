@@ -1,0 +1,25 @@
+/* The harness's own file work. Roles never use it: they go through runtime/io. */
+#pragma once
+#include "runtime/base/buffer.h"
+#include "runtime/base/error.h"
+#include "runtime/base/vec.h"
+
+/* Appends the file to `out`; a file longer than `limit` bytes is an error. */
+int fs_read(const char *path, size_t limit, struct buffer *out, struct error *error);
+
+/* Creates or replaces. */
+int fs_write(const char *path, const void *data, size_t size, struct error *error);
+/* Refuses a path that exists, so that no user's file is lost. */
+int fs_write_new(const char *path, const void *data, size_t size, struct error *error);
+
+int fs_make_dirs(const char *path, struct error *error);
+/* Appends the folder's names, sorted, without "." and "..". */
+int fs_list(const char *path, strings *names, struct error *error);
+
+/* Neither follows symbolic links. Removing a path that is not there succeeds. */
+int fs_remove_tree(const char *path, struct error *error);
+int fs_copy_tree(const char *from, const char *to, struct error *error);
+
+/* Makes a new private folder under `parent` (NULL: TMPDIR, else /tmp). The caller frees the path.
+ */
+char *fs_make_scratch(const char *parent, struct error *error);
