@@ -1,0 +1,59 @@
+/* A store as a safetensors file, and back. */
+#pragma once
+#include "runtime/io/files.h"
+#include "runtime/model/store.h"
+
+/* Readers and writers give 0 or one of these, since only damage is a reason to fall back. */
+enum load_failure {
+    LOAD_DAMAGED = -1,  /* missing, truncated, corrupt, or not what the manifest says */
+    LOAD_IO_ERROR = -2, /* the file may be fine */
+    LOAD_UNUSABLE = -3, /* whole, but a shape differs from the model's or the format is newer */
+};
+
+/* Says which save a shard belongs to. */
+struct shard_label {
+    int64_t run, sequence;
+    int shard, shards;
+};
+
+/* Identifies a file's whole content. */
+struct file_sum {
+    int64_t size;
+    uint64_t checksum;
+};
+
+enum { EVERY_PARAM = -1 };
+
+/* Writes those of the store's `items` that it holds; `only_param` may narrow them to one. */
+int shard_write(struct files *files, int handle, const struct store *store, unsigned items,
+                int only_param, const struct shard_label *label, struct file_sum *sum,
+                struct error *error);
+
+struct shard_request {
+    const char *path;
+    unsigned items;                  /* what to load, of what the file has */
+    bool verify;                     /* check the header, and each tensor read, by its checksum */
+    bool verify_unused;              /* and read and check the tensors that no shard would load */
+    const struct file_sum *expected; /* the manifest's, or NULL */
+};
+
+struct shard_summary {
+    struct shard_label label;
+    int64_t step; /* -1 if the file has none */
+};
+
+/*
+ * Adds to the store what the file has for its partition, reading no more than that needs, and
+ * marks it in store->loaded. Names that the model lacks are skipped. Slots of another optimizer
+ * count as not saved. After a failure the store's content is undefined.
+ */
+int shard_read(struct files *files, const struct shard_request *request, struct store *store,
+               struct shard_summary *summary, struct error *error);
+
+/* Reads the header alone, and checks it by its own checksum. */
+int shard_peek(struct files *files, const char *path, struct shard_summary *summary,
+               struct error *error);
+
+/* Checks every byte without a model. `expected` may be NULL. */
+int shard_verify(struct files *files, const char *path, const struct file_sum *expected,
+                 struct shard_summary *summary, struct error *error);

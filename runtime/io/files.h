@@ -1,0 +1,81 @@
+/*
+ * Every file operation of a role goes through this table, so that the harness can wrap it to
+ * schedule, record and fail them. Paths are relative to the table's root. A call has finished
+ * when it returns: nothing stays in flight. It gives 0 or a handle, or a negative errno.
+ */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/base/buffer.h"
+#include "runtime/base/error.h"
+#include "runtime/base/vec.h"
+
+enum file_mode {
+    FILE_READ,   /* a file, or a folder that is to be synced or locked */
+    FILE_CREATE, /* for writing; truncates a file that exists */
+};
+
+struct file_info {
+    bool folder;
+    int64_t size;
+    int64_t modified_ns;
+};
+
+/* A run of memory. The pieces of one transfer lie end to end in the file. */
+struct piece {
+    void *data; /* NULL in a read: checksum these bytes, and drop them */
+    size_t size;
+};
+
+struct transfer {
+    int64_t offset;
+    const struct piece *pieces;
+    size_t count;
+    uint64_t
+        *checksums; /* if not NULL, gets the XXH3-64 of each piece, made while the disk works */
+};
+
+struct files {
+    int (*open)(struct files *files, const char *path, enum file_mode mode);
+    /* Both move everything or fail. Reading past the end gives -ENODATA. */
+    int (*write)(struct files *files, int handle, const struct transfer *transfer);
+    int (*read)(struct files *files, int handle, const struct transfer *transfer);
+    int (*sync)(struct files *files, int handle);
+    /* An exclusive flock, held until the handle closes; -EWOULDBLOCK if another holds it. */
+    int (*lock)(struct files *files, int handle);
+    int (*close)(struct files *files, int handle);
+    int (*rename)(struct files *files, const char *from, const char *to);
+    int (*unlink)(struct files *files, const char *path);
+    int (*mkdir)(struct files *files, const char *path);
+    int (*rmdir)(struct files *files, const char *path);
+    /* Appends the names, sorted, without "." and "..". */
+    int (*list)(struct files *files, const char *path, strings *names);
+    int (*stat)(struct files *files, const char *path, struct file_info *info);
+};
+
+enum io_engine { IO_AUTO, IO_URING, IO_PREAD };
+
+/* All zeros picks the defaults. */
+struct io_options {
+    enum io_engine engine;
+    int64_t queue_depth;
+    bool buffered; /* never use O_DIRECT */
+};
+
+/*
+ * Turns IO_AUTO into the engine to use: CKPTSIM_IO (uring or pread) if that is set, else io_uring,
+ * else pread with one line on standard error, once. Fails if the one asked for is refused.
+ */
+int io_choose_engine(enum io_engine *engine, struct error *error);
+
+/* The real file system under `root`, for one thread. Makes no ring until one is needed. */
+struct files *files_create(const char *root, const struct io_options *options, struct error *error);
+void files_destroy(struct files *files);
+
+/* For faults: from now on the kernel moves at most this many bytes a request; 0 for no limit. */
+void files_limit_requests(struct files *files, size_t bytes);
+
+/* Reads a small file, through any table. More than `limit` bytes is -EFBIG. */
+int files_read_whole(struct files *files, const char *path, size_t limit, struct buffer *out);
+int files_write_bytes(struct files *files, int handle, const void *data, size_t size);

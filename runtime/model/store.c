@@ -1,0 +1,249 @@
+#include "runtime/model/store.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include "runtime/base/rng.h"
+#include "runtime/model/optimizer.h"
+
+/* Small arrays share pages, which are slow to fault in; large ones are aligned for O_DIRECT. */
+static void *carve(char *memory, size_t *used, size_t size)
+{
+    size_t alignment = size >= 65536 ? 4096 : 64;
+    size_t start = (*used + alignment - 1) / alignment * alignment;
+    *used = start + size;
+    return memory ? memory + start : NULL;
+}
+
+/* Places the store's arrays in `memory`, which may be NULL, and gives the bytes that they take. */
+static size_t lay_out(struct store *store, char *memory)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < store->model->params.count; i++) {
+        const struct param *param = &store->model->params.items[i];
+        struct tensor *tensor = &store->tensors[i];
+        tensor->owner =
+            route_param(store->model, i, store->partition.routing, store->partition.shards);
+        tensor->held = tensor->owner == EVERY_SHARD || tensor->owner == store->partition.shard;
+        tensor->width = param_width(param);
+        tensor->slot_count = param->frozen ? 0 : optimizer_slot_count(store->train->optimizer);
+        if (!tensor->held)
+            continue;
+        size_t rows = param_max_rows(param);
+        if (param->table)
+            tensor->ids = carve(memory, &used, rows * sizeof *tensor->ids);
+        tensor->values = carve(memory, &used, rows * tensor->width * sizeof(float));
+        for (int slot = 0; slot < tensor->slot_count; slot++)
+            tensor->slots[slot] = carve(memory, &used, rows * tensor->width * sizeof(float));
+    }
+    return used + 1;
+}
+
+size_t store_memory_size(const struct model *model, const struct train *train,
+                         struct partition partition)
+{
+    struct store store = {model, train, partition,
+                          .tensors = xcalloc(model->params.count, sizeof(struct tensor))};
+    size_t size = lay_out(&store, NULL);
+    free(store.tensors);
+    return size;
+}
+
+struct store *store_create(const struct model *model, const struct train *train,
+                           struct partition partition, void *memory)
+{
+    struct store *store = xmalloc(sizeof *store);
+    *store = (struct store){model, train, partition,
+                            .tensors = xcalloc(model->params.count, sizeof(struct tensor))};
+    store->memory_size = lay_out(store, NULL);
+    store->owns_memory = !memory;
+    if (!memory)
+        memory = mmap(NULL, store->memory_size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        die("cannot map %zu bytes for the model: %s", store->memory_size, strerror(errno));
+    store->memory = memory;
+    lay_out(store, memory);
+    store_clear(store);
+    return store;
+}
+
+static void drop_index(struct tensor *tensor)
+{
+    free(tensor->index.buckets);
+    tensor->index = (struct row_index){0};
+}
+
+void store_destroy(struct store *store)
+{
+    if (!store)
+        return;
+    for (size_t i = 0; i < store->model->params.count; i++)
+        drop_index(&store->tensors[i]);
+    if (store->owns_memory && munmap(store->memory, store->memory_size) < 0)
+        die("cannot unmap the model: %s", strerror(errno));
+    free(store->tensors);
+    free(store);
+}
+
+static void clear_tensor(struct store *store, int param)
+{
+    struct tensor *tensor = &store->tensors[param];
+    drop_index(tensor);
+    tensor->rows = tensor->held && !store->model->params.items[param].table;
+    tensor->source = 0;
+    tensor->version = -1;
+    tensor->optimizer_steps = 0;
+}
+
+void store_clear(struct store *store)
+{
+    for (size_t i = 0; i < store->model->params.count; i++)
+        clear_tensor(store, i);
+    store->progress = (struct progress){0};
+    store->source = 1;
+    store->loaded = 0;
+}
+
+void store_begin_loading(struct store *store, int param)
+{
+    if (store->tensors[param].source != store->source)
+        clear_tensor(store, param);
+    store->tensors[param].source = store->source;
+}
+
+static void first_values(const struct store *store, int param, int64_t id, float *values)
+{
+    const struct param *spec = &store->model->params.items[param];
+    int64_t width = store->tensors[param].width;
+    /* A matrix is scaled by its inputs, so that deep and wide models still learn. */
+    int64_t inputs = spec->table || spec->rank < 2 ? 100 : width / spec->shape[spec->rank - 1];
+    float scale = 1.0F / sqrtf((float)inputs);
+    uint64_t state =
+        rng_derive(XXH3_64bits_withSeed(spec->name, strlen(spec->name), store->train->seed), id);
+    for (int64_t i = 0; i < width; i++)
+        values[i] = scale * (float)(2 * rng_unit(&state) - 1);
+}
+
+static void zero_slots(struct tensor *tensor, int64_t first_row, int64_t rows)
+{
+    for (int slot = 0; slot < tensor->slot_count && rows > 0; slot++)
+        memset(tensor->slots[slot] + first_row * tensor->width, 0,
+               rows * tensor->width * sizeof(float));
+}
+
+void store_reset_optimizer(struct store *store, int param)
+{
+    struct tensor *tensor = &store->tensors[param];
+    tensor->optimizer_steps = 0;
+    zero_slots(tensor, 0, tensor->rows);
+}
+
+void store_initialise(struct store *store, int param)
+{
+    const struct param *spec = &store->model->params.items[param];
+    struct tensor *tensor = &store->tensors[param];
+    clear_tensor(store, param);
+    if (!tensor->held)
+        return;
+    if (!spec->table)
+        first_values(store, param, 0, tensor->values);
+    store_reset_optimizer(store, param);
+    for (int64_t id = 0; id < spec->prefill; id++)
+        if (store_owns_row(store, param, id))
+            store_make_row(store, param, id);
+}
+
+void store_copy(struct store *to, const struct store *from)
+{
+    to->progress = from->progress;
+    for (size_t i = 0; i < from->model->params.count; i++) {
+        const struct tensor *source = &from->tensors[i];
+        struct tensor *target = &to->tensors[i];
+        drop_index(target);
+        target->version = source->version;
+        target->optimizer_steps = source->optimizer_steps;
+        target->rows = source->rows;
+        if (source->rows == 0)
+            continue;
+        size_t bytes = source->rows * source->width * sizeof(float);
+        if (source->ids)
+            memcpy(target->ids, source->ids, source->rows * sizeof *source->ids);
+        memcpy(target->values, source->values, bytes);
+        for (int slot = 0; slot < source->slot_count; slot++)
+            memcpy(target->slots[slot], source->slots[slot], bytes);
+    }
+}
+
+void progress_assign(struct progress *to, const struct progress *from, unsigned items)
+{
+    if (items & STATE_STEP)
+        to->step = from->step;
+    if (items & STATE_SCHEDULE)
+        to->schedule_step = from->schedule_step;
+    if (items & STATE_DATA)
+        to->data = from->data;
+    if (items & STATE_GENERATOR)
+        to->generator = from->generator;
+}
+
+/* The bucket that holds `id`, or the empty one where it belongs. */
+static uint32_t *find_bucket(const struct tensor *tensor, int64_t id)
+{
+    uint64_t state = id;
+    for (uint64_t at = rng_next(&state);; at++) {
+        uint32_t *bucket = &tensor->index.buckets[at & (tensor->index.capacity - 1)];
+        if (*bucket == 0 || tensor->ids[*bucket - 1] == id)
+            return bucket;
+    }
+}
+
+static void update_index(struct tensor *tensor)
+{
+    struct row_index *index = &tensor->index;
+    if (2 * tensor->rows >= index->capacity) {
+        int64_t capacity = 64;
+        while (2 * tensor->rows >= capacity)
+            capacity *= 2;
+        drop_index(tensor);
+        *index = (struct row_index){xcalloc(capacity, sizeof *index->buckets), capacity, 0};
+    }
+    for (; index->rows < tensor->rows; index->rows++)
+        *find_bucket(tensor, tensor->ids[index->rows]) = index->rows + 1;
+}
+
+int64_t store_find_row(struct store *store, int param, int64_t id)
+{
+    struct tensor *tensor = &store->tensors[param];
+    update_index(tensor);
+    return (int64_t)*find_bucket(tensor, id) - 1;
+}
+
+int64_t store_make_row(struct store *store, int param, int64_t id)
+{
+    struct tensor *tensor = &store->tensors[param];
+    int64_t row = store_find_row(store, param, id);
+    if (row >= 0)
+        return row;
+    row = tensor->rows;
+    /* Only a damaged shard, loaded unverified, can fill a table with repeated ids. */
+    if (row == param_max_rows(&store->model->params.items[param]))
+        die("table %s has more rows than ids", store->model->params.items[param].name);
+    tensor->ids[row] = id;
+    first_values(store, param, id, tensor->values + row * tensor->width);
+    zero_slots(tensor, row, 1);
+    tensor->rows++;
+    return row;
+}
+
+void store_read_row(struct store *store, int param, int64_t id, float *values)
+{
+    const struct tensor *tensor = &store->tensors[param];
+    int64_t row = store_find_row(store, param, id);
+    if (row < 0)
+        first_values(store, param, id, values);
+    else
+        memcpy(values, tensor->values + row * tensor->width, tensor->width * sizeof(float));
+}

@@ -1,0 +1,98 @@
+/* One shard of the training state: values, optimizer slots, versions and progress. */
+#pragma once
+#include "runtime/model/progress.h"
+#include "runtime/model/routing.h"
+
+/* The pieces of state that a protocol may save and restore, as a mask. */
+enum state_item {
+    STATE_DENSE = 1 << 0,
+    STATE_TABLES = 1 << 1,
+    STATE_OPTIMIZER = 1 << 2, /* slots and optimizer_steps of the dense tensors and tables */
+    STATE_VERSIONS = 1 << 3,
+    STATE_STEP = 1 << 4,
+    STATE_SCHEDULE = 1 << 5,
+    STATE_DATA = 1 << 6,
+    STATE_GENERATOR = 1 << 7,
+    STATE_ALL = (1 << 8) - 1,
+};
+
+/* From id to row. It covers the first `rows` rows, and catches up when next asked. */
+struct row_index {
+    uint32_t *buckets; /* row + 1, or 0 for none */
+    int64_t capacity, rows;
+};
+
+/* The arrays have room for every row that the parameter can have; untouched pages cost nothing. */
+struct tensor {
+    int owner;  /* see route_param */
+    bool held;  /* this shard has it, or some of its rows */
+    int source; /* which checkpoint of this restore it came from, counted from 1; 0 for none */
+    int64_t version;
+    int64_t optimizer_steps;
+    int64_t width;
+    int64_t rows;  /* a dense tensor has one */
+    int64_t *ids;  /* a table's, in the order of its rows */
+    float *values; /* rows x width */
+    int slot_count;
+    float *slots[MAX_SLOTS]; /* each rows x width */
+    struct row_index index;
+};
+
+struct store {
+    const struct model *model;
+    const struct train *train;
+    struct partition partition;
+    struct progress progress;
+    struct tensor *tensors; /* one for each parameter of the model */
+    int source;             /* the checkpoint being loaded, counted from 1 */
+    unsigned loaded;        /* the state items that loading has supplied */
+    void *memory;
+    size_t memory_size;
+    bool owns_memory;
+};
+
+size_t store_memory_size(const struct model *model, const struct train *train,
+                         struct partition partition);
+
+/* `memory` is store_memory_size bytes, page-aligned; NULL maps private memory. The store starts
+ * cleared. */
+struct store *store_create(const struct model *model, const struct train *train,
+                           struct partition partition, void *memory);
+void store_destroy(struct store *store);
+
+/* Forgets everything that was loaded or trained. Dense values are undefined until initialised. */
+void store_clear(struct store *store);
+/* Gives a parameter its first values, which depend only on the seed, its name and row ids. */
+void store_initialise(struct store *store, int param);
+void store_reset_optimizer(struct store *store, int param);
+/* Both stores have the same model and partition. */
+void store_copy(struct store *to, const struct store *from);
+
+/*
+ * Call before loading any part of a parameter. The first call for the current source drops what
+ * an earlier source gave it, and leaves its version at -1 and its optimizer_steps at 0. The loader
+ * fills the slots of all that it loads, with zeros if it has none.
+ */
+void store_begin_loading(struct store *store, int param);
+
+/* Copies the items of `from` that the mask names. */
+void progress_assign(struct progress *to, const struct progress *from, unsigned items);
+
+static inline bool store_owns_row(const struct store *store, int param, int64_t id)
+{
+    const struct tensor *tensor = &store->tensors[param];
+    return tensor->owner == EVERY_SHARD ? id % store->partition.shards == store->partition.shard
+                                        : tensor->held;
+}
+
+static inline unsigned param_item(const struct param *param)
+{
+    return param->table ? STATE_TABLES : STATE_DENSE;
+}
+
+/* The row that holds `id`, or -1. A loader may append rows itself, and raise tensor->rows. */
+int64_t store_find_row(struct store *store, int param, int64_t id);
+/* The row that holds `id`, made with its first values if need be. */
+int64_t store_make_row(struct store *store, int param, int64_t id);
+/* The row's values, or its first values if it does not exist; it is not made. */
+void store_read_row(struct store *store, int param, int64_t id, float *values);

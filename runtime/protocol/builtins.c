@@ -1,0 +1,328 @@
+/* The built-in decisions. Each is a function and a row of the table at the end. */
+#include <string.h>
+
+#include "runtime/protocol/decision.h"
+
+typedef struct ckptsim_checkpoint checkpoint;
+typedef bool newer_than(const checkpoint *a, const checkpoint *b);
+
+static bool by_number(const checkpoint *a, const checkpoint *b)
+{
+    return a->number > b->number;
+}
+
+static bool by_sequence(const checkpoint *a, const checkpoint *b)
+{
+    return a->sequence > b->sequence;
+}
+
+static bool by_name(const checkpoint *a, const checkpoint *b)
+{
+    return strcmp(a->name, b->name) > 0;
+}
+
+static bool by_time(const checkpoint *a, const checkpoint *b)
+{
+    return a->modified_ns > b->modified_ns;
+}
+
+/* How many of the checkpoints are newer than the one at `index`; ties go by position. */
+static size_t count_newer(const checkpoint *all, size_t count, size_t index, newer_than *newer)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += newer(&all[i], &all[index]) || (i > index && !newer(&all[index], &all[i]));
+    return found;
+}
+
+static int select_valid(const struct ckptsim_select_query *query,
+                        struct ckptsim_select_answer *answer, newer_than *newer, size_t most)
+{
+    for (size_t i = 0; i < query->count; i++)
+        answer->order[count_newer(query->checkpoints, query->count, i, newer)] = i;
+    answer->count = 0;
+    for (size_t i = 0; i < query->count && answer->count < most; i++)
+        if (query->checkpoints[answer->order[i]].valid)
+            answer->order[answer->count++] = answer->order[i];
+    return 0;
+}
+
+static int select_last_committed(const struct ckptsim_select_query *query,
+                                 struct ckptsim_select_answer *answer)
+{
+    select_valid(query, answer, by_sequence, query->count);
+    if (answer->count == 0)
+        return 0;
+    /* Falling back into an earlier run that used the folder would be worse than refusing. */
+    int64_t run = query->checkpoints[answer->order[0]].run;
+    size_t kept = 0;
+    for (size_t i = 0; i < answer->count; i++)
+        if (query->checkpoints[answer->order[i]].run == run)
+            answer->order[kept++] = answer->order[i];
+    answer->count = kept;
+    return 0;
+}
+
+static int select_highest(const struct ckptsim_select_query *query,
+                          struct ckptsim_select_answer *answer)
+{
+    return select_valid(query, answer, by_number, 1);
+}
+
+static int select_highest_loadable(const struct ckptsim_select_query *query,
+                                   struct ckptsim_select_answer *answer)
+{
+    return select_valid(query, answer, by_number, query->count);
+}
+
+static int select_last_name(const struct ckptsim_select_query *query,
+                            struct ckptsim_select_answer *answer)
+{
+    return select_valid(query, answer, by_name, 1);
+}
+
+static int select_last_modified(const struct ckptsim_select_query *query,
+                                struct ckptsim_select_answer *answer)
+{
+    return select_valid(query, answer, by_time, 1);
+}
+
+static int select_pointer(const struct ckptsim_select_query *query,
+                          struct ckptsim_select_answer *answer)
+{
+    answer->count = 0;
+    for (size_t i = 0; i < query->count; i++)
+        if (query->checkpoints[i].pointed_at && query->checkpoints[i].valid)
+            answer->order[answer->count++] = i;
+    return 0;
+}
+
+static int64_t step_to_start_at(const struct ckptsim_rebase_query *query)
+{
+    return query->start == CKPTSIM_RESUME ? query->checkpoint_step : query->start_step;
+}
+
+static int rebase_standard(const struct ckptsim_rebase_query *query,
+                           struct ckptsim_rebase_answer *answer)
+{
+    bool reset = query->reset_param_version == CKPTSIM_NONE ? query->start != CKPTSIM_RESUME
+                                                            : query->reset_param_version;
+    answer->step = step_to_start_at(query);
+    for (size_t i = 0; i < query->count; i++) {
+        bool loaded = query->params[i].version != CKPTSIM_NONE;
+        int64_t version = loaded && !reset ? query->params[i].version : answer->step;
+        answer->params[i] = (struct ckptsim_rebased_param){version, version, loaded};
+    }
+    return 0;
+}
+
+static int rebase_put_at_step(const struct ckptsim_rebase_query *query,
+                              struct ckptsim_rebase_answer *answer)
+{
+    answer->step = step_to_start_at(query);
+    for (size_t i = 0; i < query->count; i++) {
+        bool keep = query->params[i].version != CKPTSIM_NONE && query->reset_param_version != 1;
+        answer->params[i] = (struct ckptsim_rebased_param){
+            keep ? query->params[i].version : answer->step, answer->step, keep};
+    }
+    return 0;
+}
+
+static int prune_oldest(const struct ckptsim_prune_query *query,
+                        struct ckptsim_prune_answer *answer, newer_than *newer)
+{
+    /* A save that is still to come will take one of the places. */
+    size_t places = query->keep - (query->saving == CKPTSIM_NONE);
+    for (size_t i = 0; i < query->count && query->keep > 0; i++)
+        answer->remove[i] = count_newer(query->checkpoints, query->count, i, newer) >= places;
+    return 0;
+}
+
+static int prune_own_run(const struct ckptsim_prune_query *query,
+                         struct ckptsim_prune_answer *answer)
+{
+    prune_oldest(query, answer, by_sequence);
+    for (size_t i = 0; i < query->count && query->saving != CKPTSIM_NONE; i++)
+        answer->remove[i] &= query->checkpoints[i].run == query->checkpoints[query->saving].run;
+    return 0;
+}
+
+static int prune_lowest(const struct ckptsim_prune_query *query,
+                        struct ckptsim_prune_answer *answer)
+{
+    return prune_oldest(query, answer, by_number);
+}
+
+static int prune_first_name(const struct ckptsim_prune_query *query,
+                            struct ckptsim_prune_answer *answer)
+{
+    return prune_oldest(query, answer, by_name);
+}
+
+static int prune_first_modified(const struct ckptsim_prune_query *query,
+                                struct ckptsim_prune_answer *answer)
+{
+    return prune_oldest(query, answer, by_time);
+}
+
+static int prune_remembered(const struct ckptsim_prune_query *query,
+                            struct ckptsim_prune_answer *answer, bool only_valid)
+{
+    int64_t remembered = 0;
+    for (size_t i = 0; i < query->count; i++)
+        remembered += query->checkpoints[i].remembered != CKPTSIM_NONE;
+    for (size_t i = 0; i < query->count && query->keep > 0 && remembered > query->keep; i++)
+        answer->remove[i] =
+            query->checkpoints[i].remembered == 0 && (query->checkpoints[i].valid || !only_valid);
+    return 0;
+}
+
+static int prune_first_remembered(const struct ckptsim_prune_query *query,
+                                  struct ckptsim_prune_answer *answer)
+{
+    return prune_remembered(query, answer, false);
+}
+
+static int prune_first_remembered_if_valid(const struct ckptsim_prune_query *query,
+                                           struct ckptsim_prune_answer *answer)
+{
+    return prune_remembered(query, answer, true);
+}
+
+static int admit_all(const struct ckptsim_admit_query *query, struct ckptsim_admit_answer *answer)
+{
+    int64_t lag = query->ps_version - query->gradient_version;
+    answer->accept = true;
+    if (query->async && query->lr_staleness_modulation && lag > 1)
+        answer->lr_scale = 1 / (double)lag;
+    return 0;
+}
+
+static int admit_not_older(const struct ckptsim_admit_query *query,
+                           struct ckptsim_admit_answer *answer)
+{
+    admit_all(query, answer);
+    answer->accept = query->staleness_bound == CKPTSIM_NONE ||
+                     query->gradient_version >= query->ps_version - query->staleness_bound;
+    return 0;
+}
+
+static int admit_within_bound(const struct ckptsim_admit_query *query,
+                              struct ckptsim_admit_answer *answer)
+{
+    admit_not_older(query, answer);
+    answer->accept &= query->gradient_version <= query->ps_version;
+    return 0;
+}
+
+static int ready_always(const struct ckptsim_ready_query *query,
+                        struct ckptsim_ready_answer *answer)
+{
+    (void)query;
+    answer->ready = true;
+    return 0;
+}
+
+static int ready_when_updated(const struct ckptsim_ready_query *query,
+                              struct ckptsim_ready_answer *answer)
+{
+    answer->ready = query->worker_version > query->pushed_version;
+    return 0;
+}
+
+static int recover(const struct ckptsim_on_death_query *query,
+                   struct ckptsim_on_death_answer *answer, enum ckptsim_recovery ps,
+                   enum ckptsim_recovery worker)
+{
+    /* The chief keeps nothing outside its process, so a new one has to start from a checkpoint. */
+    enum ckptsim_recovery chief = worker == CKPTSIM_ABORT ? CKPTSIM_ABORT : CKPTSIM_ROLLBACK;
+    answer->recovery = query->role == CKPTSIM_PS       ? ps
+                       : query->role == CKPTSIM_WORKER ? worker
+                       : query->role == CKPTSIM_CHIEF  ? chief
+                                                       : CKPTSIM_CONTINUE;
+    return 0;
+}
+
+static int on_death_rollback(const struct ckptsim_on_death_query *query,
+                             struct ckptsim_on_death_answer *answer)
+{
+    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE);
+}
+
+static int on_death_rollback_always(const struct ckptsim_on_death_query *query,
+                                    struct ckptsim_on_death_answer *answer)
+{
+    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK);
+}
+
+static int on_death_abort_for_ps(const struct ckptsim_on_death_query *query,
+                                 struct ckptsim_on_death_answer *answer)
+{
+    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_CONTINUE);
+}
+
+static int on_death_abort(const struct ckptsim_on_death_query *query,
+                          struct ckptsim_on_death_answer *answer)
+{
+    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_ABORT);
+}
+
+static int on_death_ignore(const struct ckptsim_on_death_query *query,
+                           struct ckptsim_on_death_answer *answer)
+{
+    return recover(query, answer, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE);
+}
+
+const struct builtin_decision builtin_decisions[] = {
+    {"last_committed",
+     "by commit sequence, falling back within the same run",
+     {.select = select_last_committed}},
+    {"highest", "the valid one with the highest number, and no other", {.select = select_highest}},
+    {"highest_loadable",
+     "valid ones by falling number, until one loads",
+     {.select = select_highest_loadable}},
+    {"last_name", "the valid one whose name sorts last as text", {.select = select_last_name}},
+    {"last_modified", "the valid one with the latest file time", {.select = select_last_modified}},
+    {"pointer", "the one that the pointer file names, if it is valid", {.select = select_pointer}},
+
+    {"standard",
+     "keep values; versions reset to the start step, or stay as saved",
+     {.rebase = rebase_standard}},
+    {"put_at_step",
+     "the ps counts from the start step, workers from the saved version; a reset initialises "
+     "afresh",
+     {.rebase = rebase_put_at_step}},
+
+    {"own_run",
+     "all but the last committed of this run; never another run's",
+     {.prune = prune_own_run}},
+    {"lowest", "all but the highest numbers, valid or not", {.prune = prune_lowest}},
+    {"first_name", "all but the names that sort last as text", {.prune = prune_first_name}},
+    {"first_modified", "all but the latest file times", {.prune = prune_first_modified}},
+    {"first_remembered",
+     "the oldest in the role's own list, one a save",
+     {.prune = prune_first_remembered}},
+    {"first_remembered_if_valid",
+     "the same, but only if that one is valid",
+     {.prune = prune_first_remembered_if_valid}},
+
+    {"within_bound",
+     "neither staler than the bound nor from the future",
+     {.admit = admit_within_bound}},
+    {"not_older", "anything that is not staler than the bound", {.admit = admit_not_older}},
+    {"all", "every gradient", {.admit = admit_all}},
+
+    {"always", "never wait", {.ready = ready_always}},
+    {"when_updated",
+     "wait until the version passes that of the last gradient",
+     {.ready = ready_when_updated}},
+
+    {"rollback",
+     "roll back for a ps or the chief; go on without a worker",
+     {.on_death = on_death_rollback}},
+    {"rollback_always", "roll back for a worker too", {.on_death = on_death_rollback_always}},
+    {"abort_for_ps", "fail for a ps; go on without a worker", {.on_death = on_death_abort_for_ps}},
+    {"abort", "fail for any role but the evaluator", {.on_death = on_death_abort}},
+    {"ignore", "go on, even though a new ps is empty", {.on_death = on_death_ignore}},
+    {0},
+};

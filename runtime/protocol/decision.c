@@ -1,0 +1,104 @@
+#include "runtime/protocol/decision.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+/* Far beyond any real step, and far enough from overflow to count on from. */
+#define MAX_COUNTER (INT64_C(1) << 40)
+
+const char *const decision_kind_names[DECISION_KINDS] = {"select", "rebase", "prune",
+                                                         "admit",  "ready",  "on_death"};
+
+bool plugin_supplies(const struct ckptsim_plugin *plugin, enum decision_kind kind)
+{
+    const bool supplied[DECISION_KINDS] = {!!plugin->select, !!plugin->rebase, !!plugin->prune,
+                                           !!plugin->admit,  !!plugin->ready,  !!plugin->on_death};
+    return supplied[kind];
+}
+
+int decision_call_plugin(const void *context, enum decision_kind kind, const void *query,
+                         void *answer, struct error *error)
+{
+    const struct ckptsim_plugin *plugin = context;
+    int status = kind == DECIDE_SELECT   ? plugin->select(query, answer)
+                 : kind == DECIDE_REBASE ? plugin->rebase(query, answer)
+                 : kind == DECIDE_PRUNE  ? plugin->prune(query, answer)
+                 : kind == DECIDE_ADMIT  ? plugin->admit(query, answer)
+                 : kind == DECIDE_READY  ? plugin->ready(query, answer)
+                                         : plugin->on_death(query, answer);
+    return status == 0 ? 0 : fail(error, "it returned %d", status);
+}
+
+bool decision_find(enum decision_kind kind, const char *name, struct decision *decision)
+{
+    for (const struct builtin_decision *builtin = builtin_decisions; builtin->name; builtin++) {
+        if (plugin_supplies(&builtin->functions, kind) && strcasecmp(builtin->name, name) == 0) {
+            *decision = (struct decision){builtin->name, decision_call_plugin, &builtin->functions};
+            return true;
+        }
+    }
+    return false;
+}
+
+static int check_select(const struct ckptsim_select_query *query,
+                        const struct ckptsim_select_answer *answer, struct error *error)
+{
+    if (answer->count > query->count)
+        return fail(error, "it chose %zu of %zu checkpoints", answer->count, query->count);
+    for (size_t i = 0; i < answer->count; i++)
+        if (answer->order[i] >= query->count)
+            return fail(error, "it chose index %zu among %zu checkpoints", answer->order[i],
+                        query->count);
+    return 0;
+}
+
+static bool is_counter(int64_t value)
+{
+    return value >= 0 && value <= MAX_COUNTER;
+}
+
+static int check_rebase(const struct ckptsim_rebase_query *query,
+                        const struct ckptsim_rebase_answer *answer, struct error *error)
+{
+    if (!is_counter(answer->step))
+        return fail(error, "step %" PRId64 " is not between 0 and 2^40", answer->step);
+    for (size_t i = 0; i < query->count; i++) {
+        const struct ckptsim_rebased_param *param = &answer->params[i];
+        if (!is_counter(param->worker_version) || !is_counter(param->ps_version))
+            return fail(error,
+                        "%s has worker_version %" PRId64 " and ps_version %" PRId64
+                        "; each must be between 0 and 2^40",
+                        query->params[i].name, param->worker_version, param->ps_version);
+    }
+    return 0;
+}
+
+static int check_answer(enum decision_kind kind, const void *query, const void *answer,
+                        struct error *error)
+{
+    if (kind == DECIDE_SELECT)
+        return check_select(query, answer, error);
+    if (kind == DECIDE_REBASE)
+        return check_rebase(query, answer, error);
+    if (kind == DECIDE_ADMIT) {
+        double scale = ((const struct ckptsim_admit_answer *)answer)->lr_scale;
+        return isfinite(scale) && scale >= 0 ? 0 : fail(error, "lr_scale is %g", scale);
+    }
+    if (kind == DECIDE_ON_DEATH) {
+        unsigned recovery = ((const struct ckptsim_on_death_answer *)answer)->recovery;
+        return recovery <= CKPTSIM_ABORT ? 0 : fail(error, "%u is not a recovery", recovery);
+    }
+    return 0;
+}
+
+int decision_make(const struct decision *decision, enum decision_kind kind, const void *query,
+                  void *answer, struct error *error)
+{
+    if (decision->call(decision->context, kind, query, answer, error) < 0 ||
+        check_answer(kind, query, answer, error) < 0)
+        return fail_within(error, "the %s decision (%s) failed", decision_kind_names[kind],
+                           decision->name);
+    return 0;
+}

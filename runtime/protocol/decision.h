@@ -1,0 +1,46 @@
+/* A protocol's decisions, whoever supplies them. */
+#pragma once
+#include "runtime/base/error.h"
+#include "runtime/include/ckptsim_plugin.h"
+
+enum decision_kind {
+    DECIDE_SELECT,
+    DECIDE_REBASE,
+    DECIDE_PRUNE,
+    DECIDE_ADMIT,
+    DECIDE_READY,
+    DECIDE_ON_DEATH,
+    DECISION_KINDS,
+};
+
+extern const char *const decision_kind_names[DECISION_KINDS];
+
+struct decision {
+    const char *name; /* a built-in's name, or what the scenario says of a plug-in */
+    /* Called in any role's process and thread, with the query and answer of its kind. */
+    int (*call)(const void *context, enum decision_kind kind, const void *query, void *answer,
+                struct error *error);
+    const void *context;
+};
+
+struct builtin_decision {
+    const char *name;
+    const char *summary;
+    struct ckptsim_plugin functions; /* exactly one */
+};
+
+/* Ended by a row without a name. */
+extern const struct builtin_decision builtin_decisions[];
+
+bool plugin_supplies(const struct ckptsim_plugin *plugin, enum decision_kind kind);
+
+/* A `call` whose context is a struct ckptsim_plugin. */
+int decision_call_plugin(const void *context, enum decision_kind kind, const void *query,
+                         void *answer, struct error *error);
+
+/* False if there is no built-in of that kind and name. */
+bool decision_find(enum decision_kind kind, const char *name, struct decision *decision);
+
+/* Calls it, and refuses an answer that makes no sense. */
+int decision_make(const struct decision *decision, enum decision_kind kind, const void *query,
+                  void *answer, struct error *error);

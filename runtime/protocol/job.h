@@ -1,0 +1,91 @@
+/* Everything that the roles of one launch are told. Fields are named as the scenario's keys. */
+#pragma once
+#include "runtime/protocol/protocol.h"
+
+enum { MAX_ROLES = 256 };
+
+/*
+ * Roles are numbered: the ps, then the workers with the chief first, then the evaluator.
+ * A chief that tf_config lists by itself counts among `workers`.
+ */
+struct cluster {
+    int64_t ps, workers;
+    bool evaluator;
+    bool named_chief;            /* the workers are chief, worker/0, ...; else worker/0 is chief */
+    bool chief_awaits_evaluator; /* it is in the cluster, and no device filter hides it */
+};
+
+struct checkpointing {
+    int64_t every; /* 0: no periodic saves */
+    int64_t keep;  /* 0: all */
+    char *dir;
+    bool async;
+};
+
+enum evaluator_stop {
+    STOP_DONE,      /* when training has ended and the last checkpoint is evaluated */
+    STOP_MAX_STEPS, /* when it has evaluated train.steps */
+    STOP_NEVER,
+};
+
+struct evaluation {
+    int64_t start_delay, throttle; /* ns */
+    enum evaluator_stop stop;
+    int64_t evaluation_steps; /* if not 0, only steps that are multiples of it are evaluated */
+};
+
+enum start_mode { START_AUTO, START_FRESH, START_RESUME, START_WARM };
+
+struct warm_source {
+    char *dir;
+    int64_t checkpoint; /* its step; -1 for whichever a resume would take */
+};
+
+struct start {
+    enum start_mode mode; /* key: start */
+    VEC(struct warm_source) from;
+    int64_t start_step;
+    int reset_param_version; /* 1, 0 or CKPTSIM_NONE */
+    unsigned carry;          /* STATE_SCHEDULE, STATE_DATA, STATE_OPTIMIZER, STATE_GENERATOR */
+};
+
+struct job {
+    struct cluster cluster;
+    struct model model;
+    struct train train;
+    struct checkpointing checkpoint;
+    struct evaluation evaluator;
+    struct protocol protocol;
+    struct start start;
+};
+
+static inline int cluster_roles(const struct cluster *cluster)
+{
+    return (int)(cluster->ps + cluster->workers + cluster->evaluator);
+}
+
+static inline int cluster_chief(const struct cluster *cluster)
+{
+    return (int)cluster->ps;
+}
+
+enum ckptsim_role role_kind(const struct cluster *cluster, int role);
+
+struct role_name {
+    char text[24];
+};
+struct role_name role_name(const struct cluster *cluster, int role);
+
+/* The role's number, or -1. "chief" always names one. */
+int role_find(const struct cluster *cluster, const char *name);
+
+/* The roles that an actor stands for are consecutive. */
+struct role_range {
+    int first, count;
+};
+struct role_range actor_roles(const struct cluster *cluster, enum actor actor);
+
+static inline bool range_has(struct role_range range, int role)
+{
+    return role >= range.first && role < range.first + range.count;
+}

@@ -1,0 +1,112 @@
+/*
+ * A checkpoint protocol: a layout, plans and decisions. Each field is the key of the same name
+ * under `protocol`, and each enum value is written in lower case without its prefix.
+ *
+ * Paths are templates, relative to checkpoint.dir; see template.h.
+ */
+#pragma once
+#include "runtime/model/store.h"
+#include "runtime/protocol/decision.h"
+
+enum layout_kind {
+    LAYOUT_FOLDER, /* a checkpoint is the entry of exactly its name */
+    LAYOUT_PREFIX, /* it is every entry that is its name, alone or followed by "." or "-" */
+};
+
+enum validity {
+    VALID_ALWAYS,
+    VALID_MARKER, /* its marker exists */
+    VALID_COUNT,  /* its folder has as many entries as the first one's name says */
+};
+
+struct layout {
+    enum layout_kind kind;
+    char *checkpoint; /* its name, as in "step-{step}" */
+    char *shard;      /* its numbered state files */
+    char *marker;     /* NULL for none, like the next two */
+    char *manifest;
+    char *pointer; /* one file for the whole folder, naming the latest checkpoint */
+    enum validity valid;
+    bool absolute_paths;    /* in the pointer */
+    struct routing routing; /* keys: names (round_robin, name_hash), rows (by_id, together) */
+};
+
+enum actor { ACTOR_CHIEF, ACTOR_WORKERS, ACTOR_PS, ACTOR_FIRST_PS, ACTOR_LAST_PS };
+
+enum op {
+    OP_MKDIR,
+    OP_GATHER,  /* the actors fetch the state from the ps, and share it out among themselves */
+    OP_SCATTER, /* the actors send what they have read to the ps */
+    OP_WRITE,
+    OP_READ,
+    OP_SYNC,
+    OP_RENAME,
+    OP_REMOVE, /* a file or a tree; {any} in the last component matches anything */
+    OP_PRUNE,
+    OP_BARRIER,   /* the actors wait until everyone else in the plan has reached this row */
+    OP_SET_ASIDE, /* renames the checkpoints that this restore rejected to `to` */
+};
+
+enum content {
+    CONTENT_STATE,
+    CONTENT_MANIFEST,
+    CONTENT_MARKER,  /* says nothing, but belongs to the checkpoint */
+    CONTENT_POINTER, /* the names of the checkpoints that the writer remembers */
+    CONTENT_NOTE,    /* a file that no restore needs */
+};
+
+enum read_scope { FILES_ALL, FILES_OWN };
+enum verification { VERIFY_NONE, VERIFY_CONTENTS, VERIFY_MANIFEST };
+enum if_exists { EXISTS_REPLACE, EXISTS_FAIL, EXISTS_SKIP, EXISTS_SET_ASIDE };
+
+struct row {
+    char *name; /* reaching the row is the point "<plan>.<name>" */
+    enum actor actor;
+    enum op op;
+    char *path; /* needed by mkdir, write, read, sync, rename and remove */
+    char *to;   /* needed by rename and set_aside; prune renames to it before deleting, if set */
+    char *via;  /* write: to this name first, then rename */
+    enum content content;     /* write, read */
+    unsigned state;           /* write, read: a list of state items; all by default */
+    enum read_scope files;    /* read: every shard's file, or the actor's own */
+    enum verification verify; /* read */
+    enum if_exists if_exists; /* rename, mkdir */
+    bool each_ps;             /* done once for each ps, with its {shard} and {shards} */
+    bool parents;             /* sync: the folders above the path, in place of the path */
+    bool optional;            /* a failure is a warning */
+};
+
+typedef VEC(struct row) plan;
+
+enum trigger_by { BY_CHIEF, BY_PS }; /* ps: each on its own step, with no word to anyone */
+enum at_start { AT_START_NEVER, AT_START_WHEN_DUE, AT_START_ALWAYS };
+
+struct trigger {
+    enum trigger_by by;
+    enum at_start at_start;
+    bool at_end;
+    bool drain; /* hand out no work beyond a step that is to be saved */
+};
+
+enum update_order {
+    ORDER_NUMBERED, /* the chief admits and numbers updates, and every ps follows */
+    ORDER_ARRIVAL,  /* each ps admits and applies gradients as they come */
+};
+
+/* When a ps sends dense values to a worker that has some. */
+enum pull_rule { PULL_ALWAYS, PULL_NEWER, PULL_DIFFERENT };
+
+struct protocol {
+    char *name; /* of the preset that it is, or extends; for reports only */
+    struct layout layout;
+    struct trigger trigger;
+    plan save, restore;
+    struct decision decisions[DECISION_KINDS]; /* keys: select, rebase, prune, ... */
+    unsigned saves, restores;                  /* lists of state items; they narrow each row's */
+    enum update_order updates;
+    enum pull_rule pull;
+    bool workers_survive_rollback; /* and keep the values and versions that they hold */
+    bool needs_shared_storage;
+    bool lock;       /* the chief locks the folder against a second job */
+    int64_t retries; /* of a save or a restore that met an I/O error */
+};

@@ -1,0 +1,75 @@
+/* A scenario once it is read and validated: every default filled in, every name resolved. */
+#pragma once
+#include "runtime/io/files.h"
+#include "runtime/protocol/job.h"
+#include "sim/check/invariant.h"
+#include "sim/scenario/fault.h"
+
+enum storage { STORAGE_SHARED, STORAGE_LOCAL };
+enum outcome { OUTCOME_COMPLETED, OUTCOME_KILLED, OUTCOME_HANG, OUTCOME_FAILED };
+
+extern const char *const outcome_names[];
+
+struct launch {
+    struct job job;
+    enum storage storage;
+    /* Each role's host, by role number. From the key `hosts` (role: name), else from tf_config's
+     * address without its port, else the role's own name with "-" for "/". */
+    strings hosts;
+    struct io_options io;  /* keys: io.engine, io.queue_depth, io.buffered */
+    int64_t restart_delay; /* ns before a killed role is started again */
+    VEC(struct damage) before;
+    VEC(struct fault) faults;
+    strings notes; /* worth telling the user, but no error */
+};
+
+struct named_version {
+    char *name; /* NULL: every parameter */
+    int64_t version;
+};
+
+/* Any value, for a number that the scenario leaves out. null is CKPTSIM_NONE. */
+#define UNCHECKED INT64_MIN
+
+struct expect {
+    enum outcome outcome;
+    unsigned violations;    /* a mask of 1 << enum invariant */
+    bool others_may_appear; /* only violations_include was given */
+    int64_t resumed_from, start_step, end_step;
+    VEC(struct named_version) start_versions;
+    bool checks_checkpoints;
+    VEC(int64_t) checkpoints;
+    strings warnings_include; /* each must be part of some warning, of any launch */
+    char *error_includes;     /* part of the last launch's error, or NULL */
+};
+
+struct scenario {
+    char *path; /* as the user gave it */
+    char *cell; /* its cell of a matrix, as "a=1 b=x"; else NULL */
+    char *description;
+    int64_t seed;
+    int64_t watchdog; /* real ns for which no role may go without a call to its environment */
+    VEC(struct launch) launches;
+    struct expect expect;
+};
+
+typedef VEC(struct scenario) scenarios;
+
+/*
+ * Appends the file's scenario, or one for each cell of its matrix. `settings` are "a.b=v" and
+ * override the file. An error reads "file:line:column: cause".
+ */
+int scenario_read(const char *path, const char *const *settings, size_t setting_count,
+                  scenarios *out, struct error *error);
+
+/* The same for text in memory. `path` names it in errors, and its folder is the one for plug-ins.
+ */
+int scenario_parse(const char *text, size_t size, const char *path, const char *const *settings,
+                   size_t setting_count, scenarios *out, struct error *error);
+
+void scenarios_free(scenarios *list);
+
+/* The built-in presets, for `list` and `inspect`. The description is owned by the library. */
+size_t preset_count(void);
+const char *preset_name(size_t index);
+const char *preset_description(size_t index);
