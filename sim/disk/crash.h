@@ -1,0 +1,93 @@
+/*
+ * The folders that a crash can leave, given a log. docs/disk-models.md has the rules in full.
+ *
+ *   kill   Every finished call survives. The next one, if it is a large write, may be cut short.
+ *   ext4   Name changes survive as a prefix, at least up to the last fsync of something changed.
+ *          Each file's unsynced data may be lost, cut short, or zeros.
+ *   posix  A file's data is safe once it is synced, and a name once its folder is. Anything else
+ *          may be lost, each part on its own.
+ */
+#pragma once
+#include "runtime/base/vec.h"
+#include "sim/disk/log.h"
+
+enum disk_model { DISK_KILL, DISK_EXT4, DISK_POSIX };
+
+const char *disk_model_name(enum disk_model model);
+int disk_model_parse(const char *name, enum disk_model *model, struct error *error);
+
+enum { DISK_DEFAULT_LIMIT = 256 };
+
+struct disk_crash_options {
+    enum disk_model model;
+    size_t after; /* how many operations had finished */
+    /*
+     * With more combinations of losses than this (0: the default), only some are tried. Losing
+     * nothing, everything, each single thing, and all but each single thing are always among them.
+     */
+    size_t limit;
+    /* Optional. An ignored path, and all below it, loses nothing and tells no states apart. */
+    bool (*ignore)(const void *context, const char *path);
+    const void *context;
+};
+
+/* The distinct states of one crash, in a fixed order. State 0 lost nothing. Free it before logging
+ * more. */
+struct disk_crash;
+struct disk_crash *disk_crash_new(const struct disk_log *log,
+                                  const struct disk_crash_options *options);
+void disk_crash_free(struct disk_crash *crash);
+
+size_t disk_crash_count(const struct disk_crash *crash);
+/* Whether the limit left combinations out. */
+bool disk_crash_bounded(const struct disk_crash *crash);
+/* The number of the state that a seed picks. */
+size_t disk_crash_pick(const struct disk_crash *crash, uint64_t seed);
+
+enum disk_loss_kind {
+    DISK_LOST_NOTHING,
+    DISK_LOST_NAME,  /* the name change `op` */
+    DISK_LOST_TAIL,  /* a file's unsynced changes, from `bytes` into `op` onwards */
+    DISK_LOST_ZEROS, /* the same, but the file has its full length */
+    DISK_LOST_HOLE,  /* the write `op` alone */
+    DISK_TORN_WRITE, /* `op` was under way, and had written `bytes` */
+};
+
+struct disk_loss {
+    enum disk_loss_kind kind;
+    size_t op;
+    uint64_t bytes;
+};
+
+struct disk_entry {
+    char *path;
+    disk_node node;
+    mode_t mode; /* with the type, as in struct stat */
+    bool ignored;
+    uint64_t size;
+    uint64_t digest; /* of the content; equal only if the bytes are, though not always then */
+    int64_t modified_ns;
+    struct disk_loss loss;
+};
+
+/* One folder that a crash can leave. It needs its log, but not its disk_crash. */
+struct disk_state {
+    const struct disk_log *log;
+    size_t after;
+    VEC(struct disk_entry) entries; /* by name, each folder before what it holds */
+    VEC(size_t) lost_names;         /* the operations that were undone */
+    uint64_t digest;                /* of the names and contents */
+};
+
+void disk_crash_state(const struct disk_crash *crash, size_t number, struct disk_state *state);
+void disk_state_free(struct disk_state *state);
+
+/* Appends one phrase for each loss, such as "a.bin is empty (4096 bytes were written)". */
+void disk_state_losses(const struct disk_state *state, strings *phrases);
+/* Those phrases on one line, or "nothing was lost". The caller frees it. */
+char *disk_state_describe(const struct disk_state *state);
+
+/* Builds the state in `folder`, which must be empty or missing. */
+int disk_state_write(const struct disk_state *state, const char *folder, struct error *error);
+/* 0 if `folder` holds just this state; 1, with the first difference in `error`, if not; or -1. */
+int disk_state_compare(const struct disk_state *state, const char *folder, struct error *error);

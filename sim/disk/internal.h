@@ -1,0 +1,107 @@
+/* What the files of sim/disk share. Nothing else includes it. */
+#pragma once
+#include "runtime/base/buffer.h"
+#include "sim/disk/crash.h"
+
+#define NOT_YET SIZE_MAX
+enum { NO_SLOT = -1, DISK_PAGE = 4096, DISK_CHUNK = 1 << 20 };
+
+typedef VEC(size_t) op_list;
+
+/* One name in one folder. Every change of names sets one or two slots. */
+struct slot {
+    disk_node folder;
+    char *name;
+    disk_node node; /* after the last operation */
+};
+
+struct assignment {
+    int slot;
+    disk_node node;
+    size_t synced_by; /* the fsync of the slot's folder */
+};
+
+/*
+ * An operation learns which later one made it durable when that one is logged. So a crash after
+ * any number of operations finds what is at risk by a comparison, without replaying the syncs.
+ */
+struct record {
+    struct disk_op op;
+    int64_t time_ns;
+    size_t durable_by; /* data: its file's sync. Names: the commit of ext4's journal */
+    struct assignment assignments[2];
+    int assignment_count;
+    uint64_t spooled_at, data_digest;
+    mode_t mode; /* of a chmod */
+};
+
+struct node {
+    mode_t mode; /* when it was made */
+    char *target;
+    uint64_t size;
+    int64_t made_ns;
+    int links, slot;        /* how many slots hold it, and one of them */
+    bool changed, reshaped; /* since its last sync: at all, and in more than its bytes */
+    VEC(int) slots;         /* of a folder, by name */
+    op_list history;        /* its writes, truncations, modes and times */
+    op_list unsynced;       /* what its next sync makes durable */
+};
+
+struct disk_log {
+    VEC(struct record) records;
+    VEC(struct node) nodes;
+    VEC(struct slot) slots;
+    op_list name_changes;
+    size_t committed; /* how many of those ext4's journal holds */
+    size_t settled;   /* how many records the last disk_sync_all covered */
+    int64_t time_ns;
+    bool time_is_set;
+    int spool; /* or -1, and the data is in `memory` */
+    uint64_t spooled;
+    struct buffer memory;
+};
+
+/* log.c */
+disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target);
+struct record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node);
+void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64_t size,
+                   uint64_t digest);
+/* Makes a node's own changes durable, as a sync by operation `by` does, but commits no journal. */
+void log_settle(struct disk_log *log, disk_node node, size_t by);
+
+/* names.c */
+char *names_path_of(const struct disk_log *log, disk_node node);
+int names_slot_in(struct disk_log *log, disk_node folder, const char *name, size_t length);
+int names_slot_at(struct disk_log *log, const char *path, struct error *error);
+void names_bind(struct disk_log *log, int slot, disk_node node);
+
+/* spool.c */
+int spool_open(const char *folder, struct error *error);
+int spool_read(const struct disk_log *log, uint64_t at, void *data, size_t size,
+               struct error *error);
+int read_fully(int fd, void *data, size_t size, uint64_t offset);
+int write_fully(int fd, const void *data, size_t size, uint64_t offset);
+
+/* content.c: a file as pieces of logged writes, in order. Between them are zeros. */
+struct extent {
+    uint64_t offset, size;
+    size_t op;
+};
+
+struct content {
+    VEC(struct extent) extents;
+    uint64_t size;
+    mode_t mode;
+    int64_t modified_ns;
+};
+
+typedef VEC(struct disk_loss) loss_list;
+
+void content_build(const struct disk_log *log, disk_node node, size_t after,
+                   const struct disk_loss *loss, struct content *content);
+uint64_t content_digest(const struct disk_log *log, const struct content *content);
+int content_read(const struct disk_log *log, const struct content *content, uint64_t offset,
+                 char *data, size_t size, struct error *error);
+/* Appends what the model lets this file lose, the greatest loss first. */
+void content_losses(const struct disk_log *log, disk_node file, enum disk_model model, size_t after,
+                    loss_list *losses);

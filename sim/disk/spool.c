@@ -1,0 +1,110 @@
+/* Where the data of logged writes is kept: one append-only file, or memory. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "sim/disk/internal.h"
+
+int read_fully(int fd, void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got > 0)
+            done += got;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
+int write_fully(int fd, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (put == 0)
+            errno = EIO;
+        if (put > 0)
+            done += put;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
+int spool_open(const char *folder, struct error *error)
+{
+    char *path = xasprintf("%s/spool-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0 || unlink(path) < 0) {
+        error_format(error, "cannot create a spool in %s: %s", folder, strerror(errno));
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    free(path);
+    return fd;
+}
+
+static int spool_add(struct disk_log *log, const void *data, size_t size, struct error *error)
+{
+    if (log->spool < 0)
+        buffer_add(&log->memory, data, size);
+    else if (write_fully(log->spool, data, size, log->spooled) < 0)
+        return fail(error, "cannot spool written data: %s", strerror(errno));
+    log->spooled += size;
+    return 0;
+}
+
+int spool_read(const struct disk_log *log, uint64_t at, void *data, size_t size,
+               struct error *error)
+{
+    if (log->spool < 0)
+        memcpy(data, log->memory.data + at, size);
+    else if (read_fully(log->spool, data, size, at) < 0)
+        return fail(error, "cannot read spooled data: %s", strerror(errno));
+    return 0;
+}
+
+static int require_file(const struct disk_log *log, disk_node file, struct error *error)
+{
+    if (file < 0 || (size_t)file >= log->nodes.count || !S_ISREG(log->nodes.items[file].mode))
+        return fail(error, "in the disk log, node %d is not a file", file);
+    return 0;
+}
+
+int disk_write(struct disk_log *log, disk_node file, uint64_t offset, const void *data, size_t size,
+               struct error *error)
+{
+    if (size == 0)
+        return 0;
+    if (require_file(log, file, error) < 0 || spool_add(log, data, size, error) < 0)
+        return -1;
+    log_add_write(log, file, offset, size, XXH3_64bits(data, size));
+    return 0;
+}
+
+int disk_write_from(struct disk_log *log, disk_node file, uint64_t offset, int fd, uint64_t size,
+                    struct error *error)
+{
+    if (size == 0)
+        return 0;
+    int status = require_file(log, file, error);
+    char *chunk = xmalloc(size < DISK_CHUNK ? size : DISK_CHUNK);
+    uint64_t digest = 0;
+    for (uint64_t done = 0; done < size && status == 0; done += DISK_CHUNK) {
+        size_t length = size - done < DISK_CHUNK ? size - done : DISK_CHUNK;
+        if (read_fully(fd, chunk, length, offset + done) < 0) {
+            status = fail(error, "cannot read written data: %s", strerror(errno));
+        } else {
+            digest = XXH3_64bits_withSeed(chunk, length, digest);
+            status = spool_add(log, chunk, length, error);
+        }
+    }
+    free(chunk);
+    if (status == 0)
+        log_add_write(log, file, offset, size, digest);
+    return status;
+}
