@@ -22,18 +22,30 @@ struct file_info {
     int64_t modified_ns;
 };
 
+/* Is given the bytes of a piece in order, a part at a time; `at` counts from the piece's start. */
+struct sink {
+    void (*take)(const struct sink *sink, size_t at, const void *bytes, size_t size);
+};
+
 /* A run of memory. The pieces of one transfer lie end to end in the file. */
 struct piece {
-    void *data; /* NULL in a read: checksum these bytes, and drop them */
+    void *data; /* NULL in a read: checksum these bytes, give them to any sink, and drop them */
     size_t size;
+    bool skip; /* in a read: leave these bytes on the disk */
+    const struct sink *sink;
 };
 
 struct transfer {
     int64_t offset;
     const struct piece *pieces;
     size_t count;
-    uint64_t
-        *checksums; /* if not NULL, gets the XXH3-64 of each piece, made while the disk works */
+    /* If not NULL, gets the XXH3-64 of each piece, made while the disk works. */
+    uint64_t *checksums;
+    /*
+     * If not NULL, gets the file's size, and the read stops at the file's end without an error.
+     * A stat by name cannot do that: a rename may put another file there in between.
+     */
+    int64_t *file_size;
 };
 
 struct files {
@@ -79,3 +91,10 @@ void files_limit_requests(struct files *files, size_t bytes);
 /* Reads a small file, through any table. More than `limit` bytes is -EFBIG. */
 int files_read_whole(struct files *files, const char *path, size_t limit, struct buffer *out);
 int files_write_bytes(struct files *files, int handle, const void *data, size_t size);
+
+/*
+ * Reads up to `most` bytes from the start of an open file, in one call. Gives them in `out`, which
+ * must be empty, and the size of the whole file.
+ */
+int files_read_start(struct files *files, int handle, size_t most, struct buffer *out,
+                     int64_t *file_size);

@@ -1,0 +1,108 @@
+#include "runtime/checkpoint/manifest.h"
+
+#include "runtime/checkpoint/fields.h"
+
+#define OPENING "{\n  \"checksum\": \""
+enum { MAX_MANIFEST = 16 << 20 };
+
+int manifest_write(struct files *files, int handle, const struct manifest *manifest,
+                   struct error *error)
+{
+    json_t *root = json_object();
+    field_set_bits(root, "checksum", 0);
+    field_set_count(root, "ckptsim_format", CHECKPOINT_FORMAT);
+    field_set_count(root, "run", manifest->run);
+    field_set_count(root, "sequence", manifest->sequence);
+    field_set_progress(root, &manifest->progress, STATE_ALL);
+    field_set_bits(root, "routing", manifest->routing);
+    json_t *shards = json_array();
+    field_set(root, "shards", shards);
+    VEC_EACH (shard, &manifest->shards) {
+        json_t *entry = json_object();
+        field_set(entry, "path", json_string(shard->path));
+        field_set_count(entry, "size", shard->sum.size);
+        field_set_bits(entry, "checksum", shard->sum.checksum);
+        if (json_array_append_new(shards, entry) < 0)
+            die("out of memory");
+    }
+    struct buffer text = {0};
+    field_dump(root, JSON_INDENT(2), &text);
+    json_decref(root);
+    buffer_add(&text, "\n", 1);
+    seal_apply(text.data, text.size, OPENING);
+    int result = files_write_bytes(files, handle, text.data, text.size);
+    buffer_free(&text);
+    if (result == 0)
+        return 0;
+    error_format(error, "cannot write: %s", strerror(-result));
+    return LOAD_IO_ERROR;
+}
+
+static int parse_shard(const json_t *entry, struct manifest *manifest, struct error *error)
+{
+    const char *path = json_string_value(json_object_get(entry, "path"));
+    if (!path || !*path || strchr(path, '/') || strcmp(path, ".") == 0 || strcmp(path, "..") == 0)
+        return fail(error, "its path is not a plain file name");
+    struct manifest_shard *shard = VEC_ADD(&manifest->shards);
+    shard->path = xstrdup(path);
+    if (field_count(entry, "size", 0, INT64_MAX, &shard->sum.size, error) < 0)
+        return -1;
+    return field_bits(entry, "checksum", &shard->sum.checksum, error);
+}
+
+static int parse_fields(const json_t *root, struct manifest *manifest, struct error *error)
+{
+    int result = field_check_format(root, error);
+    if (result < 0)
+        return result;
+    if (field_count(root, "run", 0, INT64_MAX, &manifest->run, error) < 0 ||
+        field_count(root, "sequence", 0, INT64_MAX - 1, &manifest->sequence, error) < 0 ||
+        field_progress(root, STATE_ALL, &manifest->progress, error) < 0 ||
+        field_bits(root, "routing", &manifest->routing, error) < 0)
+        return LOAD_DAMAGED;
+    const json_t *shards = json_object_get(root, "shards");
+    if (json_array_size(shards) == 0)
+        return fail(error, "it lists no shards");
+    for (size_t i = 0; i < json_array_size(shards); i++)
+        if (parse_shard(json_array_get(shards, i), manifest, error) < 0)
+            return fail_within(error, "shard %zu", i);
+    return 0;
+}
+
+static int parse(const struct buffer *text, struct manifest *manifest, struct error *error)
+{
+    uint64_t checksum;
+    if (text->size == 0)
+        return fail(error, "empty");
+    if (!seal_holds(text->data, text->size, OPENING, &checksum))
+        return fail(error, "corrupt or truncated: it does not match its own checksum");
+    json_error_t problem;
+    json_t *root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &problem);
+    if (!root)
+        return fail(error, "not JSON (at line %d)", problem.line);
+    int result = parse_fields(root, manifest, error);
+    json_decref(root);
+    return result;
+}
+
+int manifest_read(struct files *files, const char *path, struct manifest *manifest,
+                  struct error *error)
+{
+    *manifest = (struct manifest){0};
+    struct buffer text = {0};
+    int result = files_read_whole(files, path, MAX_MANIFEST, &text);
+    result = result < 0 ? load_failure_from_errno(result, error) : parse(&text, manifest, error);
+    buffer_free(&text);
+    if (result < 0) {
+        manifest_free(manifest);
+        error_prepend(error, "%s", path);
+    }
+    return result;
+}
+
+void manifest_free(struct manifest *manifest)
+{
+    VEC_EACH (shard, &manifest->shards)
+        free(shard->path);
+    VEC_FREE(&manifest->shards);
+}

@@ -1,0 +1,313 @@
+/*
+ * Loading takes two fetches. The first brings the ids of the tables, which say where each row
+ * goes; the second brings values and slots, straight to their place in the store.
+ */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runtime/checkpoint/shard_file.h"
+#include "runtime/model/optimizer.h"
+
+enum { NOT_OURS = -1 };
+
+/* Copies the rows of one saved array to where they belong, and drops those of other shards. */
+struct row_sink {
+    struct sink sink;
+    const int64_t *places;
+    char *array;
+    size_t row_size;
+};
+
+/* What the file has of one parameter. */
+struct saved {
+    const struct safetensor *arrays[1 + MAX_SLOTS]; /* values, then slots; NULL if absent */
+    const struct safetensor *ids;
+    int64_t rows, version, optimizer_steps;
+    bool for_others; /* it is a table, and its routing gives this shard none of these rows */
+    int64_t *places; /* each saved row's id, and then its row in the store or NOT_OURS */
+    struct row_sink sinks[1 + MAX_SLOTS];
+};
+
+struct loader {
+    struct shard_file file;
+    struct store *store;
+    unsigned items; /* asked for, and in the file */
+    bool *claimed;  /* by tensor: some shard of the model would load it */
+    struct saved *saved;
+};
+
+static const struct safetensor *claim(struct loader *loader, const char *name, const char *part)
+{
+    struct shard_file *file = &loader->file;
+    const struct safetensor *tensor =
+        safetensors_find(&file->header, part ? shard_key(&file->key, name, part) : name);
+    if (tensor)
+        loader->claimed[tensor - file->header.tensors.items] = true;
+    return tensor;
+}
+
+static int param_count(struct loader *loader, const char *name, const char *part, int64_t least,
+                       int64_t most, int64_t *value, struct error *error)
+{
+    return field_count(loader->file.header.metadata, shard_key(&loader->file.key, name, part),
+                       least, most, value, error);
+}
+
+static bool has_shape(const struct safetensor *tensor, const struct param *param, int64_t rows)
+{
+    if (strcmp(tensor->dtype, "F32") != 0 || tensor->rank != (size_t)param->rank)
+        return false;
+    for (int axis = 0; axis < param->rank; axis++)
+        if (tensor->shape[axis] != (param->table && axis == 0 ? rows : param->shape[axis]))
+            return false;
+    return true;
+}
+
+static void print_shape(struct buffer *out, bool table, int64_t id_limit, const int64_t *shape,
+                        size_t rank)
+{
+    buffer_printf(out, "a %s of shape [", table ? "table" : "tensor");
+    for (size_t axis = 0; axis < rank; axis++)
+        buffer_printf(out, "%s%" PRId64, axis ? ", " : "", table && !axis ? id_limit : shape[axis]);
+    buffer_printf(out, "]");
+}
+
+static int refuse_shape(const struct saved *saved, int64_t id_limit, const struct param *param,
+                        struct error *error)
+{
+    struct buffer text = {0};
+    print_shape(&text, saved->ids, id_limit, saved->arrays[0]->shape, saved->arrays[0]->rank);
+    buffer_printf(&text, " in the file, but ");
+    print_shape(&text, param->table, param->shape[0], param->shape, param->rank);
+    error_format(error, "%s is %s in the model", param->name, buffer_text(&text));
+    buffer_free(&text);
+    return LOAD_UNUSABLE;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+static int find_ids(struct loader *loader, int index, int64_t *id_limit, struct error *error)
+{
+    const char *name = loader->store->model->params.items[index].name;
+    struct saved *saved = &loader->saved[index];
+    int64_t modulus;
+    int64_t remainder;
+    if (param_count(loader, name, "id_limit", 0, INT64_MAX, id_limit, error) < 0 ||
+        param_count(loader, name, "id_modulus", 1, INT32_MAX, &modulus, error) < 0 ||
+        param_count(loader, name, "id_remainder", 0, modulus - 1, &remainder, error) < 0)
+        return LOAD_DAMAGED;
+    if (strcmp(saved->ids->dtype, "I64") != 0 || saved->ids->rank != 1 ||
+        saved->ids->shape[0] > *id_limit)
+        return fail(error, "%s is not a list of the table's ids", saved->ids->name);
+    saved->rows = saved->ids->shape[0];
+    struct partition ours = loader->store->partition;
+    saved->for_others = loader->store->tensors[index].owner == EVERY_SHARD &&
+                        (remainder - ours.shard) % greatest_common_divisor(modulus, ours.shards);
+    return 0;
+}
+
+static int find_optimizer_state(struct loader *loader, int index, struct error *error)
+{
+    const struct param *param = &loader->store->model->params.items[index];
+    struct saved *saved = &loader->saved[index];
+    for (int slot = 0; slot < loader->store->tensors[index].slot_count; slot++) {
+        const struct safetensor *array =
+            claim(loader, param->name, optimizer_slot_name(loader->store->train->optimizer, slot));
+        if (array && !has_shape(array, param, saved->rows))
+            return fail(error, "%s is not shaped like its parameter", array->name);
+        saved->arrays[1 + slot] = array;
+    }
+    return param_count(loader, param->name, "optimizer_steps", 0, MAX_COUNTER,
+                       &saved->optimizer_steps, error);
+}
+
+/* Every shard checks every parameter, so that all come to the same verdict on a file. */
+static int find_param(struct loader *loader, int index, struct error *error)
+{
+    const struct param *param = &loader->store->model->params.items[index];
+    struct saved *saved = &loader->saved[index];
+    if (!(loader->items & param_item(param)) ||
+        !(saved->arrays[0] = claim(loader, param->name, NULL)))
+        return 0;
+    saved->rows = 1;
+    int64_t id_limit = 0;
+    saved->ids = claim(loader, param->name, "ids");
+    if (saved->ids && find_ids(loader, index, &id_limit, error) < 0)
+        return LOAD_DAMAGED;
+    if (param->table != (saved->ids != NULL) || !has_shape(saved->arrays[0], param, saved->rows) ||
+        (param->table && id_limit != param->shape[0]))
+        return refuse_shape(saved, id_limit, param, error);
+    if (loader->items & STATE_VERSIONS &&
+        param_count(loader, param->name, "version", -1, MAX_COUNTER, &saved->version, error) < 0)
+        return LOAD_DAMAGED;
+    return loader->items & STATE_OPTIMIZER ? find_optimizer_state(loader, index, error) : 0;
+}
+
+static bool test_and_set(uint64_t *bits, int64_t index)
+{
+    bool was_set = bits[index / 64] >> index % 64 & 1;
+    bits[index / 64] |= UINT64_C(1) << index % 64;
+    return was_set;
+}
+
+/*
+ * Turns the saved ids into rows of the store. A row that an earlier file gave is replaced, as a
+ * dense tensor would be. Bitmaps are many times faster here than the store's index.
+ */
+static int place_rows(struct store *store, int index, struct saved *saved, struct error *error)
+{
+    const struct param *param = &store->model->params.items[index];
+    struct tensor *tensor = &store->tensors[index];
+    size_t words = param->shape[0] / 64 + 1;
+    uint64_t *in_file = xcalloc(2 * words, sizeof *in_file);
+    uint64_t *in_store = in_file + words;
+    for (int64_t row = 0; row < tensor->rows; row++)
+        test_and_set(in_store, tensor->ids[row]);
+    int result = 0;
+    for (int64_t row = 0; row < saved->rows && result == 0; row++) {
+        int64_t id = saved->places[row];
+        if (id < 0 || id >= param->shape[0])
+            result = fail(error, "table %s has the impossible id %" PRId64, param->name, id);
+        else if (test_and_set(in_file, id))
+            result = fail(error, "table %s has the id %" PRId64 " twice", param->name, id);
+        else if (!store_owns_row(store, index, id))
+            saved->places[row] = NOT_OURS;
+        else if (test_and_set(in_store, id))
+            saved->places[row] = store_find_row(store, index, id);
+        else
+            tensor->ids[saved->places[row] = tensor->rows++] = id;
+    }
+    free(in_file);
+    return result;
+}
+
+static void take_rows(const struct sink *sink, size_t at, const void *bytes, size_t size)
+{
+    const struct row_sink *rows = (const struct row_sink *)sink;
+    const int64_t *place = rows->places + at / rows->row_size;
+    size_t within = at % rows->row_size;
+    for (size_t done = 0, part; done < size; done += part, within = 0, place++) {
+        part = MIN(size - done, rows->row_size - within);
+        if (*place != NOT_OURS)
+            memcpy(rows->array + *place * rows->row_size + within, (const char *)bytes + done,
+                   part);
+    }
+}
+
+/* Asks for the values and slots, and zeroes the slots that the file lacks. */
+static void want_arrays(struct loader *loader, const struct tensor *tensor, struct saved *saved)
+{
+    static const int64_t only_row = 0;
+    const int64_t *places = saved->ids ? saved->places : &only_row;
+    size_t row_size = tensor->width * sizeof(float);
+    bool any = false;
+    bool consecutive = true;
+    for (int64_t row = 0; row < saved->rows; row++) {
+        any |= places[row] != NOT_OURS;
+        consecutive &= places[row] != NOT_OURS && places[row] == places[0] + row;
+    }
+    for (int i = 0; any && i <= tensor->slot_count; i++) {
+        char *array = (char *)(i == 0 ? tensor->values : tensor->slots[i - 1]);
+        if (!saved->arrays[i]) {
+            for (int64_t row = 0; row < saved->rows; row++)
+                if (places[row] != NOT_OURS)
+                    memset(array + places[row] * row_size, 0, row_size);
+        } else if (consecutive) {
+            shard_file_want(&loader->file, saved->arrays[i], array + places[0] * row_size, NULL);
+        } else {
+            saved->sinks[i] = (struct row_sink){{take_rows}, places, array, row_size};
+            shard_file_want(&loader->file, saved->arrays[i], NULL, &saved->sinks[i].sink);
+        }
+    }
+}
+
+static int load_param(struct loader *loader, int index, struct error *error)
+{
+    struct saved *saved = &loader->saved[index];
+    struct tensor *tensor = &loader->store->tensors[index];
+    if (!saved->arrays[0] || !tensor->held)
+        return 0;
+    /* A table's counters come from a file with rows for this shard, if there is one. */
+    if (saved->for_others && tensor->source == loader->store->source)
+        return 0;
+    store_begin_loading(loader->store, index);
+    if (loader->items & STATE_VERSIONS)
+        tensor->version = saved->version;
+    tensor->optimizer_steps = saved->optimizer_steps;
+    if (saved->for_others)
+        return 0;
+    if (saved->ids && place_rows(loader->store, index, saved, error) < 0)
+        return LOAD_DAMAGED;
+    want_arrays(loader, tensor, saved);
+    return 0;
+}
+
+/* Files differ only if they are from different moments; then a shard believes its own. */
+static void load_progress(const struct loader *loader)
+{
+    struct store *store = loader->store;
+    const struct shard_label *label = &loader->file.label;
+    bool for_another =
+        label->shards == store->partition.shards && label->shard != store->partition.shard;
+    progress_assign(&store->progress, &loader->file.progress,
+                    for_another ? loader->items & ~store->loaded : loader->items);
+    store->loaded |= loader->items;
+}
+
+static int load(struct loader *loader, const struct shard_request *request, struct error *error)
+{
+    struct shard_file *file = &loader->file;
+    int params = loader->store->model->params.count;
+    int result = 0;
+    for (int i = 0; i < params; i++) {
+        struct saved *saved = &loader->saved[i];
+        if ((result = find_param(loader, i, error)) < 0)
+            return result;
+        if (saved->ids && loader->store->tensors[i].held && !saved->for_others) {
+            saved->places = xcalloc(saved->rows + 1, sizeof *saved->places);
+            shard_file_want(file, saved->ids, saved->places, NULL);
+        }
+    }
+    bool verify = request->verify || request->verify_unused;
+    result = shard_file_fetch(file, verify, error);
+    for (int i = 0; i < params && result == 0; i++)
+        result = load_param(loader, i, error);
+    if (result < 0)
+        return result;
+    for (size_t i = 0; request->verify_unused && i < file->header.tensors.count; i++)
+        if (!loader->claimed[i])
+            shard_file_want(file, &file->header.tensors.items[i], NULL, NULL);
+    load_progress(loader);
+    return shard_file_fetch(file, verify, error);
+}
+
+int shard_read(struct files *files, const struct shard_request *request, struct store *store,
+               struct shard_summary *summary, struct error *error)
+{
+    struct loader loader = {.store = store};
+    int result =
+        shard_file_open(&loader.file, files, request->path,
+                        request->verify || request->verify_unused, request->expected, error);
+    if (result == 0) {
+        const char *optimizer = safetensors_metadata(&loader.file.header, "optimizer");
+        loader.items = request->items & loader.file.items;
+        if (!optimizer || strcmp(optimizer, shard_optimizer_names[store->train->optimizer]) != 0)
+            loader.items &= ~STATE_OPTIMIZER;
+        loader.claimed = xcalloc(loader.file.header.tensors.count + 1, sizeof *loader.claimed);
+        loader.saved = xcalloc(store->model->params.count + 1, sizeof *loader.saved);
+        result = load(&loader, request, error);
+        for (size_t i = 0; i < store->model->params.count; i++)
+            free(loader.saved[i].places);
+        free(loader.saved);
+        free(loader.claimed);
+    }
+    return shard_file_close(&loader.file, request->path, result, summary, error);
+}
