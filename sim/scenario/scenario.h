@@ -47,10 +47,12 @@ struct scenario {
     char *path; /* as the user gave it */
     char *cell; /* its cell of a matrix, as "a=1 b=x"; else NULL */
     char *description;
+    char *report; /* a URL, or NULL */
     int64_t seed;
     int64_t watchdog; /* real ns for which no role may go without a call to its environment */
     VEC(struct launch) launches;
     struct expect expect;
+    strings texts; /* owns every char * in the scenario that is not in a `strings` of its own */
 };
 
 typedef VEC(struct scenario) scenarios;
@@ -66,6 +68,12 @@ int scenario_read(const char *path, const char *const *settings, size_t setting_
  */
 int scenario_parse(const char *text, size_t size, const char *path, const char *const *settings,
                    size_t setting_count, scenarios *out, struct error *error);
+
+/* The same for a tree; see document.h, and layers.h for editing one. */
+struct node;
+int scenario_from_document(const struct node *document, const char *path,
+                           const char *const *settings, size_t setting_count, scenarios *out,
+                           struct error *error);
 
 void scenarios_free(scenarios *list);
 

@@ -1,0 +1,142 @@
+#include "sim/scenario/layers.h"
+
+#include "sim/scenario/keys.h"
+#include "sim/scenario/presets.h"
+
+int scenario_set(struct node *scenario, const char *path, struct node *value, struct error *error)
+{
+    protocol_spell_out(scenario);
+    struct node *launches = node_get(scenario, "launches");
+    if (launches)
+        VEC_EACH (launch, &launches->children)
+            protocol_spell_out(*launch);
+    return node_set(scenario, path, value, error);
+}
+
+int scenario_apply_setting(struct node *scenario, const char *setting, struct error *error)
+{
+    const char *equals = strchr(setting, '=');
+    if (!equals)
+        return fail(error, "--set %s: a setting is KEY=VALUE, as in train.steps=100", setting);
+    char *name = xasprintf("--set %.200s", setting);
+    char *path = xasprintf("%.*s", (int)(equals - setting), setting);
+    struct node *value = document_parse_value(equals + 1, name, error);
+    int status = value ? scenario_set(scenario, path, value, error) : -1;
+    free(path);
+    free(name);
+    return status;
+}
+
+/* Parameters' names, unlike keys, differ by letter case. */
+static int merge_by_name(struct node *params, const struct node *changes, struct error *error)
+{
+    VEC_EACH (each, &changes->children) {
+        const struct node *change = *each;
+        struct node *old = node_get_exact(params, change->key);
+        if (!old && !node_given(change))
+            return fail_at(error, change->key_place, "there is no '%s' among the %s to remove",
+                           change->key, changes->key);
+        if (!node_given(change)) {
+            node_free(node_detach(params, old));
+        } else if (!old) {
+            node_append(params, node_copy(change));
+        } else {
+            if (old->kind == NODE_LIST && change->kind == NODE_MAP) {
+                struct node *spelt_out = node_new(NODE_MAP);
+                node_put(spelt_out, "shape", node_copy(old));
+                node_replace(old, spelt_out);
+            }
+            node_merge(old, change);
+        }
+    }
+    return 0;
+}
+
+/* Rewrites a launch's `tensors` and `tables`, which are changes, as the whole of each. */
+static int complete_model(const struct node *below, struct node *model, struct error *error)
+{
+    for (const struct key *key = model_section.keys; key->type; key++) {
+        struct node *changes = node_get(model, key->name);
+        const struct node *old = node_get(below, key->name);
+        if (!node_is(changes, NODE_MAP) || (old && old->kind != NODE_MAP))
+            continue;
+        struct node *params =
+            old ? node_copy(old) : document_parse_value(key->fallback, key->name, error);
+        if (!params || merge_by_name(params, changes, error) < 0) {
+            node_free(params);
+            return -1;
+        }
+        node_replace(changes, params);
+    }
+    return 0;
+}
+
+static void lay_over(struct node *settings, const struct node *layer)
+{
+    struct node *model = node_get(settings, "model");
+    for (const struct key *key = model_section.keys; key->type; key++)
+        if (node_get(node_get(layer, "model"), key->name))
+            node_remove(model, key->name);
+    if (node_given(node_get(layer, "tf_config")))
+        node_remove(settings, "cluster");
+    if (node_get(layer, "tf_config"))
+        node_remove(settings, "tf_config");
+    if (node_given(layer))
+        node_merge(settings, layer);
+}
+
+static struct node *settings_of(const struct node *scenario)
+{
+    struct node *settings = node_new(NODE_MAP);
+    settings->place = scenario->place;
+    VEC_EACH (entry, &scenario->children)
+        if (section_key(&settings_section, (*entry)->key))
+            node_append(settings, node_copy(*entry));
+    return settings;
+}
+
+static struct node *take_protocol(struct node *top, struct node *own, struct error *error)
+{
+    protocol_spell_out(top);
+    protocol_spell_out(own);
+    struct node *protocol = node_detach(top, node_get(top, "protocol"));
+    struct node *changes = node_detach(own, node_get(own, "protocol"));
+    if (protocol && changes)
+        node_merge(protocol, changes);
+    struct node *whole = protocol_resolve(protocol ? protocol : changes, error);
+    node_free(protocol);
+    node_free(changes);
+    return whole;
+}
+
+static int merge_layers(struct node *flat, struct node *top, struct node *own, struct error *error)
+{
+    struct node *protocol = take_protocol(top, own, error);
+    if (!protocol)
+        return -1;
+    node_put(flat, "protocol", protocol);
+    const struct node *defaults = node_get(protocol, "defaults");
+    if (defaults && check_keys(&settings_section, defaults, error) < 0)
+        return -1;
+    if (node_get(defaults, "protocol"))
+        return fail_at(error, defaults->place, "a protocol's defaults cannot set the protocol");
+    lay_over(flat, defaults);
+    lay_over(flat, top);
+    if (complete_model(node_get(flat, "model"), node_get(own, "model"), error) < 0)
+        return -1;
+    lay_over(flat, own);
+    return 0;
+}
+
+struct node *launch_flatten(const struct node *scenario, const struct node *launch,
+                            struct error *error)
+{
+    struct node *flat = node_new(NODE_MAP), *top = settings_of(scenario), *own = node_copy(launch);
+    if (merge_layers(flat, top, own, error) < 0) {
+        node_free(flat);
+        flat = NULL;
+    }
+    node_free(top);
+    node_free(own);
+    return flat;
+}

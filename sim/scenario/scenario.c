@@ -1,0 +1,178 @@
+#include "sim/scenario/scenario.h"
+
+#include <inttypes.h>
+
+#include "sim/scenario/keys.h"
+#include "sim/scenario/layers.h"
+#include "sim/util/parse.h"
+
+static void launch_free(struct launch *launch)
+{
+    VEC_FREE(&launch->job.model.params);
+    VEC_FREE(&launch->job.protocol.save);
+    VEC_FREE(&launch->job.protocol.restore);
+    VEC_FREE(&launch->job.start.from);
+    VEC_FREE(&launch->before);
+    VEC_FREE(&launch->faults);
+    strings_free(&launch->hosts);
+    strings_free(&launch->notes);
+}
+
+static void scenario_free(struct scenario *scenario)
+{
+    VEC_EACH (launch, &scenario->launches)
+        launch_free(launch);
+    VEC_FREE(&scenario->launches);
+    VEC_FREE(&scenario->expect.start_versions);
+    VEC_FREE(&scenario->expect.checkpoints);
+    strings_free(&scenario->expect.warnings_include);
+    strings_free(&scenario->texts);
+}
+
+void scenarios_free(scenarios *list)
+{
+    VEC_EACH (scenario, list)
+        scenario_free(scenario);
+    VEC_FREE(list);
+}
+
+/* Comes before all else, since a newer file's keys may be unknown here. */
+static int check_version(const struct node *document, struct error *error)
+{
+    const struct node *node = node_get(document, "version");
+    int64_t version;
+    if (!node)
+        return 0;
+    if (parse_integer(node->text, &version, error) < 0 || version < 1)
+        return fail_at(error, node->place, "version is the scenario format's, such as %d",
+                       SCENARIO_VERSION);
+    if (version > SCENARIO_VERSION)
+        return fail_at(error, node->place,
+                       "the scenario has format version %" PRId64
+                       ", and this ckptsim reads up to %d; upgrade it",
+                       version, SCENARIO_VERSION);
+    return 0;
+}
+
+/* A key at the wrong level deserves better than the nearest spelling. */
+static int check_level(const struct section *level, const struct section *other, const char *hint,
+                       const struct node *node, struct error *error)
+{
+    VEC_EACH (entry, &node->children) {
+        const char *key = (*entry)->key;
+        if (node->kind == NODE_MAP && !section_key(level, key) && section_key(other, key))
+            return fail_at(error, (*entry)->key_place, "'%s' belongs %s", key, hint);
+    }
+    return check_keys(level, node, error);
+}
+
+static int bind_launch(struct binder *binder, const struct node *document, const struct node *node)
+{
+    if (check_level(&launch_section, &scenario_section, "at the top of the scenario", node,
+                    binder->error) < 0)
+        return -1;
+    struct node *flat = launch_flatten(document, node, binder->error);
+    if (!flat)
+        return -1;
+    binder->launch = VEC_ADD(&binder->scenario->launches);
+    int status = bind_rows(binder, &launch_section, flat, binder->launch);
+    node_free(flat);
+    return status;
+}
+
+static int bind_scenario(struct binder *binder, const struct node *document)
+{
+    struct scenario *scenario = binder->scenario;
+    const struct node nothing = {NODE_MAP, document->place, (char *)""};
+    if (check_level(&scenario_section, &launch_section, "in an entry of 'launches'", document,
+                    binder->error) < 0 ||
+        bind_rows(binder, &header_section, document, scenario) < 0)
+        return -1;
+    if (!scenario->description)
+        scenario->description = binder_keep(binder, xstrdup(""));
+
+    const struct node *launches = node_get(document, "launches");
+    if (!launches) {
+        if (bind_launch(binder, document, &nothing) < 0)
+            return -1;
+    } else if (launches->kind != NODE_LIST || launches->children.count == 0 ||
+               launches->children.count > MAX_LAUNCHES) {
+        return reject(binder, launches, "launches takes a list of 1 to %d, each starting with '- '",
+                      MAX_LAUNCHES);
+    } else {
+        VEC_EACH (launch, &launches->children)
+            if (bind_launch(binder, document, *launch) < 0)
+                return -1;
+    }
+
+    const struct node *expect = node_get(document, "expect");
+    scenario->expect =
+        (struct expect){.resumed_from = UNCHECKED, .start_step = UNCHECKED, .end_step = UNCHECKED};
+    return bind_section(binder, &expect_section, expect ? expect : &nothing, &scenario->expect);
+}
+
+static int add_scenario(const struct node *document, const char *path, const char *cell,
+                        scenarios *out, struct error *error)
+{
+    struct scenario scenario = {0};
+    struct binder binder = {&scenario, .error = error};
+    scenario.path = binder_keep(&binder, xstrdup(path));
+    scenario.cell = cell ? binder_keep(&binder, xstrdup(cell)) : NULL;
+    if (bind_scenario(&binder, document) < 0) {
+        scenario_free(&scenario);
+        return -1;
+    }
+    VEC_PUSH(out, scenario);
+    return 0;
+}
+
+/* Top-level keys that start with "x-" only hold anchors. */
+static void drop_extensions(struct node *document)
+{
+    for (size_t i = document->children.count; i-- > 0;)
+        if (strncmp(document->children.items[i]->key, "x-", 2) == 0)
+            node_free(node_detach(document, document->children.items[i]));
+}
+
+int scenario_from_document(const struct node *document, const char *path,
+                           const char *const *settings, size_t setting_count, scenarios *out,
+                           struct error *error)
+{
+    if (document->kind == NODE_NULL)
+        return fail_at(error, document->place, "the scenario is empty; `ckptsim init` writes one");
+    if (document->kind != NODE_MAP)
+        return check_keys(&scenario_section, document, error);
+    struct node *copy = node_copy(document);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < setting_count; i++)
+        status = scenario_apply_setting(copy, settings[i], error);
+    drop_extensions(copy);
+    if (status == 0)
+        status = check_version(copy, error);
+    if (status == 0)
+        status = add_scenario(copy, path, NULL, out, error);
+    node_free(copy);
+    return status;
+}
+
+static int consume(struct node *document, const char *path, const char *const *settings,
+                   size_t setting_count, scenarios *out, struct error *error)
+{
+    int status =
+        document ? scenario_from_document(document, path, settings, setting_count, out, error) : -1;
+    node_free(document);
+    return status;
+}
+
+int scenario_parse(const char *text, size_t size, const char *path, const char *const *settings,
+                   size_t setting_count, scenarios *out, struct error *error)
+{
+    return consume(document_parse(text, size, path, error), path, settings, setting_count, out,
+                   error);
+}
+
+int scenario_read(const char *path, const char *const *settings, size_t setting_count,
+                  scenarios *out, struct error *error)
+{
+    return consume(document_read(path, error), path, settings, setting_count, out, error);
+}
