@@ -141,7 +141,8 @@ int shard_file_fetch(struct shard_file *file, bool verify, struct error *error)
 {
     size_t count = file->header.tensors.count;
     uint64_t *checksums = verify ? xcalloc(count + 1, sizeof *checksums) : NULL;
-    struct transfer transfer = {file->header.data_offset, file->pieces, count, checksums};
+    struct transfer transfer = {file->header.data_offset, file->pieces, count, checksums,
+                                .pager = file->pager};
     int result = 0;
     if ((int64_t)file->start.size == file->size || cursor_start(&transfer).piece == count)
         transfer_from_memory(&transfer, file->start.data);

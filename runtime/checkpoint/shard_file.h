@@ -28,6 +28,7 @@ struct shard_file {
     struct progress progress;
     /* One for each tensor: where the next fetch puts it. They start, and end up, skipped. */
     struct piece *pieces;
+    struct pager *pager; /* of the memory that they go to, or NULL */
     struct buffer key;
 };
 

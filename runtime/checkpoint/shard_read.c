@@ -16,6 +16,7 @@ struct row_sink {
     const int64_t *places;
     char *array;
     size_t row_size;
+    struct pager *pager;
 };
 
 /* What the file has of one parameter. */
@@ -186,6 +187,7 @@ static int place_rows(struct store *store, int index, struct saved *saved, struc
             tensor->ids[saved->places[row] = tensor->rows++] = id;
     }
     free(in_file);
+    store_expect_rows(store, index, tensor->rows);
     return result;
 }
 
@@ -196,9 +198,11 @@ static void take_rows(const struct sink *sink, size_t at, const void *bytes, siz
     size_t within = at % rows->row_size;
     for (size_t done = 0, part; done < size; done += part, within = 0, place++) {
         part = MIN(size - done, rows->row_size - within);
-        if (*place != NOT_OURS)
-            memcpy(rows->array + *place * rows->row_size + within, (const char *)bytes + done,
-                   part);
+        if (*place == NOT_OURS)
+            continue;
+        char *to = rows->array + *place * rows->row_size + within;
+        pager_fault(rows->pager, to, part);
+        memcpy(to, (const char *)bytes + done, part);
     }
 }
 
@@ -223,7 +227,8 @@ static void want_arrays(struct loader *loader, const struct tensor *tensor, stru
         } else if (consecutive) {
             shard_file_want(&loader->file, saved->arrays[i], array + places[0] * row_size, NULL);
         } else {
-            saved->sinks[i] = (struct row_sink){{take_rows}, places, array, row_size};
+            saved->sinks[i] =
+                (struct row_sink){{take_rows}, places, array, row_size, &loader->store->pager};
             shard_file_want(&loader->file, saved->arrays[i], NULL, &saved->sinks[i].sink);
         }
     }
@@ -301,6 +306,7 @@ int shard_read(struct files *files, const struct shard_request *request, struct 
         loader.items = request->items & loader.file.items;
         if (!optimizer || strcmp(optimizer, shard_optimizer_names[store->train->optimizer]) != 0)
             loader.items &= ~STATE_OPTIMIZER;
+        loader.file.pager = &store->pager;
         loader.claimed = xcalloc(loader.file.header.tensors.count + 1, sizeof *loader.claimed);
         loader.saved = xcalloc(store->model->params.count + 1, sizeof *loader.saved);
         result = load(&loader, request, error);

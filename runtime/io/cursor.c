@@ -74,6 +74,8 @@ void receiver_take(struct receiver *receiver, const char *bytes, size_t size, bo
         part = MIN(size - done, piece->size - cursor->within);
         if (cursor->transfer->checksums)
             hash_part(receiver, bytes + done, part);
+        if (deliver && piece->data && cursor->transfer->pager)
+            pager_fault(cursor->transfer->pager, (char *)piece->data + cursor->within, part);
         if (deliver && piece->data)
             memcpy((char *)piece->data + cursor->within, bytes + done, part);
         else if (deliver && piece->sink)

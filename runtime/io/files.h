@@ -9,6 +9,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/error.h"
+#include "runtime/base/pages.h"
 #include "runtime/base/vec.h"
 
 enum file_mode {
@@ -46,6 +47,8 @@ struct transfer {
      * A stat by name cannot do that: a rename may put another file there in between.
      */
     int64_t *file_size;
+    /* If not NULL, a read has it fault the pieces in, while the disk works on earlier ones. */
+    struct pager *pager;
 };
 
 struct files {

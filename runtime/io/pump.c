@@ -86,9 +86,8 @@ static char *bounce_buffer(struct pump *pump, const struct chunk *chunk)
     if (!pump->bounce && pump->chunk_size < CHUNK) {
         pump->bounce = xmalloc(pump->depth * pump->chunk_size);
     } else if (!pump->bounce) {
-        pump->bounce = mmap(NULL, pump->depth * CHUNK, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (pump->bounce == MAP_FAILED)
+        pump->bounce = pages_map(-1, pump->depth * CHUNK);
+        if (!pump->bounce)
             die("cannot map I/O buffers: %s", strerror(errno));
         (void)madvise(pump->bounce, pump->depth * CHUNK, MADV_HUGEPAGE); /* only a hint */
     }
@@ -117,6 +116,8 @@ static void start_chunk(struct pump *pump, int64_t end)
         chunk->wanted = run;
         chunk->size = pump->direct ? roundup(lead + run, BLOCK) : run;
     }
+    if (!chunk->bounced && pump->next.transfer->pager)
+        pager_fault(pump->next.transfer->pager, chunk->memory, chunk->size);
     bool fill = chunk->bounced && pump->kind == REQUEST_WRITE;
     cursor_gather(&pump->next, fill ? chunk->memory : NULL, chunk->wanted);
     submit(pump, chunk);

@@ -17,27 +17,36 @@ static void *carve(char *memory, size_t *used, size_t size)
     return memory ? memory + start : NULL;
 }
 
+static void place_tensor(struct store *store, int index, char *memory, size_t *used)
+{
+    const struct param *param = &store->model->params.items[index];
+    struct tensor *tensor = &store->tensors[index];
+    tensor->owner =
+        route_param(store->model, index, store->partition.routing, store->partition.shards);
+    tensor->held = tensor->owner == EVERY_SHARD || tensor->owner == store->partition.shard;
+    tensor->width = param_width(param);
+    tensor->slot_count = param->frozen ? 0 : optimizer_slot_count(store->train->optimizer);
+    if (!tensor->held)
+        return;
+    size_t rows = param_max_rows(param);
+    if (param->table)
+        tensor->ids = carve(memory, used, rows * sizeof *tensor->ids);
+    tensor->values = carve(memory, used, rows * tensor->width * sizeof(float));
+    for (int slot = 0; slot < tensor->slot_count; slot++)
+        tensor->slots[slot] = carve(memory, used, rows * tensor->width * sizeof(float));
+}
+
 /* Places the store's arrays in `memory`, which may be NULL, and gives the bytes that they take. */
 static size_t lay_out(struct store *store, char *memory)
 {
     size_t used = 0;
-    for (size_t i = 0; i < store->model->params.count; i++) {
-        const struct param *param = &store->model->params.items[i];
-        struct tensor *tensor = &store->tensors[i];
-        tensor->owner =
-            route_param(store->model, i, store->partition.routing, store->partition.shards);
-        tensor->held = tensor->owner == EVERY_SHARD || tensor->owner == store->partition.shard;
-        tensor->width = param_width(param);
-        tensor->slot_count = param->frozen ? 0 : optimizer_slot_count(store->train->optimizer);
-        if (!tensor->held)
-            continue;
-        size_t rows = param_max_rows(param);
-        if (param->table)
-            tensor->ids = carve(memory, &used, rows * sizeof *tensor->ids);
-        tensor->values = carve(memory, &used, rows * tensor->width * sizeof(float));
-        for (int slot = 0; slot < tensor->slot_count; slot++)
-            tensor->slots[slot] = carve(memory, &used, rows * tensor->width * sizeof(float));
-    }
+    for (size_t i = 0; i < store->model->params.count; i++)
+        if (!store->model->params.items[i].table)
+            place_tensor(store, i, memory, &used);
+    store->dense_size = used;
+    for (size_t i = 0; i < store->model->params.count; i++)
+        if (store->model->params.items[i].table)
+            place_tensor(store, i, memory, &used);
     return used + 1;
 }
 
@@ -59,13 +68,12 @@ struct store *store_create(const struct model *model, const struct train *train,
                             .tensors = xcalloc(model->params.count, sizeof(struct tensor))};
     store->memory_size = lay_out(store, NULL);
     store->owns_memory = !memory;
-    if (!memory)
-        memory = mmap(NULL, store->memory_size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    if (!memory && !(memory = pages_map(-1, store->memory_size)))
         die("cannot map %zu bytes for the model: %s", store->memory_size, strerror(errno));
     store->memory = memory;
     lay_out(store, memory);
+    pager_open(&store->pager, memory, store->memory_size);
+    pager_expect(&store->pager, memory, store->dense_size);
     store_clear(store);
     return store;
 }
@@ -84,6 +92,7 @@ void store_destroy(struct store *store)
         drop_index(&store->tensors[i]);
     if (store->owns_memory && munmap(store->memory, store->memory_size) < 0)
         die("cannot unmap the model: %s", strerror(errno));
+    pager_close(&store->pager);
     free(store->tensors);
     free(store);
 }
@@ -141,6 +150,29 @@ void store_reset_optimizer(struct store *store, int param)
     zero_slots(tensor, 0, tensor->rows);
 }
 
+/* Calls `visit` with the first `rows` rows of each of the tensor's arrays. */
+static void each_array(struct store *store, const struct tensor *tensor, int64_t rows,
+                       void (*visit)(struct pager *pager, const void *start, size_t size))
+{
+    size_t size = rows * tensor->width * sizeof(float);
+    if (tensor->ids)
+        visit(&store->pager, tensor->ids, rows * sizeof *tensor->ids);
+    visit(&store->pager, tensor->values, size);
+    for (int slot = 0; slot < tensor->slot_count; slot++)
+        visit(&store->pager, tensor->slots[slot], size);
+}
+
+void store_expect_rows(struct store *store, int param, int64_t rows)
+{
+    each_array(store, &store->tensors[param], rows, pager_expect);
+}
+
+static void fault_rows(struct store *store, int param, int64_t rows)
+{
+    store_expect_rows(store, param, rows);
+    each_array(store, &store->tensors[param], rows, pager_fault);
+}
+
 void store_initialise(struct store *store, int param)
 {
     const struct param *spec = &store->model->params.items[param];
@@ -148,6 +180,8 @@ void store_initialise(struct store *store, int param)
     clear_tensor(store, param);
     if (!tensor->held)
         return;
+    int shards = tensor->owner == EVERY_SHARD ? store->partition.shards : 1;
+    fault_rows(store, param, spec->table ? spec->prefill / shards : 1);
     if (!spec->table)
         first_values(store, param, 0, tensor->values);
     store_reset_optimizer(store, param);
@@ -156,9 +190,18 @@ void store_initialise(struct store *store, int param)
             store_make_row(store, param, id);
 }
 
+void store_prepare_copy(struct store *to, const struct store *from)
+{
+    for (size_t i = 0; i < from->model->params.count; i++)
+        fault_rows(to, i, from->tensors[i].rows);
+}
+
 void store_copy(struct store *to, const struct store *from)
 {
+    store_prepare_copy(to, from);
     to->progress = from->progress;
+    /* In one call, which the C library does past the cache if it is large. */
+    memcpy(to->memory, from->memory, from->dense_size);
     for (size_t i = 0; i < from->model->params.count; i++) {
         const struct tensor *source = &from->tensors[i];
         struct tensor *target = &to->tensors[i];
@@ -166,11 +209,10 @@ void store_copy(struct store *to, const struct store *from)
         target->version = source->version;
         target->optimizer_steps = source->optimizer_steps;
         target->rows = source->rows;
-        if (source->rows == 0)
+        if (!source->ids)
             continue;
         size_t bytes = source->rows * source->width * sizeof(float);
-        if (source->ids)
-            memcpy(target->ids, source->ids, source->rows * sizeof *source->ids);
+        memcpy(target->ids, source->ids, source->rows * sizeof *source->ids);
         memcpy(target->values, source->values, bytes);
         for (int slot = 0; slot < source->slot_count; slot++)
             memcpy(target->slots[slot], source->slots[slot], bytes);

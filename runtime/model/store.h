@@ -1,5 +1,6 @@
 /* One shard of the training state: values, optimizer slots, versions and progress. */
 #pragma once
+#include "runtime/base/pages.h"
 #include "runtime/model/progress.h"
 #include "runtime/model/routing.h"
 
@@ -48,6 +49,8 @@ struct store {
     unsigned loaded;        /* the state items that loading has supplied */
     void *memory;
     size_t memory_size;
+    size_t dense_size; /* the dense tensors and their slots come first, and take this much */
+    struct pager pager;
     bool owns_memory;
 };
 
@@ -67,6 +70,10 @@ void store_initialise(struct store *store, int param);
 void store_reset_optimizer(struct store *store, int param);
 /* Both stores have the same model and partition. */
 void store_copy(struct store *to, const struct store *from);
+/* Faults in what a copy of `from` would fill now, so that the copy itself does not have to. */
+void store_prepare_copy(struct store *to, const struct store *from);
+/* Says that a table is about to have this many rows, which may then go on huge pages. */
+void store_expect_rows(struct store *store, int param, int64_t rows);
 
 /*
  * Call before loading any part of a parameter. The first call for the current source drops what
