@@ -1,0 +1,94 @@
+#include "sim/cli/command.h"
+#include "sim/inspect/format.h"
+#include "sim/inspect/present.h"
+#include "sim/report/terminal.h"
+
+static struct {
+    bool tensors;
+    const char *diff, *format;
+} settings;
+
+static enum exit_status report(const char *path, bool json)
+{
+    struct survey survey;
+    struct error error;
+    if (inspect_path(path, settings.format, settings.tensors, &survey, &error) < 0)
+        return complain(EXIT_BAD_INPUT, "%s", error.text);
+    (json ? survey_print_json : survey_print_text)(&survey);
+    enum exit_status status = survey_is_clean(&survey) ? EXIT_AS_EXPECTED : EXIT_FINDING;
+    survey_free(&survey);
+    return status;
+}
+
+/* A folder of several checkpoints stands for its newest. */
+static int open_side(const char *path, struct diff_side *side, struct error *error)
+{
+    if (inspect_path(path, settings.format, true, side->survey, error) < 0)
+        return -1;
+    if (!(side->checkpoint = survey_newest(side->survey)))
+        return fail(error, "%s holds no checkpoint to compare", path);
+    bool has_values = side->checkpoint->problems.count > 0 && !side->checkpoint->tensors.count;
+    VEC_EACH (tensor, &side->checkpoint->tensors)
+        has_values |= tensor->pieces.count > 0;
+    if (!has_values)
+        return fail(error,
+                    "%s: --diff reads the tensors of ckptsim, TensorFlow and safetensors "
+                    "files, and %s has none",
+                    path, side->checkpoint->name);
+    return 0;
+}
+
+static enum exit_status compare(const char *first, const char *second, bool json)
+{
+    struct survey surveys[2] = {0};
+    struct diff diff = {.sides = {{&surveys[0]}, {&surveys[1]}}};
+    struct error error;
+    enum exit_status status;
+    if (open_side(first, &diff.sides[0], &error) < 0 ||
+        open_side(second, &diff.sides[1], &error) < 0) {
+        status = complain(EXIT_BAD_INPUT, "%s", error.text);
+    } else {
+        diff_compare(&diff);
+        progress_clear();
+        (json ? diff_print_json : diff_print_text)(&diff);
+        bool found = diff.differences.count || diff.sides[0].checkpoint->problems.count ||
+                     diff.sides[1].checkpoint->problems.count;
+        status = found ? EXIT_FINDING : EXIT_AS_EXPECTED;
+    }
+    diff_free(&diff);
+    survey_free(&surveys[0]);
+    survey_free(&surveys[1]);
+    return status;
+}
+
+static enum exit_status run(const struct invocation *invocation)
+{
+    if (invocation->operands.count != 1)
+        return complain(EXIT_BAD_INPUT, "inspect takes one folder or checkpoint");
+    const char *path = invocation->operands.items[0];
+    if (settings.diff && settings.tensors)
+        return complain(EXIT_BAD_INPUT, "--diff goes with neither --tensors nor --scenario");
+    return settings.diff ? compare(path, settings.diff, invocation->json)
+                         : report(path, invocation->json);
+}
+
+static const struct command_option options[] = {
+    {"tensors", OPTION_FLAG, &settings.tensors, NULL, "list names, types, shapes and versions"},
+    {"diff", OPTION_TEXT, &settings.diff, "OTHER", "name the tensors that differ from OTHER's"},
+    {"format", OPTION_TEXT, &settings.format, "NAME", "look for this format only"},
+    {0},
+};
+
+static const struct command inspect = {
+    .name = "inspect",
+    .operands = "DIR",
+    .summary = "say what a checkpoint folder holds, what is wrong, and where a resume would start",
+    .details = "DIR is a folder of checkpoints or one checkpoint, written by ckptsim, TensorFlow,\n"
+               "Hugging Face, safetensors, torch.save, ElasticDL, SINGA or PaddlePaddle. It is "
+               "only read.\n"
+               "Exit status: 0 all intact, 1 damage or a difference, 2 nothing recognised.",
+    .rank = 40,
+    .options = options,
+    .run = run,
+};
+REGISTER_COMMAND(inspect)

@@ -1,0 +1,103 @@
+#include "sim/inspect/format.h"
+
+#include "runtime/base/buffer.h"
+#include "sim/report/terminal.h"
+
+#define MAX_FORMATS 32
+#define MAX_SUGGESTIONS 3
+
+static const struct inspect_format *formats[MAX_FORMATS + 1]; /* by rank, ended by NULL */
+
+void format_register(const struct inspect_format *format)
+{
+    size_t at = 0;
+    while (formats[at] && formats[at]->rank <= format->rank)
+        at++;
+    if (formats[MAX_FORMATS - 1])
+        die("more than %d formats", MAX_FORMATS);
+    memmove(formats + at + 1, formats + at, (MAX_FORMATS - at) * sizeof *formats);
+    formats[at] = format;
+}
+
+char *format_names(void)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; formats[i]; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+    return buffer_take(&names);
+}
+
+/* May reopen the folder from its parent. */
+static bool recognise_as(const struct inspect_format *format, struct folder *folder)
+{
+    struct folder outer;
+    if (format->recognise(folder))
+        return true;
+    if (!format->step_in_folder || folder_open_from_parent(&outer, folder) < 0)
+        return false;
+    bool recognised = format->recognise(&outer);
+    folder_close(recognised ? folder : &outer);
+    if (recognised)
+        *folder = outer;
+    return recognised;
+}
+
+static const struct inspect_format *recognise(struct folder *folder, const char *name)
+{
+    for (size_t i = 0; formats[i]; i++)
+        if ((!name || strcmp(name, formats[i]->name) == 0) && recognise_as(formats[i], folder))
+            return formats[i];
+    return NULL;
+}
+
+/* People often name the folder above the one they mean. */
+static void suggest_subfolders(const struct folder *folder, const char *path, struct error *error)
+{
+    int suggested = 0;
+    VEC_EACH (name, &folder->names) {
+        struct folder inner;
+        struct error ignored;
+        char *inner_path = path_join(path, *name);
+        if (suggested < MAX_SUGGESTIONS && folder_is_folder(folder, *name) &&
+            folder_open(&inner, inner_path, &ignored) == 0) {
+            if (recognise(&inner, NULL))
+                error_format(error, "%s%s%s", error->text, suggested++ ? " or " : "; try ",
+                             inner_path);
+            folder_close(&inner);
+        }
+        free(inner_path);
+    }
+}
+
+static int check_format_name(const char *name, struct error *error)
+{
+    for (size_t i = 0; formats[i]; i++)
+        if (strcmp(name, formats[i]->name) == 0)
+            return 0;
+    char *known = format_names();
+    error_format(error, "'%s' is not a format; there are %s", name, known);
+    free(known);
+    return -1;
+}
+
+int inspect_path(const char *path, const char *format_name, bool keep_tensors,
+                 struct survey *survey, struct error *error)
+{
+    *survey = (struct survey){.keep_tensors = keep_tensors};
+    if ((format_name && check_format_name(format_name, error) < 0) ||
+        folder_open(&survey->folder, path, error) < 0)
+        return -1;
+    survey->format = recognise(&survey->folder, format_name);
+    if (!survey->format) {
+        char *known = format_name ? xstrdup(format_name) : format_names();
+        error_format(error, "%s: no checkpoint recognised (looked for %s)", path, known);
+        free(known);
+        suggest_subfolders(&survey->folder, path, error);
+        survey_free(survey);
+        return -1;
+    }
+    survey->format->examine(survey);
+    progress_clear();
+    survey_sort(survey);
+    return 0;
+}

@@ -1,0 +1,178 @@
+/* safetensors and torch.save files that a script laid out as it liked. A checkpoint is a subfolder,
+ * the files whose names have the same step, a file called "best" or the like, or all the rest. */
+#include "sim/inspect/format.h"
+#include "sim/inspect/weights/copies.h"
+#include "sim/inspect/weights/files.h"
+
+struct group {
+    char *name;
+    int64_t step;
+    bool is_folder;
+    strings paths;
+    strings roles; /* sorted */
+    problem_list problems;
+};
+typedef VEC(struct group) groups;
+
+static bool holds_kind(const struct folder *folder, const char *path, enum weights_kind kind)
+{
+    if (!folder_is_folder(folder, path))
+        return weights_kind(folder, path) == kind;
+    strings paths = {0};
+    bool found = false;
+    weights_gather(folder, path, &paths, NULL);
+    VEC_EACH (inner, &paths)
+        found = found || weights_kind(folder, *inner) == kind;
+    strings_free(&paths);
+    return found;
+}
+
+static bool recognise_kind(const struct folder *folder, enum weights_kind kind)
+{
+    VEC_EACH (name, &folder->names)
+        if ((!folder_is_folder(folder, *name) || step_in_name(*name, NULL) != NO_STEP) &&
+            holds_kind(folder, *name, kind))
+            return true;
+    return false;
+}
+
+static bool recognise_safetensors(const struct folder *folder)
+{
+    return recognise_kind(folder, WEIGHTS_SAFETENSORS);
+}
+
+static bool recognise_torch(const struct folder *folder)
+{
+    return recognise_kind(folder, WEIGHTS_TORCH);
+}
+
+static bool stands_alone(const char *name)
+{
+    return strstr(name, "best") || strstr(name, "last") || strstr(name, "latest") ||
+           strstr(name, "final");
+}
+
+static void add_file(groups *all, const char *name)
+{
+    char *unit = weights_unit(name);
+    int64_t step = step_in_name(unit, NULL);
+    struct group *home = NULL;
+    VEC_EACH (group, all) {
+        bool shared = !stands_alone(unit) && !stands_alone(group->name) && group->step == step;
+        if (!group->is_folder && (shared || strcmp(group->name, unit) == 0))
+            home = group;
+    }
+    if (!home)
+        *(home = VEC_ADD(all)) = (struct group){.name = xstrdup(unit), .step = step};
+    VEC_PUSH(&home->paths, xstrdup(name));
+    VEC_PUSH(&home->roles, weights_role(unit));
+    free(unit);
+}
+
+static void add_folder(groups *all, const struct folder *folder, const char *name)
+{
+    struct group *group = VEC_ADD(all);
+    *group = (struct group){xstrdup(name), step_in_name(name, NULL), .is_folder = true};
+    weights_gather(folder, name, &group->paths, &group->problems);
+    VEC_EACH (path, &group->paths) {
+        char *unit = weights_unit(*path);
+        if (weights_kind(folder, *path))
+            VEC_PUSH(&group->roles, weights_role(unit));
+        free(unit);
+    }
+}
+
+/* Whether `older` is an earlier save of the same job. */
+static bool precedes(const struct group *older, const struct group *group)
+{
+    if (older->step == NO_STEP || older->step >= group->step ||
+        older->is_folder != group->is_folder)
+        return false;
+    char *older_stem, *stem;
+    step_in_name(older->name, &older_stem);
+    step_in_name(group->name, &stem);
+    bool same = group->is_folder ? strcmp(older_stem, stem) == 0 : !stands_alone(older->name);
+    free(older_stem);
+    free(stem);
+    VEC_EACH (role, &group->roles)
+        same &= names_find(&older->roles, *role) >= 0;
+    return same;
+}
+
+/* Nothing lists a checkpoint's files, but the save before it shows what they should be. */
+static void find_missing_files(const groups *all, struct group *group)
+{
+    const struct group *before = NULL;
+    VEC_EACH (older, all)
+        if (precedes(older, group) && older->roles.count > group->roles.count &&
+            (!before || older->step > before->step))
+            before = older;
+    for (size_t i = 0; before && i < before->roles.count; i++)
+        if (names_find(&group->roles, before->roles.items[i]) < 0)
+            problem_add(&group->problems, FOUND_MISSING, group->name, NO_SHARD,
+                        "has no file like %s, which the save of %s has", before->roles.items[i],
+                        before->name);
+}
+
+static void examine_group(struct survey *survey, struct group *group)
+{
+    bool is_the_rest = !group->is_folder && group->step == NO_STEP && !stands_alone(group->name);
+    struct found_checkpoint checkpoint =
+        checkpoint_named(is_the_rest && group->roles.count > 1 ? "." : group->name,
+                         is_the_rest ? stated_step(path_name(survey->folder.root)) : group->step);
+    checkpoint.problems = group->problems;
+    weights_examine(survey, &group->paths, &checkpoint);
+    survey_add(survey, &checkpoint);
+}
+
+static void examine(struct survey *survey)
+{
+    const struct folder *folder = &survey->folder;
+    groups all = {0};
+    VEC_EACH (name, &folder->names) {
+        if (weights_note_leftover(survey, *name))
+            continue;
+        if (folder_is_folder(folder, *name))
+            add_folder(&all, folder, *name);
+        else if (weights_kind(folder, *name))
+            add_file(&all, *name);
+    }
+    VEC_EACH (group, &all)
+        names_sort_unique(&group->roles);
+    VEC_EACH (group, &all)
+        find_missing_files(&all, group);
+    VEC_EACH (group, &all) {
+        if (group->roles.count || group->problems.count)
+            examine_group(survey, group);
+        free(group->name);
+        strings_free(&group->paths);
+        strings_free(&group->roles);
+    }
+    VEC_FREE(&all);
+
+    survey_sort(survey);
+    find_stale_copies(survey, NULL);
+    const struct found_checkpoint *newest = survey_newest(survey);
+    if (newest && newest->step != NO_STEP)
+        survey_resumes(survey, newest->name, "if it takes the highest step");
+    else if (survey->checkpoints.count == 1)
+        survey_resumes(survey, newest->name, "the only one");
+}
+
+static const struct inspect_format safetensors = {
+    .name = "safetensors",
+    .system = "A script",
+    .rank = 80,
+    .recognise = recognise_safetensors,
+    .examine = examine,
+};
+REGISTER_FORMAT(safetensors)
+
+static const struct inspect_format torch = {
+    .name = "torch",
+    .system = "A script",
+    .rank = 90,
+    .recognise = recognise_torch,
+    .examine = examine,
+};
+REGISTER_FORMAT(torch)

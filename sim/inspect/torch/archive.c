@@ -1,0 +1,140 @@
+#include "sim/inspect/torch/archive.h"
+
+#include "sim/inspect/torch/pickle.h"
+#include "sim/inspect/torch/zip.h"
+
+#define MAX_PICKLE_BYTES (16 << 20)
+
+enum first_bytes { STARTS_OTHERWISE, STARTS_AS_ZIP, STARTS_WITH_PICKLE, STARTS_AS_LEGACY };
+
+static enum first_bytes read_start(struct source *source)
+{
+    static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+    char first[512] = {0};
+    struct error ignored; /* reading the rest reports it */
+    struct span all = span_at(source, 0, source->size, &ignored);
+    span_read(&all, first, source->size < sizeof first ? source->size : sizeof first);
+    if (memcmp(first, "PK\3\4", source->size < 4 ? source->size : 4) == 0)
+        return memmem(first, sizeof first, "/data.pkl", 9) ? STARTS_WITH_PICKLE : STARTS_AS_ZIP;
+    return memmem(first, 32, legacy_magic, strlen(legacy_magic)) ? STARTS_AS_LEGACY
+                                                                 : STARTS_OTHERWISE;
+}
+
+bool torch_has_magic(const struct folder *folder, const char *path)
+{
+    struct source source;
+    struct error ignored;
+    if (source_open(&source, (struct folder *)folder, path, &ignored) < 0)
+        return false;
+    enum first_bytes start = read_start(&source);
+    source_close(&source);
+    return start == STARTS_WITH_PICKLE || start == STARTS_AS_LEGACY;
+}
+
+/* Every member lies in one folder, of any name. */
+static const struct zip_member *find_member(const zip_members *members, const char *name)
+{
+    VEC_EACH (member, members) {
+        const char *slash = strchr(member->name, '/');
+        if (slash && strcmp(slash + 1, name) == 0)
+            return member;
+    }
+    return NULL;
+}
+
+bool torch_has_storages(struct folder *folder, const char *path)
+{
+    struct source source;
+    struct error ignored; /* examining it reports that */
+    zip_members members = {0};
+    bool found = false;
+    if (source_open(&source, folder, path, &ignored) == 0 &&
+        zip_list(&source, &members, &ignored) == 0)
+        VEC_EACH (member, &members)
+            found |= strstr(member->name, "/data/") != NULL;
+    zip_members_free(&members);
+    source_close(&source);
+    return found;
+}
+
+static int verify_members(struct source *source, zip_members *members, bool *unchecksummed,
+                          struct error *error)
+{
+    /* After torch.serialization.set_crc32_options(False), every CRC is 0. */
+    bool has_crcs = false;
+    VEC_EACH (member, members)
+        has_crcs |= member->crc != 0;
+    *unchecksummed |= !has_crcs;
+    if (has_crcs)
+        source_stream(source);
+
+    const char *first_bad = NULL;
+    size_t bad = 0;
+    VEC_EACH (member, members) {
+        bool last = member + 1 == members->items + members->count;
+        uint32_t crc = 0;
+        TRY(zip_locate(source, member, last ? source->size : member[1].header_at, error));
+        if (has_crcs)
+            TRY(zip_read(source, member, &crc, NULL, error));
+        if (crc != member->crc && !bad++)
+            first_bad = member->name;
+    }
+    if (bad > 1)
+        return fail(error, "fails the CRCs of %s and %zu more members", first_bad, bad - 1);
+    return bad ? fail(error, "fails the CRC of %s", first_bad) : 0;
+}
+
+static int verify(struct source *source, zip_members *members, bool *unchecksummed,
+                  struct error *error)
+{
+    if (!source->size)
+        return damaged(error, FOUND_TRUNCATED, "is empty");
+    if (ends_with(source->resolved, ".distcp")) /* many archives, end to end */
+        return damaged(error, FOUND_UNREADABLE,
+                       "is from torch.distributed.checkpoint, which cannot be checked");
+    enum first_bytes start = read_start(source);
+    if (start == STARTS_AS_LEGACY)
+        return damaged(error, FOUND_UNREADABLE,
+                       "is in the format from before PyTorch 1.6, which cannot be checked");
+    if (start == STARTS_OTHERWISE)
+        return fail(error, "does not start as a torch.save file does");
+    TRY(zip_list(source, members, error));
+    TRY(verify_members(source, members, unchecksummed, error));
+    if (!find_member(members, "data.pkl"))
+        return fail(error, "is a zip without the data.pkl that torch.save writes");
+    if (!find_member(members, "version") && !find_member(members, ".data/version"))
+        return fail(error, "is a zip without the version that torch.save writes");
+    return 0;
+}
+
+static int list_tensors(struct source *source, const struct zip_member *member, const char *prefix,
+                        struct found_checkpoint *checkpoint, struct error *error)
+{
+    if (member->size > MAX_PICKLE_BYTES)
+        return damaged(error, FOUND_UNREADABLE, "has too large a pickle to list its tensors");
+    struct buffer pickle = {0};
+    uint32_t crc;
+    int result = zip_read(source, member, &crc, &pickle, error);
+    if (result == 0)
+        result = pickle_list_tensors(&pickle, prefix, checkpoint, error);
+    buffer_free(&pickle);
+    return result;
+}
+
+void torch_examine(struct survey *survey, const char *path, int shard, const char *prefix,
+                   struct found_checkpoint *checkpoint)
+{
+    struct source source;
+    struct error error;
+    zip_members members = {0};
+    int result = source_open(&source, &survey->folder, path, &error);
+    if (result == 0)
+        result = verify(&source, &members, &checkpoint->unchecksummed, &error);
+    problem_from(&checkpoint->problems, result, path, shard, &error);
+    const struct zip_member *pickle = find_member(&members, "data.pkl");
+    if (survey->keep_tensors && pickle && pickle->data_at)
+        problem_from(&survey->warnings, list_tensors(&source, pickle, prefix, checkpoint, &error),
+                     path, NO_SHARD, &error);
+    zip_members_free(&members);
+    source_close(&source);
+}

@@ -1,0 +1,277 @@
+#include "sim/inspect/weights/files.h"
+
+#include <inttypes.h>
+
+#include "sim/inspect/source.h"
+#include "sim/inspect/torch/archive.h"
+#include "sim/inspect/weights/safetensors.h"
+
+#define INDEX_SUFFIX ".index.json"
+#define MAX_FOLDER_DEPTH 3
+
+char *weights_unit(const char *path)
+{
+    const char *name = path_name(path);
+    struct shard_name shard;
+    if (ends_with(path, INDEX_SUFFIX))
+        return xasprintf("%.*s", (int)(strlen(path) - strlen(INDEX_SUFFIX)), path);
+    if (parse_shard_name(name, &shard))
+        return xasprintf("%.*s%s", (int)(name - path) + shard.stem_length, path, shard.suffix);
+    return xstrdup(path);
+}
+
+char *weights_role(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    char *role;
+    if (slash)
+        return xstrdup(slash + 1);
+    step_in_name(path, &role);
+    return role;
+}
+
+static bool is_named_for_torch(const char *name)
+{
+    static const char *const suffixes[] = {".pt",     ".pth",     ".ckpt",
+                                           ".pt.tar", ".pth.tar", ".distcp"};
+    static const char *const stems[] = {"pytorch_model", "adapter_model", "optimizer", "scheduler",
+                                        "training_args"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (ends_with(name, suffixes[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(stems); i++)
+        if (strstr(name, stems[i]) && ends_with(name, ".bin"))
+            return true;
+    return ends_with(name, ".bin") && stated_step(name) != NO_STEP;
+}
+
+bool weights_is_named(const char *path)
+{
+    char *unit = weights_unit(path);
+    bool named = ends_with(unit, ".safetensors") || is_named_for_torch(path_name(unit));
+    free(unit);
+    return named;
+}
+
+enum weights_kind weights_kind(const struct folder *folder, const char *path)
+{
+    if (starts_with(path_name(path), "._")) /* macOS adds one beside each file that it copies */
+        return WEIGHTS_NONE;
+    char *unit = weights_unit(path);
+    enum weights_kind kind = WEIGHTS_NONE;
+    if (ends_with(unit, ".safetensors"))
+        kind = WEIGHTS_SAFETENSORS;
+    else if (is_named_for_torch(path_name(unit)) || torch_has_magic(folder, path))
+        kind = WEIGHTS_TORCH;
+    free(unit);
+    return kind && folder_is_folder(folder, path) ? WEIGHTS_NONE : kind;
+}
+
+static void gather(const struct folder *folder, const char *path, int depth, strings *paths,
+                   problem_list *problems)
+{
+    strings names = {0};
+    struct error error;
+    int result = folder_list(folder, path, &names, &error);
+    if (problems)
+        problem_from(problems, result, path, NO_SHARD, &error);
+    VEC_EACH (name, &names) {
+        char *inner = path_join(path, *name);
+        if (!folder_is_folder(folder, inner))
+            VEC_PUSH(paths, xstrdup(inner));
+        else if (depth > 0)
+            gather(folder, inner, depth - 1, paths, problems);
+        free(inner);
+    }
+    strings_free(&names);
+}
+
+void weights_gather(const struct folder *folder, const char *path, strings *paths,
+                    problem_list *problems)
+{
+    gather(folder, path, MAX_FOLDER_DEPTH, paths, problems);
+    strings_sort(paths);
+}
+
+bool weights_note_leftover(struct survey *survey, const char *name)
+{
+    bool leftover = starts_with(name, "tmp-") || starts_with(name, ".tmp") ||
+                    ends_with(name, ".tmp") || ends_with(name, ".part");
+    if (leftover)
+        problem_add(&survey->warnings, FOUND_LEFTOVER, name, NO_SHARD,
+                    "is left from a save that never finished");
+    return leftover;
+}
+
+/* One model, or optimizer, or the like: a file, or an index with its shards. */
+struct unit {
+    struct survey *survey;
+    struct found_checkpoint *checkpoint;
+    const char *path;
+    enum weights_kind kind;
+    const char *prefix; /* for its tensors' names */
+};
+
+static void examine_file(const struct unit *unit, const char *path, int shard)
+{
+    VEC_PUSH(&unit->checkpoint->files, xstrdup(path));
+    if (unit->kind == WEIGHTS_SAFETENSORS)
+        safetensors_examine(&unit->survey->folder, path, shard, unit->prefix, unit->checkpoint);
+    else
+        torch_examine(unit->survey, path, shard, unit->prefix, unit->checkpoint);
+}
+
+/* The tensors from `first` on came from `shard`. */
+static void check_against_index(const struct unit *unit, const json_t *map, const char *shard,
+                                int number, size_t first)
+{
+    struct found_checkpoint *checkpoint = unit->checkpoint;
+    size_t listed = 0;
+    const char *name;
+    json_t *file;
+    json_object_foreach ((json_t *)map, name, file)
+        listed += strcmp(json_string_value(file), shard) == 0;
+    size_t held = checkpoint->tensors.count - first;
+    for (size_t i = first; i < checkpoint->tensors.count; i++) {
+        name = checkpoint->tensors.items[i].name + strlen(unit->prefix);
+        const char *home = json_string_value(json_object_get(map, name));
+        if (!home || strcmp(home, shard) != 0) {
+            problem_add(&checkpoint->problems, FOUND_STALE, unit->path, number,
+                        "does not put '%s' in %s, which holds it: they are from different saves",
+                        name, shard);
+            return;
+        }
+    }
+    if (held < listed)
+        problem_add(&checkpoint->problems, FOUND_STALE, unit->path, number,
+                    "lists %zu tensors in %s, which holds %zu: they are from different saves",
+                    listed, shard, held);
+}
+
+/* The tensors from `first` on came from one index's shards. */
+static void check_one_step(const struct unit *unit, size_t first)
+{
+    struct found_checkpoint *checkpoint = unit->checkpoint;
+    const struct found_tensor *tensors = checkpoint->tensors.items;
+    for (size_t i = first + 1; i < checkpoint->tensors.count; i++) {
+        const struct found_tensor *a = &tensors[i - 1], *b = &tensors[i];
+        if (a->version != NO_VERSION && b->version != NO_VERSION && a->version != b->version)
+            problem_add(&checkpoint->problems, FOUND_MIXED, b->pieces.items[0].file, NO_SHARD,
+                        "is of step %" PRId64 ", but %s is of step %" PRId64, b->version,
+                        path_name(a->pieces.items[0].file), a->version);
+    }
+}
+
+static int list_shards(json_t *map, strings *shards, struct error *error)
+{
+    const char *name;
+    json_t *file;
+    if (!json_object_size(map))
+        return fail(error, "has no weight_map");
+    json_object_foreach (map, name, file) {
+        if (!json_is_string(file) || !*json_string_value(file) ||
+            strlen(json_string_value(file)) != json_string_length(file))
+            return fail(error, "gives no file for '%s'", name);
+        if (path_escapes(json_string_value(file)))
+            return fail(error, "names %s, which is outside its folder", json_string_value(file));
+        VEC_PUSH(shards, xstrdup(json_string_value(file)));
+    }
+    names_sort_unique(shards);
+    return 0;
+}
+
+static void examine_index(struct unit unit, const char *index_path, const strings *paths)
+{
+    struct found_checkpoint *checkpoint = unit.checkpoint;
+    struct error error;
+    strings shards = {0};
+    json_t *index;
+    size_t first_tensor = checkpoint->tensors.count;
+    unit.path = index_path;
+    int result = source_load_json(&unit.survey->folder, index_path, &index, &error);
+    json_t *map = json_object_get(index, "weight_map");
+    if (result == 0)
+        result = list_shards(map, &shards, &error);
+    problem_from(&checkpoint->problems, result, index_path, NO_SHARD, &error);
+    for (size_t i = 0; result == 0 && i < shards.count; i++) {
+        char *path = xasprintf("%.*s%s", (int)(path_name(index_path) - index_path), index_path,
+                               shards.items[i]);
+        size_t tensors = checkpoint->tensors.count, problems = checkpoint->problems.count;
+        examine_file(&unit, path, (int)i);
+        if (unit.kind == WEIGHTS_SAFETENSORS && checkpoint->problems.count == problems)
+            check_against_index(&unit, map, shards.items[i], (int)i, tensors);
+        if (names_find(paths, path) < 0)
+            checkpoint->size += folder_file_size(&unit.survey->folder, path);
+        checkpoint->shards++;
+        free(path);
+    }
+    check_one_step(&unit, first_tensor);
+    strings_free(&shards);
+    json_decref(index);
+}
+
+/* Shards that lost their index are still worth checking, but nothing will load them. */
+static void examine_orphans(const struct unit *unit, const char *index_path, const strings *paths)
+{
+    struct found_checkpoint *checkpoint = unit->checkpoint;
+    int64_t found = 0, expected = 0;
+    VEC_EACH (path, paths) {
+        struct shard_name shard;
+        char *owner = weights_unit(*path);
+        if (strcmp(owner, unit->path) == 0 && parse_shard_name(path_name(*path), &shard)) {
+            examine_file(unit, *path, (int)found++);
+            expected = shard.count;
+        }
+        free(owner);
+    }
+    checkpoint->shards += (int)found;
+    problem_add(&checkpoint->problems, FOUND_MISSING, index_path, NO_SHARD,
+                "is missing; %d of %d shards are here", (int)found, (int)expected);
+}
+
+static void examine_unit(const struct unit *unit, const strings *paths)
+{
+    char *index_path = xasprintf("%s" INDEX_SUFFIX, unit->path);
+    bool indexed = names_find(paths, index_path) >= 0;
+    if (names_find(paths, unit->path) >= 0) { /* Transformers, too, prefers it to an index */
+        examine_file(unit, unit->path, NO_SHARD);
+        unit->checkpoint->shards += !*unit->prefix;
+    } else if (indexed) {
+        examine_index(*unit, index_path, paths);
+    } else if (unit->survey->folder.only && paths->count == 1) { /* the user named one shard */
+        examine_file(unit, paths->items[0], NO_SHARD);
+        unit->checkpoint->shards++;
+    } else {
+        examine_orphans(unit, index_path, paths);
+    }
+    free(index_path);
+}
+
+void weights_examine(struct survey *survey, const strings *paths,
+                     struct found_checkpoint *checkpoint)
+{
+    const struct folder *folder = &survey->folder;
+    strings units = {0};
+    VEC_EACH (path, paths) {
+        checkpoint->size += folder_file_size(folder, *path);
+        if (!weights_note_leftover(survey, path_name(*path)) && weights_kind(folder, *path))
+            VEC_PUSH(&units, weights_unit(*path));
+    }
+    names_sort_unique(&units);
+    /* The model's tensors keep their own names; any others' begin with their file's. */
+    const char *model = units.count ? units.items[0] : NULL;
+    VEC_EACH (path, &units)
+        if (strstr(path_name(*path), "model") &&
+            (!strstr(path_name(model), "model") || ends_with(*path, ".safetensors")))
+            model = *path;
+    VEC_EACH (path, &units) {
+        char *role = weights_role(*path);
+        char *prefix = *path == model ? xstrdup("") : xasprintf("%s:", role);
+        enum weights_kind kind =
+            ends_with(*path, ".safetensors") ? WEIGHTS_SAFETENSORS : WEIGHTS_TORCH;
+        examine_unit(&(struct unit){survey, checkpoint, *path, kind, prefix}, paths);
+        free(prefix);
+        free(role);
+    }
+    strings_free(&units);
+}

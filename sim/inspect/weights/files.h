@@ -1,0 +1,31 @@
+/* A checkpoint that is a set of safetensors and torch.save files, some tied together by an index.
+ */
+#pragma once
+#include "sim/inspect/survey.h"
+
+enum weights_kind { WEIGHTS_NONE, WEIGHTS_SAFETENSORS, WEIGHTS_TORCH };
+
+/* By its name, or where that is ambiguous by its first bytes. An index has its shards' kind. */
+enum weights_kind weights_kind(const struct folder *folder, const char *path);
+
+/* Whether the name alone says that it holds weights. */
+bool weights_is_named(const char *path);
+
+/* The name that an index and its shards share, as model.safetensors; any other file's own. The
+ * caller frees it. */
+char *weights_unit(const char *path);
+
+/* What a unit is called in every checkpoint: without its checkpoint's folder, or else without the
+ * step in its name. The caller frees it. */
+char *weights_role(const char *path);
+
+/* Appends the paths of the files in `path` and in the folders below it, sorted. */
+void weights_gather(const struct folder *folder, const char *path, strings *paths,
+                    problem_list *problems);
+
+/* Checks those of `paths` that hold weights, and counts the size of all. */
+void weights_examine(struct survey *survey, const strings *paths,
+                     struct found_checkpoint *checkpoint);
+
+/* Warns if `name` is what a writer calls a file or folder until it is whole. Gives whether so. */
+bool weights_note_leftover(struct survey *survey, const char *name);

@@ -1,0 +1,73 @@
+#include "sim/inspect/weights/safetensors.h"
+
+#include "sim/inspect/source.h"
+
+/* The format allows 100 MB, which as a tree would take ten times that. This is 150,000 tensors. */
+#define MAX_HEADER_BYTES (16 << 20)
+
+/* The parser starts a cause with its kind, as in "truncated: ...". */
+static int restate(struct error *error)
+{
+    if (starts_with(error->text, "truncated: "))
+        return damaged(error, FOUND_TRUNCATED, "is cut short%s", strchr(error->text, ':'));
+    return fail(error, "is not valid safetensors: %s", error->text);
+}
+
+static int read_header(struct source *source, struct buffer *start, struct safetensors *header,
+                       struct error *error)
+{
+    uint8_t prefix[SAFETENSORS_PREFIX];
+    struct span bytes = span_at(source, 0, source->size, error);
+    TRY(span_read(&bytes, prefix, sizeof prefix));
+    if (memcmp(prefix, "version ", sizeof prefix) == 0)
+        return damaged(error, FOUND_MISSING, "is a Git LFS pointer, not the file that it names");
+    int64_t end = safetensors_header_end(prefix, (int64_t)source->size, error);
+    if (end < 0)
+        return restate(error);
+    bytes = span_at(source, 0, end, error);
+    TRY(span_read_rest(&bytes, MAX_HEADER_BYTES, start));
+    if (safetensors_parse(start->data, (int64_t)source->size, header, error) < 0)
+        return restate(error);
+    return 0;
+}
+
+static int64_t step_in_metadata(const struct safetensors *header)
+{
+    const char *text = safetensors_metadata(header, "global_step");
+    text = text ? text : safetensors_metadata(header, "step");
+    int64_t step = text ? take_number(&text) : -1;
+    return step < 0 || *text ? NO_VERSION : step;
+}
+
+struct found_tensor *safetensors_add_tensor(struct found_checkpoint *checkpoint, const char *name,
+                                            const struct safetensor *stored, const char *path)
+{
+    struct found_tensor *tensor = tensor_add(checkpoint, name, stored->dtype);
+    for (size_t axis = 0; axis < stored->rank; axis++)
+        VEC_PUSH(&tensor->shape, stored->shape[axis]);
+    VEC_PUSH(&tensor->pieces, {xstrdup(path), stored->offset, stored->size});
+    return tensor;
+}
+
+void safetensors_examine(struct folder *folder, const char *path, int shard, const char *prefix,
+                         struct found_checkpoint *checkpoint)
+{
+    struct source source;
+    struct error error;
+    struct buffer start = {0};
+    struct safetensors header = {0};
+    int result = source_open(&source, folder, path, &error);
+    if (result == 0)
+        result = read_header(&source, &start, &header, &error);
+    problem_from(&checkpoint->problems, result, path, shard, &error);
+    checkpoint->unchecksummed = true;
+    int64_t step = step_in_metadata(&header);
+    VEC_EACH (stored, &header.tensors) {
+        char *name = xasprintf("%s%s", prefix, stored->name);
+        safetensors_add_tensor(checkpoint, name, stored, path)->version = step;
+        free(name);
+    }
+    safetensors_free(&header);
+    buffer_free(&start);
+    source_close(&source);
+}
