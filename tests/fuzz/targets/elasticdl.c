@@ -1,0 +1,8 @@
+/* A shard of ElasticDL's. */
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_native(elasticdl_read_model, data, size);
+    return 0;
+}
