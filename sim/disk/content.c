@@ -93,7 +93,7 @@ void content_build(const struct disk_log *log, disk_node id, size_t after,
                 overlay(content, (struct extent){op->offset, kept, index});
             if (op->offset + length > content->size)
                 content->size = op->offset + length;
-        } else if (op->kind != DISK_TOUCH) {
+        } else if (op->kind == DISK_TRUNCATE) {
             continue;
         }
         content->modified_ns = record->time_ns;

@@ -43,7 +43,7 @@ struct node {
     int links, slot;        /* how many slots hold it, and one of them */
     bool changed, reshaped; /* since its last sync: at all, and in more than its bytes */
     VEC(int) slots;         /* of a folder, by name */
-    op_list history;        /* its writes, truncations, modes and times */
+    op_list history;        /* its writes, truncations, modes, times and changes of names within */
     op_list unsynced;       /* what its next sync makes durable */
 };
 
@@ -70,7 +70,6 @@ void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64
 void log_settle(struct disk_log *log, disk_node node, size_t by);
 
 /* names.c */
-char *names_path_of(const struct disk_log *log, disk_node node);
 int names_slot_in(struct disk_log *log, disk_node folder, const char *name, size_t length);
 int names_slot_at(struct disk_log *log, const char *path, struct error *error);
 void names_bind(struct disk_log *log, int slot, disk_node node);

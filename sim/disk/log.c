@@ -88,7 +88,7 @@ struct record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk
     if (!log->time_is_set)
         log->time_ns += MILLISECOND;
     struct record *record = VEC_ADD(&log->records);
-    record->op = (struct disk_op){.kind = kind, .node = node, .path = names_path_of(log, node)};
+    record->op = (struct disk_op){.kind = kind, .node = node, .path = disk_path(log, node)};
     record->time_ns = log->time_ns;
     record->durable_by = NOT_YET;
     return record;
@@ -185,6 +185,24 @@ void disk_sync(struct disk_log *log, disk_node node)
 void disk_sync_data(struct disk_log *log, disk_node node)
 {
     sync_node(log, node, true);
+}
+
+void disk_sync_range(struct disk_log *log, disk_node file, uint64_t start, uint64_t end)
+{
+    op_list *unsynced = &log->nodes.items[file].unsynced, outside = {0};
+    size_t kept = 0;
+    VEC_EACH (index, unsynced) {
+        const struct disk_op *op = disk_log_op(log, *index);
+        if (op->kind == DISK_WRITE && (op->offset < start || op->offset + op->size > end))
+            VEC_PUSH(&outside, *index);
+        else
+            unsynced->items[kept++] = *index;
+    }
+    unsynced->count = kept;
+    disk_sync_data(log, file);
+    VEC_FREE(unsynced);
+    *unsynced = outside;
+    log->nodes.items[file].changed |= outside.count > 0;
 }
 
 void disk_sync_failed(struct disk_log *log, disk_node node)

@@ -61,8 +61,10 @@ char *disk_op_describe(const struct disk_log *log, size_t index);
 /* Dates later operations, for modification times. Until it is set, each takes a millisecond. */
 void disk_log_set_time(struct disk_log *log, int64_t epoch_ns);
 
-/* These four see the folder as it is after the last operation. */
+/* These see the folder as it is after the last operation. */
 disk_node disk_lookup(const struct disk_log *log, const char *path);
+/* One of the node's paths, which the caller frees, or NULL if it has none. */
+char *disk_path(const struct disk_log *log, disk_node node);
 bool disk_is_named(const struct disk_log *log, disk_node node);
 bool disk_is_folder(const struct disk_log *log, disk_node node);
 uint64_t disk_size(const struct disk_log *log, disk_node node);
@@ -82,12 +84,17 @@ int disk_write(struct disk_log *log, disk_node file, uint64_t offset, const void
 /* The same, for data that `fd` holds at that offset. It never holds much of it in memory. */
 int disk_write_from(struct disk_log *log, disk_node file, uint64_t offset, int fd, uint64_t size,
                     struct error *error);
+/* Logs as writes the pages from `start` to `end` where the real file `fd` differs from the log. */
+int disk_write_changes(struct disk_log *log, disk_node file, int fd, uint64_t start, uint64_t end,
+                       struct error *error);
 void disk_truncate(struct disk_log *log, disk_node file, uint64_t size);
 
 /* fsync, of a file or a folder. */
 void disk_sync(struct disk_log *log, disk_node node);
 /* fdatasync. It differs only on ext4, where it commits no names after a mere overwrite. */
 void disk_sync_data(struct disk_log *log, disk_node node);
+/* The same for only the writes within a range, as msync and O_SYNC promise. */
+void disk_sync_range(struct disk_log *log, disk_node file, uint64_t start, uint64_t end);
 /* Linux drops the pages that it could not write, so they stay at risk after a later fsync too. */
 void disk_sync_failed(struct disk_log *log, disk_node node);
 /* Everything so far is durable. */
@@ -104,6 +111,7 @@ struct disk_importer {
     /* Hears of each new node, and answers whether its content had been synced. */
     bool (*added)(void *context, disk_node node, const struct stat *info);
     void *context;
+    bool just_made; /* so it takes the log's time: the kernel's own stamp lags by up to a tick */
 };
 
 /*

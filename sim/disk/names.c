@@ -89,13 +89,13 @@ static char *path_of_slot(const struct disk_log *log, int id)
     const struct slot *slot = &log->slots.items[id];
     if (slot->folder == DISK_ROOT)
         return xstrdup(slot->name);
-    char *folder = names_path_of(log, slot->folder);
+    char *folder = disk_path(log, slot->folder);
     char *path = folder ? xasprintf("%s/%s", folder, slot->name) : NULL;
     free(folder);
     return path;
 }
 
-char *names_path_of(const struct disk_log *log, disk_node node)
+char *disk_path(const struct disk_log *log, disk_node node)
 {
     if (node == DISK_ROOT)
         return xstrdup(".");
@@ -119,6 +119,7 @@ static void assign(struct disk_log *log, int id, disk_node node)
 
     struct slot *slot = &log->slots.items[id];
     VEC_PUSH(&log->nodes.items[slot->folder].unsynced, index);
+    VEC_PUSH(&log->nodes.items[slot->folder].history, index);
     mark_changed(log, slot->folder);
     disk_node before = slot->node;
     slot->node = node;

@@ -108,3 +108,33 @@ int disk_write_from(struct disk_log *log, disk_node file, uint64_t offset, int f
         log_add_write(log, file, offset, size, digest);
     return status;
 }
+
+int disk_write_changes(struct disk_log *log, disk_node file, int fd, uint64_t start, uint64_t end,
+                       struct error *error)
+{
+    struct content logged;
+    content_build(log, file, log->records.count, &(struct disk_loss){0}, &logged);
+    end = end < logged.size ? end : logged.size;
+    char *old = xmalloc(DISK_CHUNK), *now = xmalloc(DISK_CHUNK);
+    uint64_t run = start; /* every page from here to the present one has changed */
+    int status = 0;
+    for (uint64_t at = start; at < end && status == 0; at += DISK_CHUNK) {
+        size_t size = end - at < DISK_CHUNK ? end - at : DISK_CHUNK;
+        status = read_fully(fd, now, size, at) < 0
+                     ? fail(error, "cannot read written data: %s", strerror(errno))
+                     : content_read(log, &logged, at, old, size, error);
+        for (size_t page = 0; page < size && status == 0; page += DISK_PAGE) {
+            size_t length = size - page < DISK_PAGE ? size - page : DISK_PAGE;
+            if (memcmp(old + page, now + page, length) != 0)
+                continue;
+            status = disk_write_from(log, file, run, fd, at + page - run, error);
+            run = at + page + length;
+        }
+    }
+    if (status == 0 && run < end)
+        status = disk_write_from(log, file, run, fd, end - run, error);
+    free(old);
+    free(now);
+    VEC_FREE(&logged.extents);
+    return status;
+}

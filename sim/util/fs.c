@@ -109,6 +109,8 @@ int fs_remove_tree(const char *path, struct error *error)
         return 0;
     if (errno != EISDIR)
         return cannot(error, "remove", path);
+    /* A read-only folder cannot be emptied. If this fails, the next call says what is wrong. */
+    (void)chmod(path, 0700);
     strings names = {0};
     int status = fs_list(path, &names, error);
     for (size_t i = 0; i < names.count && status == 0; i++) {
@@ -168,6 +170,9 @@ int fs_copy_tree(const char *from, const char *to, struct error *error)
         free(target);
     }
     strings_free(&names);
+    const struct timespec times[2] = {info.st_atim, info.st_mtim};
+    if (status == 0 && utimensat(AT_FDCWD, to, times, 0) < 0)
+        return cannot(error, "set the time of", to);
     return status;
 }
 

@@ -157,6 +157,35 @@ TEST(disk, data_stays_at_risk_after_a_failed_fsync)
     disk_log_free(log);
 }
 
+TEST(disk, a_sync_of_a_range_leaves_other_writes_at_risk)
+{
+    struct disk_log *log = log_with_old_file();
+    disk_node file = disk_lookup(log, "a");
+    REQUIRE(disk_write(log, file, 0, "O", 1, &error) == 0);
+    REQUIRE(disk_write(log, file, 2, "D", 1, &error) == 0);
+    disk_sync_range(log, file, 2, 3);
+    expect_states(log, DISK_EXT4, "[a=OlD][a=olD]");
+    disk_sync(log, file);
+    expect_states(log, DISK_EXT4, "[a=OlD]");
+    disk_log_free(log);
+}
+
+TEST(disk, removing_a_file_makes_its_folder_the_newest)
+{
+    struct disk_log *log = disk_log_new(NULL, &error);
+    REQUIRE(disk_mkdir(log, "a", &error) == 0);
+    put(log, "a/x", "x");
+    REQUIRE(disk_mkdir(log, "b", &error) == 0 && disk_remove(log, "a/x", &error) == 0);
+    struct disk_crash *crash =
+        disk_crash_new(log, &(struct disk_crash_options){DISK_KILL, disk_log_length(log)});
+    struct disk_state state;
+    disk_crash_state(crash, 0, &state);
+    CU_ASSERT(state.entries.items[0].modified_ns > state.entries.items[1].modified_ns);
+    disk_state_free(&state);
+    disk_crash_free(crash);
+    disk_log_free(log);
+}
+
 TEST(disk, a_kill_tears_only_the_write_under_way_at_page_borders)
 {
     static const char data[20000] = {1};
