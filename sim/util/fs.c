@@ -8,6 +8,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 static int cannot(struct error *error, const char *verb, const char *path)
 {
@@ -63,6 +64,16 @@ int fs_write(const char *path, const void *data, size_t size, struct error *erro
 int fs_write_new(const char *path, const void *data, size_t size, struct error *error)
 {
     return write_file(path, O_EXCL, data, size, error);
+}
+
+int fs_digest(int fd, uint64_t *digest)
+{
+    char chunk[65536];
+    ssize_t got;
+    *digest = 0;
+    for (off_t done = 0; (got = pread(fd, chunk, sizeof chunk, done)) > 0; done += got)
+        *digest = XXH3_64bits_withSeed(chunk, got, *digest);
+    return got < 0 ? -1 : 0;
 }
 
 int fs_make_dirs(const char *path, struct error *error)

@@ -1,5 +1,7 @@
 /* The harness's own file work. Roles never use it: they go through runtime/io. */
 #pragma once
+#include <stdint.h>
+
 #include "runtime/base/buffer.h"
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"
@@ -11,6 +13,9 @@ int fs_read(const char *path, size_t limit, struct buffer *out, struct error *er
 int fs_write(const char *path, const void *data, size_t size, struct error *error);
 /* Refuses a path that exists, so that no user's file is lost. */
 int fs_write_new(const char *path, const void *data, size_t size, struct error *error);
+
+/* A hash of all that an open file holds. On failure the cause is in errno. */
+int fs_digest(int fd, uint64_t *digest);
 
 int fs_make_dirs(const char *path, struct error *error);
 /* Appends the folder's names, sorted, without "." and "..". */
