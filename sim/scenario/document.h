@@ -58,6 +58,11 @@ static inline bool node_is(const struct node *node, enum node_kind kind)
     return node && node->kind == kind;
 }
 
+static inline bool from_command_line(const struct node *node)
+{
+    return node->place.file && node->place.line == 0;
+}
+
 /* NULL unless `map` is a map with that key, in any letter case if it has no exact match. */
 struct node *node_get(const struct node *map, const char *key);
 struct node *node_get_exact(const struct node *map, const char *key);

@@ -90,6 +90,7 @@ extern const struct section job_section, start_section;       /* keys_job.c */
 extern const struct section protocol_section, row_section;    /* keys_protocol.c */
 extern const struct section fault_section, damage_section;    /* keys_fault.c */
 extern const struct section model_section;                    /* keys_model.c */
+extern const struct section tf_section;                       /* keys_tf.c */
 extern const struct section expect_section;                   /* keys_expect.c */
 
 /* Checks the mapping's keys, binds them, fills in the defaults and runs `finish`. */
@@ -108,6 +109,14 @@ const struct key *section_key(const struct section *section, const char *name);
 /* Hands a text to the scenario, which frees it. */
 char *binder_keep(struct binder *binder, char *text);
 
+/*
+ * The folder that a value's relative file names start from: the scenario's. For a value from the
+ * command line it is the current one, unless one of `names` exists only beside the scenario.
+ * The caller frees the result of both.
+ */
+char *binder_folder(struct binder *binder, const struct node *node, const strings *names);
+char *binder_find_file(struct binder *binder, const struct node *node, const char *name);
+
 /* Each fails with a message at the node's place. */
 #define reject(binder, node, ...) fail_at((binder)->error, (node)->place, __VA_ARGS__)
 #define reject_type(binder, key, node) (type_error(binder, key, node), -1)
@@ -118,6 +127,9 @@ int choose_word(const char *word, struct place place, const char *what, const st
                 struct error *error);
 /* The number of the launch's role of that name, or -1 with a message. */
 int choose_role(struct binder *binder, const char *name, struct place place);
+
+/* The host of a role that has one to itself. The caller frees it. */
+char *own_host(const struct cluster *cluster, int role);
 
 /* Whether it is one component of a path, and no way out of a folder. */
 bool is_plain_name(const char *text);

@@ -1,6 +1,14 @@
 /* The top of a scenario, and a launch. */
 #include "sim/scenario/keys.h"
 
+char *own_host(const struct cluster *cluster, int role)
+{
+    char *name = xstrdup(role_name(cluster, role).text), *slash = strchr(name, '/');
+    if (slash)
+        *slash = '-';
+    return name;
+}
+
 static int bind_hosts(struct binder *binder, const struct key *key, const struct node *node,
                       void *field)
 {
@@ -8,12 +16,8 @@ static int bind_hosts(struct binder *binder, const struct key *key, const struct
     strings *hosts = field;
     if (node->kind != NODE_MAP && node->kind != NODE_NULL)
         return reject_type(binder, key, node);
-    for (int role = (int)hosts->count; role < cluster_roles(cluster); role++) {
-        char *name = xstrdup(role_name(cluster, role).text), *slash = strchr(name, '/');
-        if (slash)
-            *slash = '-';
-        VEC_PUSH(hosts, name);
-    }
+    for (int role = (int)hosts->count; role < cluster_roles(cluster); role++)
+        VEC_PUSH(hosts, own_host(cluster, role));
     VEC_EACH (each, &node->children) {
         const struct node *entry = *each;
         if (entry->kind == NODE_NULL)
@@ -50,6 +54,7 @@ static const struct section io_section = {"io", io_keys};
 #define AT(field) offsetof(struct launch, field)
 static const struct key settings_keys[] = {
     {NULL, &key_include, AT(job), .section = &job_section},
+    {NULL, &key_include, .section = &tf_section},
     {"storage", &key_choice, AT(storage), "shared", "with local, a role sees only its host's files",
      CHOICES("shared", "local")},
     {"hosts", &hosts_type, AT(hosts), "null",
