@@ -79,6 +79,7 @@ void folder_close(struct folder *folder)
     free(folder->boundary);
     free(folder->only);
     strings_free(&folder->names);
+    strings_free(&folder->opened);
     readahead_free(folder->readahead);
     *folder = (struct folder){0};
 }
@@ -105,6 +106,15 @@ char *folder_resolve(const struct folder *folder, const char *path)
     free(resolved);
     errno = cause;
     return NULL;
+}
+
+void folder_note_opened(struct folder *folder, const char *path)
+{
+    char *name = xasprintf("%.*s", (int)strcspn(path, "/"), path);
+    if (folder->opened.count && strcmp(folder->opened.items[folder->opened.count - 1], name) == 0)
+        free(name);
+    else
+        VEC_PUSH(&folder->opened, name);
 }
 
 int folder_explain(int error_number, struct error *error)

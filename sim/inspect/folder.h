@@ -15,6 +15,7 @@ struct folder {
     char *boundary; /* root, or the one folder in it that the user named */
     char *only;     /* the one checkpoint that the user named, or NULL */
     strings names;  /* what root holds, sorted; with `only`, just that checkpoint's */
+    strings opened; /* those of `names` in which something was read; unsorted */
     struct readahead *readahead;
     uint64_t bytes_read;
 };
@@ -27,6 +28,8 @@ void folder_close(struct folder *folder);
 
 /* The absolute path, which the caller frees. Else NULL with errno set, to EXDEV if it leads out. */
 char *folder_resolve(const struct folder *folder, const char *path);
+/* Notes that the file is being read. */
+void folder_note_opened(struct folder *folder, const char *path);
 /* Explains such an errno, and gives the negative kind of damage. */
 int folder_explain(int error_number, struct error *error);
 

@@ -69,6 +69,34 @@ static void suggest_subfolders(const struct folder *folder, const char *path, st
     }
 }
 
+static bool is_reported(const struct survey *survey, const char *name)
+{
+    VEC_EACH (warning, &survey->warnings)
+        if (strcmp(warning->file, name) == 0)
+            return true;
+    return survey_find(survey, name);
+}
+
+/* A clean report must not seem to cover files of another format that lie in the same folder. */
+static void mention_other_formats(struct survey *survey)
+{
+    struct folder rest = {.root = survey->folder.root, .boundary = survey->folder.boundary};
+    names_sort_unique(&survey->folder.opened);
+    VEC_EACH (name, &survey->folder.names)
+        if (names_find(&survey->folder.opened, *name) < 0 && !is_reported(survey, *name))
+            VEC_PUSH(&rest.names, *name);
+    for (size_t i = 0; formats[i]; i++) {
+        if (formats[i] != survey->format && formats[i]->recognise(&rest)) {
+            problem_add(&survey->warnings, FOUND_UNREADABLE, ".", NO_SHARD,
+                        "also holds files that were not checked; --format %s checks them",
+                        formats[i]->name);
+            break;
+        }
+    }
+    VEC_FREE(&rest.names);
+    strings_free(&rest.opened);
+}
+
 static int check_format_name(const char *name, struct error *error)
 {
     for (size_t i = 0; formats[i]; i++)
@@ -99,5 +127,7 @@ int inspect_path(const char *path, const char *format_name, bool keep_tensors,
     survey->format->examine(survey);
     progress_clear();
     survey_sort(survey);
+    if (!format_name)
+        mention_other_formats(survey);
     return 0;
 }

@@ -7,7 +7,7 @@ struct inspect_format {
     const char *system;  /* who resumes from it, for the report */
     int rank;            /* lower is tried first: the more particular a layout, the lower */
     bool step_in_folder; /* a checkpoint is a folder whose name must be seen to recognise it */
-    bool (*recognise)(const struct folder *folder); /* cheap: by names, or a file's first bytes */
+    bool (*recognise)(struct folder *folder); /* cheap: by names, or a file's first bytes */
     void (*examine)(struct survey *survey);
     /* The protocol that --scenario names; NULL if none models this system. */
     const char *preset;

@@ -20,6 +20,7 @@
 int source_open(struct source *source, struct folder *folder, const char *path, struct error *error)
 {
     *source = (struct source){.folder = folder, .fd = -1, .resolved = folder_resolve(folder, path)};
+    folder_note_opened(folder, path);
     struct stat status = {0};
     int result = 0;
     if (!source->resolved || stat(source->resolved, &status) < 0 ||

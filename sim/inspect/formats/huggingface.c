@@ -38,7 +38,7 @@ static const struct {
     {PART_GENERATOR, "rng_state.pth", "a resume draws other random numbers"},
 };
 
-static int64_t step_of(const struct folder *folder, const char *name)
+static int64_t step_of(struct folder *folder, const char *name)
 {
     if (!starts_with(name, "checkpoint-"))
         return NO_STEP;
@@ -47,7 +47,7 @@ static int64_t step_of(const struct folder *folder, const char *name)
     return *at || folder_file_size(folder, name) ? NO_STEP : step;
 }
 
-static unsigned parts_in(const struct folder *folder, const char *path)
+static unsigned parts_in(struct folder *folder, const char *path)
 {
     strings files = {0};
     unsigned parts = 0;
@@ -64,7 +64,7 @@ static unsigned parts_in(const struct folder *folder, const char *path)
     return parts;
 }
 
-static unsigned parts_in_any(const struct folder *folder)
+static unsigned parts_in_any(struct folder *folder)
 {
     unsigned parts = 0;
     VEC_EACH (name, &folder->names)
@@ -73,7 +73,7 @@ static unsigned parts_in_any(const struct folder *folder)
     return parts;
 }
 
-static bool recognise(const struct folder *folder)
+static bool recognise(struct folder *folder)
 {
     return parts_in_any(folder) & (1 << PART_MODEL | 1 << PART_SETTINGS);
 }

@@ -33,7 +33,7 @@ static char *prefix_of(const char *name)
     return NULL;
 }
 
-static bool recognise(const struct folder *folder)
+static bool recognise(struct folder *folder)
 {
     struct shard_name shard;
     VEC_EACH (name, &folder->names) {
@@ -45,7 +45,7 @@ static bool recognise(const struct folder *folder)
         return false;
     struct buffer text = {0};
     struct error error;
-    source_slurp((struct folder *)folder, STATE_FILE, MAX_STATE_BYTES, &text, &error);
+    source_slurp(folder, STATE_FILE, MAX_STATE_BYTES, &text, &error);
     bool is_state = strstr(buffer_text(&text), "model_checkpoint_path");
     buffer_free(&text);
     return is_state;
@@ -63,7 +63,7 @@ static int64_t step_of(const char *prefix)
 }
 
 /* Without its index, a checkpoint's shards are known only by their names. */
-static void count_shards_by_name(const struct folder *folder, struct found_checkpoint *checkpoint)
+static void count_shards_by_name(struct folder *folder, struct found_checkpoint *checkpoint)
 {
     struct shard_name shard;
     VEC_EACH (name, &folder->names) {
@@ -113,7 +113,7 @@ static void examine_bundles(struct survey *survey, const strings *prefixes)
     free(prints);
 }
 
-static bool has_index(const struct folder *folder, const char *prefix)
+static bool has_index(struct folder *folder, const char *prefix)
 {
     char *index = xasprintf("%s.index", prefix);
     bool found = folder_has(folder, index);
@@ -122,7 +122,7 @@ static bool has_index(const struct folder *folder, const char *prefix)
 }
 
 /* Whether the path's own folder is this one, by whatever route. Nothing there is opened. */
-static bool lies_in_root(const struct folder *folder, const char *path)
+static bool lies_in_root(struct folder *folder, const char *path)
 {
     char *parent =
         xasprintf("%s/%.*s", *path == '/' ? "" : folder->root, (int)(path_name(path) - path), path);
@@ -134,7 +134,7 @@ static bool lies_in_root(const struct folder *folder, const char *path)
 }
 
 /* A path of the state file, relative to the folder; NULL if it lies elsewhere. */
-static const char *localise(const struct folder *folder, const char *path)
+static const char *localise(struct folder *folder, const char *path)
 {
     size_t length = strlen(folder->root);
     if (starts_with(path, folder->root) && path[length] == '/')
@@ -144,7 +144,7 @@ static const char *localise(const struct folder *folder, const char *path)
     return path_escapes(path) || strstr(path, "://") ? NULL : path;
 }
 
-static bool is_v1(const struct folder *folder, const char *prefix)
+static bool is_v1(struct folder *folder, const char *prefix)
 {
     struct shard_name shard;
     VEC_EACH (name, &folder->names)
@@ -156,7 +156,7 @@ static bool is_v1(const struct folder *folder, const char *prefix)
 
 static void follow_pointer(struct survey *survey, const char *path)
 {
-    const struct folder *folder = &survey->folder;
+    struct folder *folder = &survey->folder;
     const char *local = localise(folder, path);
     if (local && has_index(folder, local)) {
         survey_resumes(survey, local, "the state file names it, and nothing else is tried");

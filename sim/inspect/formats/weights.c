@@ -14,7 +14,7 @@ struct group {
 };
 typedef VEC(struct group) groups;
 
-static bool holds_kind(const struct folder *folder, const char *path, enum weights_kind kind)
+static bool holds_kind(struct folder *folder, const char *path, enum weights_kind kind)
 {
     if (!folder_is_folder(folder, path))
         return weights_kind(folder, path) == kind;
@@ -27,7 +27,7 @@ static bool holds_kind(const struct folder *folder, const char *path, enum weigh
     return found;
 }
 
-static bool recognise_kind(const struct folder *folder, enum weights_kind kind)
+static bool recognise_kind(struct folder *folder, enum weights_kind kind)
 {
     VEC_EACH (name, &folder->names)
         if ((!folder_is_folder(folder, *name) || step_in_name(*name, NULL) != NO_STEP) &&
@@ -36,12 +36,12 @@ static bool recognise_kind(const struct folder *folder, enum weights_kind kind)
     return false;
 }
 
-static bool recognise_safetensors(const struct folder *folder)
+static bool recognise_safetensors(struct folder *folder)
 {
     return recognise_kind(folder, WEIGHTS_SAFETENSORS);
 }
 
-static bool recognise_torch(const struct folder *folder)
+static bool recognise_torch(struct folder *folder)
 {
     return recognise_kind(folder, WEIGHTS_TORCH);
 }
@@ -69,7 +69,7 @@ static void add_file(groups *all, const char *name)
     free(unit);
 }
 
-static void add_folder(groups *all, const struct folder *folder, const char *name)
+static void add_folder(groups *all, struct folder *folder, const char *name)
 {
     struct group *group = VEC_ADD(all);
     *group = (struct group){xstrdup(name), step_in_name(name, NULL), .is_folder = true};
@@ -127,7 +127,7 @@ static void examine_group(struct survey *survey, struct group *group)
 
 static void examine(struct survey *survey)
 {
-    const struct folder *folder = &survey->folder;
+    struct folder *folder = &survey->folder;
     groups all = {0};
     VEC_EACH (name, &folder->names) {
         if (weights_note_leftover(survey, *name))

@@ -20,11 +20,11 @@ static enum first_bytes read_start(struct source *source)
                                                                  : STARTS_OTHERWISE;
 }
 
-bool torch_has_magic(const struct folder *folder, const char *path)
+bool torch_has_magic(struct folder *folder, const char *path)
 {
     struct source source;
     struct error ignored;
-    if (source_open(&source, (struct folder *)folder, path, &ignored) < 0)
+    if (source_open(&source, folder, path, &ignored) < 0)
         return false;
     enum first_bytes start = read_start(&source);
     source_close(&source);

@@ -3,7 +3,7 @@
 #include "sim/inspect/survey.h"
 
 /* Whether the file starts as torch.save's do, now or before version 1.6. */
-bool torch_has_magic(const struct folder *folder, const char *path);
+bool torch_has_magic(struct folder *folder, const char *path);
 
 /* Whether it holds the values of any tensor. */
 bool torch_has_storages(struct folder *folder, const char *path);

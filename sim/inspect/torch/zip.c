@@ -101,12 +101,13 @@ static int read_extra_fields(struct span *extra, struct zip_member *member)
     return 0;
 }
 
-static int read_entry(struct span *entries, struct zip_member *member)
+static int read_entry(struct span *entries, zip_members *members)
 {
     uint8_t entry[CENTRAL_BYTES];
     struct span extra;
     TRY(read_record(entries, "PK\1\2", "zip directory entry", entry, sizeof entry));
     uint64_t method = little_endian(entry + 10, 2), name_size = little_endian(entry + 28, 2);
+    struct zip_member *member = VEC_ADD(members);
     *member = (struct zip_member){.name = xcalloc(name_size + 1, 1),
                                   .deflated = method == METHOD_DEFLATED,
                                   .crc = little_endian(entry + 16, 4),
@@ -138,7 +139,7 @@ int zip_list(struct source *source, zip_members *members, struct error *error)
     TRY(find_directory(source, &directory, error));
     struct span entries = span_at(source, directory.at, directory.size, error);
     while (entries.at < entries.end)
-        TRY(read_entry(&entries, VEC_ADD(members)));
+        TRY(read_entry(&entries, members));
     if (members->count != directory.count)
         return fail(error, "has %zu zip members, but says %" PRIu64, members->count,
                     directory.count);

@@ -53,7 +53,7 @@ bool weights_is_named(const char *path)
     return named;
 }
 
-enum weights_kind weights_kind(const struct folder *folder, const char *path)
+enum weights_kind weights_kind(struct folder *folder, const char *path)
 {
     if (starts_with(path_name(path), "._")) /* macOS adds one beside each file that it copies */
         return WEIGHTS_NONE;
@@ -67,7 +67,7 @@ enum weights_kind weights_kind(const struct folder *folder, const char *path)
     return kind && folder_is_folder(folder, path) ? WEIGHTS_NONE : kind;
 }
 
-static void gather(const struct folder *folder, const char *path, int depth, strings *paths,
+static void gather(struct folder *folder, const char *path, int depth, strings *paths,
                    problem_list *problems)
 {
     strings names = {0};
@@ -86,8 +86,7 @@ static void gather(const struct folder *folder, const char *path, int depth, str
     strings_free(&names);
 }
 
-void weights_gather(const struct folder *folder, const char *path, strings *paths,
-                    problem_list *problems)
+void weights_gather(struct folder *folder, const char *path, strings *paths, problem_list *problems)
 {
     gather(folder, path, MAX_FOLDER_DEPTH, paths, problems);
     strings_sort(paths);
@@ -250,7 +249,7 @@ static void examine_unit(const struct unit *unit, const strings *paths)
 void weights_examine(struct survey *survey, const strings *paths,
                      struct found_checkpoint *checkpoint)
 {
-    const struct folder *folder = &survey->folder;
+    struct folder *folder = &survey->folder;
     strings units = {0};
     VEC_EACH (path, paths) {
         checkpoint->size += folder_file_size(folder, *path);

@@ -6,7 +6,7 @@
 enum weights_kind { WEIGHTS_NONE, WEIGHTS_SAFETENSORS, WEIGHTS_TORCH };
 
 /* By its name, or where that is ambiguous by its first bytes. An index has its shards' kind. */
-enum weights_kind weights_kind(const struct folder *folder, const char *path);
+enum weights_kind weights_kind(struct folder *folder, const char *path);
 
 /* Whether the name alone says that it holds weights. */
 bool weights_is_named(const char *path);
@@ -20,7 +20,7 @@ char *weights_unit(const char *path);
 char *weights_role(const char *path);
 
 /* Appends the paths of the files in `path` and in the folders below it, sorted. */
-void weights_gather(const struct folder *folder, const char *path, strings *paths,
+void weights_gather(struct folder *folder, const char *path, strings *paths,
                     problem_list *problems);
 
 /* Checks those of `paths` that hold weights, and counts the size of all. */

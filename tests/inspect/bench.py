@@ -1,0 +1,97 @@
+"""How fast inspect verifies 1 GiB, beside fio reading the same file, and in how much memory.
+
+    python bench.py CKPTSIM FOLDER TF_PYTHON TORCH_PYTHON
+
+The two take turns, each from a cold page cache. inspect is timed as a whole process; fio's speed
+is the one that it reports, without its start-up, with whichever settings did best.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROUNDS = 7
+MIB = 2**20
+FIO_SETTINGS = [
+    "--ioengine=io_uring --direct=1 --bs=1M --iodepth=16",
+    "--ioengine=io_uring --direct=1 --bs=2M --iodepth=8",
+    "--ioengine=psync --bs=1M",
+]
+
+WRITE_TENSORFLOW = """
+import sys, tensorflow as tf
+state = tf.train.Checkpoint(w=[tf.Variable(tf.random.uniform([2**22])) for _ in range(64)])
+tf.train.CheckpointManager(state, sys.argv[1], 1).save()
+"""
+WRITE_TORCH = """
+import sys, torch
+torch.save({f"w{i}": torch.rand(2**22) for i in range(64)}, sys.argv[1] + "/step-1.pt")
+"""
+
+
+def evict(path):
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def fio_speed(path, settings):
+    evict(path)
+    options = f"--name=read --rw=read --readonly --iomem_align=2M {settings} --output-format=json"
+    # Huge pages for its buffers, as inspect has; without them fio is much slower on some disks.
+    env = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    output = subprocess.check_output(["fio", *options.split(), f"--filename={path}"], env=env)
+    return json.loads(output)["jobs"][0]["read"]["bw_bytes"] / MIB
+
+
+def inspect_speed_and_memory(ckptsim, folder, path):
+    evict(path)
+    start = time.perf_counter()
+    process = subprocess.Popen([ckptsim, "inspect", folder], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status != 0:
+        sys.exit(f"inspect did not find {folder} intact")
+    return path.stat().st_size / MIB / seconds, usage.ru_maxrss / 1024
+
+
+def measure(ckptsim, name, folder):
+    path = max(folder.rglob("*"), key=lambda path: path.stat().st_size)
+    fio_rounds, our_rounds = [], []
+    for _ in range(ROUNDS):
+        fio_rounds.append([fio_speed(path, settings) for settings in FIO_SETTINGS])
+        our_rounds.append(inspect_speed_and_memory(ckptsim, folder, path))
+    fio = max(zip(*fio_rounds), key=statistics.median)
+    ours, memory = zip(*our_rounds)
+    ratios = [a / b for a, b in zip(ours, fio)]
+    print(
+        f"{name:10}  {path.stat().st_size / MIB:.0f} MiB  fio {statistics.median(fio):.0f} MiB/s  "
+        f"inspect {statistics.median(ours):.0f} MiB/s  ratio {statistics.median(ratios):.2f} "
+        f"({min(ratios):.2f} to {max(ratios):.2f})  peak memory {max(memory):.0f} MiB",
+        flush=True,
+    )
+
+
+def main():
+    ckptsim, parent, tf_python, torch_python = sys.argv[1:]
+    writers = {
+        "tensorflow": [tf_python, "-c", WRITE_TENSORFLOW],
+        "torch": [torch_python, "-c", WRITE_TORCH],
+    }
+    for name, command in writers.items():
+        with tempfile.TemporaryDirectory(dir=parent) as folder:
+            written = subprocess.run([*command, folder], capture_output=True, text=True)
+            if written.returncode != 0:
+                sys.exit(
+                    f"could not write the {name} checkpoint:\n{written.stdout}{written.stderr}"
+                )
+            measure(ckptsim, name, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
