@@ -7,6 +7,7 @@
  *
  * A decision is pure: the answer depends on the query alone. It returns 0, or anything else to
  * report that it has no answer. ckptsim owns every pointer, and allocates the answer's arrays.
+ * The library is loaded in a process of its own, once for a whole suite.
  * New fields are only ever added at the end of a query or an answer.
  */
 #ifndef CKPTSIM_PLUGIN_H
@@ -67,7 +68,7 @@ struct ckptsim_rebased_param {
     bool keep_values;       /* false: initialise it afresh */
 };
 struct ckptsim_rebase_answer {
-    int64_t step;
+    int64_t step; /* starts as CKPTSIM_NONE, like each version, and must be set */
     struct ckptsim_rebased_param *params; /* one for each of the query's */
 };
 
@@ -133,7 +134,7 @@ struct ckptsim_plugin {
     int (*on_death)(const struct ckptsim_on_death_query *, struct ckptsim_on_death_answer *);
 };
 
-extern const struct ckptsim_plugin ckptsim_plugin;
+extern __attribute__((visibility("default"))) const struct ckptsim_plugin ckptsim_plugin;
 
 #ifdef __cplusplus
 }

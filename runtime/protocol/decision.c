@@ -11,6 +11,14 @@
 const char *const decision_kind_names[DECISION_KINDS] = {"select", "rebase", "prune",
                                                          "admit",  "ready",  "on_death"};
 
+enum decision_kind decision_kind_named(const char *name)
+{
+    enum decision_kind kind = 0;
+    while (kind < DECISION_KINDS && strcasecmp(decision_kind_names[kind], name) != 0)
+        kind++;
+    return kind;
+}
+
 bool plugin_supplies(const struct ckptsim_plugin *plugin, enum decision_kind kind)
 {
     const bool supplied[DECISION_KINDS] = {!!plugin->select, !!plugin->rebase, !!plugin->prune,
@@ -75,8 +83,8 @@ static int check_rebase(const struct ckptsim_rebase_query *query,
     return 0;
 }
 
-static int check_answer(enum decision_kind kind, const void *query, const void *answer,
-                        struct error *error)
+int decision_check_answer(enum decision_kind kind, const void *query, const void *answer,
+                          struct error *error)
 {
     if (kind == DECIDE_SELECT)
         return check_select(query, answer, error);
@@ -97,7 +105,7 @@ int decision_make(const struct decision *decision, enum decision_kind kind, cons
                   void *answer, struct error *error)
 {
     if (decision->call(decision->context, kind, query, answer, error) < 0 ||
-        check_answer(kind, query, answer, error) < 0)
+        decision_check_answer(kind, query, answer, error) < 0)
         return fail_within(error, "the %s decision (%s) failed", decision_kind_names[kind],
                            decision->name);
     return 0;

@@ -14,6 +14,8 @@ enum decision_kind {
 };
 
 extern const char *const decision_kind_names[DECISION_KINDS];
+/* DECISION_KINDS if it names none. */
+enum decision_kind decision_kind_named(const char *name);
 
 struct decision {
     const char *name; /* a built-in's name, or what the scenario says of a plug-in */
@@ -41,6 +43,10 @@ int decision_call_plugin(const void *context, enum decision_kind kind, const voi
 /* False if there is no built-in of that kind and name. */
 bool decision_find(enum decision_kind kind, const char *name, struct decision *decision);
 
-/* Calls it, and refuses an answer that makes no sense. */
+/* Refuses an answer that makes no sense. */
+int decision_check_answer(enum decision_kind kind, const void *query, const void *answer,
+                          struct error *error);
+
+/* Calls it, and checks the answer. */
 int decision_make(const struct decision *decision, enum decision_kind kind, const void *query,
                   void *answer, struct error *error);

@@ -101,8 +101,13 @@ static struct node *take_protocol(struct node *top, struct node *own, struct err
     protocol_spell_out(own);
     struct node *protocol = node_detach(top, node_get(top, "protocol"));
     struct node *changes = node_detach(own, node_get(own, "protocol"));
-    if (protocol && changes)
+    if (protocol && changes) {
+        /* Two plug-ins do not add up to one. */
+        for (enum decision_kind kind = 0; kind < DECISION_KINDS; kind++)
+            if (node_given(node_get(changes, decision_kind_names[kind])))
+                node_remove(protocol, decision_kind_names[kind]);
         node_merge(protocol, changes);
+    }
     struct node *whole = protocol_resolve(protocol ? protocol : changes, error);
     node_free(protocol);
     node_free(changes);
