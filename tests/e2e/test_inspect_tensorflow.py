@@ -94,6 +94,10 @@ class StateFile(InspectCase):
         shutil.copytree(FIXTURES / "tensorflow/manager", self.dir / "other")
         self.expect(self.pointing_at("../other/ckpt-3"), WHOLE, None, 30, own=["dangling"])
 
+    def test_a_path_that_is_not_utf8_makes_tensorflow_start_over(self):
+        folder = self.pointing_at('model.ckpt-30"\nall_model_checkpoint_paths: "\\377')
+        self.expect(folder, WHOLE, None, 30, own=["corrupt"])
+
     def test_damaged(self):
         for harm, kind in [(remove, "missing"), (empty, "truncated"), (zero, "corrupt")]:
             folder = self.copy("tensorflow/sharded")

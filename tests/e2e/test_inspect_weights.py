@@ -136,6 +136,13 @@ class Torch(InspectCase):
             harm(folder / "step-20.pt")
             self.expect(folder, {10: [], 20: [kind]}, 20, 10)
 
+    def test_directory_fields_that_no_crc_covers(self):
+        for field, offset in [("signature", 1), ("disk", 34), ("is a folder", 38)]:
+            with self.subTest(field):
+                path = self.copy("torch/steps") / "step-20.pt"
+                flip(path, path.read_bytes().rindex(b"PK\1\2") + offset)
+                self.expect(path, {20: ["corrupt"]}, 20, None)
+
     def test_a_copy_of_an_earlier_save(self):
         folder = self.copy("torch/steps")
         shutil.copy(folder / "step-20.pt", folder / "step-30.pt")

@@ -2,10 +2,11 @@
 
     python agreement.py CKPTSIM tensorflow|torch|safetensors
 
-Changes each byte of a fixture in turn, and cuts it at each length. Whenever inspect passes the
+Flips each bit of a fixture in turn, and cuts it at each length. Whenever inspect passes the
 result, the framework must load it and get the original's content.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -55,25 +56,32 @@ CASES = {
 
 def variants(whole):
     for at, byte in enumerate(whole):
-        for mask in (0x01, 0x80):
+        for mask in (1 << bit for bit in range(8)):
             yield f"byte {at} ^ {mask:#x}", whole[:at] + bytes([byte ^ mask]) + whole[at + 1 :]
         yield f"cut at {at}", whole[:at]
 
 
+def inspect(ckptsim, folder):
+    done = subprocess.run([ckptsim, "inspect", "--json", folder], capture_output=True)
+    return done.returncode, json.loads(done.stdout or "{}").get("resume_from")
+
+
 def try_variants(ckptsim, load, path):
     """Gives how many variants there were, how many passed, and how many of those wrongly."""
-    expected = load(path.parent)
+    expected, (_, expected_step) = load(path.parent), inspect(ckptsim, path.parent)
     tried = passed = wrong = 0
     for what, content in variants(path.read_bytes()):
         path.write_bytes(content)
-        status = subprocess.run([ckptsim, "inspect", path.parent], capture_output=True).returncode
+        status, step = inspect(ckptsim, path.parent)
         assert status in (0, 1, 2), f"{path.name}, {what}: exit status {status}"
         tried += 1
         if status != 0:
             continue
         passed += 1
         try:
-            trouble = None if load(path.parent) == expected else "other content"
+            # A state file may come to name another checkpoint, and then inspect must say so.
+            same = load(path.parent) == expected
+            trouble = None if same == (step == expected_step) else "other content"
         except Exception as error:
             trouble = repr(error)[:200]
         if trouble:

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdbool.h>
 
+#include "sim/report/encode.h"
+
 static void skip_space(const char **at)
 {
     while (isspace((unsigned char)**at) || **at == '#')
@@ -37,6 +39,14 @@ static int take_escape(const char **at)
     return (int)byte;
 }
 
+static bool is_utf8(const char *text)
+{
+    char *repaired = utf8_repair(text);
+    bool same = strcmp(repaired, text) == 0;
+    free(repaired);
+    return same;
+}
+
 static char *take_string(const char **at)
 {
     char quote = **at;
@@ -53,7 +63,21 @@ static char *take_string(const char **at)
         *(char *)buffer_extend(&text, 1) = (char)byte;
     }
     ++*at;
+    if (!is_utf8(buffer_text(&text))) {
+        buffer_free(&text);
+        return NULL;
+    }
     return buffer_take(&text);
+}
+
+/* Stricter than strtod, as protobuf is: no hexadecimal, and no leading zero. */
+static bool take_time(const char **at)
+{
+    const char *start = *at;
+    if (start[0] == '0' && isalnum((unsigned char)start[1]))
+        return false;
+    (void)strtod(start, (char **)at);
+    return isdigit((unsigned char)*start) && !isalpha((unsigned char)**at);
 }
 
 static bool take_field(const char **at, struct tf_state *state)
@@ -68,11 +92,8 @@ static bool take_field(const char **at, struct tf_state *state)
         return false;
     ++*at;
     skip_space(at);
-    if (!path) {
-        const char *start = *at;
-        (void)strtod(start, (char **)at);
-        return *at != start;
-    }
+    if (!path)
+        return take_time(at);
     char *text = take_string(at);
     if (text && latest) {
         free(state->latest);

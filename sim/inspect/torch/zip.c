@@ -6,7 +6,8 @@
 
 /* The fixed part of each kind of record. */
 enum { LOCAL_BYTES = 30, CENTRAL_BYTES = 46, END_BYTES = 22, LOCATOR_BYTES = 20, END64_BYTES = 56 };
-enum { METHOD_STORED = 0, METHOD_DEFLATED = 8, FLAG_ENCRYPTED = 1, EXTRA_ZIP64 = 1 };
+enum { METHOD_STORED = 0, METHOD_DEFLATED = 8, EXTRA_ZIP64 = 1, ATTRIBUTE_FOLDER = 0x10 };
+enum { FLAGS_UNREADABLE = 0x2061 }; /* the kinds of encryption, and patched data */
 #define MAX_COMMENT_BYTES 65535
 #define INFLATED_BYTES ((size_t)64 << 10)
 
@@ -78,7 +79,11 @@ static int find_directory(struct source *source, struct directory *directory, st
     TRY(span_read(&span, end, sizeof end));
     *directory = (struct directory){little_endian(end + 10, 2), little_endian(end + 12, 4),
                                     little_endian(end + 16, 4)};
+    uint64_t narrow_at = end_at;
     TRY(widen_directory(source, &end_at, directory, error));
+    if (end_at == narrow_at &&
+        (little_endian(end + 4, 4) || little_endian(end + 8, 2) != directory->count))
+        return fail(error, "has a zip end record that contradicts itself");
     if (directory->at > end_at || directory->size != end_at - directory->at)
         return fail(error, "has a zip directory that is not where its end record says");
     return 0;
@@ -118,10 +123,13 @@ static int read_entry(struct span *entries, zip_members *members)
     TRY(span_take(entries, little_endian(entry + 30, 2), &extra));
     TRY(span_take(entries, little_endian(entry + 32, 2), NULL));
     TRY(read_extra_fields(&extra, member));
-    if ((entry[8] & FLAG_ENCRYPTED) || (method != METHOD_STORED && !member->deflated))
+    if ((little_endian(entry + 8, 2) & FLAGS_UNREADABLE) ||
+        (method != METHOD_STORED && !member->deflated))
         return damaged(entries->error, FOUND_UNREADABLE,
                        "holds %s encrypted, or compressed in an unknown way", member->name);
-    if (strlen(member->name) != name_size ||
+    /* PyTorch refuses a member on another disk, and silently skips one marked as a folder. */
+    bool misplaced = little_endian(entry + 34, 2) || (entry[38] & ATTRIBUTE_FOLDER && member->size);
+    if (misplaced || strlen(member->name) != name_size ||
         (!member->deflated && member->size != member->stored_size))
         return fail(entries->error, "has an impossible directory entry for %s", member->name);
     return 0;
