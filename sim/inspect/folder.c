@@ -6,7 +6,7 @@
 #include "sim/inspect/readahead.h"
 #include "sim/util/fs.h"
 
-char *path_join(const char *folder, const char *name)
+char *join_names(const char *folder, const char *name)
 {
     bool separate = *folder && *name && !ends_with(folder, "/");
     return xasprintf("%s%s%s", folder, separate ? "/" : "", name);
@@ -96,7 +96,7 @@ char *folder_resolve(const struct folder *folder, const char *path)
         errno = EXDEV;
         return NULL;
     }
-    char *joined = path_join(folder->root, path);
+    char *joined = join_names(folder->root, path);
     char *resolved = realpath(joined, NULL);
     int cause = errno;
     free(joined);
@@ -138,7 +138,7 @@ static bool stat_inside(const struct folder *folder, const char *path, struct st
 bool folder_has(const struct folder *folder, const char *path)
 {
     struct stat status;
-    char *joined = path_join(folder->root, path);
+    char *joined = join_names(folder->root, path);
     bool found = !path_escapes(path) && lstat(joined, &status) == 0;
     free(joined);
     return found;

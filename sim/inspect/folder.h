@@ -42,5 +42,5 @@ uint64_t folder_file_size(const struct folder *folder, const char *path);
 int folder_list(const struct folder *folder, const char *path, strings *names, struct error *error);
 
 /* Either part may be "". The caller frees the result. */
-char *path_join(const char *folder, const char *name);
+char *join_names(const char *folder, const char *name);
 const char *path_name(const char *path);

@@ -57,7 +57,7 @@ static void suggest_subfolders(const struct folder *folder, const char *path, st
     VEC_EACH (name, &folder->names) {
         struct folder inner;
         struct error ignored;
-        char *inner_path = path_join(path, *name);
+        char *inner_path = join_names(path, *name);
         if (suggested < MAX_SUGGESTIONS && folder_is_folder(folder, *name) &&
             folder_open(&inner, inner_path, &ignored) == 0) {
             if (recognise(&inner, NULL))

@@ -50,3 +50,5 @@ $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/targets/%.o $(BUILD)/tests/fuzz/fuzz.o \
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+$(BUILD)/fuzzers/scenario: LIBS += -Wl,--wrap=plugin_open,--wrap=fs_read

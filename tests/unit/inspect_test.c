@@ -21,8 +21,8 @@ struct tally {
 
 static struct tally sweep(const char *fixture, const char *name, const char *only)
 {
-    char *from = path_join("tests/fixtures", fixture), *folder = path_join(test_folder(), "copy");
-    char *path = path_join(folder, name), *inspected = path_join(folder, only);
+    char *from = join_names("tests/fixtures", fixture), *folder = join_names(test_folder(), "copy");
+    char *path = join_names(folder, name), *inspected = join_names(folder, only);
     struct buffer whole = {0};
     struct tally passed = {0};
     REQUIRE(fs_remove_tree(folder, &error) == 0 && fs_copy_tree(from, folder, &error) == 0);

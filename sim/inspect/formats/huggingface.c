@@ -80,7 +80,7 @@ static bool recognise(struct folder *folder)
 
 static void check_state(struct folder *folder, struct found_checkpoint *checkpoint)
 {
-    char *path = path_join(checkpoint->name, STATE_FILE);
+    char *path = join_names(checkpoint->name, STATE_FILE);
     struct error error;
     json_t *state;
     int result = source_load_json(folder, path, &state, &error);
@@ -108,7 +108,7 @@ static void check_parts(struct survey *survey, struct found_checkpoint *checkpoi
                     "has no model.safetensors, nor any other model file");
     for (size_t i = 0; i < COUNT_OF(resume_needs); i++) {
         unsigned part = 1 << resume_needs[i].part;
-        char *path = path_join(checkpoint->name, resume_needs[i].file);
+        char *path = join_names(checkpoint->name, resume_needs[i].file);
         if (!(parts & part))
             problem_add(usual & part ? &checkpoint->problems : &survey->warnings, FOUND_MISSING,
                         path, NO_SHARD, "is missing, so %s", resume_needs[i].consequence);

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "sim/inspect/messages.pb-c.h"
+#include "sim/inspect/native/protobuf.h"
 #include "sim/inspect/native/readers.h"
-#include "sim/inspect/native/wire.h"
 #include "sim/inspect/tensorflow/dtype.h"
 
 enum { MODEL_VERSION = 1, MODEL_TABLE_INFO = 2, MODEL_DENSE = 3, MODEL_TABLE = 4 };
@@ -11,10 +11,10 @@ enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { TABLE_VALUES = 1, TABLE_IDS = 2 };
 enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_CONTENT = 4 };
 
-static int read_shape(struct wire_field *field, struct found_tensor *tensor)
+static int read_shape(struct proto_field *field, struct found_tensor *tensor)
 {
     struct buffer bytes = {0};
-    int result = wire_text(field, &bytes);
+    int result = proto_text(field, &bytes);
     Pb__Shape *shape =
         result < 0 ? NULL : pb__shape__unpack(NULL, bytes.size, (uint8_t *)bytes.data);
     buffer_free(&bytes);
@@ -33,8 +33,8 @@ static int read_tensor(struct span message, struct found_tensor *tensor)
     struct tf_dtype dtype = tf_dtype(0);
     uint64_t size = 0;
     while (message.at < message.end) {
-        struct wire_field field;
-        TRY(wire_next(&message, &field));
+        struct proto_field field;
+        TRY(proto_next(&message, &field));
         if (field.number == TENSOR_DTYPE)
             dtype = tf_dtype((int32_t)field.value);
         else if (field.number == TENSOR_SHAPE)
@@ -50,12 +50,12 @@ static int read_table(struct span message, struct found_tensor *tensor)
 {
     uint64_t ids = 0;
     while (message.at < message.end) {
-        struct wire_field field;
-        TRY(wire_next(&message, &field));
+        struct proto_field field;
+        TRY(proto_next(&message, &field));
         if (field.number == TABLE_VALUES)
             TRY(read_tensor(field.bytes, tensor));
         else if (field.number == TABLE_IDS)
-            TRY(wire_count_integers(&field, &ids));
+            TRY(proto_count_integers(&field, &ids));
     }
     tensor->is_table = true;
     if (ids != (tensor->shape.count ? (uint64_t)tensor->shape.items[0] : 0))
@@ -63,17 +63,17 @@ static int read_table(struct span message, struct found_tensor *tensor)
     return 0;
 }
 
-static int read_entry(struct native_shard *shard, struct wire_field *entry, struct buffer *name)
+static int read_entry(struct native_shard *shard, struct proto_field *entry, struct buffer *name)
 {
-    struct wire_field key = {0}, value = {0}, field;
+    struct proto_field key = {0}, value = {0}, field;
     while (entry->bytes.at < entry->bytes.end) {
-        TRY(wire_next(&entry->bytes, &field));
+        TRY(proto_next(&entry->bytes, &field));
         key = field.number == ENTRY_KEY ? field : key;
         value = field.number == ENTRY_VALUE ? field : value;
     }
     if (!key.delimited || !value.delimited)
         return fail(shard->bytes.error, "has a parameter without a name or a value");
-    TRY(wire_text(&key, name));
+    TRY(proto_text(&key, name));
     struct found_tensor *tensor = tensor_add(shard->checkpoint, buffer_text(name), "OTHER");
     tensor->version = shard->version;
     return (entry->number == MODEL_TABLE ? read_table : read_tensor)(value.bytes, tensor);
@@ -84,8 +84,8 @@ int elasticdl_read_model(struct native_shard *shard)
     size_t announced = 0, tables = 0;
     shard->version = 0; /* proto3 leaves a 0 out */
     while (shard->bytes.at < shard->bytes.end) {
-        struct wire_field field;
-        TRY(wire_next(&shard->bytes, &field));
+        struct proto_field field;
+        TRY(proto_next(&shard->bytes, &field));
         if (field.number > MODEL_TABLE || field.delimited == (field.number == MODEL_VERSION))
             return fail(shard->bytes.error, "is not an ElasticDL model");
         announced += field.number == MODEL_TABLE_INFO;

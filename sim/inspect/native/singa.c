@@ -1,6 +1,6 @@
 /* A file is one BlobProtos message: lists of versions, names and blobs, matched by position. */
+#include "sim/inspect/native/protobuf.h"
 #include "sim/inspect/native/readers.h"
-#include "sim/inspect/native/wire.h"
 
 enum { BLOBS_ID = 2, BLOBS_VERSION = 3, BLOBS_NAME = 4, BLOBS_BLOB = 5 };
 enum { BLOB_SHAPE = 1, BLOB_DATA = 2 };
@@ -15,8 +15,8 @@ static int read_blob(struct span message, struct found_tensor *tensor)
 {
     uint64_t size = 0;
     while (message.at < message.end && tensor->shape.count <= MAX_DIMENSIONS) {
-        struct wire_field field;
-        TRY(wire_next(&message, &field));
+        struct proto_field field;
+        TRY(proto_next(&message, &field));
         if (field.number == BLOB_SHAPE)
             VEC_PUSH(&tensor->shape, (int32_t)field.value);
         else if (field.number == BLOB_DATA)
@@ -29,12 +29,12 @@ static int read_lists(struct native_shard *shard, struct lists *lists)
 {
     struct found_checkpoint *checkpoint = shard->checkpoint;
     while (shard->bytes.at < shard->bytes.end) {
-        struct wire_field field;
-        TRY(wire_next(&shard->bytes, &field));
+        struct proto_field field;
+        TRY(proto_next(&shard->bytes, &field));
         if (field.number == BLOBS_VERSION && !field.delimited) {
             VEC_PUSH(&lists->versions, (int32_t)field.value);
         } else if (field.number == BLOBS_NAME && lists->names < lists->versions.count) {
-            TRY(wire_text(&field, &lists->name));
+            TRY(proto_text(&field, &lists->name));
             int64_t version = lists->versions.items[lists->names++];
             tensor_add(checkpoint, buffer_text(&lists->name), "F32")->version = version;
             shard->version = version > shard->version ? version : shard->version;

@@ -76,7 +76,7 @@ static void gather(struct folder *folder, const char *path, int depth, strings *
     if (problems)
         problem_from(problems, result, path, NO_SHARD, &error);
     VEC_EACH (name, &names) {
-        char *inner = path_join(path, *name);
+        char *inner = join_names(path, *name);
         if (!folder_is_folder(folder, inner))
             VEC_PUSH(paths, xstrdup(inner));
         else if (depth > 0)

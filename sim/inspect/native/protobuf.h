@@ -3,17 +3,17 @@
 #pragma once
 #include "sim/inspect/source.h"
 
-struct wire_field {
+struct proto_field {
     uint64_t number;
     bool delimited;
     uint64_t value;    /* unless delimited */
     struct span bytes; /* empty unless delimited */
 };
 
-int wire_next(struct span *message, struct wire_field *field);
+int proto_next(struct span *message, struct proto_field *field);
 
 /* Counts the integers of a repeated field, packed or not. */
-int wire_count_integers(struct wire_field *field, uint64_t *count);
+int proto_count_integers(struct proto_field *field, uint64_t *count);
 
 /* Replaces `text` with the field's. */
-int wire_text(struct wire_field *field, struct buffer *text);
+int proto_text(struct proto_field *field, struct buffer *text);

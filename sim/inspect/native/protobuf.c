@@ -1,17 +1,17 @@
-#include "sim/inspect/native/wire.h"
+#include "sim/inspect/native/protobuf.h"
 
 #include <inttypes.h>
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_DELIMITED = 2, WIRE_FIXED32 = 5 };
 #define MAX_TEXT_BYTES 4096
 
-int wire_next(struct span *message, struct wire_field *field)
+int proto_next(struct span *message, struct proto_field *field)
 {
     uint64_t tag, size, at = message->at;
     TRY(span_varint(message, &tag));
-    *field = (struct wire_field){.number = tag >> 3,
-                                 .delimited = (tag & 7) == WIRE_DELIMITED,
-                                 .bytes = span_at(message->source, at, 0, message->error)};
+    *field = (struct proto_field){.number = tag >> 3,
+                                  .delimited = (tag & 7) == WIRE_DELIMITED,
+                                  .bytes = span_at(message->source, at, 0, message->error)};
     switch (field->number ? (int)(tag & 7) : -1) {
     case WIRE_VARINT:
         return span_varint(message, &field->value);
@@ -27,7 +27,7 @@ int wire_next(struct span *message, struct wire_field *field)
     }
 }
 
-int wire_count_integers(struct wire_field *field, uint64_t *count)
+int proto_count_integers(struct proto_field *field, uint64_t *count)
 {
     *count += !field->delimited;
     while (field->bytes.at < field->bytes.end) {
@@ -40,7 +40,7 @@ int wire_count_integers(struct wire_field *field, uint64_t *count)
     return 0;
 }
 
-int wire_text(struct wire_field *field, struct buffer *text)
+int proto_text(struct proto_field *field, struct buffer *text)
 {
     text->size = 0;
     return span_read_rest(&field->bytes, MAX_TEXT_BYTES, text);
