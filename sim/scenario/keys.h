@@ -92,6 +92,7 @@ extern const struct section fault_section, damage_section;    /* keys_fault.c */
 extern const struct section model_section;                    /* keys_model.c */
 extern const struct section tf_section;                       /* keys_tf.c */
 extern const struct section plugin_section;                   /* key_decision.c */
+extern const struct section matrix_section;                   /* matrix.c */
 extern const struct section expect_section;                   /* keys_expect.c */
 
 /* Checks the mapping's keys, binds them, fills in the defaults and runs `finish`. */

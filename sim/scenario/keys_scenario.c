@@ -114,6 +114,7 @@ static const struct key scenario_keys[] = {
      "runs of the job over the same storage; each may override any setting",
      .section = &launch_section},
     {"expect", &key_group, 0, NULL, "what must happen", .section = &expect_section},
+    {NULL, &key_include, .section = &matrix_section},
     {0},
 };
 #undef AT

@@ -4,6 +4,7 @@
 
 #include "sim/scenario/keys.h"
 #include "sim/scenario/layers.h"
+#include "sim/scenario/matrix.h"
 #include "sim/util/parse.h"
 
 static void launch_free(struct launch *launch)
@@ -23,6 +24,7 @@ static void scenario_free(struct scenario *scenario)
     VEC_EACH (launch, &scenario->launches)
         launch_free(launch);
     VEC_FREE(&scenario->launches);
+    VEC_FREE(&scenario->coordinates);
     VEC_FREE(&scenario->expect.start_versions);
     VEC_FREE(&scenario->expect.checkpoints);
     strings_free(&scenario->expect.warnings_include);
@@ -111,18 +113,43 @@ static int bind_scenario(struct binder *binder, const struct node *document)
     return bind_section(binder, &expect_section, expect ? expect : &nothing, &scenario->expect);
 }
 
-static int add_scenario(const struct node *document, const char *path, const char *cell,
-                        scenarios *out, struct error *error)
+static void name_cell(struct binder *binder, const struct node *coordinates)
 {
+    struct scenario *scenario = binder->scenario;
+    VEC_EACH (entry, &coordinates->children)
+        VEC_PUSH(&scenario->coordinates, {binder_keep(binder, xstrdup((*entry)->key)),
+                                          binder_keep(binder, xstrdup((*entry)->text))});
+    scenario->cell = binder_keep(binder, cell_name(coordinates));
+    char *labels = binder_keep(binder, node_format_line(coordinates));
+    scenario->cell_setting = binder_keep(binder, xasprintf("only=%s", labels));
+}
+
+struct reading {
+    const char *path;
+    scenarios *out;
+    size_t launches;
+};
+
+static int add_scenario(const struct node *document, const struct node *coordinates, void *context,
+                        struct error *error)
+{
+    struct reading *reading = context;
+    const struct node *launches = node_get(document, "launches");
+    if (coordinates->children.count > 0 && launches &&
+        (reading->launches += launches->children.count) > MAX_MATRIX_LAUNCHES)
+        return fail_at(error, launches->place,
+                       "the cells together have more than the limit of %d launches",
+                       MAX_MATRIX_LAUNCHES);
     struct scenario scenario = {0};
     struct binder binder = {&scenario, .error = error};
-    scenario.path = binder_keep(&binder, xstrdup(path));
-    scenario.cell = cell ? binder_keep(&binder, xstrdup(cell)) : NULL;
+    scenario.path = binder_keep(&binder, xstrdup(reading->path));
+    if (coordinates->children.count > 0)
+        name_cell(&binder, coordinates);
     if (bind_scenario(&binder, document) < 0) {
         scenario_free(&scenario);
         return -1;
     }
-    VEC_PUSH(out, scenario);
+    VEC_PUSH(reading->out, scenario);
     return 0;
 }
 
@@ -150,7 +177,13 @@ int scenario_from_document(const struct node *document, const char *path,
     if (status == 0)
         status = check_version(copy, error);
     if (status == 0)
-        status = add_scenario(copy, path, NULL, out, error);
+        status = check_level(&scenario_section, &launch_section, "in an entry of 'launches'", copy,
+                             error);
+    size_t count_before = out->count;
+    if (status == 0)
+        status = matrix_expand(copy, add_scenario, &(struct reading){path, out}, error);
+    while (status < 0 && out->count > count_before)
+        scenario_free(&out->items[--out->count]);
     node_free(copy);
     return status;
 }

@@ -43,9 +43,15 @@ struct expect {
     char *error_includes;     /* part of the last launch's error, or NULL */
 };
 
+struct coordinate {
+    char *axis, *label;
+};
+
 struct scenario {
-    char *path; /* as the user gave it */
-    char *cell; /* its cell of a matrix, as "a=1 b=x"; else NULL */
+    char *path;         /* as the user gave it */
+    char *cell;         /* its cell of a matrix, as "a=1 b=x"; else NULL */
+    char *cell_setting; /* what --set takes to run that cell alone */
+    VEC(struct coordinate) coordinates;
     char *description;
     char *report; /* a URL, or NULL */
     int64_t seed;

@@ -1,0 +1,193 @@
+#include "sim/report/matrix.h"
+
+#include "sim/report/encode.h"
+#include "sim/report/terminal.h"
+
+enum { MAX_TABLE_WIDTH = 100, GAP = 2 };
+
+struct dimension {
+    const char *name;
+    VEC(const char *) labels;
+    int width; /* of its longest label */
+};
+
+struct table {
+    FILE *out;
+    const struct cell_result *results;
+    size_t count;
+    struct dimension *axes;
+    size_t axis_count, down; /* the first `down` axes label the rows */
+    size_t columns;
+    int column_width;
+};
+
+static int text_width(const char *text)
+{
+    int characters = 0;
+    for (; *text; text++)
+        characters += (*text & 0xc0) != 0x80;
+    return characters;
+}
+
+static int larger(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+static const char *label_at(const struct table *table, size_t result, size_t axis)
+{
+    return table->results[result].scenario->coordinates.items[axis].label;
+}
+
+static size_t label_index(const struct dimension *axis, const char *label)
+{
+    size_t index = 0;
+    while (index < axis->labels.count && strcmp(axis->labels.items[index], label) != 0)
+        index++;
+    return index;
+}
+
+static void collect_labels(struct table *table, size_t index)
+{
+    struct dimension *axis = &table->axes[index];
+    axis->name = table->results->scenario->coordinates.items[index].axis;
+    for (size_t result = 0; result < table->count; result++) {
+        const char *label = label_at(table, result, index);
+        if (label_index(axis, label) == axis->labels.count)
+            VEC_PUSH(&axis->labels, label);
+        axis->width = larger(axis->width, text_width(label));
+    }
+}
+
+static int row_label_width(const struct dimension *axis)
+{
+    return larger(axis->width, text_width(axis->name)) + GAP;
+}
+
+static int margin(const struct table *table, size_t down)
+{
+    int width = GAP;
+    for (size_t i = 0; i < down; i++)
+        width += row_label_width(&table->axes[i]);
+    return width;
+}
+
+/* Turns axes across, from the last, while the table fits and has more rows than columns. */
+static void lay_out(struct table *table)
+{
+    for (size_t result = 0; result < table->count; result++)
+        table->column_width =
+            larger(table->column_width, text_width(table->results[result].word) + GAP);
+    table->columns = 1;
+    for (table->down = table->axis_count; table->down > 1; table->down--) {
+        const struct dimension *axis = &table->axes[table->down - 1];
+        size_t columns = table->columns * axis->labels.count;
+        int width = larger(table->column_width, axis->width + GAP);
+        if (table->columns * table->columns > table->count ||
+            margin(table, table->down - 1) + columns * width + text_width(axis->name) + GAP >
+                MAX_TABLE_WIDTH)
+            break;
+        table->columns = columns;
+        table->column_width = width;
+    }
+}
+
+static void print_padded(FILE *out, const char *text, int width)
+{
+    for (const char *c = text; *c; c++)
+        fputc((unsigned char)*c < ' ' ? ' ' : *c, out);
+    fprintf(out, "%*s", larger(width - text_width(text), 0), "");
+}
+
+static void print_row_labels(const struct table *table, const struct scenario *cell)
+{
+    print_padded(table->out, "", GAP);
+    for (size_t i = 0; i < table->down; i++)
+        print_padded(table->out, cell ? cell->coordinates.items[i].label : table->axes[i].name,
+                     row_label_width(&table->axes[i]));
+}
+
+static void print_header(const struct table *table)
+{
+    size_t span = table->columns;
+    for (size_t i = table->down; i < table->axis_count; i++) {
+        const struct dimension *axis = &table->axes[i];
+        if (i + 1 == table->axis_count)
+            print_row_labels(table, NULL);
+        else
+            print_padded(table->out, "", margin(table, table->down));
+        span /= axis->labels.count;
+        for (size_t group = 0; group * span < table->columns; group++)
+            print_padded(table->out, axis->labels.items[group % axis->labels.count],
+                         (int)span * table->column_width);
+        fputs("< ", table->out);
+        print_padded(table->out, axis->name, 0);
+        fputc('\n', table->out);
+    }
+    if (table->down == table->axis_count) {
+        print_row_labels(table, NULL);
+        fputs("result\n", table->out);
+    }
+}
+
+static size_t column_of(const struct table *table, size_t result)
+{
+    size_t column = 0;
+    for (size_t i = table->down; i < table->axis_count; i++)
+        column = column * table->axes[i].labels.count +
+                 label_index(&table->axes[i], label_at(table, result, i));
+    return column;
+}
+
+static bool same_row(const struct table *table, size_t a, size_t b)
+{
+    for (size_t i = 0; i < table->down; i++)
+        if (strcmp(label_at(table, a, i), label_at(table, b, i)) != 0)
+            return false;
+    return true;
+}
+
+/* A row's cells are consecutive. Gives the first one of the next row. */
+static size_t print_row(const struct table *table, size_t first)
+{
+    size_t end = first;
+    while (end < table->count && same_row(table, first, end))
+        end++;
+    print_row_labels(table, table->results[first].scenario);
+    for (size_t column = 0; column < table->columns; column++) {
+        struct cell_result cell = {.pass = true, .word = "-"};
+        for (size_t result = first; result < end; result++)
+            cell = column_of(table, result) == column ? table->results[result] : cell;
+        fputs(cell.scenario ? colour(table->out, cell.pass ? COLOUR_GOOD : COLOUR_BAD) : "",
+              table->out);
+        print_padded(table->out, cell.word, column + 1 < table->columns ? table->column_width : 0);
+        fputs(colour(table->out, COLOUR_RESET), table->out);
+    }
+    fputc('\n', table->out);
+    return end;
+}
+
+void matrix_print(FILE *out, const struct cell_result *results, size_t count)
+{
+    if (count == 0)
+        return;
+    struct table table = {out, results, count, .axis_count = results->scenario->coordinates.count};
+    table.axes = xcalloc(table.axis_count, sizeof *table.axes);
+    for (size_t i = 0; i < table.axis_count; i++)
+        collect_labels(&table, i);
+    lay_out(&table);
+    print_header(&table);
+    for (size_t first = 0; first < count;)
+        first = print_row(&table, first);
+    for (size_t i = 0; i < table.axis_count; i++)
+        VEC_FREE(&table.axes[i].labels);
+    free(table.axes);
+}
+
+json_t *cell_json(const struct scenario *scenario)
+{
+    json_t *cell = json_object();
+    VEC_EACH (coordinate, &scenario->coordinates)
+        json_object_set_new(cell, coordinate->axis, json_text(coordinate->label));
+    return cell;
+}
