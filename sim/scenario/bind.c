@@ -24,6 +24,11 @@ void type_error(struct binder *binder, const struct key *key, const struct node 
 /* "; did you mean 'a'? (there are: a, b)" */
 static char *suggest(const char *word, const strings *names)
 {
+    /* Text that was copied from a web page or a word processor looks right, and is not. */
+    if (strstr(word, "\u00a0"))
+        return xstrdup("; it holds a no-break space, so retype its spaces");
+    if (strstr(word, "\u201c") || strstr(word, "\u2018"))
+        return xstrdup("; replace its typographic quotes with plain ones");
     struct nearest nearest = {word};
     VEC_EACH (name, names)
         nearest_offer(&nearest, *name);
@@ -80,9 +85,13 @@ static int unknown_key(const struct section *section, const struct node *entry, 
     strings names = {0};
     list_names(section, &names);
     char *hint = suggest(entry->key, &names);
-    /* {kill:all} is one key to YAML. */
+    /* To YAML {kill:all} is one key, and {steps: 1,000} is two. */
+    bool digits = *entry->key && !entry->key[strspn(entry->key, "0123456789")];
+    bool glued = strchr(entry->key, ':') && !strstr(entry->key, "\u00a0");
     error_at(error, entry->key_place, "unknown key '%.80s' in %s%s", entry->key, section->what,
-             strchr(entry->key, ':') ? "; put a space after the colon" : hint);
+             glued    ? "; put a space after the colon"
+             : digits ? "; write a number without a comma"
+                      : hint);
     free(hint);
     strings_free(&names);
     return -1;

@@ -50,7 +50,7 @@ static const struct section plugin_kinds[] = {
     {0},
 };
 
-const struct section plugin_section = {"a plug-in", .kinds = plugin_kinds};
+static const struct section plugin_section = {"a plug-in", .kinds = plugin_kinds};
 
 static int list_words(struct binder *binder, const struct node *node, struct plugin_keys *keys,
                       struct plugin_source *source)
@@ -111,16 +111,20 @@ static int bind_plugin(struct binder *binder, const struct key *key, const struc
     return status;
 }
 
+static void list_builtins(const struct key *key, strings *names)
+{
+    for (const struct builtin_decision *builtin = builtin_decisions; builtin->name; builtin++)
+        if (plugin_supplies(&builtin->functions, decision_kind_named(key->name)))
+            VEC_PUSH(names, xstrdup(builtin->name));
+}
+
 static int bind_builtin(struct binder *binder, const struct key *key, const struct node *node,
                         struct decision *decision)
 {
-    enum decision_kind kind = decision_kind_named(key->name);
-    if (decision_find(kind, node->text, decision))
+    if (decision_find(decision_kind_named(key->name), node->text, decision))
         return 0;
     strings names = {0};
-    for (const struct builtin_decision *builtin = builtin_decisions; builtin->name; builtin++)
-        if (plugin_supplies(&builtin->functions, kind))
-            VEC_PUSH(&names, xstrdup(builtin->name));
+    list_builtins(key, &names);
     choose_word(node->text, node->place, key->name, &names, binder->error);
     strings_free(&names);
     return -1;
@@ -152,5 +156,6 @@ static int bind_decision(struct binder *binder, const struct key *key, const str
     return status;
 }
 
-const struct key_type key_decision = {"a built-in's name or a plug-in", bind_decision,
-                                      "{'type': ['string', 'object']}"};
+const struct key_type key_decision = {"a plug-in, or a built-in's name", bind_decision,
+                                      "{'type': 'string', 'pattern': '[./:]'}",
+                                      .list_words = list_builtins, .section = &plugin_section};

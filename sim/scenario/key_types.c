@@ -90,6 +90,14 @@ static int bind_real(struct binder *binder, const struct key *key, const struct 
     return check_range(binder, key, node, *(double *)field, format_integer);
 }
 
+void key_words(const struct key *key, strings *words)
+{
+    if (key->type->list_words)
+        key->type->list_words(key, words);
+    for (const char *const *choice = key->choices; choice && *choice; choice++)
+        VEC_PUSH(words, xstrdup(*choice));
+}
+
 static int find_choice(struct binder *binder, const struct key *key, const struct node *node)
 {
     if (node->kind != NODE_TEXT)
@@ -260,6 +268,15 @@ static int bind_list(struct binder *binder, const struct key *key, const struct 
     return 0;
 }
 
+static void list_presets(const struct key *key, strings *words)
+{
+    (void)key;
+    for (size_t i = 0; i < preset_count(); i++)
+        VEC_PUSH(words, xstrdup(preset_name(i)));
+}
+
+const struct key_type key_protocol = {"a mapping, or a preset's name", bind_group, "{}", true,
+                                      list_presets};
 const struct key_type key_flag = {"true or false", bind_flag, "{'type': 'boolean'}"};
 const struct key_type key_tristate = {"true, false or null", bind_tristate, "{'type': 'boolean'}",
                                       true};

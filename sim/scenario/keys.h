@@ -31,6 +31,9 @@ struct key_type {
     /* JSON Schema, to which the row adds its range, choices or section. ' stands for ". */
     const char *schema;
     bool takes_null; /* `bind` gives null a meaning */
+    /* In place of the row's choices and section. */
+    void (*list_words)(const struct key *key, strings *words);
+    const struct section *section;
 };
 
 struct key {
@@ -75,6 +78,7 @@ extern const struct key_type key_texts;    /* strings */
 extern const struct key_type key_role;     /* int */
 extern const struct key_type key_roles;    /* int: a role, or ALL_ROLES for "all" */
 extern const struct key_type key_decision; /* struct decision; the key is named as its kind */
+extern const struct key_type key_protocol; /* struct protocol */
 extern const struct key_type key_group;    /* the struct that `section` fills */
 extern const struct key_type key_list;     /* a VEC of them, which launch_free must release */
 extern const struct key_type key_include;  /* a nameless row: `section`'s keys stand here too */
@@ -91,7 +95,6 @@ extern const struct section protocol_section, row_section;    /* keys_protocol.c
 extern const struct section fault_section, damage_section;    /* keys_fault.c */
 extern const struct section model_section;                    /* keys_model.c */
 extern const struct section tf_section;                       /* keys_tf.c */
-extern const struct section plugin_section;                   /* key_decision.c */
 extern const struct section matrix_section;                   /* matrix.c */
 extern const struct section expect_section;                   /* keys_expect.c */
 
@@ -107,6 +110,14 @@ int bind_key(struct binder *binder, const struct key *key, const struct node *no
 int bind_group(struct binder *binder, const struct key *key, const struct node *node, void *field);
 /* The row of that name, in any letter case, or NULL. */
 const struct key *section_key(const struct section *section, const char *name);
+
+/* Appends the words that the key takes, if it takes any. */
+void key_words(const struct key *key, strings *words);
+
+static inline const struct section *key_section(const struct key *key)
+{
+    return key->section ? key->section : key->type->section;
+}
 
 /* Hands a text to the scenario, which frees it. */
 char *binder_keep(struct binder *binder, char *text);
@@ -129,6 +140,8 @@ int choose_word(const char *word, struct place place, const char *what, const st
                 struct error *error);
 /* The number of the launch's role of that name, or -1 with a message. */
 int choose_role(struct binder *binder, const char *name, struct place place);
+
+int check_memory(struct binder *binder, const struct job *job, const struct node *model);
 
 /* The host of a role that has one to itself. The caller frees it. */
 char *own_host(const struct cluster *cluster, int role);

@@ -72,8 +72,16 @@ static int bind_checkpoints(struct binder *binder, const struct key *key, const 
     return 0;
 }
 
+static void list_invariants(const struct key *key, strings *words)
+{
+    (void)key;
+    for (int invariant = 0; invariant < INVARIANT_COUNT; invariant++)
+        VEC_PUSH(words, xstrdup(invariant_name(invariant)));
+}
+
 static const struct key_type violations_type = {"a list of invariants", bind_violations,
-                                                "{'type': ['array', 'string']}", true};
+                                                "{'type': ['array', 'string']}", true,
+                                                list_invariants};
 static const struct key_type versions_type = {"a number, or a mapping by name", bind_versions,
                                               "{'type': ['integer', 'object']}"};
 static const struct key_type steps_type = {"a list of steps", bind_checkpoints,

@@ -107,9 +107,6 @@ static const struct section train_section = {"train", train_keys, finish_train};
 static const struct section checkpoint_section = {"checkpoint", checkpoint_keys};
 static const struct section evaluator_section = {"evaluator", evaluator_keys};
 
-static const struct key_type protocol_type = {"a preset's name, or a mapping", bind_group,
-                                              "{'type': ['object', 'string']}", true};
-
 #define AT(field) offsetof(struct job, field)
 static const struct key job_keys[] = {
     {"cluster", &key_group, AT(cluster), NULL, "the job's processes", .section = &cluster_section},
@@ -119,7 +116,7 @@ static const struct key job_keys[] = {
      .section = &checkpoint_section},
     {"evaluator", &key_group, AT(evaluator), NULL, "when checkpoints are evaluated",
      .section = &evaluator_section},
-    {"protocol", &protocol_type, AT(protocol), "atomic", "how to save and restore",
+    {"protocol", &key_protocol, AT(protocol), "atomic", "how to save and restore",
      .section = &protocol_section},
     {0},
 };

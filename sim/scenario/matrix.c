@@ -182,6 +182,11 @@ static int read_axes(struct matrix *matrix)
     if (cells > MAX_CELLS)
         return fail_at(matrix->error, definition->place,
                        "the matrix has %.0f cells, more than the limit of %d", cells, MAX_CELLS);
+    const struct node *launches = node_get(matrix->base, "launches");
+    if (launches && cells * (double)launches->children.count > MAX_MATRIX_LAUNCHES)
+        return fail_at(matrix->error, definition->place,
+                       "the cells together have more than the limit of %d launches",
+                       MAX_MATRIX_LAUNCHES);
     return 0;
 }
 

@@ -127,19 +127,12 @@ static void name_cell(struct binder *binder, const struct node *coordinates)
 struct reading {
     const char *path;
     scenarios *out;
-    size_t launches;
 };
 
 static int add_scenario(const struct node *document, const struct node *coordinates, void *context,
                         struct error *error)
 {
-    struct reading *reading = context;
-    const struct node *launches = node_get(document, "launches");
-    if (coordinates->children.count > 0 && launches &&
-        (reading->launches += launches->children.count) > MAX_MATRIX_LAUNCHES)
-        return fail_at(error, launches->place,
-                       "the cells together have more than the limit of %d launches",
-                       MAX_MATRIX_LAUNCHES);
+    const struct reading *reading = context;
     struct scenario scenario = {0};
     struct binder binder = {&scenario, .error = error};
     scenario.path = binder_keep(&binder, xstrdup(reading->path));

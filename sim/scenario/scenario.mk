@@ -1,14 +1,27 @@
-# Every preset becomes a row {name, text} of a table in presets.c.
-PRESETS   := $(sort $(basename $(wildcard runtime/protocol/presets/*.yaml)))
-GENERATED += $(BUILD)/gen/presets.inc
+# Every preset becomes a row {name, text} of a table in presets.c, and every example one in init.c.
+PRESETS   := $(sort $(wildcard runtime/protocol/presets/*.yaml))
+EXAMPLES  := scenarios/scenario.yaml scenarios/plugins/version-reset.yaml
+GENERATED += $(BUILD)/gen/presets.inc $(BUILD)/gen/examples.inc
 
 # Prints a text file as a C string.
 AS_C_STRING = sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/'
 
 # The folder is a prerequisite so that removing a preset counts as a change.
-$(BUILD)/gen/presets.inc: $(PRESETS:=.yaml) runtime/protocol/presets
+$(BUILD)/gen/presets.inc: $(PRESETS) runtime/protocol/presets
+$(BUILD)/gen/examples.inc: $(EXAMPLES)
+$(BUILD)/gen/presets.inc $(BUILD)/gen/examples.inc:
 	@echo "  GEN   $@"
 	@mkdir -p $(@D)
-	@for preset in $(PRESETS); do \
-	    echo "{\"$${preset##*/}\","; $(AS_C_STRING) $$preset.yaml || exit; echo "},"; \
+	@for file in $(filter %.yaml,$^); do \
+	    echo "{\"$$(basename $$file .yaml)\","; $(AS_C_STRING) $$file || exit; echo "},"; \
 	done >$@
+
+# Rewrites the end of the reference from the key tables. A test fails until this is done.
+.PHONY: reference
+reference: $(BUILD)/ckptsim
+	sed '/^<!-- make reference/{G;q}' docs/scenarios.md >$(BUILD)/scenarios.md
+	$< schema --markdown >>$(BUILD)/scenarios.md
+	cp $(BUILD)/scenarios.md docs/scenarios.md
+
+# For checking the shipped scenarios against the JSON Schema.
+PACKAGES += python3-jsonschema python3-yaml
