@@ -13,8 +13,6 @@
 #include "runtime/io/cursor.h"
 #include "runtime/io/pump.h"
 
-enum { DEFAULT_DEPTH = 16, MAX_DEPTH = 1024 };
-
 /* A handle is a file descriptor. */
 struct real_files {
     struct files table;
@@ -191,8 +189,8 @@ struct files *files_create(const char *root, const struct io_options *options, s
     enum io_engine engine = options->engine;
     if (engine == IO_AUTO && io_choose_engine(&engine, error) < 0)
         return NULL;
-    if (options->queue_depth < 0 || options->queue_depth > MAX_DEPTH) {
-        error_format(error, "the queue depth must be from 1 to %d", MAX_DEPTH);
+    if (options->queue_depth < 0 || options->queue_depth > MAX_QUEUE_DEPTH) {
+        error_format(error, "the queue depth must be from 1 to %d", MAX_QUEUE_DEPTH);
         return NULL;
     }
     int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -206,7 +204,7 @@ struct files *files_create(const char *root, const struct io_options *options, s
                   real_unlink, real_mkdir, real_rmdir, real_list, real_stat},
         .root = fd,
         .queue.engine = engine,
-        .settings = {options->queue_depth ? options->queue_depth : DEFAULT_DEPTH,
+        .settings = {options->queue_depth ? options->queue_depth : DEFAULT_QUEUE_DEPTH,
                      options->buffered},
     };
     return &files->table;

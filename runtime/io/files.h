@@ -71,6 +71,8 @@ struct files {
 
 enum io_engine { IO_AUTO, IO_URING, IO_PREAD };
 
+enum { DEFAULT_QUEUE_DEPTH = 16, MAX_QUEUE_DEPTH = 1024 };
+
 /* All zeros picks the defaults. */
 struct io_options {
     enum io_engine engine;
