@@ -62,7 +62,7 @@ static disk_node import_node(struct disk_log *log, const char *source,
         return DISK_NO_NODE;
     if (S_ISREG(info.st_mode) && fill_file(log, node, source, info.st_size, error) < 0)
         return DISK_NO_NODE;
-    int64_t modified_ns = info.st_mtim.tv_sec * SECOND + info.st_mtim.tv_nsec;
+    int64_t modified_ns = nanoseconds(info.st_mtim);
     if (importer && importer->just_made)
         modified_ns = log->time_ns;
     log->nodes.items[node].made_ns = modified_ns;

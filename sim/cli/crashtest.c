@@ -1,0 +1,91 @@
+#include "sim/record/report.h"
+#include "sim/util/interrupt.h"
+
+static struct crashtest_options options = {.jobs = 1, .out = "crashtest-findings"};
+static const char *disk = "kill", *junit_path;
+
+static const struct command_option option_table[] = {
+    {"disk", OPTION_TEXT, &disk, "MODEL", "kill (default), or a power loss: ext4 or posix"},
+    {"resume", OPTION_TEXT, &options.resume, "CMD", "resume with this shell command instead"},
+    {"initial", OPTION_TEXT, &options.initial, "DIR", "start {dir} as a copy of this folder"},
+    {"result-regex", OPTION_TEXT, &options.result_regex, "REGEX",
+     "the result is its last match, not the last line"},
+    {"result", OPTION_TEXT, &options.result_file, "FILE",
+     "the result is this file, such as {dir}/final.bin"},
+    {"result-cmd", OPTION_TEXT, &options.result_command, "CMD",
+     "the result is what this shell command prints"},
+    {"tolerance", OPTION_REAL, &options.tolerance, "X",
+     "numbers may differ by X; above 1, by X times their size"},
+    {"no-compare", OPTION_FLAG, &options.no_compare, NULL,
+     "compare no results, for a command that is not deterministic"},
+    {"saved", OPTION_TEXT, &options.saved_regex, "REGEX", "matches each step that is saved"},
+    {"resumed", OPTION_TEXT, &options.resumed_regex, "REGEX", "matches the step resumed from"},
+    {"ignore", OPTION_TEXTS, &options.ignore, "GLOB", "files that do not matter; may be repeated"},
+    {"exhaustive", OPTION_FLAG, &options.exhaustive, NULL,
+     "merge no states, and crash at every write"},
+    {"dry-run", OPTION_FLAG, &options.dry_run, NULL, "record, count the states and stop"},
+    {"max-states", OPTION_INTEGER, &options.max_states, "N", "resume from at most N states", 0, 1,
+     INT32_MAX},
+    {"budget", OPTION_DURATION, &options.budget_ns, "TIME", "try no new state after this long"},
+    {"timeout", OPTION_DURATION, &options.timeout_ns, "TIME",
+     "a longer resume is a hang (default: 5 whole runs and 10s)"},
+    {"jobs", OPTION_INTEGER, &options.jobs, "N", "resumes at a time (default 1)", 'j', 1, 1024},
+    {"out", OPTION_TEXT, &options.out, "DIR", "keep findings here (default crashtest-findings)"},
+    {"scratch", OPTION_TEXT, &options.scratch, "DIR", "work here (default TMPDIR)"},
+    {"junit", OPTION_TEXT, &junit_path, "FILE", "also write JUnit XML"},
+    {0},
+};
+
+static enum exit_status report(struct crashtest *test, bool json)
+{
+    struct error error;
+    (json ? crashtest_print_json : crashtest_print_text)(test);
+    if (junit_path && crashtest_write_junit(test, junit_path, &error) < 0)
+        return complain(EXIT_BAD_INPUT, "--junit: %s", error.text);
+    if (test->sweep.unsteady)
+        return complain(EXIT_BAD_INPUT,
+                        "two uninterrupted runs differ, so divergence could not be judged\n"
+                        "  seed the command, choose a steadier result, allow a --tolerance, or "
+                        "waive this with --no-compare");
+    return test->findings.count > 0 ? EXIT_FINDING : EXIT_AS_EXPECTED;
+}
+
+static enum exit_status run(const struct invocation *invocation)
+{
+    struct error error;
+    if (disk_model_parse(disk, &options.model, &error) < 0)
+        return complain(EXIT_BAD_INPUT, "--disk: %s", error.text);
+    if (options.dry_run && junit_path)
+        return complain(EXIT_BAD_INPUT, "--dry-run tests nothing, so it has no --junit report");
+    options.command = invocation->operands;
+    interrupt_catch();
+    struct crashtest test;
+    int outcome = crashtest_run(&test, &options, &error);
+    enum exit_status status =
+        outcome == 0
+            ? report(&test, invocation->json)
+            : complain(outcome == REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s", error.text);
+    if (crashtest_close(&test, &error) < 0)
+        complain(status, "cannot clean up: %s", error.text);
+    VEC_FREE(&options.ignore);
+    return status;
+}
+
+static const struct command crashtest = {
+    .name = "crashtest",
+    .operands = "-- COMMAND...",
+    .summary = "crash-test a real training command",
+    .details =
+        "The command runs once while its changes to {dir} are recorded. It then runs again on\n"
+        "each folder that a crash could have left, and must end with the same result: by\n"
+        "default, its last line of standard output. {port} stands for a free TCP port.\n"
+        "\n"
+        "  ckptsim crashtest --disk ext4 --saved 'saved step (\\d+)' \\\n"
+        "      --resumed 'resumed from step (\\d+)' -- python train.py --out {dir}\n"
+        "\n"
+        "Verdicts: resume_failed, diverged, lost_work, hang.",
+    .rank = 30,
+    .options = option_table,
+    .run = run,
+};
+REGISTER_COMMAND(crashtest)

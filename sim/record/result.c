@@ -1,0 +1,105 @@
+#include "sim/record/result.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sim/util/fs.h"
+
+enum { LARGEST_TEXT = 16 << 20, SHOWN = 120 };
+
+int result_of_file(const char *path, char **result, struct error *error)
+{
+    struct stat info;
+    struct buffer text = {0};
+    if (stat(path, &info) < 0)
+        return fail(error, "cannot read %s: %s", path, strerror(errno));
+    if (!S_ISREG(info.st_mode))
+        return fail(error, "%s is not a file", path);
+    if (info.st_size <= LARGEST_TEXT && fs_read(path, LARGEST_TEXT, &text, error) == 0 &&
+        strlen(buffer_text(&text)) == text.size) {
+        *result = buffer_take(&text);
+        return 0;
+    }
+    buffer_free(&text);
+    uint64_t digest;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int status = fd < 0 || fs_digest(fd, &digest) < 0
+                     ? fail(error, "cannot read %s: %s", path, strerror(errno))
+                     : 0;
+    if (fd >= 0)
+        close(fd);
+    /* As one word, so that no tolerance applies to it. */
+    if (status == 0)
+        *result = xasprintf("binary:%" PRId64 "B:x%016" PRIx64, (int64_t)info.st_size, digest);
+    return status;
+}
+
+static bool is_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* The length of the decimal number at `at`, or 0. Digits within a word, as in a hash, are none. */
+static size_t number_at(const char *text, const char *at, double *value)
+{
+    const char *digits = at + (*at == '-' || *at == '+');
+    if ((at > text && (is_word(at[-1]) || at[-1] == '.')) ||
+        !isdigit((unsigned char)digits[*digits == '.']) || strncasecmp(digits, "0x", 2) == 0)
+        return 0;
+    char *end;
+    *value = strtod(at, &end);
+    return is_word(*end) || !isfinite(*value) ? 0 : end - at;
+}
+
+/* The part of the line around `at`. */
+static char *excerpt(const char *text, const char *at)
+{
+    const char *start = at;
+    while (start > text && start[-1] != '\n' && at - start < SHOWN / 2)
+        start--;
+    size_t length = strcspn(start, "\n");
+    return xasprintf("%s%.*s%s", start > text && start[-1] != '\n' ? "..." : "",
+                     (int)(length < SHOWN ? length : SHOWN), start, length > SHOWN ? "..." : "");
+}
+
+char *result_difference(const char *expected, const char *actual, double tolerance)
+{
+    const char *e = expected, *a = actual;
+    while (*e || *a) {
+        double wanted = 0, got = 0;
+        size_t e_length = tolerance > 0 ? number_at(expected, e, &wanted) : 0;
+        size_t a_length = e_length ? number_at(actual, a, &got) : 0;
+        if (a_length ? fabs(got - wanted) > tolerance * fmax(1, fabs(wanted)) : *e != *a) {
+            char *is = excerpt(actual, a), *should_be = excerpt(expected, e);
+            char *difference = strcmp(is, should_be) == 0
+                                   ? xasprintf("\"%s\" with a different ending", is)
+                                   : xasprintf("\"%s\", not \"%s\"", is, should_be);
+            free(is);
+            free(should_be);
+            return difference;
+        }
+        e += a_length ? e_length : 1;
+        a += a_length ? a_length : 1;
+    }
+    return NULL;
+}
+
+bool result_is_telling(const char *result)
+{
+    for (const char *nan = result; (nan = strcasestr(nan, "nan")); nan++)
+        if ((nan == result || !is_word(nan[-1])) && !is_word(nan[3]))
+            return false;
+    return strpbrk(result, "0123456789");
+}
+
+char *result_summary(const char *result)
+{
+    size_t length = strcspn(result, "\n");
+    bool more = length > SHOWN || result[length + strspn(result + length, "\n")];
+    return xasprintf("%.*s%s", (int)(length < SHOWN ? length : SHOWN), result, more ? "..." : "");
+}
