@@ -25,5 +25,11 @@ int route_name_hash(const char *name, int shards);
 /* The shard that holds the parameter, or EVERY_SHARD if row `id` is on shard id % shards. */
 int route_param(const struct model *model, int param, struct routing routing, int shards);
 
+/* The shard that holds a row, given what route_param says of its parameter. */
+static inline int route_row(int owner, int64_t id, int shards)
+{
+    return owner == EVERY_SHARD ? (int)(id % shards) : owner;
+}
+
 /* Equal for two jobs if shard i of one holds just what shard i of the other does. */
 uint64_t routing_fingerprint(const struct model *model, struct routing routing, int shards);

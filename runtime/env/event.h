@@ -1,0 +1,58 @@
+/* What a role tells its environment. Each kind lists the fields that it fills. */
+#pragma once
+#include "runtime/model/sheet.h"
+
+enum event_kind {
+    EVENT_WARNING,         /* text */
+    EVENT_FAILED,          /* text: the role stops with this error */
+    EVENT_DECISION_FAILED, /* text: the same, because a decision gave no usable answer */
+
+    EVENT_RECOVERING, /* the chief begins a start or a recovery; text says why */
+    EVENT_LOADING,    /* plan, path: the folder, name, number: which source, from 1 */
+    EVENT_READ,       /* plan, path: a state file was loaded */
+    EVENT_REBASED,    /* number: enum ckptsim_start, step, data: the ckptsim_rebased_params */
+    EVENT_STARTED,    /* store: a ps is ready to train */
+    EVENT_REJOINED,   /* store: a new ps joins a job that was not rolled back */
+
+    EVENT_PULLED,   /* number: the ticket, step, weights */
+    EVENT_COMPUTED, /* number: the ticket, step, value: the loss */
+    EVENT_REFUSED,  /* number: the ticket, step, text */
+    EVENT_APPLIED,  /* store, data: the applied_batches */
+    EVENT_TRAINED,  /* step: the chief has nothing more to train on */
+
+    EVENT_SAVING,     /* plan, step, path: the folder, name, number: how many roles take part */
+    EVENT_TAKEN,      /* plan, store: the state that this ps gives to the save */
+    EVENT_SNAPSHOT,   /* plan: the copy for a background save is made, and training goes on */
+    EVENT_WROTE,      /* plan, path, number: enum file_part, step: of the state in it, or -1 */
+    EVENT_WROTE_ALL,  /* plan: this role has written its every file of the checkpoint */
+    EVENT_RETURNED,   /* plan, number: 0 or an enum plan_failure: this role's rows are done */
+    EVENT_SAVED,      /* plan, step: the chief takes the save to be done */
+    EVENT_MOVED,      /* number: bytes of state sent to the role `peer` */
+    EVENT_EVALUATED,  /* plan, step, name, value: the loss */
+    EVENT_KEPT_BEST,  /* step, value: the evaluator exports this checkpoint as the best */
+    EVENT_KINDS,
+};
+
+enum file_part {
+    PART_TENSORS,
+    PART_COUNTERS, /* a state file without tensors */
+    PART_SEAL,     /* a manifest or a marker */
+};
+
+struct applied_batch {
+    int64_t batch, ticket;
+};
+
+struct event {
+    enum event_kind kind;
+    int peer;
+    int64_t generation;
+    int64_t plan; /* with the generation, names one attempt at a save or a load */
+    int64_t step, number;
+    double value;
+    const char *text, *path, *name;
+    const struct store *store;
+    const struct sheet *weights;
+    const void *data;
+    size_t size;
+};

@@ -1,0 +1,86 @@
+#include "runtime/env/task.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define FORMAT_INTO(text, format)                                                                  \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(text, sizeof(text), format, arguments);                                          \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+void task_send(struct task *task, int to, enum message_type type, const void *body, size_t size)
+{
+    task->env->send(task->env, to, type, task->generation, body, size);
+}
+
+static const struct message *next_message(struct task *task, uint32_t types, const char *reason)
+{
+    const struct message *message;
+    do {
+        if (task->current)
+            message_release(task->current);
+        message = task->current = task->env->receive(task->env, types, reason);
+    } while (message && message->type >= MESSAGE_READY && message->generation != task->generation);
+    return message;
+}
+
+const struct message *task_receive(struct task *task, uint32_t types, const char *reason, ...)
+{
+    char text[256];
+    FORMAT_INTO(text, reason);
+    for (;;) {
+        const struct message *message = next_message(task, types | task->urgent_types, text);
+        if (task->urgent_types >> message->type & 1 && task->on_urgent(task, message))
+            return NULL;
+        if (types >> message->type & 1)
+            return message;
+    }
+}
+
+bool task_poll(struct task *task)
+{
+    for (const struct message *message; (message = next_message(task, task->urgent_types, NULL));)
+        if (task->on_urgent(task, message))
+            return false;
+    return true;
+}
+
+void task_report(struct task *task, struct event event)
+{
+    event.generation = task->generation;
+    task->env->report(task->env, &event);
+}
+
+void task_warn(struct task *task, const char *format, ...)
+{
+    char text[2048];
+    FORMAT_INTO(text, format);
+    task_report(task, (struct event){EVENT_WARNING, .text = text});
+}
+
+void task_exit(struct task *task, enum role_exit how)
+{
+    task->env->exit(task->env, how);
+    die("a role outlived its exit");
+}
+
+void task_fail(struct task *task, const char *format, ...)
+{
+    char text[2048];
+    FORMAT_INTO(text, format);
+    task_report(task, (struct event){EVENT_FAILED, .text = text});
+    task_exit(task, ROLE_FAILED);
+}
+
+void task_decide(struct task *task, enum decision_kind kind, const void *query, void *answer)
+{
+    struct error error;
+    if (task->env->decide(task->env, &task->job->protocol.decisions[kind], kind, query, answer,
+                          &error) == 0)
+        return;
+    task_report(task, (struct event){EVENT_DECISION_FAILED, .text = error.text});
+    task_exit(task, ROLE_FAILED);
+}

@@ -1,0 +1,67 @@
+/* What every task has, and how it talks to the others. */
+#pragma once
+#include "runtime/env/env.h"
+#include "runtime/env/message.h"
+#include "runtime/protocol/job.h"
+
+/*
+ * A role's main task has the role's number. The chief also runs the coordinator, and with
+ * background saves each role that takes part in one also runs a saver.
+ */
+static inline int coordinator_task(const struct cluster *cluster)
+{
+    return cluster_roles(cluster);
+}
+
+static inline int saver_task(const struct cluster *cluster, int role)
+{
+    return cluster_roles(cluster) + 1 + role;
+}
+
+static inline int task_count(const struct cluster *cluster)
+{
+    return 2 * cluster_roles(cluster) + 1;
+}
+
+static inline int task_role(const struct cluster *cluster, int task)
+{
+    int coordinator = coordinator_task(cluster);
+    return task < coordinator ? task
+           : task == coordinator ? cluster_chief(cluster)
+                                 : task - coordinator - 1;
+}
+
+struct task {
+    struct env *env;
+    const struct job *job;
+    /* Each start and recovery begins a new one, which makes all older messages void. */
+    int64_t generation;
+    /*
+     * These types are heard during any wait. The handler gives true to cut the wait short: it then
+     * yields NULL, and the caller drops what it was doing.
+     */
+    uint32_t urgent_types;
+    bool (*on_urgent)(struct task *task, const struct message *message);
+    struct message *current;
+};
+
+void task_send(struct task *task, int to, enum message_type type, const void *body, size_t size);
+
+/* The message lasts until the next receive. See env.receive for the reason. */
+const struct message *task_receive(struct task *task, uint32_t types, const char *reason, ...)
+    PRINTF_LIKE(3, 4);
+/* Hears the urgent messages that have come. False if one cuts the work short. */
+bool task_poll(struct task *task);
+
+void task_report(struct task *task, struct event event);
+void task_warn(struct task *task, const char *format, ...) PRINTF_LIKE(2, 3);
+_Noreturn void task_exit(struct task *task, enum role_exit how);
+_Noreturn void task_fail(struct task *task, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Fails the role if the decision has no usable answer. */
+void task_decide(struct task *task, enum decision_kind kind, const void *query, void *answer);
+
+static inline void task_point(struct task *task, const char *name)
+{
+    task->env->point(task->env, name);
+}

@@ -1,0 +1,12 @@
+/* A futex in shared memory. Read `rings`, look for work, and only then wait: no ring is missed. */
+#pragma once
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct doorbell {
+    _Atomic uint32_t rings;
+};
+
+void doorbell_ring(struct doorbell *bell);
+/* Returns once `rings` is not `seen`, after `timeout` ns (NEVER: no limit), or for no reason. */
+void doorbell_wait(struct doorbell *bell, uint32_t seen, int64_t timeout);

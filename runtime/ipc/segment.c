@@ -1,0 +1,96 @@
+#include "runtime/ipc/segment.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define LARGEST ((size_t)1 << 40)
+#define SMALLEST ((size_t)64 << 20)
+#define ARENA_CHUNK ((size_t)64 << 10)
+
+struct segment {
+    size_t size;
+    atomic_size_t used;
+};
+
+static size_t whole_pages(size_t size)
+{
+    return roundup(size, (size_t)getpagesize());
+}
+
+/* A quarter of a limit on address space, so that the heap has room too. */
+static size_t allowed_size(void)
+{
+    size_t size = LARGEST;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        size = MIN(size, limit.rlim_cur / 4);
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
+        size = MIN(size, limit.rlim_cur);
+    return size;
+}
+
+struct segment *segment_create(struct error *error)
+{
+    size_t size = allowed_size();
+    struct segment *segment = MAP_FAILED;
+    int fd = memfd_create("ckptsim", MFD_CLOEXEC);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
+        while ((segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd,
+                               0)) == MAP_FAILED &&
+               errno == ENOMEM && size > SMALLEST)
+            size /= 2;
+    if (segment == MAP_FAILED)
+        error_format(error, "cannot make shared memory: %s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    if (segment == MAP_FAILED)
+        return NULL;
+    segment->size = size;
+    segment->used = whole_pages(sizeof *segment);
+    return segment;
+}
+
+void segment_destroy(struct segment *segment)
+{
+    if (segment && munmap(segment, segment->size) < 0)
+        die("cannot unmap shared memory: %s", strerror(errno));
+}
+
+void *segment_allocate(struct segment *segment, size_t size)
+{
+    size = whole_pages(size);
+    size_t start = atomic_fetch_add(&segment->used, size);
+    if (start + size > segment->size)
+        die("out of shared memory: %zu more bytes do not fit in %zu", size, segment->size);
+    return (char *)segment + start;
+}
+
+void segment_discard(void *memory, size_t size)
+{
+    if (madvise(memory, whole_pages(size), MADV_REMOVE) < 0)
+        die("cannot release shared memory: %s", strerror(errno));
+}
+
+void *arena_allocate(struct arena *arena, size_t size)
+{
+    size = roundup(MAX(size, 1), sizeof(max_align_t) / 2);
+    if (size > ARENA_CHUNK / 4)
+        return segment_allocate(arena->segment, size);
+    if (size > arena->left) {
+        arena->next = segment_allocate(arena->segment, ARENA_CHUNK);
+        arena->left = ARENA_CHUNK;
+    }
+    arena->next += size;
+    arena->left -= size;
+    return arena->next - size;
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    return data ? memcpy(arena_allocate(arena, size), data, size) : NULL;
+}

@@ -1,0 +1,31 @@
+/*
+ * One sparse memfd, mapped before the roles are forked, so that pointers into it hold in every
+ * process. It has no name, so it vanishes with the last of them. Allocation takes no lock and
+ * nothing is reused: a process may be killed at any instruction.
+ */
+#pragma once
+#include <stddef.h>
+
+#include "runtime/base/error.h"
+
+struct segment;
+
+struct segment *segment_create(struct error *error);
+void segment_destroy(struct segment *segment);
+
+/* Zeroed, page-aligned memory, which costs nothing until it is touched. */
+NEVER_NULL void *segment_allocate(struct segment *segment, size_t size);
+/* Gives the pages of an allocation back to the kernel. */
+void segment_discard(void *memory, size_t size);
+
+/* Small allocations of one thread, kept together because each page is faulted in by each user. */
+struct arena {
+    struct segment *segment;
+    char *next;
+    size_t left;
+};
+
+/* Zeroed, and aligned for any scalar. */
+NEVER_NULL void *arena_allocate(struct arena *arena, size_t size);
+/* NULL stays NULL. */
+void *arena_copy(struct arena *arena, const void *data, size_t size);

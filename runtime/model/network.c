@@ -1,0 +1,208 @@
+#include "runtime/model/network.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "runtime/base/rng.h"
+#include "runtime/model/data.h"
+
+/* One dense tensor's place in the network. Arrays are offsets into the pass's memory. */
+struct stage {
+    int param;
+    bool layer, squash;
+    int64_t in_size, out_size, fan_in;
+    size_t in, out, slope, fitted;
+};
+
+struct pass {
+    const struct model *model;
+    const struct train *train;
+    const struct sheet *weights;
+    struct sheet *gradient;
+    VEC(struct stage) stages;
+    int64_t input_size, output_size;
+    size_t output, floats;
+    float *values, *deltas; /* the loss's derivative by each value */
+};
+
+static bool is_trained_table(const struct pass *pass, size_t param)
+{
+    return pass->model->params.items[param].table && !pass->model->params.items[param].frozen;
+}
+
+static size_t reserve(struct pass *pass, int64_t floats)
+{
+    pass->floats += floats;
+    return pass->floats - floats;
+}
+
+static void lay_out(struct pass *pass)
+{
+    pass->input_size = DATA_FEATURES;
+    for (size_t i = 0; i < pass->weights->count; i++)
+        pass->input_size += is_trained_table(pass, i) ? pass->weights->params[i].width : 0;
+    pass->output = reserve(pass, pass->input_size);
+    pass->output_size = pass->input_size;
+    bool hidden = false;
+    for (size_t i = 0; i < pass->weights->count; i++) {
+        const struct param *param = &pass->model->params.items[i];
+        if (param->table || param->frozen)
+            continue;
+        struct stage stage = {i, param->rank >= 2, hidden, pass->output_size, pass->output_size,
+                              .in = pass->output};
+        if (stage.layer) {
+            stage.out_size = param->shape[param->rank - 1];
+            stage.fan_in = param_width(param) / stage.out_size;
+            stage.slope = reserve(pass, stage.in_size);
+            stage.fitted = reserve(pass, stage.fan_in);
+            hidden = true;
+        }
+        pass->output = stage.out = reserve(pass, stage.out_size);
+        pass->output_size = stage.out_size;
+        VEC_PUSH(&pass->stages, stage);
+    }
+    pass->values = xcalloc(2 * pass->floats, sizeof(float));
+    pass->deltas = pass->values + pass->floats;
+}
+
+/* Adds one array to another, going round the shorter one as often as it takes. */
+static void add_wrapped(float *to, int64_t to_size, const float *from, int64_t from_size)
+{
+    for (int64_t left = MAX(to_size, from_size), t = 0, f = 0; left > 0; left--) {
+        to[t] += from[f];
+        t = t + 1 < to_size ? t + 1 : 0;
+        f = f + 1 < from_size ? f + 1 : 0;
+    }
+}
+
+static void forward(struct pass *pass, const struct stage *stage, double dropout, uint64_t *dice)
+{
+    const struct rows *weights = &pass->weights->params[stage->param];
+    float *in = pass->values + stage->in;
+    float *out = pass->values + stage->out;
+    if (!stage->layer) {
+        memcpy(out, in, stage->in_size * sizeof *in);
+        add_wrapped(out, stage->out_size, rows_at(weights, 0), weights->width);
+        return;
+    }
+    for (int64_t i = 0; i < stage->in_size; i++) {
+        float kept = rng_unit(dice) < dropout ? 0 : (float)(1 / (1 - dropout));
+        float shrink = stage->squash ? 1 / (1 + fabsf(in[i])) : 1; /* softsign */
+        in[i] *= kept * shrink;
+        pass->values[stage->slope + i] = kept * shrink * shrink;
+    }
+    float *fitted = pass->values + stage->fitted;
+    add_wrapped(fitted, stage->fan_in, in, stage->in_size);
+    const float *matrix = rows_at(weights, 0);
+    for (int64_t i = 0; i < stage->fan_in; i++)
+        for (int64_t o = 0; o < stage->out_size; o++)
+            out[o] += fitted[i] * matrix[i * stage->out_size + o];
+}
+
+static void backward(struct pass *pass, const struct stage *stage)
+{
+    const struct rows *weights = &pass->weights->params[stage->param];
+    float *gradient = rows_at(&pass->gradient->params[stage->param], 0);
+    const float *out = pass->deltas + stage->out;
+    float *in = pass->deltas + stage->in;
+    if (!stage->layer) {
+        memcpy(in, out, stage->in_size * sizeof *in);
+        add_wrapped(gradient, weights->width, out, stage->out_size);
+        return;
+    }
+    const float *matrix = rows_at(weights, 0);
+    float *fitted = pass->deltas + stage->fitted;
+    for (int64_t i = 0; i < stage->fan_in; i++) {
+        for (int64_t o = 0; o < stage->out_size; o++) {
+            gradient[i * stage->out_size + o] += pass->values[stage->fitted + i] * out[o];
+            fitted[i] += matrix[i * stage->out_size + o] * out[o];
+        }
+    }
+    add_wrapped(in, stage->in_size, fitted, stage->fan_in);
+    for (int64_t i = 0; i < stage->in_size; i++)
+        in[i] *= pass->values[stage->slope + i];
+}
+
+/* libm's exp may round differently from one machine to the next; this arithmetic does not. */
+static double sigmoid(double logit)
+{
+    double x = fmax(-30, fmin(30, -logit)) / 64;
+    double power = 1;
+    for (int term = 10; term > 0; term--)
+        power = 1 + power * x / term;
+    for (int squaring = 0; squaring < 6; squaring++)
+        power *= power;
+    return 1 / (1 + power);
+}
+
+/* Each embedding's first value also goes straight to the logit, as in a wide and deep model. */
+static float predict(struct pass *pass, const struct micro_batch *batch, int64_t index,
+                     int64_t sample)
+{
+    float logit = 0;
+    float *input = pass->values;
+    data_features(pass->train, sample, input);
+    input += DATA_FEATURES;
+    for (size_t i = 0; i < pass->weights->count; i++) {
+        if (!is_trained_table(pass, i))
+            continue;
+        const struct rows *table = &pass->weights->params[i];
+        memcpy(input, rows_at(table, batch->first_row + index), table->width * sizeof *input);
+        logit += input[0];
+        input += table->width;
+    }
+    uint64_t dice = rng_derive(batch->generator, batch->position + index);
+    VEC_EACH (stage, &pass->stages)
+        forward(pass, stage, batch->position < 0 ? 0 : pass->train->dropout, &dice);
+    for (int64_t i = 0; i < pass->output_size; i++)
+        logit += pass->values[pass->output + i] / (float)pass->output_size;
+    return logit;
+}
+
+static void propagate(struct pass *pass, size_t weights_row, float delta)
+{
+    for (int64_t i = 0; i < pass->output_size; i++)
+        pass->deltas[pass->output + i] = delta / (float)pass->output_size;
+    for (size_t i = pass->stages.count; i-- > 0;)
+        backward(pass, &pass->stages.items[i]);
+    const float *input = pass->deltas + DATA_FEATURES;
+    for (size_t i = 0; i < pass->weights->count; i++) {
+        if (!is_trained_table(pass, i))
+            continue;
+        const struct rows *table = &pass->weights->params[i];
+        float *row = rows_add(&pass->gradient->params[i], table->ids.items[weights_row]);
+        memcpy(row, input, table->width * sizeof *row);
+        row[0] += delta;
+        input += table->width;
+    }
+}
+
+double network_run(const struct model *model, const struct train *train,
+                   const struct sheet *weights, const struct micro_batch *batch,
+                   struct sheet *gradient)
+{
+    struct pass pass = {model, train, weights, gradient};
+    lay_out(&pass);
+    if (gradient) {
+        for (size_t i = 0; i < weights->count; i++) {
+            rows_clear(&gradient->params[i]);
+            gradient->params[i].version = weights->params[i].version;
+        }
+        VEC_EACH (stage, &pass.stages)
+            rows_add(&gradient->params[stage->param], 0);
+    }
+    double size = (double)train->micro_batch_size;
+    double loss = 0;
+    for (int64_t i = 0; i < train->micro_batch_size; i++) {
+        int64_t sample = data_sample_at(train, batch->position + i);
+        memset(pass.values, 0, 2 * pass.floats * sizeof(float));
+        double chance = sigmoid(predict(&pass, batch, i, sample));
+        bool clicked = data_clicked(model, train, sample);
+        loss -= log(clicked ? chance : 1 - chance) / size;
+        if (gradient)
+            propagate(&pass, batch->first_row + i, (float)((chance - clicked) / size));
+    }
+    free(pass.values);
+    VEC_FREE(&pass.stages);
+    return loss;
+}

@@ -1,0 +1,16 @@
+/* One step of training, on one shard. */
+#pragma once
+#include "runtime/model/sheet.h"
+
+struct gradient {
+    int64_t batch;  /* its position in the stream */
+    int64_t ticket; /* the task that computed it */
+    double lr_scale;
+    struct sheet sheet; /* only rows that the shard holds */
+};
+
+/*
+ * Combines the gradients, applies them, and advances versions and progress. They are first sorted
+ * by batch, so that the result does not depend on the order in which they came.
+ */
+void update_apply(struct store *store, struct gradient *gradients, size_t count);

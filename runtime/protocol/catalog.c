@@ -1,0 +1,236 @@
+#include "runtime/protocol/catalog.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/protocol/pointer.h"
+
+enum { MAX_POINTER_SIZE = 64 << 20 };
+
+int layout_member(const struct layout *layout, const char *entry, int64_t *number)
+{
+    struct fields fields = NO_FIELDS;
+    int length = template_match(layout->checkpoint, entry, layout->kind == LAYOUT_FOLDER, &fields);
+    *number = MAX(fields.step, fields.serial);
+    return length > 0 && strchr(".-", entry[length]) ? length : -1;
+}
+
+struct fields layout_fields(const struct layout *layout, const char *name)
+{
+    struct fields fields = NO_FIELDS;
+    template_match(layout->checkpoint, name, true, &fields);
+    fields.checkpoint = name;
+    return fields;
+}
+
+struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name)
+{
+    for (size_t i = catalog->entries.count; i-- > 0;)
+        if (strcmp(catalog->entries.items[i].name, name) == 0)
+            return &catalog->entries.items[i];
+    return NULL;
+}
+
+struct catalog_entry *catalog_add(struct catalog *catalog, const char *dir, const char *name,
+                                  int64_t number)
+{
+    struct catalog_entry *place = VEC_ADD(&catalog->entries);
+    for (; place > catalog->entries.items && place[-1].facts.number > number; place--)
+        place[0] = place[-1];
+    *place = (struct catalog_entry){xstrdup(dir), xstrdup(name)};
+    place->facts = (struct ckptsim_checkpoint){place->name, number, CKPTSIM_NONE, CKPTSIM_NONE,
+                                               .remembered = CKPTSIM_NONE};
+    return place;
+}
+
+void catalog_drop(struct catalog *catalog, size_t index)
+{
+    struct catalog_entry *entry = &catalog->entries.items[index];
+    free(entry->dir);
+    free(entry->name);
+    strings_free(&entry->members);
+    VEC_REMOVE(&catalog->entries, index);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    while (catalog->entries.count > 0)
+        catalog_drop(catalog, catalog->entries.count - 1);
+    VEC_FREE(&catalog->entries);
+    strings_free(&catalog->others);
+    strings_free(&catalog->pointed);
+}
+
+struct ckptsim_checkpoint *catalog_facts(const struct catalog *catalog)
+{
+    struct ckptsim_checkpoint *facts = xcalloc(catalog->entries.count + 1, sizeof *facts);
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        facts[i] = catalog->entries.items[i].facts;
+    return facts;
+}
+
+struct scan {
+    struct files *files;
+    const struct layout *layout;
+    struct catalog *catalog;
+    struct error *error;
+};
+
+static int check(struct scan *scan, int result, const char *path)
+{
+    if (result >= 0 || path_is_absent(result))
+        return 0;
+    error_format(scan->error, "cannot read %s: %s", path, strerror(-result));
+    return LOAD_IO_ERROR;
+}
+
+/* With `only`, takes just the checkpoint of that name. */
+static int list_folder(struct scan *scan, const char *dir, const char *only)
+{
+    strings names = {0};
+    int result = check(scan, scan->files->list(scan->files, dir, &names), dir);
+    VEC_EACH (member, &names) {
+        int64_t number;
+        int length = layout_member(scan->layout, *member, &number);
+        char *name = xasprintf("%.*s", MAX(length, 0), *member);
+        if (length < 0 && !only) {
+            VEC_PUSH(&scan->catalog->others, xstrdup(*member));
+        } else if (!only || strcmp(name, only) == 0) {
+            struct catalog_entry *entry = catalog_find(scan->catalog, name);
+            if (!entry || strcmp(entry->dir, dir) != 0)
+                entry = catalog_add(scan->catalog, dir, name, number);
+            VEC_PUSH(&entry->members, xstrdup(*member));
+        }
+        free(name);
+    }
+    strings_free(&names);
+    return result;
+}
+
+static int point_at(struct scan *scan, const char *dir, const char *path)
+{
+    const char *name = path_last_name(path);
+    char *home = path[0] == '/' && name > path + 1
+                     ? xasprintf("%.*s", (int)(name - path - 2), path + 1)
+                     : xstrdup(dir);
+    int result = strcmp(home, dir) == 0 ? 0 : list_folder(scan, home, name);
+    VEC_EACH (entry, &scan->catalog->entries)
+        entry->facts.pointed_at = strcmp(entry->name, name) == 0 && strcmp(entry->dir, home) == 0;
+    free(home);
+    return result;
+}
+
+static int follow_pointer(struct scan *scan, const char *dir)
+{
+    char *file = path_join(dir, scan->layout->pointer);
+    struct buffer text = {0};
+    strings paths = {0};
+    int result = check(scan, files_read_whole(scan->files, file, MAX_POINTER_SIZE, &text), file);
+    pointer_parse(buffer_text(&text), &paths);
+    VEC_EACH (path, &paths)
+        VEC_PUSH(&scan->catalog->pointed, xstrdup(path_last_name(*path)));
+    if (paths.count > 0)
+        result = point_at(scan, dir, paths.items[paths.count - 1]);
+    strings_free(&paths);
+    buffer_free(&text);
+    free(file);
+    return result;
+}
+
+static int find_files(struct scan *scan, const struct catalog_entry *entry, const char *template,
+                      matches *found)
+{
+    struct fields fields = layout_fields(scan->layout, entry->name);
+    return check(scan, path_match(scan->files, entry->dir, template, &fields, found), entry->name);
+}
+
+static int judge_validity(struct scan *scan, struct catalog_entry *entry)
+{
+    const struct layout *layout = scan->layout;
+    entry->facts.valid = true;
+    if (layout->valid == VALID_ALWAYS)
+        return 0;
+    matches found = {0};
+    int result = find_files(
+        scan, entry, layout->valid == VALID_MARKER ? layout->marker : "{checkpoint}/{any}", &found);
+    entry->facts.valid = found.count > 0;
+    if (layout->valid == VALID_COUNT && found.count > 0 && layout->shard) {
+        struct fields first = NO_FIELDS;
+        template_match(path_last_name(layout->shard), path_last_name(found.items[0].path), true,
+                       &first);
+        entry->facts.valid = first.shards == (int64_t)found.count;
+    }
+    matches_free(&found);
+    return result;
+}
+
+/* Without its manifest a checkpoint cannot load, but it must still take its place in the order. */
+static int identify_by_shards(struct scan *scan, struct catalog_entry *entry)
+{
+    matches found = {0};
+    int result = find_files(scan, entry, scan->layout->shard, &found);
+    for (size_t i = 0; result != LOAD_IO_ERROR && i < found.count; i++) {
+        struct shard_summary summary;
+        result = shard_peek(scan->files, found.items[i].path, &summary, scan->error);
+        if (result == 0 && summary.label.sequence > entry->facts.sequence) {
+            entry->facts.sequence = summary.label.sequence;
+            entry->facts.run = summary.label.run;
+        }
+    }
+    matches_free(&found);
+    return result == LOAD_IO_ERROR ? result : 0;
+}
+
+static int identify(struct scan *scan, struct catalog_entry *entry)
+{
+    struct fields fields = layout_fields(scan->layout, entry->name);
+    char *name = template_format(scan->layout->manifest, &fields);
+    char *path = path_join(entry->dir, name);
+    struct manifest manifest;
+    int result = manifest_read(scan->files, path, &manifest, scan->error);
+    free(path);
+    free(name);
+    if (result == 0) {
+        entry->facts.sequence = manifest.sequence;
+        entry->facts.run = manifest.run;
+        manifest_free(&manifest);
+    } else if (result == LOAD_UNUSABLE) {
+        /* A newer release wrote it. It goes first, so that a resume stops at it and says so. */
+        entry->facts.sequence = INT32_MAX;
+        result = 0;
+    } else if (result == LOAD_DAMAGED) {
+        result = scan->layout->shard ? identify_by_shards(scan, entry) : 0;
+    }
+    return result;
+}
+
+static int examine(struct scan *scan, struct catalog_entry *entry)
+{
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < entry->members.count; i++) {
+        char *path = path_join(entry->dir, entry->members.items[i]);
+        struct file_info info = {0};
+        result = check(scan, scan->files->stat(scan->files, path, &info), path);
+        entry->facts.modified_ns = MAX(entry->facts.modified_ns, info.modified_ns);
+        free(path);
+    }
+    if (result == 0)
+        result = judge_validity(scan, entry);
+    return result == 0 && scan->layout->manifest ? identify(scan, entry) : result;
+}
+
+int catalog_scan(struct files *files, const struct layout *layout, const char *dir,
+                 struct catalog *catalog, struct error *error)
+{
+    *catalog = (struct catalog){0};
+    struct scan scan = {files, layout, catalog, error};
+    int result = list_folder(&scan, dir, NULL);
+    if (result == 0 && layout->pointer)
+        result = follow_pointer(&scan, dir);
+    for (size_t i = 0; result == 0 && i < catalog->entries.count; i++)
+        result = examine(&scan, &catalog->entries.items[i]);
+    if (result < 0)
+        catalog_free(catalog);
+    return result;
+}

@@ -1,0 +1,42 @@
+/* The checkpoints that a folder shows, by a layout, before any of their shards is verified. */
+#pragma once
+#include "runtime/protocol/paths.h"
+#include "runtime/protocol/protocol.h"
+
+struct catalog_entry {
+    char *dir; /* the folder searched, unless an absolute pointer leads out of it */
+    char *name;
+    strings members; /* the entries of `dir` that make it up */
+    struct ckptsim_checkpoint facts;
+};
+
+struct catalog {
+    VEC(struct catalog_entry) entries; /* by ascending number */
+    strings others;                    /* names in the folder that belong to no checkpoint */
+    strings pointed;                   /* the names in the pointer file, with the latest last */
+};
+
+/* The length of the checkpoint's name that an entry of the folder belongs to, or -1. */
+int layout_member(const struct layout *layout, const char *entry, int64_t *number);
+
+static inline bool layout_counts_steps(const struct layout *layout)
+{
+    return strstr(layout->checkpoint, "{step") != NULL;
+}
+
+/* The fields that a checkpoint's name gives to templates. They point into the name. */
+struct fields layout_fields(const struct layout *layout, const char *name);
+
+/* A missing folder is an empty one. Gives 0, or LOAD_IO_ERROR with nothing to free. */
+int catalog_scan(struct files *files, const struct layout *layout, const char *dir,
+                 struct catalog *catalog, struct error *error);
+void catalog_free(struct catalog *catalog);
+
+struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);
+/* Adds an entry with no files, in its place by number. */
+struct catalog_entry *catalog_add(struct catalog *catalog, const char *dir, const char *name,
+                                  int64_t number);
+void catalog_drop(struct catalog *catalog, size_t index);
+
+/* The entries as a decision is shown them. The caller frees the array. */
+struct ckptsim_checkpoint *catalog_facts(const struct catalog *catalog);
