@@ -26,7 +26,8 @@ struct env {
     void (*send)(struct env *env, int task, int type, int64_t generation, const void *body,
                  size_t size);
     /*
-     * Waits for a message of one of `types`. `reason` completes "ps/0 ..." in the report of a hang.
+     * Waits for a message of one of `types`. `reason` completes "ps/0 ..." in the report of a hang,
+     * or is empty for a task that is merely idle.
      * Without a reason it does not wait, and may give NULL.
      */
     struct message *(*receive)(struct env *env, uint32_t types, const char *reason);

@@ -32,7 +32,7 @@ struct ckptsim_checkpoint {
     int64_t number;      /* the step or serial in its name, or CKPTSIM_NONE */
     int64_t sequence;    /* its manifest's commit sequence, or CKPTSIM_NONE */
     int64_t run;         /* its manifest's run id, or CKPTSIM_NONE */
-    int64_t modified_ns; /* its file time */
+    int64_t modified_ns; /* its file time, or CKPTSIM_NONE if it has no files */
     int64_t remembered;  /* its place in the asking role's list of its own saves, or CKPTSIM_NONE */
     bool valid;          /* passes the layout's test: a marker, or a count of files */
     bool pointed_at;     /* the layout's pointer file names it */

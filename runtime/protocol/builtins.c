@@ -26,12 +26,22 @@ static bool by_time(const checkpoint *a, const checkpoint *b)
     return a->modified_ns > b->modified_ns;
 }
 
-/* How many of the checkpoints are newer than the one at `index`; ties go by position. */
+/* Ties go by position. */
+static bool outranks(const checkpoint *all, size_t one, size_t other, newer_than *newer)
+{
+    return newer(&all[one], &all[other]) || (one > other && !newer(&all[other], &all[one]));
+}
+
+static bool is_on_disk(const checkpoint *entry)
+{
+    return entry->modified_ns != CKPTSIM_NONE;
+}
+
 static size_t count_newer(const checkpoint *all, size_t count, size_t index, newer_than *newer)
 {
     size_t found = 0;
     for (size_t i = 0; i < count; i++)
-        found += newer(&all[i], &all[index]) || (i > index && !newer(&all[index], &all[i]));
+        found += outranks(all, i, index, newer);
     return found;
 }
 
@@ -133,8 +143,13 @@ static int prune_oldest(const struct ckptsim_prune_query *query,
 {
     /* A save that is still to come will take one of the places. */
     size_t places = query->keep - (query->saving == CKPTSIM_NONE);
-    for (size_t i = 0; i < query->count && query->keep > 0; i++)
-        answer->remove[i] = count_newer(query->checkpoints, query->count, i, newer) >= places;
+    const checkpoint *all = query->checkpoints;
+    for (size_t i = 0; i < query->count && query->keep > 0; i++) {
+        size_t ahead = 0;
+        for (size_t other = 0; other < query->count; other++)
+            ahead += is_on_disk(&all[other]) && outranks(all, other, i, newer);
+        answer->remove[i] = is_on_disk(&all[i]) && ahead >= places;
+    }
     return 0;
 }
 

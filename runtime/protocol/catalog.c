@@ -39,8 +39,8 @@ struct catalog_entry *catalog_add(struct catalog *catalog, const char *dir, cons
     for (; place > catalog->entries.items && place[-1].facts.number > number; place--)
         place[0] = place[-1];
     *place = (struct catalog_entry){xstrdup(dir), xstrdup(name)};
-    place->facts = (struct ckptsim_checkpoint){place->name, number, CKPTSIM_NONE, CKPTSIM_NONE,
-                                               .remembered = CKPTSIM_NONE};
+    place->facts = (struct ckptsim_checkpoint){place->name,  number,       CKPTSIM_NONE,
+                                               CKPTSIM_NONE, CKPTSIM_NONE, CKPTSIM_NONE};
     return place;
 }
 

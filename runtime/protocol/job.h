@@ -28,10 +28,14 @@ enum evaluator_stop {
     STOP_NEVER,
 };
 
+enum evaluator_on_error { EVALUATOR_SKIP, EVALUATOR_FAIL };
+
 struct evaluation {
     int64_t start_delay, throttle; /* ns */
     enum evaluator_stop stop;
     int64_t evaluation_steps; /* if not 0, only steps that are multiples of it are evaluated */
+    enum evaluator_on_error on_error;
+    bool keep_best, restores_best;
 };
 
 enum start_mode { START_AUTO, START_FRESH, START_RESUME, START_WARM };
@@ -48,6 +52,13 @@ struct start {
     int reset_param_version; /* 1, 0 or CKPTSIM_NONE */
     unsigned carry;          /* STATE_SCHEDULE, STATE_DATA, STATE_OPTIMIZER, STATE_GENERATOR */
 };
+
+/* The flag is about the launch's own start, so a rollback within a new run goes without it. */
+static inline int start_reset_flag(const struct start *start, enum ckptsim_start taken)
+{
+    bool new_run = start->mode == START_FRESH || start->mode == START_WARM;
+    return new_run && taken == CKPTSIM_RESUME ? CKPTSIM_NONE : start->reset_param_version;
+}
 
 struct job {
     struct cluster cluster;

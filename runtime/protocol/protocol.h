@@ -45,7 +45,14 @@ enum op {
     OP_PRUNE,
     OP_BARRIER,   /* the actors wait until everyone else in the plan has reached this row */
     OP_SET_ASIDE, /* renames the checkpoints that this restore rejected to `to` */
+    OP_COPY,      /* the actors send the files that match the path to every ps, which writes them */
 };
+
+/* Such a row involves other roles than its actors. */
+static inline bool op_is_exchange(enum op op)
+{
+    return op == OP_GATHER || op == OP_SCATTER || op == OP_BARRIER || op == OP_COPY;
+}
 
 enum content {
     CONTENT_STATE,
@@ -55,7 +62,12 @@ enum content {
     CONTENT_NOTE,    /* a file that no restore needs */
 };
 
-enum read_scope { FILES_ALL, FILES_OWN };
+enum read_scope {
+    FILES_ALL,
+    FILES_OWN,
+    FILES_VISIBLE, /* whichever the actor can see; together they must hold all of its tensors */
+};
+
 enum verification { VERIFY_NONE, VERIFY_CONTENTS, VERIFY_MANIFEST };
 enum if_exists { EXISTS_REPLACE, EXISTS_FAIL, EXISTS_SKIP, EXISTS_SET_ASIDE };
 
@@ -70,7 +82,8 @@ struct row {
     unsigned state;           /* write, read: a list of state items; all by default */
     enum read_scope files;    /* read: every shard's file, or the actor's own */
     enum verification verify; /* read */
-    enum if_exists if_exists; /* rename, mkdir */
+    enum if_exists if_exists; /* rename, mkdir, copy */
+    bool same_step;           /* read: refuse files whose steps differ */
     bool each_ps;             /* done once for each ps, with its {shard} and {shards} */
     bool parents;             /* sync: the folders above the path, in place of the path */
     bool optional;            /* a failure is a warning */
@@ -80,13 +93,25 @@ typedef VEC(struct row) plan;
 
 enum trigger_by { BY_CHIEF, BY_PS }; /* ps: each on its own step, with no word to anyone */
 enum at_start { AT_START_NEVER, AT_START_WHEN_DUE, AT_START_ALWAYS };
+/* What a background save does while the last one is still being written. */
+enum overlap { OVERLAP_WAIT, OVERLAP_SKIP, OVERLAP_ALLOW };
 
 struct trigger {
     enum trigger_by by;
     enum at_start at_start;
     bool at_end;
     bool drain; /* hand out no work beyond a step that is to be saved */
+    bool on_signal;
+    enum overlap overlap;
 };
+
+/* Added to each counter at a resume. */
+struct offsets {
+    int64_t step, schedule, data, versions;
+};
+
+enum snapshot { SNAPSHOT_COPY, SNAPSHOT_LIVE };
+enum on_save_error { SAVE_ERROR_FAIL, SAVE_ERROR_IGNORE };
 
 enum update_order {
     ORDER_NUMBERED, /* the chief admits and numbers updates, and every ps follows */
@@ -103,6 +128,13 @@ struct protocol {
     plan save, restore;
     struct decision decisions[DECISION_KINDS]; /* keys: select, rebase, prune, ... */
     unsigned saves, restores;                  /* lists of state items; they narrow each row's */
+    unsigned warm_restores;                    /* narrows `restores` for a warm start */
+    unsigned warm_keeps;                       /* continues at a warm start, carried or not */
+    bool restores_epoch;                       /* false: the data position within epoch 0 */
+    bool resume_keeps_from;                    /* a resume first loads the launch's `from` too */
+    struct offsets offsets;
+    enum snapshot snapshot;
+    enum on_save_error on_save_error;
     enum update_order updates;
     enum pull_rule pull;
     bool workers_survive_rollback; /* and keep the values and versions that they hold */

@@ -98,6 +98,12 @@ static const struct key evaluator_keys[] = {
      CHOICES("done", "max_steps", "never")},
     {"evaluation_steps", &key_integer, AT(evaluation_steps), "0",
      "evaluate only multiples of this step; 0 is any", 0, MAX_STEPS},
+    {"on_error", &key_choice, AT(on_error), "skip", "for a checkpoint that it cannot load",
+     CHOICES("skip", "fail")},
+    {"keep_best", &key_flag, AT(keep_best), "false",
+     "name the checkpoint with the lowest loss so far in the file 'best'"},
+    {"restores_best", &key_flag, AT(restores_best), "true",
+     "a new evaluator reads the loss to beat from that file"},
     {0},
 };
 #undef AT

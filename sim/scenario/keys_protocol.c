@@ -51,6 +51,23 @@ static const struct key trigger_keys[] = {
      CHOICES("never", "when_due", "always")},
     {"at_end", &key_flag, AT(at_end), "false", "whether to save at the last step"},
     {"drain", &key_flag, AT(drain), "false", "hand out no work beyond a step that is to be saved"},
+    {"on_signal", &key_flag, AT(on_signal), "false", "whether to save on SIGTERM"},
+    {"overlap", &key_choice, AT(overlap), "wait",
+     "if the last background save is still being written; allow reuses its snapshot's memory",
+     CHOICES("wait", "skip", "allow")},
+    {0},
+};
+#undef AT
+
+#define AT(field) offsetof(struct offsets, field)
+static const struct key offset_keys[] = {
+    {"step", &key_integer, AT(step), "0", "added to the step", -MAX_STEPS, MAX_STEPS},
+    {"schedule", &key_integer, AT(schedule), "0", "added to the schedule's step", -MAX_STEPS,
+     MAX_STEPS},
+    {"data", &key_integer, AT(data), "0", "samples added to the data position", -MAX_STEPS,
+     MAX_STEPS},
+    {"versions", &key_integer, AT(versions), "0", "added to each saved version", -MAX_STEPS,
+     MAX_STEPS},
     {0},
 };
 #undef AT
@@ -63,9 +80,9 @@ static const struct key row_keys[] = {
      CHOICES("chief", "workers", "ps", "first_ps", "last_ps")},
     {"op", &key_choice, AT(op), NULL, "what is done",
      CHOICES("mkdir", "gather", "scatter", "write", "read", "sync", "rename", "remove", "prune",
-             "barrier", "set_aside"),
+             "barrier", "set_aside", "copy"),
      .required = true},
-    {"path", &key_template, AT(path), NULL, "for mkdir, write, read, sync, rename and remove",
+    {"path", &key_template, AT(path), NULL, "for mkdir, write, read, sync, rename, remove and copy",
      .nullable = true},
     {"to", &key_template, AT(to), NULL,
      "for rename and set_aside; prune renames to it before deleting", .nullable = true},
@@ -75,11 +92,13 @@ static const struct key row_keys[] = {
      CHOICES("state", "manifest", "marker", "pointer", "note")},
     {"state", &key_set, AT(state), "all", "for write and read: what a state file holds",
      STATE_ITEMS},
-    {"files", &key_choice, AT(files), "all", "for read: every shard's file, or the actor's own",
-     CHOICES("all", "own")},
+    {"files", &key_choice, AT(files), "all",
+     "for read: every shard's file, the actor's own, or those that it can see",
+     CHOICES("all", "own", "visible")},
+    {"same_step", &key_flag, AT(same_step), "false", "for read: refuse files whose steps differ"},
     {"verify", &key_choice, AT(verify), "none", "for read: what a file is checked against",
      CHOICES("none", "contents", "manifest")},
-    {"if_exists", &key_choice, AT(if_exists), "replace", "for rename and mkdir",
+    {"if_exists", &key_choice, AT(if_exists), "replace", "for rename, mkdir and copy",
      CHOICES("replace", "fail", "skip", "set_aside")},
     {"each_ps", &key_flag, AT(each_ps), "false", "once for each ps, with its {shard} and {shards}"},
     {"parents", &key_flag, AT(parents), "false", "for sync: the folders above the path instead"},
@@ -91,7 +110,7 @@ static const struct key row_keys[] = {
 static int finish_row(struct binder *binder, const struct node *node, void *target)
 {
     const unsigned needs_path = 1 << OP_MKDIR | 1 << OP_WRITE | 1 << OP_READ | 1 << OP_SYNC |
-                                1 << OP_RENAME | 1 << OP_REMOVE;
+                                1 << OP_RENAME | 1 << OP_REMOVE | 1 << OP_COPY;
     const struct row *row = target;
     if (!is_plain_name(row->name))
         return reject(binder, node_near(node, "name"), "a row's name is a word, such as 'publish'");
@@ -107,6 +126,7 @@ static int finish_row(struct binder *binder, const struct node *node, void *targ
 
 static const struct section layout_section = {"layout", layout_keys, finish_layout};
 static const struct section trigger_section = {"trigger", trigger_keys};
+static const struct section offsets_section = {"offsets", offset_keys};
 const struct section row_section = {"a plan's row", row_keys, finish_row, sizeof(struct row)};
 
 #define AT(field) offsetof(struct protocol, field)
@@ -142,6 +162,20 @@ static const struct key protocol_keys[] = {
      "what the job does when a role dies", .required = true},
     {"saves", &key_set, AT(saves), "all", "the state that is saved", STATE_ITEMS},
     {"restores", &key_set, AT(restores), "all", "the state that is restored", STATE_ITEMS},
+    {"warm_restores", &key_set, AT(warm_restores), "all", "narrows that for a warm start",
+     STATE_ITEMS},
+    {"warm_keeps", &key_set, AT(warm_keeps), "[]",
+     "what a warm start continues even if the launch does not carry it", STATE_ITEMS},
+    {"restores_epoch", &key_flag, AT(restores_epoch), "true",
+     "false restores the place within the epoch, but shuffles as in the first"},
+    {"resume_keeps_from", &key_flag, AT(resume_keeps_from), "false",
+     "a resume loads the launch's 'from' first, instead of replacing it"},
+    {"offsets", &key_group, AT(offsets), NULL, "errors in the counters at a resume",
+     .section = &offsets_section},
+    {"snapshot", &key_choice, AT(snapshot), "copy",
+     "a background save writes a copy of the tensors, or those in use", CHOICES("copy", "live")},
+    {"on_save_error", &key_choice, AT(on_save_error), "fail",
+     "stop the job, or go on as if the save had worked", CHOICES("fail", "ignore")},
     {"updates", &key_choice, AT(updates), "numbered",
      "every ps follows the chief's order, or applies gradients as they come",
      CHOICES("numbered", "arrival")},
@@ -189,10 +223,10 @@ static int finish_protocol(struct binder *binder, const struct node *node, void 
         return -1;
     VEC_EACH (row, &protocol->save) {
         bool by_a_ps = row->actor != ACTOR_CHIEF && row->actor != ACTOR_WORKERS;
-        if (protocol->trigger.by == BY_PS && (!by_a_ps || row->op == OP_BARRIER))
+        if (protocol->trigger.by == BY_PS && (!by_a_ps || op_is_exchange(row->op)))
             return reject(binder, node_near(node, "trigger.by"),
                           "with trigger by ps each ps saves alone, but the row save.%s %s",
-                          row->name, by_a_ps ? "is a barrier" : "has another actor");
+                          row->name, by_a_ps ? "waits for others" : "has another actor");
     }
     return 0;
 }

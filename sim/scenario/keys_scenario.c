@@ -62,6 +62,9 @@ static const struct key settings_keys[] = {
     {"io", &key_group, AT(io), NULL, "how files are read and written", .section = &io_section},
     {"restart_delay", &key_duration, AT(restart_delay), "1s",
      "before a killed role is started again", 0, MAX_DURATION},
+    {"ends_with", &key_choice, AT(ends_with), "all",
+     "the job is over when every role has exited, or the chief has and the rest are killed",
+     CHOICES("all", "chief")},
     {0},
 };
 

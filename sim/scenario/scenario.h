@@ -6,6 +6,7 @@
 #include "sim/scenario/fault.h"
 
 enum storage { STORAGE_SHARED, STORAGE_LOCAL };
+enum ends_with { ENDS_WITH_ALL, ENDS_WITH_CHIEF };
 enum outcome { OUTCOME_COMPLETED, OUTCOME_KILLED, OUTCOME_HANG, OUTCOME_FAILED };
 
 extern const char *const outcome_names[];
@@ -18,6 +19,7 @@ struct launch {
     strings hosts;
     struct io_options io;  /* keys: io.engine, io.queue_depth, io.buffered */
     int64_t restart_delay; /* ns before a killed role is started again */
+    enum ends_with ends_with;
     VEC(struct damage) before;
     VEC(struct fault) faults;
     strings notes; /* worth telling the user, but no error */

@@ -3,7 +3,7 @@ layout:
   checkpoint: "step-{step}"
   shard: "{checkpoint}/shard-{shard}-of-{shards}.safetensors"
   manifest: "{checkpoint}/manifest.json"
-trigger: {by: chief, at_end: true}
+trigger: {by: chief, at_end: true, on_signal: true}
 save:
   - {name: create, actor: ps, op: mkdir, path: "tmp-{unique}"}
   - {name: write-shard, actor: ps, op: write, path: &shard "tmp-{unique}/shard-{shard}-of-{shards}.safetensors"}
@@ -23,6 +23,8 @@ restore:
   - {name: read-shards, actor: ps, op: read, path: "{checkpoint}/shard-{shard}-of-{shards}.safetensors", verify: manifest}
   - {name: collect, actor: chief, op: barrier}
   - {name: set-aside, actor: chief, op: set_aside, to: "damaged-{checkpoint}-{unique}"}
+  # Its writer may have died between publishing the checkpoint and syncing its name.
+  - {name: sync-parent, actor: chief, op: sync, path: ".", optional: true}
 select: last_committed
 rebase: standard
 prune: own_run

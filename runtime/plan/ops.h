@@ -1,0 +1,67 @@
+/* What the interpreter shares with its ops. Each op gives 0, or a failure with run->error set. */
+#pragma once
+#include "runtime/plan/plan.h"
+#include "runtime/protocol/catalog.h"
+
+/* A numbered state file, as a manifest lists it. */
+struct written_shard {
+    int64_t shard, shards; /* 0 shards: none was written */
+    struct file_sum sum;
+};
+
+struct plan_run {
+    struct task *task;
+    const struct plan_order *order;
+    const struct job *job;
+    const plan *rows;
+    struct files *files;
+    struct plan_memory *memory;
+    struct error *error;
+    int status;
+    char unique[64];
+
+    struct store *shard;
+    struct store *stores[ACTOR_LAST_PS + 1]; /* state gathered or read by each kind of actor */
+    bool whole;                              /* `shard` is the whole model, for every row */
+
+    struct written_shard written;
+    VEC(struct written_shard) heard; /* of other roles, at exchanges */
+    int unsynced;                    /* a handle kept open for the next row's sync, or -1 */
+};
+
+/* One execution of a row; `each_ps` makes several. */
+struct act {
+    const struct row *row;
+    struct fields fields;
+};
+
+/* A template of the row as a path from the storage's root. The caller frees it. */
+char *act_path(const struct plan_run *run, const struct act *act, const char *template);
+/* Turns a negative errno into a failure of "cannot <verb> <path>". */
+int run_check(struct plan_run *run, int result, const char *verb, const char *path);
+
+/* The store that the row reads into or writes from. */
+struct store *run_store(struct plan_run *run, const struct row *row);
+/* The same, but never a ps's own. */
+struct store *run_side_store(struct plan_run *run, const struct row *row);
+
+/* Whether a row has any state to move; slots and versions go only with their values. */
+static inline bool items_stand_alone(unsigned items)
+{
+    return items & ~(unsigned)(STATE_OPTIMIZER | STATE_VERSIONS);
+}
+
+int op_write(struct plan_run *run, const struct act *act);     /* write.c */
+int op_sync(struct plan_run *run, const struct act *act);      /* write.c */
+int op_read(struct plan_run *run, const struct act *act);      /* read.c */
+int op_mkdir(struct plan_run *run, const struct act *act);     /* names.c */
+int op_rename(struct plan_run *run, const struct act *act);    /* names.c */
+int op_remove(struct plan_run *run, const struct act *act);    /* names.c */
+int op_set_aside(struct plan_run *run, const struct act *act); /* names.c */
+int op_prune(struct plan_run *run, const struct act *act);     /* prune.c */
+
+/* Every role in the plan calls it, actor or not, failed or not, so that nobody waits for ever. */
+int op_exchange(struct plan_run *run, const struct act *act); /* exchange.c */
+
+void memory_remember(struct plan_memory *memory, const char *name); /* prune.c */
+void memory_forget(struct plan_memory *memory, const char *name);   /* prune.c */

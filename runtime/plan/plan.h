@@ -1,0 +1,66 @@
+/*
+ * The plan interpreter. Every role that takes part walks the whole plan, and acts on the rows whose
+ * actor it is. Only exchange rows (barrier, gather, scatter, copy) order one role after another.
+ */
+#pragma once
+#include "runtime/checkpoint/shard.h"
+#include "runtime/env/task.h"
+
+enum plan_kind { PLAN_SAVE, PLAN_RESTORE };
+
+/* These go on from enum load_failure. A missing file counts as damage in a save too. */
+enum plan_failure {
+    PLAN_SKIPPED = -4,     /* the target exists, and the row says to leave it */
+    PLAN_CANCELLED = -5,   /* another role failed */
+    PLAN_INTERRUPTED = -6, /* an urgent message cut a wait short */
+};
+
+/* One attempt at a plan. */
+struct plan_order {
+    enum plan_kind kind;
+    int64_t id;
+    char *dir, *name; /* owned */
+    unsigned items;   /* the state to save or load */
+
+    int64_t run, sequence; /* of a save, like the next two */
+    struct progress progress;
+    bool background;
+
+    int source; /* of a restore: which of the checkpoints being loaded, from 1 */
+    bool warm;
+};
+
+/* What a role keeps from one plan to the next. */
+struct plan_memory {
+    strings remembered; /* its own saves, oldest first */
+    strings rejected;   /* the checkpoints that this restore could not load */
+    bool made_folder;
+    VEC(struct note *) early_notes; /* for rows, or later saves, that it has not reached */
+};
+
+struct plan_outcome {
+    int64_t id;
+    int status; /* 0, or an enum load_failure or plan_failure */
+    struct error error;
+};
+
+bool plan_includes(const struct job *job, enum plan_kind kind, int role);
+bool plan_includes_workers(const struct job *job, enum plan_kind kind);
+
+/* Whether the trigger calls for a save at this step; `start` is the step that training began at. */
+bool plan_save_is_due(const struct job *job, int64_t step, int64_t start);
+/* Fills in the folder, name and items of a save. Finding a serial number may meet an I/O error. */
+int plan_name_save(struct task *task, struct plan_order *order, struct error *error);
+
+void plan_order_send(struct task *task, int to, const struct plan_order *order);
+struct plan_order plan_order_read(const struct message *message);
+struct plan_order plan_order_copy(const struct plan_order *order);
+void plan_order_free(struct plan_order *order);
+
+/* `shard` is the role's state if it is a ps, and NULL otherwise. */
+struct plan_outcome plan_run(struct task *task, const struct plan_order *order, struct store *shard,
+                             struct plan_memory *memory);
+
+/* Runs just the restore's reads, all into one store of the whole model, as an evaluator does. */
+int plan_load_whole(struct task *task, const struct plan_order *order, struct store *store,
+                    struct error *error);

@@ -1,0 +1,166 @@
+/* The op that loads state: which files it takes, and what it checks them against. */
+#include <inttypes.h>
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/plan/ops.h"
+
+enum { MAX_NOTE_SIZE = 64 << 20 };
+
+struct reading {
+    struct plan_run *run;
+    const struct row *row;
+    struct store *store;
+    unsigned items;
+    enum read_scope scope;
+    int64_t step; /* of the files so far, or -1 */
+};
+
+static int read_file(struct reading *reading, const char *path, const struct file_sum *expected)
+{
+    struct plan_run *run = reading->run;
+    bool verify = reading->row->verify != VERIFY_NONE;
+    struct shard_request request = {path, reading->items, verify, verify, expected};
+    struct shard_summary summary;
+    if (run->whole)
+        task_point(run->task, "evaluate.read");
+    int status = shard_read(run->files, &request, reading->store, &summary, run->error);
+    if (status < 0)
+        return status;
+    task_report(run->task, (struct event){EVENT_READ, .plan = run->order->id, .path = path});
+    if (reading->row->same_step && reading->step >= 0 && summary.step != reading->step)
+        return fail(run->error, "%s has version %" PRId64 ", but an earlier shard has %" PRId64,
+                    path, summary.step, reading->step);
+    reading->step = summary.step;
+    return 0;
+}
+
+static int read_named(struct reading *reading, const struct act *act,
+                      const struct file_sum *expected)
+{
+    char *path = act_path(reading->run, act, act->row->path);
+    int status = read_file(reading, path, expected);
+    free(path);
+    return status;
+}
+
+static int read_listed(struct reading *reading, struct act act, const struct manifest *manifest)
+{
+    const struct store *store = reading->store;
+    int64_t named_step = act.fields.step;
+    if (named_step >= 0 && manifest->progress.step != named_step)
+        return fail(reading->run->error, "the manifest of %s is that of step %" PRId64,
+                    reading->run->order->name, manifest->progress.step);
+    bool own_only = reading->scope == FILES_OWN ||
+                    manifest->routing == routing_fingerprint(store->model, store->partition.routing,
+                                                             store->partition.shards);
+    int status = 0;
+    act.fields.shards = (int64_t)manifest->shards.count;
+    for (act.fields.shard = 0; status == 0 && act.fields.shard < act.fields.shards;
+         act.fields.shard++)
+        if (!own_only || act.fields.shard == store->partition.shard)
+            status = read_named(reading, &act, &manifest->shards.items[act.fields.shard].sum);
+    return status;
+}
+
+static int read_by_manifest(struct reading *reading, const struct act *act)
+{
+    struct plan_run *run = reading->run;
+    char *path = act_path(run, act, run->job->protocol.layout.manifest);
+    struct manifest manifest;
+    int status = manifest_read(run->files, path, &manifest, run->error);
+    free(path);
+    if (status == 0) {
+        status = read_listed(reading, *act, &manifest);
+        manifest_free(&manifest);
+    }
+    return status;
+}
+
+static int refuse_matches(struct reading *reading, const struct act *act, const matches *found)
+{
+    char *pattern = act_path(reading->run, act, act->row->path);
+    if (found->count == 0)
+        error_format(reading->run->error, "no file matches %s", pattern);
+    else
+        error_format(reading->run->error, "%zu files match %s, but their names count %" PRId64,
+                     found->count, pattern, found->items[0].fields.shards);
+    free(pattern);
+    return LOAD_DAMAGED;
+}
+
+static int read_matching(struct reading *reading, struct act act, bool may_be_absent)
+{
+    struct plan_run *run = reading->run;
+    if (reading->scope != FILES_OWN)
+        act.fields.shard = act.fields.shards = -1;
+    matches found = {0};
+    int status =
+        run_check(run, path_match(run->files, run->order->dir, act.row->path, &act.fields, &found),
+                  "list", run->order->dir);
+    bool too_few = found.count == 0 ? !may_be_absent
+                                    : reading->scope == FILES_ALL &&
+                                          found.items[0].fields.shards > (int64_t)found.count;
+    if (status == 0 && too_few)
+        status = refuse_matches(reading, &act, &found);
+    for (size_t i = 0; status == 0 && i < found.count; i++)
+        status = read_file(reading, found.items[i].path, NULL);
+    matches_free(&found);
+    return status;
+}
+
+/* The next parameter, from `first` on, that the row should give to this store; or -1. */
+static int next_wanted(const struct reading *reading, size_t first)
+{
+    const struct store *store = reading->store;
+    for (size_t i = first; i < store->model->params.count; i++)
+        if (store->tensors[i].held && reading->items & param_item(&store->model->params.items[i]))
+            return (int)i;
+    return -1;
+}
+
+static int read_state(struct reading *reading, struct act act)
+{
+    const struct param *params = reading->store->model->params.items;
+    /* A warm start may bring parameters that the checkpoint never had. */
+    bool warm = reading->run->order->warm;
+    int status = 0;
+    if (act.row->verify == VERIFY_MANIFEST) {
+        status = read_by_manifest(reading, &act);
+    } else if (!strstr(act.row->path, "{param}")) {
+        status = read_matching(reading, act, false);
+    } else {
+        for (int i = -1; status == 0 && (i = next_wanted(reading, i + 1)) >= 0;) {
+            act.fields.param = params[i].name;
+            status = read_matching(reading, act, warm);
+        }
+    }
+    if (status < 0 || warm || reading->scope != FILES_VISIBLE)
+        return status;
+    for (int i = -1; (i = next_wanted(reading, i + 1)) >= 0;)
+        if (reading->store->tensors[i].source != reading->store->source)
+            return fail(reading->run->error, "no file of %s on this host holds %s",
+                        reading->run->order->name, params[i].name);
+    return 0;
+}
+
+int op_read(struct plan_run *run, const struct act *act)
+{
+    const struct row *row = act->row;
+    if (row->content != CONTENT_STATE) {
+        char *path = act_path(run, act, row->path);
+        struct buffer text = {0};
+        int status =
+            run_check(run, files_read_whole(run->files, path, MAX_NOTE_SIZE, &text), "read", path);
+        buffer_free(&text);
+        free(path);
+        return status;
+    }
+    bool own = row->files == FILES_OWN || row->each_ps;
+    struct reading reading = {run,
+                              row,
+                              run_store(run, row),
+                              row->state & run->order->items,
+                              own ? (run->whole ? FILES_ALL : FILES_OWN) : row->files,
+                              -1};
+    return items_stand_alone(reading.items) ? read_state(&reading, *act) : 0;
+}

@@ -1,0 +1,210 @@
+/* The ops that put bytes on the disk. */
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/plan/ops.h"
+#include "runtime/protocol/pointer.h"
+
+struct file_to_write {
+    const struct act *act;
+    const char *path;
+    int handle;
+    int only_param;
+};
+
+static void report_wrote(struct plan_run *run, const struct file_to_write *file,
+                         enum file_part part, int64_t step)
+{
+    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path,
+                                          .number = part, .step = step});
+}
+
+static int write_state(struct plan_run *run, const struct file_to_write *file)
+{
+    const struct act *act = file->act;
+    const struct store *store = run_store(run, act->row);
+    unsigned items = act->row->state & run->order->items;
+    for (size_t i = 0; i < store->model->params.count; i++)
+        if (store != run->shard && store->tensors[i].held && !store->tensors[i].source &&
+            items & param_item(&store->model->params.items[i]))
+            return fail(run->error, "cannot write %s: no earlier row gathers %s from the ps",
+                        file->path, store->model->params.items[i].name);
+
+    struct shard_label label = {run->order->run, run->order->sequence, act->fields.shard,
+                                act->fields.shards};
+    struct file_sum sum;
+    int status = shard_write(run->files, file->handle, store, items, file->only_param, &label, &sum,
+                             run->error);
+    if (status < 0) {
+        error_prepend(run->error, "%s", file->path);
+        return status;
+    }
+    bool tensors = items & (STATE_DENSE | STATE_TABLES);
+    if (tensors)
+        run->written = (struct written_shard){label.shard, label.shards, sum};
+    report_wrote(run, file, tensors ? PART_TENSORS : PART_COUNTERS,
+                 tensors && store == run->shard ? store->progress.step : -1);
+    return 0;
+}
+
+/* A shard that no exchange has told of is listed as empty, so that the restore refuses it. */
+static int write_manifest(struct plan_run *run, const struct file_to_write *file)
+{
+    const struct layout *layout = &run->job->protocol.layout;
+    struct fields fields = file->act->fields;
+    if (run->written.shards > 0)
+        VEC_PUSH(&run->heard, run->written);
+    fields.shards = run->heard.count > 0 ? run->heard.items[0].shards : run->job->cluster.ps;
+    struct manifest manifest = {
+        run->order->run, run->order->sequence, run->order->progress,
+        routing_fingerprint(&run->job->model, layout->routing, fields.shards)};
+    for (fields.shard = 0; fields.shard < fields.shards; fields.shard++) {
+        struct manifest_shard *shard = VEC_ADD(&manifest.shards);
+        shard->path =
+            template_format(layout->shard ? path_last_name(layout->shard) : "{shard}", &fields);
+        VEC_EACH (heard, &run->heard)
+            if (heard->shard == fields.shard)
+                shard->sum = heard->sum;
+    }
+    int status = manifest_write(run->files, file->handle, &manifest, run->error);
+    manifest_free(&manifest);
+    if (status < 0)
+        error_prepend(run->error, "%s", file->path);
+    return status < 0 ? LOAD_IO_ERROR : 0;
+}
+
+static void format_pointer(const struct plan_run *run, struct buffer *text)
+{
+    const strings *names = &run->memory->remembered;
+    size_t keep = run->job->checkpoint.keep;
+    strings paths = {0};
+    for (size_t i = keep > 0 && names->count > keep ? names->count - keep : 0; i < names->count;
+         i++)
+        if (strcmp(names->items[i], run->order->name) != 0)
+            VEC_PUSH(&paths, xstrdup(names->items[i]));
+    VEC_PUSH(&paths, xstrdup(run->order->name));
+    VEC_EACH (path, &paths) {
+        char *name = *path;
+        if (run->job->protocol.layout.absolute_paths) {
+            *path = xasprintf("/%s/%s", run->order->dir, name);
+            free(name);
+        }
+    }
+    pointer_format(&paths, text);
+    strings_free(&paths);
+}
+
+static int write_content(struct plan_run *run, const struct file_to_write *file)
+{
+    enum content content = file->act->row->content;
+    if (content == CONTENT_STATE)
+        return write_state(run, file);
+    int status;
+    if (content == CONTENT_MANIFEST) {
+        status = write_manifest(run, file);
+    } else {
+        struct buffer text = {0};
+        if (content == CONTENT_POINTER)
+            format_pointer(run, &text);
+        else
+            buffer_printf(&text, "%s\n", run->order->name);
+        status = run_check(run, files_write_bytes(run->files, file->handle, text.data, text.size),
+                           "write", file->path);
+        buffer_free(&text);
+    }
+    if (status == 0 && (content == CONTENT_MANIFEST || content == CONTENT_MARKER))
+        report_wrote(run, file, PART_SEAL, -1);
+    return status;
+}
+
+/* A write error is only sure to reach an fsync on the descriptor that wrote. */
+static bool next_row_syncs(const struct plan_run *run, const struct row *row)
+{
+    const struct row *next = row + 1;
+    return next < run->rows->items + run->rows->count && next->op == OP_SYNC && !next->parents &&
+           next->actor == row->actor && strcmp(next->path, row->path) == 0 && !row->via &&
+           !row->each_ps && !next->each_ps && !strstr(row->path, "{param}");
+}
+
+static int write_file(struct plan_run *run, const struct act *act, int only_param)
+{
+    const struct row *row = act->row;
+    char *path = act_path(run, act, row->path);
+    char *first = act_path(run, act, row->via ? row->via : row->path);
+    struct file_to_write file = {act, first, run->files->open(run->files, first, FILE_CREATE),
+                                 only_param};
+    int status = run_check(run, file.handle, "create", first);
+    if (status == 0)
+        status = write_content(run, &file);
+    if (status == 0 && next_row_syncs(run, row)) {
+        run->unsynced = file.handle;
+    } else if (file.handle >= 0) {
+        int closed = run->files->close(run->files, file.handle);
+        status = status < 0 ? status : run_check(run, closed, "close", first);
+    }
+    if (status == 0 && row->via)
+        status = run_check(run, run->files->rename(run->files, first, path), "rename", first);
+    free(first);
+    free(path);
+    return status;
+}
+
+int op_write(struct plan_run *run, const struct act *act)
+{
+    const struct row *row = act->row;
+    unsigned items = row->state & run->order->items;
+    if (row->content == CONTENT_STATE && !items_stand_alone(items))
+        return 0;
+    if (row->content != CONTENT_STATE || !strstr(row->path, "{param}"))
+        return write_file(run, act, EVERY_PARAM);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < run->job->model.params.count; i++) {
+        const struct param *param = &run->job->model.params.items[i];
+        struct act one = *act;
+        one.fields.param = param->name;
+        if (items & param_item(param) && run_store(run, row)->tensors[i].held)
+            status = write_file(run, &one, i);
+    }
+    return status;
+}
+
+static int sync_path(struct plan_run *run, const char *path)
+{
+    int handle = run->unsynced >= 0 ? run->unsynced : run->files->open(run->files, path, FILE_READ);
+    run->unsynced = -1;
+    if (handle < 0)
+        return run_check(run, handle, "open", path);
+    int synced = run->files->sync(run->files, handle);
+    int closed = run->files->close(run->files, handle);
+    return run_check(run, synced < 0 ? synced : closed, "sync", path);
+}
+
+static int sync_parents(struct plan_run *run, char *path)
+{
+    int status = 0;
+    for (char *slash; status == 0 && (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        status = sync_path(run, path);
+    }
+    return status < 0 ? status : sync_path(run, ".");
+}
+
+static int sync_matches(struct plan_run *run, const struct act *act)
+{
+    matches found = {0};
+    int status = run_check(
+        run, path_match(run->files, run->order->dir, act->row->path, &act->fields, &found), "list",
+        run->order->dir);
+    for (size_t i = 0; status == 0 && i < found.count; i++)
+        status = sync_path(run, found.items[i].path);
+    matches_free(&found);
+    return status;
+}
+
+int op_sync(struct plan_run *run, const struct act *act)
+{
+    if (strstr(act->row->path, "{param}") || strstr(act->row->path, "{any}"))
+        return sync_matches(run, act);
+    char *path = act_path(run, act, act->row->path);
+    int status = act->row->parents ? sync_parents(run, path) : sync_path(run, path);
+    free(path);
+    return status;
+}

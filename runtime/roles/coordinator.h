@@ -1,0 +1,78 @@
+/*
+ * The chief's second task, which runs the job: it starts the ps, hands out micro-batches, triggers
+ * saves and recovers from deaths. A function that gives false was cut short by a death, and every
+ * caller up to coordinator_main then gives up too.
+ */
+#pragma once
+#include "runtime/plan/plan.h"
+#include "runtime/roles/bodies.h"
+
+/* A plan whose roles have not all answered. */
+struct pending_plan {
+    struct plan_order order;
+    int awaited;
+    struct plan_outcome worst;
+};
+
+struct dispatch;
+
+struct coordinator {
+    struct task task;
+    const struct job *job;
+    int *owners;
+
+    bool *ready;       /* by task: it has answered this generation's RESET */
+    int *oldest_alive; /* by role: messages from earlier incarnations are void */
+    bool must_load;    /* the ps are to be given a state, whatever they hold */
+    bool may_have_saved;
+    bool terminating;
+    char cause[64]; /* of the recovery to come */
+
+    struct shard_status **shards; /* each ps's last */
+    int64_t step, start_step, last_step;
+    struct dispatch *dispatch;
+
+    bool locked;
+    int64_t run, sequence, plans;
+    struct plan_memory memory;
+    VEC(struct pending_plan) pending;
+    bool save_owed;
+    int64_t saved_step; /* the last that is known to be on disk, or -1 */
+    int failed_saves;   /* in a row */
+};
+
+_Noreturn void coordinator_main(struct env *env, const struct job *job);
+
+/* coordinator.c */
+bool coordinator_await_ready(struct coordinator *self);
+void coordinator_keep_status(struct coordinator *self, const struct message *message);
+/* Sends every ps the message, and waits for each one's status. */
+bool coordinator_poll_shards(struct coordinator *self, enum message_type type, const void *body,
+                             size_t size);
+const struct shard_status *coordinator_slowest(const struct coordinator *self);
+/* Takes the order. Sends it to all who take part, and does the chief's own part. */
+bool coordinator_launch_plan(struct coordinator *self, struct plan_order order);
+void coordinator_note_finished(struct coordinator *self, const struct message *message);
+/* Waits until the oldest pending plan has every answer. */
+bool coordinator_await_plan(struct coordinator *self);
+void coordinator_drop_plan(struct coordinator *self);
+
+/* starting.c: gives every ps its state, from checkpoints or from nothing. */
+bool start_from_storage(struct coordinator *self);
+/* Leaves the state that the ps hold, and gives an empty one first values. */
+bool start_from_memory(struct coordinator *self);
+
+/* saving.c: acts on saves that have ended, and begins one if it is owed. */
+bool saves_advance(struct coordinator *self);
+/* Ends with none owed and none under way. */
+bool saves_complete(struct coordinator *self);
+
+/* dispatch.c */
+void dispatch_begin(struct coordinator *self);
+void dispatch_hand_out(struct coordinator *self);
+/* Takes a PUSHED or a STATUS, and raises self->step if that completes one. */
+bool dispatch_take(struct coordinator *self, const struct message *message);
+void dispatch_lose_worker(struct coordinator *self, int role);
+bool dispatch_is_idle(const struct coordinator *self);
+/* What the job waits for, if no answer comes. */
+const char *dispatch_wait_reason(const struct coordinator *self);

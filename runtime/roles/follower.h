@@ -1,0 +1,27 @@
+/* What the tasks that follow the coordinator share: the ps, the workers and their savers. */
+#pragma once
+#include "runtime/plan/plan.h"
+#include "runtime/roles/bodies.h"
+
+struct follower {
+    struct task task;
+    bool reset; /* a new generation has begun, and the coordinator awaits READY */
+    struct plan_memory memory;
+};
+
+void follower_begin(struct follower *follower, struct env *env, const struct job *job);
+/* True once after each reset. Drop all work in hand before the next receive. */
+bool follower_answer_reset(struct follower *follower);
+
+/* Takes this role's part in a plan, and tells the coordinator. False if that was cut short. */
+bool follower_run_plan(struct follower *follower, const struct plan_order *order,
+                       struct store *shard);
+
+/* Has the role's saver take its part. The store and the memory are its own until it has. */
+void saver_hand_over(struct task *task, const struct plan_order *order, struct store *shard,
+                     struct plan_memory *memory);
+
+_Noreturn void ps_main(struct env *env, const struct job *job);
+_Noreturn void worker_main(struct env *env, const struct job *job);
+_Noreturn void saver_main(struct env *env, const struct job *job);
+_Noreturn void evaluator_main(struct env *env, const struct job *job);

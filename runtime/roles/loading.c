@@ -1,0 +1,129 @@
+#include "runtime/roles/loading.h"
+
+#include <inttypes.h>
+
+void sources_free(sources *list)
+{
+    VEC_EACH (source, list)
+        choice_free(&source->choice);
+    VEC_FREE(list);
+}
+
+int64_t loaded_step(const struct coordinator *self)
+{
+    int64_t step = -1;
+    for (int ps = 0; ps < self->job->cluster.ps; ps++) {
+        const struct shard_status *shard = self->shards[ps];
+        if (shard->loaded & STATE_STEP && (step < 0 || shard->progress.step < step))
+            step = shard->progress.step;
+    }
+    return step < 0 ? 0 : step;
+}
+
+/* Where names carry a serial number, only loading a checkpoint tells its step. */
+static void choose_by_step(const struct layout *layout, struct source *source)
+{
+    const struct catalog *catalog = &source->choice.catalog;
+    for (size_t i = catalog->entries.count; i-- > 0;) {
+        const struct ckptsim_checkpoint *facts = &catalog->entries.items[i].facts;
+        if (facts->valid && (!layout_counts_steps(layout) || facts->number == source->step))
+            VEC_PUSH(&source->choice.order, i);
+    }
+}
+
+static int refuse_source(const struct source *source, struct error *error)
+{
+    if (source->step < 0)
+        return fail(error, "%s has no checkpoint to start from", source->dir);
+    return fail(error, "%s has no valid checkpoint of step %" PRId64, source->dir, source->step);
+}
+
+int sources_add_configured(struct coordinator *self, sources *list, struct error *error)
+{
+    VEC_EACH (from, &self->job->start.from) {
+        struct source *source = VEC_ADD(list);
+        *source = (struct source){from->dir, from->checkpoint};
+        if (choice_scan(&self->task, source->dir, &source->choice, error) < 0)
+            return LOAD_IO_ERROR;
+        if (source->step < 0)
+            choice_select(&self->task, &source->choice);
+        else
+            choose_by_step(&self->job->protocol.layout, source);
+        if (!choice_current(&source->choice))
+            return refuse_source(source, error);
+    }
+    return 0;
+}
+
+static int load_current(struct coordinator *self, const struct source *source,
+                        struct plan_order order, struct error *error)
+{
+    const struct catalog_entry *entry = choice_current(&source->choice);
+    order.dir = xstrdup(entry->dir);
+    order.name = xstrdup(entry->name);
+    if (!coordinator_launch_plan(self, order) || !coordinator_await_plan(self))
+        return PLAN_INTERRUPTED;
+    int status = self->pending.items[0].worst.status;
+    *error = self->pending.items[0].worst.error;
+    coordinator_drop_plan(self);
+    if (status < 0)
+        error_prepend(error, "cannot load %s/%s", entry->dir, entry->name);
+    else if (!coordinator_poll_shards(self, MESSAGE_ASK, NULL, 0))
+        return PLAN_INTERRUPTED;
+    return status;
+}
+
+static void reject(struct coordinator *self, const struct catalog_entry *entry)
+{
+    VEC_EACH (member, &entry->members)
+        VEC_PUSH(&self->memory.rejected, xstrdup(*member));
+}
+
+/* A checkpoint that no longer says when it was saved cannot be ranked, so select may pass it by. */
+static void reject_unreadable(struct coordinator *self, const struct choice *choice)
+{
+    const struct catalog_entry *chosen = choice_current(choice);
+    VEC_EACH (entry, &choice->catalog.entries) {
+        if (entry->facts.valid && entry->facts.sequence == CKPTSIM_NONE &&
+            chosen->facts.sequence != CKPTSIM_NONE) {
+            task_warn(&self->task, "%s/%s has no readable manifest or shard", entry->dir,
+                      entry->name);
+            reject(self, entry);
+        }
+    }
+}
+
+int sources_load(struct coordinator *self, sources *list, enum ckptsim_start start, unsigned items,
+                 struct error *error)
+{
+    /* Only the job's own folder is ever tidied. */
+    struct source *own = start == CKPTSIM_RESUME ? &list->items[list->count - 1] : NULL;
+    strings_free(&self->memory.rejected);
+    for (size_t done = 0; done < list->count;) {
+        struct source *source = &list->items[done];
+        if (source == own && source->choice.next == 0)
+            reject_unreadable(self, &source->choice);
+        struct plan_order order = {PLAN_RESTORE, .items = items, .source = (int)done + 1,
+                                   .warm = source != own};
+        int status = load_current(self, source, order, error);
+        bool other_step = status == 0 && source->step >= 0 &&
+                          !layout_counts_steps(&self->job->protocol.layout) &&
+                          loaded_step(self) != source->step;
+        if (status == 0 && !other_step) {
+            done++;
+            continue;
+        }
+        if (status != LOAD_DAMAGED && !other_step)
+            return status;
+        if (source == own)
+            reject(self, choice_current(&source->choice));
+        source->choice.next++;
+        if (!choice_current(&source->choice))
+            return other_step ? refuse_source(source, error) : status;
+        if (!other_step)
+            task_warn(&self->task, "%s; falling back to %s", error->text,
+                      choice_current(&source->choice)->name);
+        done = 0; /* a failed load leaves the ps in no known state */
+    }
+    return 0;
+}

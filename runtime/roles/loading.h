@@ -1,0 +1,23 @@
+/* Loading checkpoints into the ps, falling back as far as the protocol's select allows. */
+#pragma once
+#include "runtime/roles/choice.h"
+#include "runtime/roles/coordinator.h"
+
+struct source {
+    const char *dir;
+    int64_t step; /* the one asked for, or -1 */
+    struct choice choice;
+};
+typedef VEC(struct source) sources;
+
+/* Each gives 0, PLAN_INTERRUPTED, or an enum load_failure with the error set. */
+
+/* Appends the launch's `from`, each with the checkpoints that it may mean. */
+int sources_add_configured(struct coordinator *self, sources *list, struct error *error);
+/* Loads the current choice of each source in turn, and leaves every ps's status up to date. */
+int sources_load(struct coordinator *self, sources *list, enum ckptsim_start start, unsigned items,
+                 struct error *error);
+void sources_free(sources *list);
+
+/* The step that the ps have loaded; 0 if none was saved. */
+int64_t loaded_step(const struct coordinator *self);

@@ -1,0 +1,136 @@
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runtime/roles/ps.h"
+
+static struct store *shared_store(struct task *task)
+{
+    const struct job *job = task->job;
+    struct partition partition = {job->protocol.layout.routing, task->env->role, job->cluster.ps};
+    size_t size = store_memory_size(&job->model, &job->train, partition);
+    return store_create(&job->model, &job->train, partition, task->env->allocate(task->env, size));
+}
+
+void ps_create_stores(struct ps *ps)
+{
+    ps->store = shared_store(&ps->follower.task);
+    if (ps->follower.task.job->checkpoint.async)
+        ps->snapshot = shared_store(&ps->follower.task);
+}
+
+static void shift_counters(const struct job *job, struct progress *progress)
+{
+    const struct protocol *protocol = &job->protocol;
+    progress->schedule_step = MAX(0, progress->schedule_step + protocol->offsets.schedule);
+    progress->data.next = MAX(0, progress->data.next + protocol->offsets.data);
+    if (!protocol->restores_epoch)
+        progress->data.next %= job->train.samples;
+}
+
+void ps_start(struct ps *ps, const struct start_order *order)
+{
+    struct task *task = &ps->follower.task;
+    struct store *store = ps->store;
+    if (order->rejoin && ps->started)
+        return;
+    if (order->start == CKPTSIM_FRESH)
+        store_clear(store);
+    for (size_t i = 0; i < store->model->params.count; i++) {
+        const struct ckptsim_rebased_param *param = &order->params[i];
+        if (!param->keep_values || !store->tensors[i].source)
+            store_initialise(store, i);
+        store->tensors[i].version = param->ps_version;
+        ps->worker_lead[i] = param->worker_version - param->ps_version;
+    }
+    struct progress loaded = store->progress;
+    store->progress = order->progress;
+    progress_assign(&store->progress, &loaded, order->continued & store->loaded);
+    if (order->start == CKPTSIM_RESUME)
+        shift_counters(task->job, &store->progress);
+
+    /* Faults the snapshot's pages in now, so that the first save does not stall for them. */
+    if (ps->snapshot && task->job->protocol.snapshot == SNAPSHOT_COPY)
+        store_copy(ps->snapshot, store);
+    ps->started = true;
+    ps->run = order->run;
+    ps->sequence = order->sequence;
+    ps->start_step = store->progress.step;
+    task_report(task,
+                (struct event){order->rejoin ? EVENT_REJOINED : EVENT_STARTED, .store = store});
+    ps_save_alone(ps);
+}
+
+/* Copies the counters, but shares the tensors with the store that goes on training. */
+static void alias_store(struct store *alias, const struct store *store)
+{
+    alias->progress = store->progress;
+    for (size_t i = 0; i < store->model->params.count; i++) {
+        alias->tensors[i] = store->tensors[i];
+        alias->tensors[i].index = (struct row_index){0};
+    }
+}
+
+static struct store *state_to_save(struct ps *ps, const struct plan_order *order)
+{
+    struct task *task = &ps->follower.task;
+    task_report(task, (struct event){EVENT_TAKEN, .plan = order->id, .store = ps->store});
+    if (!order->background)
+        return ps->store;
+    if (task->job->protocol.snapshot == SNAPSHOT_COPY)
+        store_copy(ps->snapshot, ps->store);
+    else
+        alias_store(ps->snapshot, ps->store);
+    task_report(task, (struct event){EVENT_SNAPSHOT, .plan = order->id});
+    return ps->snapshot;
+}
+
+void ps_follow_plan(struct ps *ps, const struct message *message)
+{
+    struct plan_order order = plan_order_read(message);
+    ps->started &= order.kind == PLAN_SAVE;
+    follower_run_plan(&ps->follower, &order,
+                      order.kind == PLAN_SAVE ? state_to_save(ps, &order) : ps->store);
+    plan_order_free(&order);
+}
+
+static struct plan_outcome try_save_alone(struct ps *ps)
+{
+    struct task *task = &ps->follower.task;
+    int64_t step = ps->store->progress.step;
+    /* The step is all that the ps of one save have in common, so it serves as the plan's id. */
+    struct plan_order order = {PLAN_SAVE, step, .run = ps->run,
+                               .sequence = ps->sequence + step - ps->start_step,
+                               .progress = ps->store->progress};
+    struct plan_outcome outcome = {0};
+    if ((outcome.status = plan_name_save(task, &order, &outcome.error)) < 0)
+        return outcome;
+    task_report(task,
+                (struct event){EVENT_SAVING, .plan = order.id, .step = step, .path = order.dir,
+                               .name = order.name, .number = task->job->cluster.ps});
+    outcome = plan_run(task, &order, state_to_save(ps, &order), &ps->follower.memory);
+    plan_order_free(&order);
+    return outcome;
+}
+
+void ps_save_alone(struct ps *ps)
+{
+    struct task *task = &ps->follower.task;
+    const struct protocol *protocol = &task->job->protocol;
+    int64_t step = ps->store->progress.step;
+    bool last = protocol->trigger.at_end && step == task->job->train.steps;
+    if (protocol->trigger.by != BY_PS ||
+        !(last || plan_save_is_due(task->job, step, ps->start_step)))
+        return;
+    task_point(task, "save.begin");
+    struct plan_outcome outcome = try_save_alone(ps);
+    for (int retry = 0; outcome.status == LOAD_IO_ERROR && retry < protocol->retries; retry++) {
+        task_warn(task, "%s; saving again", outcome.error.text);
+        outcome = try_save_alone(ps);
+    }
+    if (outcome.status < 0 && outcome.status != PLAN_SKIPPED &&
+        protocol->on_save_error == SAVE_ERROR_FAIL)
+        task_fail(task, "the save of step %" PRId64 " failed: %s", step, outcome.error.text);
+    if (outcome.status < 0)
+        task_report(task, (struct event){EVENT_RETURNED, .plan = step});
+    task_point(task, "save.done");
+}

@@ -1,0 +1,84 @@
+/* When the chief starts a save, and what it does when one ends. */
+#include "runtime/roles/coordinator.h"
+
+/* True if the save is to be tried again. */
+static bool on_failure(struct coordinator *self, int status, const struct error *error)
+{
+    const struct protocol *protocol = &self->job->protocol;
+    if (status == LOAD_IO_ERROR && self->failed_saves++ < protocol->retries) {
+        task_warn(&self->task, "%s; saving again", error->text);
+        return self->save_owed = true;
+    }
+    if (protocol->on_save_error == SAVE_ERROR_FAIL)
+        task_fail(&self->task, "a save failed: %s", error->text);
+    return false;
+}
+
+static void conclude_ended(struct coordinator *self)
+{
+    for (; self->pending.count > 0 && self->pending.items[0].awaited == 0;
+         coordinator_drop_plan(self)) {
+        const struct pending_plan *save = &self->pending.items[0];
+        bool failed = save->worst.status < 0 && save->worst.status != PLAN_SKIPPED;
+        if (failed && on_failure(self, save->worst.status, &save->worst.error))
+            continue;
+        self->failed_saves = 0;
+        self->saved_step = save->order.progress.step;
+        task_report(&self->task,
+                    (struct event){EVENT_SAVED, .plan = save->order.id, .step = self->saved_step});
+        task_point(&self->task, "save.done");
+    }
+}
+
+static bool await_all(struct coordinator *self)
+{
+    while (self->pending.count > 0) {
+        if (!coordinator_await_plan(self))
+            return false;
+        conclude_ended(self);
+    }
+    return true;
+}
+
+static bool begin_save(struct coordinator *self)
+{
+    task_point(&self->task, "save.begin");
+    struct plan_order order = {PLAN_SAVE, .run = self->run, .sequence = self->sequence++,
+                               .progress = coordinator_slowest(self)->progress,
+                               .background = self->job->checkpoint.async};
+    struct error error;
+    int status = plan_name_save(&self->task, &order, &error);
+    if (status == 0 && !coordinator_launch_plan(self, order))
+        return false;
+    self->save_owed = false;
+    if (status < 0)
+        on_failure(self, status, &error);
+    return true;
+}
+
+static bool advance(struct coordinator *self, bool to_the_end)
+{
+    const struct trigger *trigger = &self->job->protocol.trigger;
+    conclude_ended(self);
+    self->save_owed &= trigger->by == BY_CHIEF;
+    if (self->pending.count > 0 && trigger->overlap == OVERLAP_SKIP && !to_the_end)
+        self->save_owed = false;
+    bool blocking = to_the_end || !self->job->checkpoint.async;
+    while (self->save_owed || (blocking && self->pending.count > 0)) {
+        if ((blocking || trigger->overlap == OVERLAP_WAIT) && !await_all(self))
+            return false;
+        if (self->save_owed && !begin_save(self))
+            return false;
+    }
+    return true;
+}
+
+bool saves_advance(struct coordinator *self)
+{
+    return advance(self, false);
+}
+
+bool saves_complete(struct coordinator *self)
+{
+    return advance(self, true);
+}

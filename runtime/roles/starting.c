@@ -1,0 +1,245 @@
+/* How the job starts: fresh, warm or resumed, and with which step and versions. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runtime/roles/loading.h"
+
+#define COUNTERS (STATE_SCHEDULE | STATE_DATA | STATE_GENERATOR)
+
+/* The handle stays open, and the lock held, for as long as this process lives. */
+static int lock_folder(struct coordinator *self, struct error *error)
+{
+    const struct job *job = self->job;
+    struct files *files = self->task.env->files;
+    const char *dir = job->checkpoint.dir;
+    if (!job->protocol.lock || self->locked)
+        return 0;
+    int result = job->start.mode == START_RESUME ? 0 : path_make_folders(files, dir);
+    int handle = result < 0 ? result : files->open(files, dir, FILE_READ);
+    if (path_is_absent(handle) && job->start.mode == START_RESUME)
+        return 0;
+    result = handle < 0 ? handle : files->lock(files, handle);
+    self->locked = result == 0;
+    if (result == 0)
+        return 0;
+    if (handle >= 0)
+        files->close(files, handle); /* the failure to lock is the one to report */
+    if (result == -EWOULDBLOCK)
+        return fail(error, "another job is using %s", dir);
+    error_format(error, "cannot lock %s: %s", dir, strerror(-result));
+    return LOAD_IO_ERROR;
+}
+
+static int survey_folder(struct coordinator *self, struct choice *own, struct error *error)
+{
+    int status = lock_folder(self, error);
+    if (status < 0 ||
+        (status = choice_scan(&self->task, self->job->checkpoint.dir, own, error)) < 0)
+        return status;
+    VEC_EACH (entry, &own->catalog.entries)
+        self->sequence = MAX(self->sequence, entry->facts.sequence + 1);
+    self->sequence = MAX(self->sequence, 1);
+    return 0;
+}
+
+static bool has_set_aside(const struct job *job, const struct catalog *catalog)
+{
+    VEC_EACH (row, &job->protocol.restore)
+        VEC_EACH (name, &catalog->others)
+            if (row->op == OP_SET_ASIDE && template_match(row->to, *name, true, &NO_FIELDS) >= 0)
+                return true;
+    return false;
+}
+
+/* A launch that began its own run must not roll back into an earlier one, if it can tell. */
+static void keep_own_run(const struct coordinator *self, struct choice *own)
+{
+    for (size_t i = own->order.count; self->job->protocol.layout.manifest && i-- > 0;)
+        if (own->catalog.entries.items[own->order.items[i]].facts.run != self->task.env->launch_id)
+            VEC_REMOVE(&own->order, i);
+}
+
+static enum ckptsim_start choose_start(struct coordinator *self, struct choice *own)
+{
+    enum start_mode mode = self->job->start.mode;
+    bool new_run = mode == START_FRESH || mode == START_WARM;
+    if (!new_run || self->may_have_saved)
+        choice_select(&self->task, own);
+    if (new_run)
+        keep_own_run(self, own);
+    if (choice_current(own) || mode == START_RESUME ||
+        (mode == START_AUTO && has_set_aside(self->job, &own->catalog)))
+        return CKPTSIM_RESUME;
+    return mode == START_WARM ? CKPTSIM_WARM : CKPTSIM_FRESH;
+}
+
+static unsigned items_to_load(const struct job *job, enum ckptsim_start start)
+{
+    const struct protocol *protocol = &job->protocol;
+    if (start != CKPTSIM_WARM)
+        return start == CKPTSIM_RESUME ? protocol->restores : 0;
+    return protocol->restores & protocol->warm_restores &
+           (STATE_DENSE | STATE_TABLES | STATE_VERSIONS | STATE_STEP | job->start.carry |
+            protocol->warm_keeps);
+}
+
+static int resume(struct coordinator *self, struct choice *own, struct error *error)
+{
+    const struct job *job = self->job;
+    if (!choice_current(own))
+        return fail(error, "%s has no checkpoint to resume from", job->checkpoint.dir);
+    sources list = {0};
+    int status = job->protocol.resume_keeps_from ? sources_add_configured(self, &list, error) : 0;
+    struct source *last = VEC_ADD(&list);
+    *last = (struct source){job->checkpoint.dir, -1, *own};
+    *own = (struct choice){0};
+    if (status == 0)
+        status =
+            sources_load(self, &list, CKPTSIM_RESUME, items_to_load(job, CKPTSIM_RESUME), error);
+    if (status == 0) {
+        if (choice_current(&last->choice)->facts.run != CKPTSIM_NONE)
+            self->run = choice_current(&last->choice)->facts.run;
+        strings_free(&self->memory.remembered);
+        self->memory.remembered = last->choice.catalog.pointed;
+        last->choice.catalog.pointed = (strings){0};
+    }
+    sources_free(&list);
+    return status;
+}
+
+static int load(struct coordinator *self, enum ckptsim_start *start, struct error *error)
+{
+    struct choice own = {0};
+    sources list = {0};
+    self->run = self->task.env->launch_id;
+    int status = survey_folder(self, &own, error);
+    *start = status < 0 ? CKPTSIM_FRESH : choose_start(self, &own);
+    if (*start == CKPTSIM_RESUME)
+        status = resume(self, &own, error);
+    else if (*start == CKPTSIM_WARM && (status = sources_add_configured(self, &list, error)) == 0)
+        status = sources_load(self, &list, *start, items_to_load(self->job, *start), error);
+    sources_free(&list);
+    choice_free(&own);
+    return status;
+}
+
+static int64_t loaded_version(const struct coordinator *self, size_t param, int64_t offset)
+{
+    int64_t version = CKPTSIM_NONE;
+    for (int ps = 0; ps < self->job->cluster.ps; ps++)
+        version = MAX(version, self->shards[ps]->versions[param]);
+    return version == CKPTSIM_NONE ? version : MAX(0, version + offset);
+}
+
+static void warn_of_mixed_versions(struct coordinator *self,
+                                   const struct ckptsim_rebase_query *query,
+                                   const struct ckptsim_rebased_param *rebased)
+{
+    for (size_t added = 0; added < query->count; added++) {
+        for (size_t i = 0; query->params[added].version == CKPTSIM_NONE && i < query->count; i++) {
+            if (rebased[i].worker_version == rebased[added].worker_version)
+                continue;
+            task_warn(&self->task,
+                      "mixed versions: %s is new and starts at %" PRId64 ", beside %s at %" PRId64,
+                      query->params[added].name, rebased[added].worker_version,
+                      query->params[i].name, rebased[i].worker_version);
+            return;
+        }
+    }
+}
+
+/* Gives the step to start at. */
+static int64_t rebase(struct coordinator *self, enum ckptsim_start start,
+                      struct ckptsim_rebased_param *rebased)
+{
+    const struct job *job = self->job;
+    struct offsets offsets = start == CKPTSIM_RESUME ? job->protocol.offsets : (struct offsets){0};
+    struct ckptsim_saved_param *saved = xcalloc(job->model.params.count, sizeof *saved);
+    for (size_t i = 0; i < job->model.params.count; i++)
+        saved[i] = (struct ckptsim_saved_param){
+            job->model.params.items[i].name,
+            start == CKPTSIM_FRESH ? CKPTSIM_NONE : loaded_version(self, i, offsets.versions)};
+    struct ckptsim_rebase_query query = {
+        start,
+        job->start.start_step,
+        start_reset_flag(&job->start, start),
+        start == CKPTSIM_FRESH ? CKPTSIM_NONE : MAX(0, loaded_step(self) + offsets.step),
+        saved,
+        job->model.params.count};
+    if (start == CKPTSIM_WARM && job->protocol.warm_keeps & STATE_STEP)
+        query.start_step = query.checkpoint_step;
+    struct ckptsim_rebase_answer answer = {.params = rebased};
+    task_decide(&self->task, DECIDE_REBASE, &query, &answer);
+    warn_of_mixed_versions(self, &query, rebased);
+    free(saved);
+    return answer.step;
+}
+
+static size_t order_size(const struct job *job)
+{
+    return sizeof(struct start_order) +
+           job->model.params.count * sizeof(struct ckptsim_rebased_param);
+}
+
+bool start_from_storage(struct coordinator *self)
+{
+    const struct job *job = self->job;
+    struct task *task = &self->task;
+    task_point(task, "restore.select");
+    enum ckptsim_start start;
+    struct error error;
+    int status = load(self, &start, &error);
+    for (int retry = 0; status == LOAD_IO_ERROR && retry < job->protocol.retries; retry++) {
+        task_warn(task, "%s; trying again", error.text);
+        status = load(self, &start, &error);
+    }
+    if (status == PLAN_INTERRUPTED)
+        return false;
+    if (status < 0)
+        task_fail(task, "refusing to start: %s", error.text);
+
+    task_point(task, "restore.rebase");
+    struct start_order *order = xcalloc(1, order_size(job));
+    *order = (struct start_order){self->run, self->sequence, start,
+                                  .continued = items_to_load(job, start) & COUNTERS};
+    int64_t step = rebase(self, start, order->params);
+    /* A counter that a resume does not restore starts over. */
+    order->progress = progress_at(&job->train, start == CKPTSIM_RESUME ? 0 : step);
+    order->progress.step = self->step = self->start_step = step;
+    task_report(task,
+                (struct event){EVENT_REBASED, .number = start, .step = step, .data = order->params,
+                               .size = order_size(job) - sizeof *order});
+    self->saved_step = start == CKPTSIM_RESUME ? step : -1;
+    self->save_owed = plan_save_is_due(job, step, step);
+    bool started = coordinator_poll_shards(self, MESSAGE_START, order, order_size(job));
+    free(order);
+    return started;
+}
+
+bool start_from_memory(struct coordinator *self)
+{
+    if (!coordinator_poll_shards(self, MESSAGE_ASK, NULL, 0))
+        return false;
+    const struct shard_status *survivor = coordinator_slowest(self);
+    if (!survivor->started && self->task.env->incarnation > 0) {
+        self->must_load = true;
+        return start_from_storage(self);
+    }
+    struct choice own = {0};
+    struct error error;
+    if (survey_folder(self, &own, &error) < 0)
+        task_fail(&self->task, "%s", error.text);
+    choice_free(&own);
+
+    struct start_order *order = xcalloc(1, order_size(self->job));
+    self->run = survivor->started ? survivor->run : self->run;
+    *order = (struct start_order){self->run, self->sequence, CKPTSIM_FRESH, .rejoin = true,
+                                  .progress = survivor->started
+                                                  ? survivor->progress
+                                                  : progress_at(&self->job->train, self->step)};
+    bool started = coordinator_poll_shards(self, MESSAGE_START, order, order_size(self->job));
+    free(order);
+    self->step = coordinator_slowest(self)->progress.step;
+    return started;
+}
