@@ -8,6 +8,7 @@
 #include "sim/util/fs.h"
 
 #define SCHEMA_NAME "ckptsim.schema.json"
+#define SCHEMA_LINE "# yaml-language-server: $schema=" SCHEMA_NAME "\n"
 
 static const struct example {
     const char *name, *text;
@@ -23,44 +24,43 @@ static bool exists(const char *path)
     return lstat(path, &info) == 0;
 }
 
-static int write_new(const char *path, char *text, strings *written, struct error *error)
+/* Frees the text. */
+static int write_new(const char *path, char *text, struct error *error)
 {
     int status = fs_write_new(path, text, strlen(text), error);
-    VEC_PUSH(written, xstrdup(path));
     free(text);
     return status;
 }
 
+static void report(const char *path, const char *schema, bool json)
+{
+    if (json)
+        json_print_line(
+            json_pack("{soso}", "scenario", json_text(path), "schema", json_text(schema)));
+    else
+        printf("wrote %s%s%s; `ckptsim run` runs it\n", path, schema ? " beside " : "",
+               schema ? schema : "");
+}
+
 /* The schema goes beside the scenario, unless one is there. */
-static int write_files(const char *path, const char *text, strings *written, struct error *error)
+static int write_files(const char *path, const char *text, bool json, struct error *error)
 {
     if (exists(path))
         return fail(error, "%s exists, and is left as it is; name another file", path);
     char *copy = xstrdup(path);
     const char *folder = dirname(copy);
     char *schema = strchr(path, '/') ? xasprintf("%s/" SCHEMA_NAME, folder) : xstrdup(SCHEMA_NAME);
+    bool needs_schema = !exists(schema);
     int status = fs_make_dirs(folder, error);
     if (status == 0)
-        status =
-            write_new(path, xasprintf("# yaml-language-server: $schema=" SCHEMA_NAME "\n%s", text),
-                      written, error);
-    if (status == 0 && !exists(schema))
-        status = write_new(schema, scenario_schema_text(), written, error);
+        status = write_new(path, xasprintf(SCHEMA_LINE "%s", text), error);
+    if (status == 0 && needs_schema)
+        status = write_new(schema, scenario_schema_text(), error);
+    if (status == 0)
+        report(path, needs_schema ? schema : NULL, json);
     free(schema);
     free(copy);
     return status;
-}
-
-static void report(const strings *written, bool json)
-{
-    if (json) {
-        json_print_line(json_pack("{soso}", "scenario", json_text(written->items[0]), "schema",
-                                  json_text(written->count > 1 ? written->items[1] : NULL)));
-        return;
-    }
-    VEC_EACH (path, written)
-        printf("wrote %s\n", *path);
-    printf("`ckptsim run FILE` runs a scenario.\n");
 }
 
 static enum exit_status run(const struct invocation *invocation)
@@ -75,14 +75,10 @@ static enum exit_status run(const struct invocation *invocation)
         return complain(EXIT_BAD_INPUT, "init writes one file");
     char *path = invocation->operands.count ? xstrdup(invocation->operands.items[0])
                                             : xasprintf("%s.yaml", example->name);
-    strings written = {0};
     struct error error;
     enum exit_status status = EXIT_AS_EXPECTED;
-    if (write_files(path, example->text, &written, &error) < 0)
+    if (write_files(path, example->text, invocation->json, &error) < 0)
         status = complain(EXIT_BAD_INPUT, "%s", error.text);
-    else
-        report(&written, invocation->json);
-    strings_free(&written);
     free(path);
     return status;
 }

@@ -123,7 +123,7 @@ static int merge_layers(struct node *flat, struct node *top, struct node *own, s
     const struct node *defaults = node_get(protocol, "defaults");
     if (defaults && check_keys(&settings_section, defaults, error) < 0)
         return -1;
-    if (node_get(defaults, "protocol"))
+    if (defaults && node_get(defaults, "protocol"))
         return fail_at(error, defaults->place, "a protocol's defaults cannot set the protocol");
     lay_over(flat, defaults);
     lay_over(flat, top);

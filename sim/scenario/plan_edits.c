@@ -54,7 +54,7 @@ static int change_row(struct node *protocol, struct node *edit, struct error *er
         return -1;
     found.row->place = edit->place;
     VEC_EACH (entry, &edit->children) {
-        if (node_given(*entry))
+        if ((*entry)->kind != NODE_NULL)
             node_put(found.row, (*entry)->key, node_copy(*entry));
         else
             node_remove(found.row, (*entry)->key);

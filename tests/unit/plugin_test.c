@@ -219,6 +219,13 @@ TEST(plugin, a_silent_one_is_waited_for_once)
     EXPECT_CONTAINS(ask(&decision, "w", 1), "stopped earlier");
 }
 
+static _Noreturn void ask_until_killed(const struct decision *decision, const char *name)
+{
+    for (int64_t step = 0; strcmp(ask(decision, name, step), "right") == 0;)
+        step++;
+    _exit(1);
+}
+
 TEST(plugin, callers_that_die_mid_question_disturb_no_other)
 {
     struct decision decision = scripted("watchdog=60s");
@@ -228,9 +235,8 @@ TEST(plugin, callers_that_die_mid_question_disturb_no_other)
     for (int round = 0; round < 40; round++) {
         pid_t caller = fork();
         REQUIRE(caller >= 0);
-        for (int64_t step = 0; caller == 0; step++)
-            if (strcmp(ask(&decision, round % 2 ? long_name : "w", step), "right") != 0)
-                _exit(1);
+        if (caller == 0)
+            ask_until_killed(&decision, round % 2 ? long_name : "w");
         EXPECT_TEXT(ask(&decision, "w", round), "right");
         usleep(rng_below(&rng, 4000));
         int status;
