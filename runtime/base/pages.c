@@ -101,3 +101,9 @@ void pager_fault(struct pager *pager, const void *start, size_t size)
         }
     }
 }
+
+void pages_fault_all(void *memory, size_t size)
+{
+    for (size_t at = to_next_huge_page(memory); at + HUGE_PAGE <= size; at += HUGE_PAGE)
+        fault_huge_page((char *)memory + at);
+}

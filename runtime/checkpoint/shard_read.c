@@ -278,6 +278,7 @@ static int load(struct loader *loader, const struct shard_request *request, stru
             return result;
         if (saved->ids && loader->store->tensors[i].held && !saved->for_others) {
             saved->places = xcalloc(saved->rows + 1, sizeof *saved->places);
+            pages_fault_all(saved->places, saved->rows * sizeof *saved->places);
             shard_file_want(file, saved->ids, saved->places, NULL);
         }
     }

@@ -2,6 +2,11 @@
 
 #include <sys/param.h>
 
+/* The same hashes, with the widest vectors that this processor has. */
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
+
 static const struct piece *current(const struct cursor *cursor)
 {
     return &cursor->transfer->pieces[cursor->piece];

@@ -231,36 +231,54 @@ void progress_assign(struct progress *to, const struct progress *from, unsigned 
         to->generator = from->generator;
 }
 
-/* The bucket that holds `id`, or the empty one where it belongs. */
-static uint32_t *find_bucket(const struct tensor *tensor, int64_t id)
+/* Where the search for `id` starts. */
+static uint64_t home_bucket(const struct row_index *index, int64_t id)
 {
     uint64_t state = id;
-    for (uint64_t at = rng_next(&state);; at++) {
-        uint32_t *bucket = &tensor->index.buckets[at & (tensor->index.capacity - 1)];
-        if (*bucket == 0 || tensor->ids[*bucket - 1] == id)
-            return bucket;
-    }
+    return rng_next(&state) & (index->capacity - 1);
+}
+
+static uint64_t next_bucket(const struct row_index *index, uint64_t at)
+{
+    return (at + 1) & (index->capacity - 1);
+}
+
+static void grow_index(struct tensor *tensor)
+{
+    int64_t capacity = 64;
+    while (2 * tensor->rows >= capacity)
+        capacity *= 2;
+    drop_index(tensor);
+    tensor->index = (struct row_index){xcalloc(capacity, sizeof(uint32_t)), capacity, 0};
+    pages_fault_all(tensor->index.buckets, capacity * sizeof(uint32_t));
 }
 
 static void update_index(struct tensor *tensor)
 {
+    enum { LOOK_AHEAD = 16 }; /* in a large table, nearly every bucket misses the cache */
     struct row_index *index = &tensor->index;
-    if (2 * tensor->rows >= index->capacity) {
-        int64_t capacity = 64;
-        while (2 * tensor->rows >= capacity)
-            capacity *= 2;
-        drop_index(tensor);
-        *index = (struct row_index){xcalloc(capacity, sizeof *index->buckets), capacity, 0};
+    if (2 * tensor->rows >= index->capacity)
+        grow_index(tensor);
+    for (; index->rows < tensor->rows; index->rows++) {
+        const int64_t *id = &tensor->ids[index->rows];
+        if (index->rows + LOOK_AHEAD < tensor->rows)
+            __builtin_prefetch(&index->buckets[home_bucket(index, id[LOOK_AHEAD])]);
+        uint64_t at = home_bucket(index, *id);
+        while (index->buckets[at])
+            at = next_bucket(index, at);
+        index->buckets[at] = index->rows + 1;
     }
-    for (; index->rows < tensor->rows; index->rows++)
-        *find_bucket(tensor, tensor->ids[index->rows]) = index->rows + 1;
 }
 
 int64_t store_find_row(struct store *store, int param, int64_t id)
 {
     struct tensor *tensor = &store->tensors[param];
+    const struct row_index *index = &tensor->index;
     update_index(tensor);
-    return (int64_t)*find_bucket(tensor, id) - 1;
+    uint64_t at = home_bucket(index, id);
+    while (index->buckets[at] && tensor->ids[index->buckets[at] - 1] != id)
+        at = next_bucket(index, at);
+    return (int64_t)index->buckets[at] - 1;
 }
 
 int64_t store_make_row(struct store *store, int param, int64_t id)

@@ -16,11 +16,7 @@
 static double fault_in(char *memory, size_t size)
 {
     int64_t start = monotonic_ns();
-    struct pager pager;
-    pager_open(&pager, memory, size);
-    pager_expect(&pager, memory, size);
-    pager_fault(&pager, memory, size);
-    pager_close(&pager);
+    pages_fault_all(memory, size);
     for (size_t at = 0; at < size; at += 4096)
         ((volatile char *)memory)[at] = 1;
     return to_seconds(monotonic_ns() - start);
