@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "runtime/base/pages.h"
+
 #define LARGEST ((size_t)1 << 40)
 #define SMALLEST ((size_t)64 << 20)
 #define ARENA_CHUNK ((size_t)64 << 10)
@@ -37,18 +39,16 @@ static size_t allowed_size(void)
 struct segment *segment_create(struct error *error)
 {
     size_t size = allowed_size();
-    struct segment *segment = MAP_FAILED;
+    struct segment *segment = NULL;
     int fd = memfd_create("ckptsim", MFD_CLOEXEC);
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
-        while ((segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd,
-                               0)) == MAP_FAILED &&
-               errno == ENOMEM && size > SMALLEST)
+        while (!(segment = pages_map(fd, size)) && errno == ENOMEM && size > SMALLEST)
             size /= 2;
-    if (segment == MAP_FAILED)
+    if (!segment)
         error_format(error, "cannot make shared memory: %s", strerror(errno));
     if (fd >= 0)
         close(fd);
-    if (segment == MAP_FAILED)
+    if (!segment)
         return NULL;
     segment->size = size;
     segment->used = whole_pages(sizeof *segment);
@@ -64,7 +64,11 @@ void segment_destroy(struct segment *segment)
 void *segment_allocate(struct segment *segment, size_t size)
 {
     size = whole_pages(size);
-    size_t start = atomic_fetch_add(&segment->used, size);
+    /* A large allocation starts on a huge page; the gap before it is never touched. */
+    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+    size_t start = atomic_fetch_add(&segment->used, size + slack);
+    if (slack)
+        start = roundup(start, HUGE_PAGE);
     if (start + size > segment->size)
         die("out of shared memory: %zu more bytes do not fit in %zu", size, segment->size);
     return (char *)segment + start;

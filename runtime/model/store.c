@@ -190,15 +190,10 @@ void store_initialise(struct store *store, int param)
             store_make_row(store, param, id);
 }
 
-void store_prepare_copy(struct store *to, const struct store *from)
+void store_copy(struct store *to, const struct store *from)
 {
     for (size_t i = 0; i < from->model->params.count; i++)
         fault_rows(to, i, from->tensors[i].rows);
-}
-
-void store_copy(struct store *to, const struct store *from)
-{
-    store_prepare_copy(to, from);
     to->progress = from->progress;
     /* In one call, which the C library does past the cache if it is large. */
     memcpy(to->memory, from->memory, from->dense_size);

@@ -70,8 +70,6 @@ void store_initialise(struct store *store, int param);
 void store_reset_optimizer(struct store *store, int param);
 /* Both stores have the same model and partition. */
 void store_copy(struct store *to, const struct store *from);
-/* Faults in what a copy of `from` would fill now, so that the copy itself does not have to. */
-void store_prepare_copy(struct store *to, const struct store *from);
 /* Says that a table is about to have this many rows, which may then go on huge pages. */
 void store_expect_rows(struct store *store, int param, int64_t rows);
 

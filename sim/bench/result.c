@@ -192,14 +192,16 @@ int bench_results_read(const char *path, bench_results *results, struct error *e
 }
 
 const struct bench_result *bench_results_find(const bench_results *results,
-                                              const struct bench_settings *settings)
+                                              const struct bench_result *like)
 {
+    const struct bench_settings *settings = &like->settings;
     const struct bench_result *found = NULL;
     VEC_EACH (result, results) {
         const struct bench_settings *other = &result->settings;
-        if (other->size == settings->size && other->rows == settings->rows &&
-            other->ps == settings->ps && other->restore_ps == settings->restore_ps &&
-            other->workers == settings->workers && other->io.engine == settings->io.engine &&
+        if (strcmp(result->benchmark, like->benchmark) == 0 && other->size == settings->size &&
+            other->rows == settings->rows && other->ps == settings->ps &&
+            other->restore_ps == settings->restore_ps && other->workers == settings->workers &&
+            other->io.engine == settings->io.engine &&
             other->io.queue_depth == settings->io.queue_depth &&
             other->io.buffered == settings->io.buffered)
             found = result;

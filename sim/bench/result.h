@@ -21,7 +21,7 @@ enum metric {
     METRIC_FILL,
     METRIC_MEMCPY,
     METRIC_FAULT,
-    METRIC_FIO_WRITE,
+    METRIC_FIO_WRITE, /* the peers' times are from here on */
     METRIC_FIO_READ,
     METRIC_TORCH_SAVE,
     METRIC_TORCH_RESTORE,
@@ -72,9 +72,9 @@ json_t *bench_result_to_json(const struct bench_result *result);
 /* Appends each line of what `bench --json` printed; there is at least one. */
 int bench_results_read(const char *path, bench_results *results, struct error *error);
 
-/* The last of `results` with the same settings, or NULL. */
+/* The last of `results` of the same benchmark and settings, or NULL. */
 const struct bench_result *bench_results_find(const bench_results *results,
-                                              const struct bench_settings *settings);
+                                              const struct bench_result *like);
 
 /* Fewer repeats than this say too little of the noise. */
 enum { REPEATS_TO_COMPARE = 3 };
