@@ -1,12 +1,29 @@
 #include "sim/cli/command.h"
 #include "sim/inspect/format.h"
 #include "sim/inspect/present.h"
+#include "sim/inspect/reproduce.h"
 #include "sim/report/terminal.h"
+#include "sim/util/fs.h"
 
 static struct {
     bool tensors;
-    const char *diff, *format;
+    const char *diff, *format, *scenario;
 } settings;
+
+static int write_scenario(const struct survey *survey, struct error *error)
+{
+    strings caveats = {0};
+    char *text = reproduce(survey, &caveats, error);
+    int result = text ? fs_write_new(settings.scenario, text, strlen(text), error) : -1;
+    for (size_t i = 0; result == 0 && i < caveats.count; i++) {
+        char *caveat = printable(caveats.items[i]);
+        fprintf(stderr, "%s: %s\n", settings.scenario, caveat);
+        free(caveat);
+    }
+    strings_free(&caveats);
+    free(text);
+    return result;
+}
 
 static enum exit_status report(const char *path, bool json)
 {
@@ -16,6 +33,13 @@ static enum exit_status report(const char *path, bool json)
         return complain(EXIT_BAD_INPUT, "%s", error.text);
     (json ? survey_print_json : survey_print_text)(&survey);
     enum exit_status status = survey_is_clean(&survey) ? EXIT_AS_EXPECTED : EXIT_FINDING;
+    if (settings.scenario) {
+        (void)fflush(stdout); /* only to keep the order; main reports a failed write */
+        if (write_scenario(&survey, &error) < 0)
+            status = complain(EXIT_BAD_INPUT, "no scenario written: %s", error.text);
+        else if (!json)
+            printf("To see that resume: ckptsim run %s\n", settings.scenario);
+    }
     survey_free(&survey);
     return status;
 }
@@ -66,7 +90,7 @@ static enum exit_status run(const struct invocation *invocation)
     if (invocation->operands.count != 1)
         return complain(EXIT_BAD_INPUT, "inspect takes one folder or checkpoint");
     const char *path = invocation->operands.items[0];
-    if (settings.diff && settings.tensors)
+    if (settings.diff && (settings.tensors || settings.scenario))
         return complain(EXIT_BAD_INPUT, "--diff goes with neither --tensors nor --scenario");
     return settings.diff ? compare(path, settings.diff, invocation->json)
                          : report(path, invocation->json);
@@ -74,6 +98,8 @@ static enum exit_status run(const struct invocation *invocation)
 
 static const struct command_option options[] = {
     {"tensors", OPTION_FLAG, &settings.tensors, NULL, "list names, types, shapes and versions"},
+    {"scenario", OPTION_TEXT, &settings.scenario, "FILE",
+     "write a scenario with the same checkpoints and damage"},
     {"diff", OPTION_TEXT, &settings.diff, "OTHER", "name the tensors that differ from OTHER's"},
     {"format", OPTION_TEXT, &settings.format, "NAME", "look for this format only"},
     {0},

@@ -4,23 +4,15 @@
 
 #include "sim/inspect/names.h"
 #include "sim/inspect/readahead.h"
+#include "sim/report/terminal.h"
 #include "sim/util/fs.h"
+#include "sim/util/parse.h"
 
-char *join_names(const char *folder, const char *name)
-{
-    bool separate = *folder && *name && !ends_with(folder, "/");
-    return xasprintf("%s%s%s", folder, separate ? "/" : "", name);
-}
-
-const char *path_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
+#define PROGRESS_BYTES (1 << 20)
 
 static char *parent_of(const char *path)
 {
-    int length = path_name(path) - path;
+    int length = path_last_name(path) - path;
     return length ? xasprintf("%.*s", length, path) : xstrdup(".");
 }
 
@@ -52,7 +44,7 @@ int folder_open(struct folder *folder, const char *path, struct error *error)
     folder->boundary = xstrdup(folder->root);
     result = fs_list(folder->root, &folder->names, error);
     if (result == 0 && !is_folder) {
-        folder->only = xstrdup(path_name(path));
+        folder->only = xstrdup(path_last_name(path));
         narrow(folder);
         if (!*path || !folder->names.count)
             result = fail(error, "%s: %s", path, strerror(ENOENT));
@@ -64,7 +56,7 @@ int folder_open(struct folder *folder, const char *path, struct error *error)
 
 int folder_open_from_parent(struct folder *outer, const struct folder *inner)
 {
-    const char *name = path_name(inner->root);
+    const char *name = path_last_name(inner->root);
     if (inner->only || !*name)
         return -1;
     *outer = (struct folder){
@@ -96,7 +88,7 @@ char *folder_resolve(const struct folder *folder, const char *path)
         errno = EXDEV;
         return NULL;
     }
-    char *joined = join_names(folder->root, path);
+    char *joined = path_join(folder->root, path);
     char *resolved = realpath(joined, NULL);
     int cause = errno;
     free(joined);
@@ -115,6 +107,18 @@ void folder_note_opened(struct folder *folder, const char *path)
         free(name);
     else
         VEC_PUSH(&folder->opened, name);
+}
+
+void folder_count_read(struct folder *folder, const char *path, size_t size, double share_done)
+{
+    uint64_t before = folder->bytes_read;
+    folder->bytes_read += size;
+    if (folder->bytes_read / PROGRESS_BYTES == before / PROGRESS_BYTES)
+        return;
+    char *name = printable(path_last_name(path));
+    progress_show("read %s; %d%% of %s", format_size(folder->bytes_read).text,
+                  (int)(100 * share_done), name);
+    free(name);
 }
 
 int folder_explain(int error_number, struct error *error)
@@ -138,7 +142,7 @@ static bool stat_inside(const struct folder *folder, const char *path, struct st
 bool folder_has(const struct folder *folder, const char *path)
 {
     struct stat status;
-    char *joined = join_names(folder->root, path);
+    char *joined = path_join(folder->root, path);
     bool found = !path_escapes(path) && lstat(joined, &status) == 0;
     free(joined);
     return found;
@@ -158,7 +162,7 @@ uint64_t folder_file_size(const struct folder *folder, const char *path)
 
 int folder_list(const struct folder *folder, const char *path, strings *names, struct error *error)
 {
-    if (!*path) {
+    if (strcmp(path, ".") == 0) {
         VEC_EACH (name, &folder->names)
             VEC_PUSH(names, xstrdup(*name));
         return 0;

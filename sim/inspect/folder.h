@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "runtime/base/vec.h"
+#include "runtime/protocol/paths.h"
 #include "sim/inspect/damage.h"
 
 struct readahead;
@@ -30,7 +30,9 @@ void folder_close(struct folder *folder);
 char *folder_resolve(const struct folder *folder, const char *path);
 /* Notes that the file is being read. */
 void folder_note_opened(struct folder *folder, const char *path);
-/* Explains such an errno, and gives the negative kind of damage. */
+/* Moves the progress line on by `size` bytes of the file. */
+void folder_count_read(struct folder *folder, const char *path, size_t size, double share_done);
+/* Explains an errno of folder_resolve or of open, and gives the negative kind of damage. */
 int folder_explain(int error_number, struct error *error);
 
 /* A link counts even if it leads nowhere, so that the attempt to read it gets reported. */
@@ -38,9 +40,5 @@ bool folder_has(const struct folder *folder, const char *path);
 bool folder_is_folder(const struct folder *folder, const char *path);
 /* Of a file; 0 for anything else. */
 uint64_t folder_file_size(const struct folder *folder, const char *path);
-/* Appends the sorted names in `path`; "" is the root. */
+/* Appends the sorted names in `path`; "." is the root. */
 int folder_list(const struct folder *folder, const char *path, strings *names, struct error *error);
-
-/* Either part may be "". The caller frees the result. */
-char *join_names(const char *folder, const char *name);
-const char *path_name(const char *path);

@@ -19,7 +19,8 @@ void format_register(const struct inspect_format *format)
     formats[at] = format;
 }
 
-char *format_names(void)
+/* "a, b, c". The caller frees it. */
+static char *format_names(void)
 {
     struct buffer names = {0};
     for (size_t i = 0; formats[i]; i++)
@@ -51,22 +52,45 @@ static const struct inspect_format *recognise(struct folder *folder, const char 
 }
 
 /* People often name the folder above the one they mean. */
-static void suggest_subfolders(const struct folder *folder, const char *path, struct error *error)
+static strings recognised_subfolders(const struct folder *folder, const char *path,
+                                     const char *format_name)
 {
-    int suggested = 0;
+    strings found = {0};
     VEC_EACH (name, &folder->names) {
         struct folder inner;
         struct error ignored;
-        char *inner_path = join_names(path, *name);
-        if (suggested < MAX_SUGGESTIONS && folder_is_folder(folder, *name) &&
+        char *inner_path = path_join(path, *name);
+        if (found.count < MAX_SUGGESTIONS && folder_is_folder(folder, *name) &&
             folder_open(&inner, inner_path, &ignored) == 0) {
-            if (recognise(&inner, NULL))
-                error_format(error, "%s%s%s", error->text, suggested++ ? " or " : "; try ",
-                             inner_path);
+            if (recognise(&inner, format_name))
+                VEC_PUSH(&found, xstrdup(inner_path));
             folder_close(&inner);
         }
         free(inner_path);
     }
+    return found;
+}
+
+/* Moves on to a subfolder if only one has checkpoints. */
+static int find_format(struct survey *survey, const char *path, const char *format_name,
+                       struct error *error)
+{
+    if (folder_open(&survey->folder, path, error) < 0)
+        return -1;
+    if ((survey->format = recognise(&survey->folder, format_name)))
+        return 0;
+    strings inner = recognised_subfolders(&survey->folder, path, format_name);
+    folder_close(&survey->folder);
+    int result = inner.count == 1 ? find_format(survey, inner.items[0], format_name, error) : -1;
+    if (inner.count != 1) {
+        char *known = format_name ? xstrdup(format_name) : format_names();
+        error_format(error, "%s: no checkpoint recognised (looked for %s)", path, known);
+        for (size_t i = 0; i < inner.count; i++)
+            error_format(error, "%s%s%s", error->text, i ? " or " : "; try ", inner.items[i]);
+        free(known);
+    }
+    strings_free(&inner);
+    return result;
 }
 
 static bool is_reported(const struct survey *survey, const char *name)
@@ -113,17 +137,8 @@ int inspect_path(const char *path, const char *format_name, bool keep_tensors,
 {
     *survey = (struct survey){.keep_tensors = keep_tensors};
     if ((format_name && check_format_name(format_name, error) < 0) ||
-        folder_open(&survey->folder, path, error) < 0)
+        find_format(survey, path, format_name, error) < 0)
         return -1;
-    survey->format = recognise(&survey->folder, format_name);
-    if (!survey->format) {
-        char *known = format_name ? xstrdup(format_name) : format_names();
-        error_format(error, "%s: no checkpoint recognised (looked for %s)", path, known);
-        free(known);
-        suggest_subfolders(&survey->folder, path, error);
-        survey_free(survey);
-        return -1;
-    }
     survey->format->examine(survey);
     progress_clear();
     survey_sort(survey);

@@ -21,9 +21,6 @@ void format_register(const struct inspect_format *format);
         format_register(&(format));                                                                \
     }
 
-/* "a, b, c". The caller frees it. */
-char *format_names(void);
-
 /* Recognises and examines `path`, as `format_name` unless that is NULL. Damage is no failure. */
 int inspect_path(const char *path, const char *format_name, bool keep_tensors,
                  struct survey *survey, struct error *error);

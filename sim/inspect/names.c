@@ -145,3 +145,13 @@ char *printable(const char *text)
     free(valid);
     return buffer_take(&out);
 }
+
+char *role_in_checkpoint(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    char *role;
+    if (slash)
+        return xstrdup(slash + 1);
+    step_in_name(path, &role);
+    return role;
+}

@@ -22,6 +22,10 @@ int64_t step_in_name(const char *name, char **rest);
 /* The same, but only after a word such as "step". */
 int64_t stated_step(const char *name);
 
+/* What a file is called in every checkpoint: without its checkpoint's folder, or else without the
+ * step in its name. The caller frees it. */
+char *role_in_checkpoint(const char *path);
+
 /* A name that holds "-00001-of-00003". */
 struct shard_name {
     int64_t index, count;

@@ -67,6 +67,7 @@ void survey_print_json(const struct survey *survey)
             json_object_set_new(object, "tensors", tensors_json(checkpoint));
         json_array_append_new(checkpoints, object);
     }
+    json_object_set_new(report, "path", json_text(survey->folder.boundary));
     json_object_set_new(report, "format", json_string(survey->format->name));
     set_choice(report, "resume_from", "resume_checkpoint",
                survey_find(survey, survey->resume_name));

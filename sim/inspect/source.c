@@ -7,13 +7,13 @@
 
 #include "sim/inspect/names.h"
 #include "sim/inspect/readahead.h"
-#include "sim/report/terminal.h"
+
 #include "sim/util/parse.h"
 
 #define WINDOW_BYTES ((size_t)128 << 10)
 #define WORTH_STREAMING_BYTES (4 << 20)
 #define MAX_JSON_BYTES (64 << 20)
-#define PROGRESS_BYTES (1 << 20)
+
 /* In case a pipe or a link takes the file's place after it was looked at. */
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
 
@@ -56,6 +56,24 @@ void source_stream(struct source *source)
     source->streaming = fd >= 0;
     if (source->streaming)
         readahead_start(folder->readahead, fd, source->size);
+}
+
+int source_check(struct folder *folder, const char *path, struct error *error)
+{
+    struct source source;
+    TRY(source_open(&source, folder, path, error));
+    source_close(&source);
+    return 0;
+}
+
+int source_peek(struct folder *folder, const char *path, void *start, size_t size)
+{
+    struct source source;
+    struct error ignored; /* examining the file reports it */
+    TRY(source_open(&source, folder, path, &ignored));
+    ssize_t got = TEMP_FAILURE_RETRY(pread(source.fd, start, size, 0));
+    source_close(&source);
+    return got < 0 ? -1 : 0;
 }
 
 int source_slurp(struct folder *folder, const char *path, size_t limit, struct buffer *out,
@@ -122,18 +140,6 @@ static int fill_window(struct source *source, uint64_t offset, struct error *err
     return 0;
 }
 
-static void count_progress(const struct source *source, uint64_t offset, size_t size)
-{
-    uint64_t before = source->folder->bytes_read;
-    source->folder->bytes_read += size;
-    if ((before + size) / PROGRESS_BYTES == before / PROGRESS_BYTES)
-        return;
-    char *name = printable(path_name(source->resolved));
-    progress_show("read %s; %d%% of %s", format_size(before + size).text,
-                  (int)(100.0 * offset / source->size), name);
-    free(name);
-}
-
 struct span span_at(struct source *source, uint64_t offset, uint64_t size, struct error *error)
 {
     uint64_t end = size > UINT64_MAX - offset ? UINT64_MAX : offset + size;
@@ -178,7 +184,7 @@ int span_view(struct span *span, const uint8_t **data, size_t *size)
     }
     if (*size > span->end - span->at)
         *size = span->end - span->at;
-    count_progress(source, span->at, *size);
+    folder_count_read(source->folder, source->resolved, *size, (double)span->at / source->size);
     span->at += *size;
     return 0;
 }

@@ -23,6 +23,11 @@ void source_close(struct source *source);
 /* Announces that the rest will be read from front to back. One source at a time may. */
 void source_stream(struct source *source);
 
+/* Whether the file could be opened. */
+int source_check(struct folder *folder, const char *path, struct error *error);
+/* Its first bytes, to tell its kind. If it is shorter than `size`, the rest are left alone. */
+int source_peek(struct folder *folder, const char *path, void *start, size_t size);
+
 /* The whole of a file that is at most `limit` bytes long. */
 int source_slurp(struct folder *folder, const char *path, size_t limit, struct buffer *out,
                  struct error *error);

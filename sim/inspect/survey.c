@@ -6,6 +6,8 @@
 
 #include "runtime/base/buffer.h"
 
+#define MAX_FOLDER_DEPTH 3
+
 static char *format_text(const char *format, va_list args)
 {
     struct error text;
@@ -227,4 +229,30 @@ bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint)
         if (problem->kind != FOUND_UNREADABLE)
             return true;
     return false;
+}
+
+static void gather(const struct folder *folder, const char *path, int depth, strings *paths,
+                   problem_list *problems)
+{
+    strings names = {0};
+    struct error error;
+    int result = folder_list(folder, path, &names, &error);
+    if (problems)
+        problem_from(problems, result, path, NO_SHARD, &error);
+    VEC_EACH (name, &names) {
+        char *inner = path_join(path, *name);
+        if (!folder_is_folder(folder, inner))
+            VEC_PUSH(paths, xstrdup(inner));
+        else if (depth > 0)
+            gather(folder, inner, depth - 1, paths, problems);
+        free(inner);
+    }
+    strings_free(&names);
+}
+
+void folder_gather(const struct folder *folder, const char *path, strings *paths,
+                   problem_list *problems)
+{
+    gather(folder, path, MAX_FOLDER_DEPTH, paths, problems);
+    strings_sort(paths);
 }

@@ -68,6 +68,11 @@ bool problem_from(problem_list *list, int result, const char *file, int shard,
                   const struct error *error);
 const char *found_name(enum found kind);
 
+/* Appends the paths of the files in `path` and in the folders below it, sorted. `problems`, unless
+ * NULL, gets the folders that cannot be listed. */
+void folder_gather(const struct folder *folder, const char *path, strings *paths,
+                   problem_list *problems);
+
 /* The tensor's address holds until the next one is added. */
 struct found_tensor *tensor_add(struct found_checkpoint *checkpoint, const char *name,
                                 const char *dtype);

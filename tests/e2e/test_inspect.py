@@ -19,9 +19,11 @@ class Command(InspectCase):
         for path in ["notes", "notes/readme.txt", "absent"]:
             self.assertIn(path, self.ckptsim("inspect", path, status=2).stderr)
 
-    def test_the_folder_above_gets_a_hint(self):
-        self.copy("tensorflow/sharded")
-        self.assertIn("try ./copy", self.ckptsim("inspect", ".", status=2).stderr)
+    def test_the_folder_above_will_do_if_there_is_no_doubt(self):
+        folder = self.copy("tensorflow/sharded")
+        self.assertEqual(self.inspect(".")["path"], str(folder.resolve()))
+        shutil.copytree(folder, self.dir / "other")
+        self.assertIn("try copy or other", self.ckptsim("inspect", ".", status=2).stderr)
 
     def test_report_for_a_person(self):
         folder = self.copy("tensorflow/sharded")

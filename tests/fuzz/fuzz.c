@@ -30,8 +30,8 @@ struct files *fuzz_files(void)
 
 void fuzz_write(const char *name, const void *data, size_t size)
 {
-    char *path = join_names(fuzz_folder(), name);
-    char *parent = xasprintf("%.*s", (int)(path_name(path) - path), path);
+    char *path = path_join(fuzz_folder(), name);
+    char *parent = xasprintf("%.*s", (int)(path_last_name(path) - path), path);
     if ((strchr(name, '/') && fs_make_dirs(parent, &error) < 0) ||
         fs_write(path, data, size, &error) < 0)
         die("%s", error.text);

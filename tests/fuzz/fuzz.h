@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "runtime/io/files.h"
-#include "sim/inspect/native/readers.h"
+#include "sim/inspect/layout/native.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -21,8 +21,8 @@ struct tally {
 
 static struct tally sweep(const char *fixture, const char *name, const char *only)
 {
-    char *from = join_names("tests/fixtures", fixture), *folder = join_names(test_folder(), "copy");
-    char *path = join_names(folder, name), *inspected = join_names(folder, only);
+    char *from = path_join("tests/fixtures", fixture), *folder = path_join(test_folder(), "copy");
+    char *path = path_join(folder, name), *inspected = path_join(folder, only);
     struct buffer whole = {0};
     struct tally passed = {0};
     REQUIRE(fs_remove_tree(folder, &error) == 0 && fs_copy_tree(from, folder, &error) == 0);
@@ -54,7 +54,7 @@ TEST(inspect, no_damage_to_tensorflow_data_passes)
 TEST(inspect, only_the_padding_of_a_tensorflow_index_may_change)
 {
     enum { PADDING = 40 - 2 * 3 }; /* in the footer, after two handles */
-    struct tally passed = sweep("inspect/tensorflow/by-columns", "model.ckpt-30.index", "");
+    struct tally passed = sweep("inspect/tensorflow/by-columns", "model.ckpt-30.index", ".");
     EXPECT_INT(passed.cuts, 0);
     EXPECT_INT(passed.changes, PADDING);
 }
@@ -63,6 +63,6 @@ TEST(inspect, only_the_padding_of_a_tensorflow_index_may_change)
 TEST(inspect, no_cut_torch_or_safetensors_file_passes)
 {
     EXPECT_INT(sweep("inspect/torch/kinds", "protocol.pt", "protocol.pt").cuts, 0);
-    EXPECT_INT(sweep("inspect/safetensors/sharded", "model-00002-of-00003.safetensors", "").cuts,
+    EXPECT_INT(sweep("inspect/safetensors/sharded", "model-00002-of-00003.safetensors", ".").cuts,
                0);
 }

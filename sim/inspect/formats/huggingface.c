@@ -1,10 +1,10 @@
 /* The output folder of Hugging Face's Trainer: checkpoint-N folders, and perhaps a final model. */
 #include <inttypes.h>
 
+#include "sim/inspect/copies.h"
 #include "sim/inspect/format.h"
 #include "sim/inspect/source.h"
 #include "sim/inspect/torch/archive.h"
-#include "sim/inspect/weights/copies.h"
 #include "sim/inspect/weights/files.h"
 
 #define STATE_FILE "trainer_state.json"
@@ -51,7 +51,7 @@ static unsigned parts_in(struct folder *folder, const char *path)
 {
     strings files = {0};
     unsigned parts = 0;
-    weights_gather(folder, path, &files, NULL);
+    folder_gather(folder, path, &files, NULL);
     VEC_EACH (file, &files) {
         for (size_t i = 0; i < COUNT_OF(telltales); i++) {
             /* A resume does not load the likes of model.safetensors.tmp. */
@@ -80,7 +80,7 @@ static bool recognise(struct folder *folder)
 
 static void check_state(struct folder *folder, struct found_checkpoint *checkpoint)
 {
-    char *path = join_names(checkpoint->name, STATE_FILE);
+    char *path = path_join(checkpoint->name, STATE_FILE);
     struct error error;
     json_t *state;
     int result = source_load_json(folder, path, &state, &error);
@@ -108,7 +108,7 @@ static void check_parts(struct survey *survey, struct found_checkpoint *checkpoi
                     "has no model.safetensors, nor any other model file");
     for (size_t i = 0; i < COUNT_OF(resume_needs); i++) {
         unsigned part = 1 << resume_needs[i].part;
-        char *path = join_names(checkpoint->name, resume_needs[i].file);
+        char *path = path_join(checkpoint->name, resume_needs[i].file);
         if (!(parts & part))
             problem_add(usual & part ? &checkpoint->problems : &survey->warnings, FOUND_MISSING,
                         path, NO_SHARD, "is missing, so %s", resume_needs[i].consequence);
@@ -120,7 +120,7 @@ static void examine_checkpoint(struct survey *survey, const char *name, unsigned
 {
     struct found_checkpoint checkpoint = checkpoint_named(name, step_of(&survey->folder, name));
     strings paths = {0};
-    weights_gather(&survey->folder, name, &paths, &checkpoint.problems);
+    folder_gather(&survey->folder, name, &paths, &checkpoint.problems);
     weights_examine(survey, &paths, &checkpoint);
     check_parts(survey, &checkpoint, usual_parts);
     check_state(&survey->folder, &checkpoint);
@@ -142,7 +142,7 @@ static void examine_final_model(struct survey *survey, const strings *paths)
 /* A shard may hold only frozen layers, and plain SGD has no state. */
 static bool must_change(struct folder *folder, const char *path)
 {
-    const char *name = path_name(path);
+    const char *name = path_last_name(path);
     return strcmp(name, "model.safetensors") == 0 || strcmp(name, "pytorch_model.bin") == 0 ||
            starts_with(name, "adapter_model.") ||
            (strcmp(name, "optimizer.pt") == 0 && torch_has_storages(folder, path));

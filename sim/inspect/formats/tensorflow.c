@@ -59,7 +59,7 @@ static int64_t step_of(const char *prefix)
         return NO_STEP;
     const char *at = dash + 1;
     int64_t step = take_number(&at);
-    return *at ? step_in_name(path_name(prefix), NULL) : step;
+    return *at ? step_in_name(path_last_name(prefix), NULL) : step;
 }
 
 /* Without its index, a checkpoint's shards are known only by their names. */
@@ -124,8 +124,8 @@ static bool has_index(struct folder *folder, const char *prefix)
 /* Whether the path's own folder is this one, by whatever route. Nothing there is opened. */
 static bool lies_in_root(struct folder *folder, const char *path)
 {
-    char *parent =
-        xasprintf("%s/%.*s", *path == '/' ? "" : folder->root, (int)(path_name(path) - path), path);
+    char *parent = xasprintf("%s/%.*s", *path == '/' ? "" : folder->root,
+                             (int)(path_last_name(path) - path), path);
     struct stat there, here;
     bool same = stat(parent, &there) == 0 && stat(folder->root, &here) == 0 &&
                 there.st_dev == here.st_dev && there.st_ino == here.st_ino;
@@ -139,8 +139,8 @@ static const char *localise(struct folder *folder, const char *path)
     size_t length = strlen(folder->root);
     if (starts_with(path, folder->root) && path[length] == '/')
         path += length + strspn(path + length, "/");
-    if (has_index(folder, path_name(path)) && lies_in_root(folder, path))
-        return path_name(path);
+    if (has_index(folder, path_last_name(path)) && lies_in_root(folder, path))
+        return path_last_name(path);
     return path_escapes(path) || strstr(path, "://") ? NULL : path;
 }
 
@@ -164,11 +164,11 @@ static void follow_pointer(struct survey *survey, const char *path)
         problem_add(&survey->problems, FOUND_UNREADABLE, local, NO_SHARD,
                     "is a V1 checkpoint, which cannot be checked");
         survey_resumes(survey, NULL, "it would take the V1 checkpoint %s", local);
-    } else if (!local && has_index(folder, path_name(path))) {
+    } else if (!local && has_index(folder, path_last_name(path))) {
         problem_add(&survey->problems, FOUND_MOVED, STATE_FILE, NO_SHARD,
                     "names %s, but that checkpoint is now in this folder; change the path to "
                     "\"%s\"",
-                    path, path_name(path));
+                    path, path_last_name(path));
         survey_resumes(survey, NULL,
                        "it looks only at the old path, and starts over if that is gone");
     } else {
@@ -201,7 +201,7 @@ static void examine_state(struct survey *survey, strings *prefixes)
         VEC_EACH (path, &state.all) {
             const char *local = localise(&survey->folder, *path);
             if (strcmp(*path, state.latest) != 0 &&
-                !has_index(&survey->folder, local ? local : path_name(*path)))
+                !has_index(&survey->folder, local ? local : path_last_name(*path)))
                 problem_add(&survey->warnings, FOUND_DANGLING, STATE_FILE, NO_SHARD,
                             "also lists %s, which is gone", *path);
         }

@@ -1,7 +1,7 @@
 /* safetensors and torch.save files that a script laid out as it liked. A checkpoint is a subfolder,
  * the files whose names have the same step, a file called "best" or the like, or all the rest. */
+#include "sim/inspect/copies.h"
 #include "sim/inspect/format.h"
-#include "sim/inspect/weights/copies.h"
 #include "sim/inspect/weights/files.h"
 
 struct group {
@@ -20,7 +20,7 @@ static bool holds_kind(struct folder *folder, const char *path, enum weights_kin
         return weights_kind(folder, path) == kind;
     strings paths = {0};
     bool found = false;
-    weights_gather(folder, path, &paths, NULL);
+    folder_gather(folder, path, &paths, NULL);
     VEC_EACH (inner, &paths)
         found = found || weights_kind(folder, *inner) == kind;
     strings_free(&paths);
@@ -65,7 +65,7 @@ static void add_file(groups *all, const char *name)
     if (!home)
         *(home = VEC_ADD(all)) = (struct group){.name = xstrdup(unit), .step = step};
     VEC_PUSH(&home->paths, xstrdup(name));
-    VEC_PUSH(&home->roles, weights_role(unit));
+    VEC_PUSH(&home->roles, role_in_checkpoint(unit));
     free(unit);
 }
 
@@ -73,11 +73,11 @@ static void add_folder(groups *all, struct folder *folder, const char *name)
 {
     struct group *group = VEC_ADD(all);
     *group = (struct group){xstrdup(name), step_in_name(name, NULL), .is_folder = true};
-    weights_gather(folder, name, &group->paths, &group->problems);
+    folder_gather(folder, name, &group->paths, &group->problems);
     VEC_EACH (path, &group->paths) {
         char *unit = weights_unit(*path);
         if (weights_kind(folder, *path))
-            VEC_PUSH(&group->roles, weights_role(unit));
+            VEC_PUSH(&group->roles, role_in_checkpoint(unit));
         free(unit);
     }
 }
@@ -117,9 +117,9 @@ static void find_missing_files(const groups *all, struct group *group)
 static void examine_group(struct survey *survey, struct group *group)
 {
     bool is_the_rest = !group->is_folder && group->step == NO_STEP && !stands_alone(group->name);
-    struct found_checkpoint checkpoint =
-        checkpoint_named(is_the_rest && group->roles.count > 1 ? "." : group->name,
-                         is_the_rest ? stated_step(path_name(survey->folder.root)) : group->step);
+    struct found_checkpoint checkpoint = checkpoint_named(
+        is_the_rest && group->roles.count > 1 ? "." : group->name,
+        is_the_rest ? stated_step(path_last_name(survey->folder.root)) : group->step);
     checkpoint.problems = group->problems;
     weights_examine(survey, &group->paths, &checkpoint);
     survey_add(survey, &checkpoint);

@@ -2,32 +2,22 @@
 
 #include <inttypes.h>
 
+#include "sim/inspect/layout/own_shard.h"
 #include "sim/inspect/source.h"
 #include "sim/inspect/torch/archive.h"
 #include "sim/inspect/weights/safetensors.h"
 
 #define INDEX_SUFFIX ".index.json"
-#define MAX_FOLDER_DEPTH 3
 
 char *weights_unit(const char *path)
 {
-    const char *name = path_name(path);
+    const char *name = path_last_name(path);
     struct shard_name shard;
     if (ends_with(path, INDEX_SUFFIX))
         return xasprintf("%.*s", (int)(strlen(path) - strlen(INDEX_SUFFIX)), path);
     if (parse_shard_name(name, &shard))
         return xasprintf("%.*s%s", (int)(name - path) + shard.stem_length, path, shard.suffix);
     return xstrdup(path);
-}
-
-char *weights_role(const char *path)
-{
-    const char *slash = strchr(path, '/');
-    char *role;
-    if (slash)
-        return xstrdup(slash + 1);
-    step_in_name(path, &role);
-    return role;
 }
 
 static bool is_named_for_torch(const char *name)
@@ -48,48 +38,24 @@ static bool is_named_for_torch(const char *name)
 bool weights_is_named(const char *path)
 {
     char *unit = weights_unit(path);
-    bool named = ends_with(unit, ".safetensors") || is_named_for_torch(path_name(unit));
+    bool named = ends_with(unit, ".safetensors") || is_named_for_torch(path_last_name(unit));
     free(unit);
     return named;
 }
 
 enum weights_kind weights_kind(struct folder *folder, const char *path)
 {
-    if (starts_with(path_name(path), "._")) /* macOS adds one beside each file that it copies */
+    if (starts_with(path_last_name(path),
+                    "._")) /* macOS adds one beside each file that it copies */
         return WEIGHTS_NONE;
     char *unit = weights_unit(path);
     enum weights_kind kind = WEIGHTS_NONE;
     if (ends_with(unit, ".safetensors"))
         kind = WEIGHTS_SAFETENSORS;
-    else if (is_named_for_torch(path_name(unit)) || torch_has_magic(folder, path))
+    else if (is_named_for_torch(path_last_name(unit)) || torch_has_magic(folder, path))
         kind = WEIGHTS_TORCH;
     free(unit);
     return kind && folder_is_folder(folder, path) ? WEIGHTS_NONE : kind;
-}
-
-static void gather(struct folder *folder, const char *path, int depth, strings *paths,
-                   problem_list *problems)
-{
-    strings names = {0};
-    struct error error;
-    int result = folder_list(folder, path, &names, &error);
-    if (problems)
-        problem_from(problems, result, path, NO_SHARD, &error);
-    VEC_EACH (name, &names) {
-        char *inner = join_names(path, *name);
-        if (!folder_is_folder(folder, inner))
-            VEC_PUSH(paths, xstrdup(inner));
-        else if (depth > 0)
-            gather(folder, inner, depth - 1, paths, problems);
-        free(inner);
-    }
-    strings_free(&names);
-}
-
-void weights_gather(struct folder *folder, const char *path, strings *paths, problem_list *problems)
-{
-    gather(folder, path, MAX_FOLDER_DEPTH, paths, problems);
-    strings_sort(paths);
 }
 
 bool weights_note_leftover(struct survey *survey, const char *name)
@@ -114,7 +80,14 @@ struct unit {
 static void examine_file(const struct unit *unit, const char *path, int shard)
 {
     VEC_PUSH(&unit->checkpoint->files, xstrdup(path));
-    if (unit->kind == WEIGHTS_SAFETENSORS)
+    struct own_shard own;
+    struct error error;
+    if (unit->kind == WEIGHTS_SAFETENSORS && own_shard_recognise(&unit->survey->folder, path))
+        problem_from(&unit->checkpoint->problems,
+                     own_shard_examine(&unit->survey->folder, path, unit->prefix, unit->checkpoint,
+                                       &own, &error),
+                     path, shard, &error);
+    else if (unit->kind == WEIGHTS_SAFETENSORS)
         safetensors_examine(&unit->survey->folder, path, shard, unit->prefix, unit->checkpoint);
     else
         torch_examine(unit->survey, path, shard, unit->prefix, unit->checkpoint);
@@ -157,7 +130,7 @@ static void check_one_step(const struct unit *unit, size_t first)
         if (a->version != NO_VERSION && b->version != NO_VERSION && a->version != b->version)
             problem_add(&checkpoint->problems, FOUND_MIXED, b->pieces.items[0].file, NO_SHARD,
                         "is of step %" PRId64 ", but %s is of step %" PRId64, b->version,
-                        path_name(a->pieces.items[0].file), a->version);
+                        path_last_name(a->pieces.items[0].file), a->version);
     }
 }
 
@@ -193,7 +166,7 @@ static void examine_index(struct unit unit, const char *index_path, const string
         result = list_shards(map, &shards, &error);
     problem_from(&checkpoint->problems, result, index_path, NO_SHARD, &error);
     for (size_t i = 0; result == 0 && i < shards.count; i++) {
-        char *path = xasprintf("%.*s%s", (int)(path_name(index_path) - index_path), index_path,
+        char *path = xasprintf("%.*s%s", (int)(path_last_name(index_path) - index_path), index_path,
                                shards.items[i]);
         size_t tensors = checkpoint->tensors.count, problems = checkpoint->problems.count;
         examine_file(&unit, path, (int)i);
@@ -217,7 +190,7 @@ static void examine_orphans(const struct unit *unit, const char *index_path, con
     VEC_EACH (path, paths) {
         struct shard_name shard;
         char *owner = weights_unit(*path);
-        if (strcmp(owner, unit->path) == 0 && parse_shard_name(path_name(*path), &shard)) {
+        if (strcmp(owner, unit->path) == 0 && parse_shard_name(path_last_name(*path), &shard)) {
             examine_file(unit, *path, (int)found++);
             expected = shard.count;
         }
@@ -253,18 +226,18 @@ void weights_examine(struct survey *survey, const strings *paths,
     strings units = {0};
     VEC_EACH (path, paths) {
         checkpoint->size += folder_file_size(folder, *path);
-        if (!weights_note_leftover(survey, path_name(*path)) && weights_kind(folder, *path))
+        if (!weights_note_leftover(survey, path_last_name(*path)) && weights_kind(folder, *path))
             VEC_PUSH(&units, weights_unit(*path));
     }
     names_sort_unique(&units);
     /* The model's tensors keep their own names; any others' begin with their file's. */
     const char *model = units.count ? units.items[0] : NULL;
     VEC_EACH (path, &units)
-        if (strstr(path_name(*path), "model") &&
-            (!strstr(path_name(model), "model") || ends_with(*path, ".safetensors")))
+        if (strstr(path_last_name(*path), "model") &&
+            (!strstr(path_last_name(model), "model") || ends_with(*path, ".safetensors")))
             model = *path;
     VEC_EACH (path, &units) {
-        char *role = weights_role(*path);
+        char *role = role_in_checkpoint(*path);
         char *prefix = *path == model ? xstrdup("") : xasprintf("%s:", role);
         enum weights_kind kind =
             ends_with(*path, ".safetensors") ? WEIGHTS_SAFETENSORS : WEIGHTS_TORCH;

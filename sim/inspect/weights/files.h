@@ -15,14 +15,6 @@ bool weights_is_named(const char *path);
  * caller frees it. */
 char *weights_unit(const char *path);
 
-/* What a unit is called in every checkpoint: without its checkpoint's folder, or else without the
- * step in its name. The caller frees it. */
-char *weights_role(const char *path);
-
-/* Appends the paths of the files in `path` and in the folders below it, sorted. */
-void weights_gather(struct folder *folder, const char *path, strings *paths,
-                    problem_list *problems);
-
 /* Checks those of `paths` that hold weights, and counts the size of all. */
 void weights_examine(struct survey *survey, const strings *paths,
                      struct found_checkpoint *checkpoint);

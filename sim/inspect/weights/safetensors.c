@@ -1,5 +1,7 @@
 #include "sim/inspect/weights/safetensors.h"
 
+#include <ctype.h>
+
 #include "sim/inspect/source.h"
 
 /* The format allows 100 MB, which as a tree would take ten times that. This is 150,000 tensors. */
@@ -13,8 +15,8 @@ static int restate(struct error *error)
     return fail(error, "is not valid safetensors: %s", error->text);
 }
 
-static int read_header(struct source *source, struct buffer *start, struct safetensors *header,
-                       struct error *error)
+/* Gives the header's bytes, its length included. */
+static int locate_header(struct source *source, struct span *header, struct error *error)
 {
     uint8_t prefix[SAFETENSORS_PREFIX];
     struct span bytes = span_at(source, 0, source->size, error);
@@ -24,7 +26,33 @@ static int read_header(struct source *source, struct buffer *start, struct safet
     int64_t end = safetensors_header_end(prefix, (int64_t)source->size, error);
     if (end < 0)
         return restate(error);
-    bytes = span_at(source, 0, end, error);
+    uint64_t last;
+    bytes.at = end - 1;
+    TRY(span_number(&bytes, 1, &last));
+    if (last != '}' && !isspace((int)last))
+        return fail(error, "has a header that does not end where its length says");
+    if (end > MAX_HEADER_BYTES)
+        return damaged(error, FOUND_UNREADABLE, "has a header of over %d MiB",
+                       MAX_HEADER_BYTES >> 20);
+    *header = span_at(source, 0, end, error);
+    return 0;
+}
+
+int safetensors_check_length(struct folder *folder, const char *path, struct error *error)
+{
+    struct source source;
+    struct span header;
+    TRY(source_open(&source, folder, path, error));
+    int result = locate_header(&source, &header, error);
+    source_close(&source);
+    return result;
+}
+
+static int read_header(struct source *source, struct buffer *start, struct safetensors *header,
+                       struct error *error)
+{
+    struct span bytes;
+    TRY(locate_header(source, &bytes, error));
     TRY(span_read_rest(&bytes, MAX_HEADER_BYTES, start));
     if (safetensors_parse(start->data, (int64_t)source->size, header, error) < 0)
         return restate(error);
@@ -39,10 +67,12 @@ static int64_t step_in_metadata(const struct safetensors *header)
     return step < 0 || *text ? NO_VERSION : step;
 }
 
-struct found_tensor *safetensors_add_tensor(struct found_checkpoint *checkpoint, const char *name,
+struct found_tensor *safetensors_add_tensor(struct found_checkpoint *checkpoint, const char *prefix,
                                             const struct safetensor *stored, const char *path)
 {
+    char *name = xasprintf("%s%s", prefix, stored->name);
     struct found_tensor *tensor = tensor_add(checkpoint, name, stored->dtype);
+    free(name);
     for (size_t axis = 0; axis < stored->rank; axis++)
         VEC_PUSH(&tensor->shape, stored->shape[axis]);
     VEC_PUSH(&tensor->pieces, {xstrdup(path), stored->offset, stored->size});
@@ -62,11 +92,8 @@ void safetensors_examine(struct folder *folder, const char *path, int shard, con
     problem_from(&checkpoint->problems, result, path, shard, &error);
     checkpoint->unchecksummed = true;
     int64_t step = step_in_metadata(&header);
-    VEC_EACH (stored, &header.tensors) {
-        char *name = xasprintf("%s%s", prefix, stored->name);
-        safetensors_add_tensor(checkpoint, name, stored, path)->version = step;
-        free(name);
-    }
+    VEC_EACH (stored, &header.tensors)
+        safetensors_add_tensor(checkpoint, prefix, stored, path)->version = step;
     safetensors_free(&header);
     buffer_free(&start);
     source_close(&source);

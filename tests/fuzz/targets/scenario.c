@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct error error;
     scenarios read = {0};
-    char *path = join_names(fuzz_folder(), "scenario.yaml");
+    char *path = path_join(fuzz_folder(), "scenario.yaml");
     scenario_parse((const char *)data, size, path, NULL, 0, &read, &error);
     scenarios_free(&read);
     free(path);

@@ -6,7 +6,7 @@
 
 struct native_shard {
     struct span bytes; /* the whole file, which is not empty */
-    const char *name;
+    const char *path;
     struct found_checkpoint *checkpoint;
     int64_t version; /* the highest that the file states; starts as NO_VERSION */
 };

@@ -1,9 +1,10 @@
-/* A file is one Model message. */
+/* ElasticDL. A file is one Model message. */
 #include <stdio.h>
 
+#include "sim/inspect/format.h"
+#include "sim/inspect/layout/layout.h"
+#include "sim/inspect/layout/protobuf.h"
 #include "sim/inspect/messages.pb-c.h"
-#include "sim/inspect/native/protobuf.h"
-#include "sim/inspect/native/readers.h"
 #include "sim/inspect/tensorflow/dtype.h"
 
 enum { MODEL_VERSION = 1, MODEL_TABLE_INFO = 2, MODEL_DENSE = 3, MODEL_TABLE = 4 };

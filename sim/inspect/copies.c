@@ -1,9 +1,8 @@
-#include "sim/inspect/weights/copies.h"
+#include "sim/inspect/copies.h"
 
 #include <xxhash.h>
 
 #include "sim/inspect/source.h"
-#include "sim/inspect/weights/files.h"
 
 enum { SAMPLES = 8, SAMPLE_BYTES = 16 << 10 };
 
@@ -63,7 +62,7 @@ static bool same_content(struct folder *folder, const struct saved_file *a,
 /* Settings never change, and a job that draws no random numbers saves the same generator. */
 static bool may_be_constant(const char *path)
 {
-    const char *name = path_name(path);
+    const char *name = path_last_name(path);
     return strstr(name, "args") || strstr(name, "rng") || strstr(name, "random") ||
            strstr(name, "scaler");
 }
@@ -109,7 +108,7 @@ void find_stale_copies(struct survey *survey, change_rule *must_change)
             if (checkpoint->step == NO_STEP || may_be_constant(*path) ||
                 has_problem(checkpoint, *path) || sample(&survey->folder, *path, &file.sampled) < 0)
                 continue;
-            file.role = weights_role(*path);
+            file.role = role_in_checkpoint(*path);
             compare_with_earlier(survey, checkpoint, &file, &seen, must_change);
             VEC_PUSH(&seen, file);
         }

@@ -1,4 +1,4 @@
-#include "sim/inspect/native/protobuf.h"
+#include "sim/inspect/layout/protobuf.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,13 @@
-/* A file is one variable: a LoDTensor or a SelectedRows, each of which ends in a tensor. */
+/* PaddlePaddle Fluid. A file is one variable: a LoDTensor or a SelectedRows, each of which ends in
+ * a tensor. */
+#include <inttypes.h>
+
+#include "sim/inspect/format.h"
+#include "sim/inspect/layout/layout.h"
 #include "sim/inspect/messages.pb-c.h"
-#include "sim/inspect/native/readers.h"
 
 #define MAX_DESCRIPTION_BYTES 1024
+#define TABLE_FOLDER "__lookup_table__"
 
 static const struct {
     const char *name;
@@ -62,7 +67,7 @@ int paddle_read_tensor(struct native_shard *shard)
         TRY(span_number(&shard->bytes, 8, &size));
         TRY(span_take(&shard->bytes, size, NULL));
     }
-    return read_values(shard, shard->name);
+    return read_values(shard, path_last_name(shard->path));
 }
 
 int paddle_read_rows(struct native_shard *shard)
@@ -74,8 +79,8 @@ int paddle_read_rows(struct native_shard *shard)
         return fail(shard->bytes.error, "has an impossible number of rows");
     TRY(span_take(&shard->bytes, 8 * (rows + 1), NULL)); /* the ids, and the table's height */
 
-    const char *suffix = strrchr(shard->name, '_');
-    char *table = xasprintf("%.*s", suffix ? (int)(suffix - shard->name) : -1, shard->name);
+    const char *name = path_last_name(shard->path), *suffix = strrchr(name, '_');
+    char *table = xasprintf("%.*s", suffix ? (int)(suffix - name) : -1, name);
     int result = read_values(shard, table);
     free(table);
     TRY(result);

@@ -1,4 +1,4 @@
-/* Nothing ties a safetensors or torch.save file to its save. A stale one shows only by being the
+/* Where nothing ties a file to its save, a stale one shows only by being the
  * same as its counterpart in an earlier checkpoint, which a frozen one is too. */
 #pragma once
 #include "sim/inspect/survey.h"

@@ -1,6 +1,8 @@
-/* A file is one BlobProtos message: lists of versions, names and blobs, matched by position. */
-#include "sim/inspect/native/protobuf.h"
-#include "sim/inspect/native/readers.h"
+/* SINGA. A file is one BlobProtos message: lists of versions, names and blobs, matched by position.
+ */
+#include "sim/inspect/format.h"
+#include "sim/inspect/layout/layout.h"
+#include "sim/inspect/layout/protobuf.h"
 
 enum { BLOBS_ID = 2, BLOBS_VERSION = 3, BLOBS_NAME = 4, BLOBS_BLOB = 5 };
 enum { BLOB_SHAPE = 1, BLOB_DATA = 2 };

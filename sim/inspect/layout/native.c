@@ -1,4 +1,4 @@
-#include "sim/inspect/native/readers.h"
+#include "sim/inspect/layout/native.h"
 
 #include <inttypes.h>
 

@@ -1,0 +1,190 @@
+#include "sim/inspect/layout/layout.h"
+
+#include "sim/inspect/layout/own_shard.h"
+#include "sim/inspect/layout/parts.h"
+#include "sim/scenario/scenario.h"
+
+const struct protocol *preset_protocol(const char *preset)
+{
+    static scenarios loaded;
+    VEC_EACH (scenario, &loaded)
+        if (strcmp(scenario->launches.items[0].job.protocol.name, preset) == 0)
+            return &scenario->launches.items[0].job.protocol;
+    struct error error;
+    char *text = xasprintf("protocol: %s\n", preset);
+    if (scenario_parse(text, strlen(text), preset, NULL, 0, &loaded, &error) < 0)
+        die("%s", error.text);
+    free(text);
+    return &loaded.items[loaded.count - 1].launches.items[0].job.protocol;
+}
+
+static struct layout_scan scan_start(struct folder *folder, const struct protocol *protocol)
+{
+    struct layout_scan scan = {.protocol = protocol, .files = confined_to(folder)};
+    scan.files.lenient = true;
+    return scan;
+}
+
+struct evidence {
+    bool named; /* a file is named as the protocol's are */
+    bool own;   /* and one such is a shard of ckptsim's */
+};
+
+/* Looks at what the plans write and read, under whatever name it would have on the way. */
+static void weigh_plan(struct layout_scan *scan, const plan *rows, struct evidence *evidence)
+{
+    VEC_EACH (row, rows) {
+        if ((row->op != OP_READ && row->op != OP_WRITE) || row->content != CONTENT_STATE)
+            continue;
+        struct fields fields = {-1, -1, -1, -1, .checkpoint = scan->protocol->layout.checkpoint};
+        char *pattern = template_format(row->path, &fields);
+        matches found = {0};
+        path_match(&scan->files.table, ".", pattern, &NO_FIELDS, &found);
+        evidence->named |= found.count > 0;
+        VEC_EACH (file, &found)
+            evidence->own = evidence->own || own_shard_recognise(scan->files.folder, file->path);
+        matches_free(&found);
+        free(pattern);
+    }
+}
+
+static struct evidence weigh(struct folder *folder, const struct protocol *protocol)
+{
+    struct layout_scan scan = scan_start(folder, protocol);
+    struct evidence evidence = {0};
+    weigh_plan(&scan, &protocol->restore, &evidence);
+    weigh_plan(&scan, &protocol->save, &evidence);
+    confined_close(&scan.files);
+    return evidence;
+}
+
+bool layout_recognise(struct folder *folder, const struct protocol *protocol,
+                      enum written_by writer)
+{
+    struct evidence evidence = weigh(folder, protocol);
+    return writer == BY_CKPTSIM ? evidence.own : evidence.named;
+}
+
+/* Whether an entry of the folder is where `template`, which has a {unique} in it, begins. */
+static bool starts_template(const struct layout *layout, const char *template, const char *entry)
+{
+    if (!template)
+        return false;
+    char *pattern = template_format(template, &(struct fields){-1, -1, -1, -1, layout->checkpoint});
+    pattern[strcspn(pattern, "/")] = '\0';
+    bool fits =
+        strstr(pattern, "{unique}") && template_match(pattern, entry, true, &NO_FIELDS) >= 0;
+    free(pattern);
+    return fits;
+}
+
+static void note_leftover(struct layout_scan *scan, const char *entry)
+{
+    const struct protocol *protocol = scan->protocol;
+    const char *what = NULL;
+    VEC_EACH (row, &protocol->save)
+        if (starts_template(&protocol->layout, row->path, entry) ||
+            starts_template(&protocol->layout, row->via, entry))
+            what = "is left from a save that never finished";
+    VEC_EACH (row, &protocol->restore)
+        if (row->op == OP_SET_ASIDE && starts_template(&protocol->layout, row->to, entry))
+            what = "was set aside, and no longer counts as a checkpoint";
+    if (what)
+        problem_add(&scan->survey->warnings, FOUND_LEFTOVER, entry, NO_SHARD, "%s", what);
+}
+
+static void examine_entry(struct layout_scan *scan, const struct catalog_entry *entry,
+                          int64_t order)
+{
+    struct survey *survey = scan->survey;
+    bool counts_steps = layout_counts_steps(&scan->protocol->layout);
+    struct found_checkpoint checkpoint =
+        checkpoint_named(entry->name, counts_steps ? entry->facts.number : NO_STEP);
+    checkpoint.order = order;
+    checkpoint.unchecksummed = scan->native != NULL;
+    VEC_EACH (member, &entry->members) {
+        strings paths = {0};
+        folder_gather(&survey->folder, *member, &paths, NULL);
+        checkpoint.size += folder_file_size(&survey->folder, *member);
+        VEC_EACH (path, &paths)
+            checkpoint.size += folder_file_size(&survey->folder, *path);
+        strings_free(&paths);
+    }
+    parts_examine(scan, &checkpoint);
+    if (scan->native && scan->native->examine_extras)
+        scan->native->examine_extras(survey, &checkpoint);
+    if (!entry->facts.valid && !checkpoint.problems.count)
+        problem_add(&checkpoint.problems, FOUND_CORRUPT, entry->name, NO_SHARD,
+                    "holds other files beside its shards, so a resume takes it for incomplete");
+    survey_add(survey, &checkpoint);
+}
+
+static bool verifies(const struct protocol *protocol)
+{
+    VEC_EACH (row, &protocol->restore)
+        if (row->op == OP_READ && row->verify != VERIFY_NONE)
+            return true;
+    return false;
+}
+
+static const char *summary_of(const struct decision *decision)
+{
+    const struct builtin_decision *builtin = builtin_decisions;
+    while (strcmp(builtin->name, decision->name) != 0 || !builtin->functions.select)
+        builtin++;
+    return builtin->summary;
+}
+
+static void predict_resume(struct layout_scan *scan)
+{
+    const struct decision *select = &scan->protocol->decisions[DECIDE_SELECT];
+    struct ckptsim_checkpoint *facts = catalog_facts(&scan->catalog);
+    struct ckptsim_select_query query = {facts, scan->catalog.entries.count};
+    struct ckptsim_select_answer answer = {xcalloc(query.count + 1, sizeof *answer.order)};
+    struct error error;
+    if (decision_make(select, DECIDE_SELECT, &query, &answer, &error) < 0)
+        die("%s", error.text);
+    survey_resumes(scan->survey, NULL, "%s",
+                   answer.count ? "every checkpoint that it would try is damaged"
+                                : "it finds no checkpoint that it counts as complete");
+    for (size_t i = 0; i < answer.count; i++) {
+        const char *name = facts[answer.order[i]].name;
+        if (!verifies(scan->protocol) || !checkpoint_is_damaged(survey_find(scan->survey, name))) {
+            survey_resumes(scan->survey, name, "its rule: %s", summary_of(select));
+            break;
+        }
+    }
+    free(answer.order);
+    free(facts);
+}
+
+void layout_examine(struct survey *survey, const struct protocol *protocol,
+                    const struct native_format *native)
+{
+    struct layout_scan scan = scan_start(&survey->folder, protocol);
+    struct error error;
+    scan.survey = survey;
+    scan.native = native && !weigh(&survey->folder, protocol).own ? native : NULL;
+    if (catalog_scan(&scan.files.table, &protocol->layout, ".", &scan.catalog, &error) < 0)
+        die("%s", error.text);
+    /* Where the commit sequence is lost, a checkpoint follows the one with the number before. */
+    int64_t order = 0;
+    VEC_EACH (entry, &scan.catalog.entries) {
+        order = !protocol->layout.manifest              ? entry->facts.number
+                : entry->facts.sequence == CKPTSIM_NONE ? order
+                                                        : entry->facts.sequence;
+        examine_entry(&scan, entry, order);
+    }
+    VEC_EACH (other, &scan.catalog.others)
+        note_leftover(&scan, *other);
+    survey_sort(survey);
+    if (scan.native)
+        find_stale_copies(survey, native->must_change);
+    predict_resume(&scan);
+
+    VEC_EACH (count, &scan.counts)
+        free(count->role);
+    VEC_FREE(&scan.counts);
+    catalog_free(&scan.catalog);
+    confined_close(&scan.files);
+}

@@ -1,0 +1,26 @@
+/* A folder that is laid out as one of the presets. The preset says which files a checkpoint needs
+ * and which checkpoint a resume takes. The files are ckptsim's shards, or the real system's. */
+#pragma once
+#include "runtime/protocol/catalog.h"
+#include "sim/inspect/copies.h"
+#include "sim/inspect/layout/native.h"
+
+/* How the real system's files are read. */
+struct native_format {
+    native_reader *read;
+    /* The version that a file states is the step of its checkpoint. */
+    bool version_is_step;
+    change_rule *must_change; /* see find_stale_copies */
+    /* Checks what the preset does not model, and may set the step. NULL if there is nothing. */
+    void (*examine_extras)(struct survey *survey, struct found_checkpoint *checkpoint);
+};
+
+/* It lasts as long as the process. */
+const struct protocol *preset_protocol(const char *preset);
+
+enum written_by { BY_ANYONE, BY_CKPTSIM };
+bool layout_recognise(struct folder *folder, const struct protocol *protocol,
+                      enum written_by writer);
+/* `native` is NULL if the files can only be ckptsim's. */
+void layout_examine(struct survey *survey, const struct protocol *protocol,
+                    const struct native_format *native);

@@ -1,0 +1,297 @@
+#include "sim/inspect/layout/parts.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runtime/checkpoint/manifest.h"
+#include "sim/inspect/layout/own_shard.h"
+
+/* A file's name may claim any number. Beyond this many, missing shards are not named one by one. */
+#define MAX_SHARDS 4096
+
+/* A file that was read without fault. */
+struct part {
+    char *path;
+    int shard;
+    int64_t step; /* that it states, or NO_STEP */
+};
+
+struct review {
+    struct layout_scan *scan;
+    struct folder *folder;
+    struct found_checkpoint *checkpoint;
+    struct fields fields;
+    struct manifest manifest; /* without shards if there is no usable one */
+    VEC(struct part) parts;
+};
+
+static void drop_match(matches *found, size_t index)
+{
+    free(found->items[index].path);
+    VEC_REMOVE(found, index);
+}
+
+matches parts_matching(struct layout_scan *scan, const char *name, const char *template)
+{
+    const struct layout *layout = &scan->protocol->layout;
+    struct fields fields = layout_fields(layout, name);
+    char *marker = template_format(layout->marker ? layout->marker : "", &fields);
+    matches found = {0};
+    path_match(&scan->files.table, ".", template, &fields, &found); /* lenient, so it succeeds */
+    for (size_t i = found.count; i-- > 0;)
+        if (strcmp(found.items[i].path, marker) == 0)
+            drop_match(&found, i);
+    free(marker);
+    return found;
+}
+
+static void read_manifest(struct review *review)
+{
+    struct found_checkpoint *checkpoint = review->checkpoint;
+    char *path = template_format(review->scan->protocol->layout.manifest, &review->fields);
+    struct error error;
+    int result = source_check(review->folder, path, &error);
+    if (result == 0 &&
+        (result = manifest_read(&review->scan->files.table, path, &review->manifest, &error)) < 0)
+        result = restate_load_failure(result, path, &error);
+    int64_t step = review->manifest.progress.step;
+    if (result == 0 && checkpoint->step == NO_STEP)
+        checkpoint->step = step;
+    if (result == 0 && checkpoint->step != step)
+        result = damaged(&error, FOUND_STALE, "is of step %" PRId64 ", not %" PRId64, step,
+                         checkpoint->step);
+    if (problem_from(&checkpoint->problems, result, path, NO_SHARD, &error))
+        manifest_free(&review->manifest);
+    free(path);
+}
+
+static int read_own(struct review *review, const struct match *file, struct part *part,
+                    int64_t *count, struct error *error)
+{
+    struct own_shard shard;
+    TRY(own_shard_examine(review->folder, file->path, "", review->checkpoint, &shard, error));
+    const struct shard_label *label = &shard.summary.label;
+    part->step = shard.summary.step;
+    if (part->shard != NO_SHARD && part->shard != label->shard)
+        return damaged(error, FOUND_STALE, "holds shard %d", label->shard);
+    if (file->fields.shards >= 0 && file->fields.shards != label->shards)
+        return damaged(error, FOUND_STALE, "is from a save of %d shards", label->shards);
+    if (part->shard != NO_SHARD)
+        *count = MAX(*count, label->shards);
+    if ((size_t)part->shard >= review->manifest.shards.count)
+        return 0;
+    const struct file_sum *listed = &review->manifest.shards.items[part->shard].sum;
+    if (listed->size != shard.sum.size || listed->checksum != shard.sum.checksum)
+        return damaged(error, FOUND_STALE,
+                       "is not the file that the manifest lists: it is from a "
+                       "save of step %" PRId64,
+                       part->step);
+    return 0;
+}
+
+/* A protobuf that is cut between two fields still parses. */
+static int check_tensor_count(struct review *review, const struct match *file, size_t tensors,
+                              struct error *error)
+{
+    char *role = role_in_checkpoint(file->path);
+    int result = 0;
+    VEC_EACH (before, &review->scan->counts) {
+        if (strcmp(before->role, role) != 0)
+            continue;
+        if (tensors < before->tensors && file->fields.shards >= 0)
+            result = damaged(error, FOUND_TRUNCATED,
+                             "holds %zu tensors, but held %zu in an "
+                             "earlier checkpoint",
+                             tensors, before->tensors);
+        before->tensors = MAX(before->tensors, tensors);
+        free(role);
+        return result;
+    }
+    VEC_PUSH(&review->scan->counts, {role, tensors});
+    return 0;
+}
+
+static int read_native(struct review *review, const struct match *file, struct part *part,
+                       struct error *error)
+{
+    struct found_checkpoint *checkpoint = review->checkpoint;
+    size_t before = checkpoint->tensors.count;
+    struct source source;
+    TRY(source_open(&source, review->folder, file->path, error));
+    struct native_shard shard = {span_at(&source, 0, source.size, error), file->path, checkpoint,
+                                 NO_VERSION};
+    int result = source.size ? review->scan->native->read(&shard)
+                             : damaged(error, FOUND_TRUNCATED, "is empty");
+    source_close(&source);
+    TRY(result);
+    part->step = MAX(shard.version, NO_STEP);
+    VEC_PUSH(&checkpoint->files, xstrdup(file->path));
+    return check_tensor_count(review, file, checkpoint->tensors.count - before, error);
+}
+
+/* Raises `count` to the number of shards that the file says there are. */
+static void read_part(struct review *review, const struct match *file, int64_t *count)
+{
+    struct part part = {.shard = (int)MIN(file->fields.shard, MAX_SHARDS), .step = NO_STEP};
+    struct error error;
+    int result = review->scan->native ? read_native(review, file, &part, &error)
+                                      : read_own(review, file, &part, count, &error);
+    if (problem_from(&review->checkpoint->problems, result, file->path, part.shard, &error))
+        return;
+    part.path = xstrdup(file->path);
+    VEC_PUSH(&review->parts, part);
+}
+
+/* The number of shards that the manifest or the files' names state, or 0. Drops the files that do
+ * not fit it; a resume that follows a manifest never sees those. */
+static int64_t stated_count(struct review *review, matches *found)
+{
+    int64_t count = (int64_t)review->manifest.shards.count;
+    problem_list *list = count ? &review->scan->survey->warnings : &review->checkpoint->problems;
+    if (!count && found->count)
+        count = MAX(found->items[0].fields.shards, 0);
+    for (size_t i = found->count; i-- > 0;) {
+        const struct fields *fields = &found->items[i].fields;
+        if (fields->shards < 0 || (fields->shards == count && fields->shard < count))
+            continue;
+        problem_add(list, FOUND_MIXED, found->items[i].path, NO_SHARD,
+                    "does not belong in a checkpoint of %" PRId64 " shards", count);
+        drop_match(found, i);
+    }
+    return count;
+}
+
+/* The template with a file's parameter filled in. A {param} is taken to end the path, or to be
+ * followed only by {shard}. */
+static char *with_parameter(const char *template, const char *name, const char *path)
+{
+    if (!strstr(template, "{param}"))
+        return xstrdup(template);
+    size_t length = strlen(path);
+    bool sharded = strstr(template, "{shard");
+    while (sharded && length && isdigit((unsigned char)path[length - 1]))
+        length--;
+    return xasprintf("{checkpoint}%.*s%s", (int)(length - strlen(name)), path + strlen(name),
+                     sharded ? "{shard}" : "");
+}
+
+/* Where nothing lists a checkpoint's files, the folder's other checkpoints show what they are.
+ * Gives the most shards that any has. */
+static int64_t usual_files(struct layout_scan *scan, const char *template, strings *patterns)
+{
+    int64_t count = 0;
+    if (!strstr(template, "{param}"))
+        VEC_PUSH(patterns, xstrdup(template));
+    VEC_EACH (entry, &scan->catalog.entries) {
+        matches found = parts_matching(scan, entry->name, template);
+        VEC_EACH (file, &found) {
+            count = MAX(count, file->fields.shard + 1);
+            VEC_PUSH(patterns, with_parameter(template, entry->name, file->path));
+        }
+        matches_free(&found);
+    }
+    names_sort_unique(patterns);
+    return count;
+}
+
+static void require(struct review *review, const char *pattern, int shard, int64_t count,
+                    const matches *found)
+{
+    struct fields fields = review->fields;
+    fields.shard = shard;
+    fields.shards = count;
+    char *path = template_format(pattern, &fields);
+    bool present = false;
+    VEC_EACH (file, found)
+        present = present || strcmp(file->path, path) == 0;
+    struct error error;
+    if (!present) {
+        int result = source_check(review->folder, path, &error);
+        problem_from(
+            &review->checkpoint->problems,
+            result < 0 ? result
+                       : damaged(&error, FOUND_UNREADABLE, "is in a folder that cannot be listed"),
+            path, shard, &error);
+    }
+    free(path);
+}
+
+static void examine_template(struct review *review, const char *template)
+{
+    struct found_checkpoint *checkpoint = review->checkpoint;
+    matches found = parts_matching(review->scan, checkpoint->name, template);
+    strings patterns = {0};
+    int64_t usual = usual_files(review->scan, template, &patterns), labelled = 0;
+    int64_t count = stated_count(review, &found);
+    VEC_EACH (file, &found)
+        read_part(review, file, &labelled);
+    count = count ? count : labelled ? labelled : MAX(usual, 1);
+    if (count > MAX_SHARDS)
+        problem_add(&checkpoint->problems, FOUND_UNREADABLE, checkpoint->name, NO_SHARD,
+                    "claims %" PRId64 " shards; the limit is %d", count, MAX_SHARDS);
+    bool sharded = strstr(template, "{shard");
+    VEC_EACH (pattern, &patterns)
+        for (int shard = 0; shard < (sharded ? count : 1) && count <= MAX_SHARDS; shard++)
+            require(review, *pattern, sharded ? shard : NO_SHARD, count, &found);
+    checkpoint->shards =
+        MAX(checkpoint->shards, sharded && patterns.count ? (int)MIN(count, MAX_SHARDS) : 1);
+    strings_free(&patterns);
+    matches_free(&found);
+}
+
+static void check_steps(struct review *review)
+{
+    struct found_checkpoint *checkpoint = review->checkpoint;
+    const struct native_format *native = review->scan->native;
+    bool exact = !native || native->version_is_step;
+    int64_t highest = NO_STEP;
+    VEC_EACH (part, &review->parts)
+        highest = MAX(highest, part->step);
+    if (exact && checkpoint->step == NO_STEP)
+        checkpoint->step = highest;
+    VEC_EACH (part, &review->parts) {
+        if (part->step == NO_STEP)
+            continue;
+        if (exact && part->step != checkpoint->step)
+            problem_add(&checkpoint->problems,
+                        part->step < checkpoint->step ? FOUND_STALE : FOUND_MIXED, part->path,
+                        part->shard, "is of step %" PRId64 ", not %" PRId64, part->step,
+                        checkpoint->step);
+        /* A save may miss an update that is under way. */
+        if (!exact && part->step < highest - 1)
+            problem_add(&checkpoint->problems, FOUND_STALE, part->path, part->shard,
+                        "is at version %" PRId64 ", and others at %" PRId64, part->step, highest);
+    }
+}
+
+static void check_marker(struct review *review)
+{
+    char *path = template_format(review->scan->protocol->layout.marker, &review->fields);
+    struct error error;
+    int result = source_check(review->folder, path, &error);
+    problem_from(&review->checkpoint->problems, result, path, NO_SHARD, &error);
+    free(path);
+}
+
+void parts_examine(struct layout_scan *scan, struct found_checkpoint *checkpoint)
+{
+    const struct layout *layout = &scan->protocol->layout;
+    struct review review = {scan, &scan->survey->folder, checkpoint,
+                            layout_fields(layout, checkpoint->name)};
+    if (layout->manifest)
+        read_manifest(&review);
+    if (layout->marker)
+        check_marker(&review);
+    VEC_EACH (row, &scan->protocol->restore)
+        if (row->op == OP_READ && row->content == CONTENT_STATE)
+            examine_template(&review, row->path);
+    if (!review.parts.count && !checkpoint->problems.count)
+        problem_add(&checkpoint->problems, FOUND_MISSING, checkpoint->name, NO_SHARD,
+                    "holds no parameters");
+    check_steps(&review);
+    VEC_EACH (part, &review.parts)
+        free(part->path);
+    VEC_FREE(&review.parts);
+    manifest_free(&review.manifest);
+}

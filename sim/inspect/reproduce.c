@@ -1,0 +1,282 @@
+#include "sim/inspect/reproduce.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "sim/inspect/format.h"
+#include "sim/inspect/layout/layout.h"
+#include "sim/scenario/keys.h"
+
+/* Steps that span more than this would take long to simulate, and are renumbered. */
+#define MAX_SPAN 20000
+#define RENUMBERED_GAP 10
+#define MAX_SAVES 32
+#define MAX_SIMULATED_SHARDS 128
+
+struct save {
+    const struct found_checkpoint *found; /* NULL for one that only lends a stale file */
+    int64_t step;
+    int shards;
+};
+
+struct script {
+    const struct survey *survey;
+    const struct protocol *protocol;
+    VEC(struct save) saves;
+    const struct found_checkpoint *pointed_at; /* NULL unless the pointer lags behind the newest */
+    strings *caveats;
+    strings damage;
+    struct buffer text;
+};
+
+static bool has_stale_file(const struct found_checkpoint *checkpoint)
+{
+    VEC_EACH (problem, &checkpoint->problems)
+        if (problem->kind == FOUND_STALE || problem->kind == FOUND_MIXED)
+            return true;
+    return false;
+}
+
+static void list_saves(struct script *script)
+{
+    const struct found_checkpoint *all = script->survey->checkpoints.items;
+    size_t count = script->survey->checkpoints.count, first = count - MIN(count, MAX_SAVES);
+    int shards = 1;
+    if (first)
+        VEC_PUSH(script->caveats, xasprintf("only the newest %d checkpoints are saved", MAX_SAVES));
+    for (size_t i = count; i-- > first;)
+        shards = all[i].shards ? all[i].shards : shards;
+    if (has_stale_file(&all[first]))
+        VEC_PUSH(&script->saves, {NULL, MAX(all[first].step, 0) - 1, shards});
+    for (size_t i = first; i < count; i++) {
+        shards = all[i].shards ? all[i].shards : shards;
+        VEC_PUSH(&script->saves, {&all[i], all[i].step, shards});
+    }
+    bool capped = false;
+    VEC_EACH (save, &script->saves) {
+        capped |= save->shards > MAX_SIMULATED_SHARDS;
+        save->shards = MIN(save->shards, MAX_SIMULATED_SHARDS);
+    }
+    if (capped)
+        VEC_PUSH(script->caveats,
+                 xasprintf("a checkpoint has at most %d shards", MAX_SIMULATED_SHARDS));
+}
+
+static bool saves_at_start(const struct script *script)
+{
+    return script->protocol->trigger.at_start != AT_START_NEVER;
+}
+
+static void renumber_if_need_be(struct script *script)
+{
+    struct save *saves = script->saves.items;
+    size_t count = script->saves.count;
+    bool usable = saves[0].step >= !saves_at_start(script) && saves[count - 1].step < MAX_STEPS &&
+                  saves[count - 1].step - saves[0].step <= MAX_SPAN;
+    for (size_t i = 1; i < count; i++)
+        usable &= saves[i].step > saves[i - 1].step;
+    if (usable)
+        return;
+    struct buffer note = {0};
+    buffer_printf(&note, "the steps are renumbered:");
+    for (size_t i = 0; i < count; i++) {
+        saves[i].step = RENUMBERED_GAP * (int64_t)(i + 1);
+        if (saves[i].found)
+            buffer_printf(&note, " %s is %" PRId64 "%s", saves[i].found->name, saves[i].step,
+                          i + 1 < count ? "," : "");
+    }
+    VEC_PUSH(script->caveats, buffer_take(&note));
+}
+
+/* The scenario's words for the file that has the problem, or NULL if it has no such file. */
+static char *target_of(const struct script *script, const struct save *save,
+                       const struct problem *problem)
+{
+    const struct layout *layout = &script->protocol->layout;
+    if (problem->shard != NO_SHARD)
+        return xasprintf("shard: %d", MIN(problem->shard, save->shards - 1));
+    const char *templates[] = {layout->manifest, layout->marker};
+    for (size_t i = 0; i < COUNT_OF(templates); i++) {
+        char *path = template_format(templates[i] ? templates[i] : "",
+                                     &(struct fields){.checkpoint = save->found->name});
+        bool same = strcmp(path, problem->file) == 0;
+        free(path);
+        if (same)
+            return xasprintf("file: \"%s\"", templates[i]);
+    }
+    return NULL;
+}
+
+static const char *damage_word(enum found kind)
+{
+    return kind == FOUND_TRUNCATED                      ? "truncate"
+           : kind == FOUND_CORRUPT                      ? "corrupt"
+           : kind == FOUND_STALE || kind == FOUND_MIXED ? "stale"
+                                                        : "remove";
+}
+
+static void add_damage(struct script *script, const char *word, int64_t step, const char *target)
+{
+    char *line = xasprintf("{damage: %s, checkpoint: %" PRId64 ", %s}", word, step, target);
+    VEC_EACH (earlier, &script->damage) {
+        if (strcmp(strchr(*earlier, ','), strchr(line, ',')) == 0) {
+            free(line);
+            return;
+        }
+    }
+    VEC_PUSH(&script->damage, line);
+}
+
+static void damage_save(struct script *script, const struct save *save)
+{
+    if (!save->found) {
+        VEC_PUSH(&script->damage,
+                 xasprintf("{damage: remove, checkpoint: %" PRId64 "}", save->step));
+        return;
+    }
+    VEC_EACH (problem, &save->found->problems) {
+        char *target = problem->kind == FOUND_UNREADABLE ? NULL : target_of(script, save, problem);
+        if (target)
+            add_damage(script, damage_word(problem->kind), save->step, target);
+        else
+            VEC_PUSH(script->caveats,
+                     xasprintf("not reproduced: %s %s", problem->file, problem->detail));
+        free(target);
+    }
+}
+
+static void damage_pointer(struct script *script)
+{
+    const struct survey *survey = script->survey;
+    const char *pointer = script->protocol->layout.pointer;
+    const struct found_checkpoint *taken = survey_find(survey, survey->resume_name);
+    if (!pointer || taken) {
+        script->pointed_at = pointer && taken != survey_newest(survey) ? taken : NULL;
+        return;
+    }
+    if (!survey->problems.count || survey->problems.items[0].kind != FOUND_MISSING)
+        VEC_PUSH(script->caveats,
+                 xasprintf("the file '%s' leads to no checkpoint; here it is removed, "
+                           "which has the same effect",
+                           pointer));
+    char *target = xasprintf("file: \"%s\"", pointer);
+    add_damage(script, "remove", script->saves.items[script->saves.count - 1].step, target);
+    free(target);
+}
+
+/* The row that writes `content`; of several, the last. */
+static const struct row *row_writing(const struct protocol *protocol, enum content content)
+{
+    const struct row *found = NULL;
+    VEC_EACH (row, &protocol->save)
+        found = row->op == OP_WRITE && row->content == content ? row : found;
+    return found;
+}
+
+static const char *shard_role(const struct script *script)
+{
+    return row_writing(script->protocol, CONTENT_STATE)->actor == ACTOR_WORKERS ? "workers" : "ps";
+}
+
+/* How many saves, from `first` on, one launch can make by saving at a fixed interval. */
+static size_t regular_run(const struct script *script, size_t first, int64_t *every)
+{
+    const struct save *saves = script->saves.items + first;
+    size_t left = script->saves.count - first, count = 1;
+    int64_t gap = left > 1 ? saves[1].step - saves[0].step : 0;
+    bool aligned =
+        gap && saves[0].step % gap == 0 && (!first || saves[-1].step >= saves[0].step - gap);
+    while (aligned && !script->pointed_at && count < left &&
+           saves[count].shards == saves[0].shards &&
+           saves[count].step - saves[count - 1].step == gap)
+        count++;
+    *every = count > 1 ? gap : MAX(saves[0].step, 1);
+    return count;
+}
+
+static void write_saving_launches(struct script *script)
+{
+    struct buffer *text = &script->text;
+    const struct save *saves = script->saves.items;
+    bool past_pointer = false;
+    for (size_t first = 0, count; first < script->saves.count; first += count) {
+        int64_t every;
+        count = regular_run(script, first, &every);
+        buffer_printf(text,
+                      "  - train: {steps: %" PRId64 "}\n    checkpoint: {every: %" PRId64 "}\n",
+                      saves[first + count - 1].step, every);
+        if (!first)
+            buffer_printf(text, "    start: fresh\n    start_step: %" PRId64 "\n",
+                          saves[0].step - !saves_at_start(script));
+        if (saves[first].shards != saves[script->saves.count - 1].shards)
+            buffer_printf(text, "    cluster: {%s: %d}\n", shard_role(script), saves[first].shards);
+        if (past_pointer)
+            buffer_printf(text, "    protocol: {skip: [save.%s]}\n",
+                          row_writing(script->protocol, CONTENT_POINTER)->name);
+        past_pointer |= script->pointed_at && saves[first].found == script->pointed_at;
+    }
+}
+
+/* Names come from the folder, and YAML ends a comment at more characters than a newline. */
+static void write_comment(struct buffer *text, const char *sentence)
+{
+    buffer_printf(text, "# ");
+    for (; *sentence; sentence++)
+        buffer_add(text, *sentence >= ' ' && *sentence <= '~' ? sentence : "?", 1);
+    buffer_printf(text, "\n");
+}
+
+static void write_expectation(struct script *script)
+{
+    const struct save *safe = NULL;
+    VEC_EACH (save, &script->saves)
+        safe = save->found && !checkpoint_is_damaged(save->found) ? save : safe;
+    write_comment(&script->text,
+                  "What a safe resume would do. The run fails if this protocol does otherwise.");
+    if (safe)
+        buffer_printf(&script->text, "expect: {resumed_from: %" PRId64 "}\n", safe->step);
+    else
+        buffer_printf(&script->text, "expect: {outcome: failed, resumed_from: null}\n");
+}
+
+static void write_scenario(struct script *script)
+{
+    struct buffer *text = &script->text;
+    const struct save *last = &script->saves.items[script->saves.count - 1];
+    VEC_EACH (caveat, script->caveats)
+        write_comment(text, *caveat);
+    /* Without slots, a protocol that does not save them is judged on the damage alone. */
+    buffer_printf(text,
+                  "description: A resume from a folder like the one that was inspected.\n"
+                  "protocol: %s\ncluster: {%s: %d, evaluator: false}\n"
+                  "train: {steps: %" PRId64 ", optimizer: sgd}\ncheckpoint: {keep: 0}\nlaunches:\n",
+                  script->protocol->name, shard_role(script), last->shards, last->step + 1);
+    write_saving_launches(script);
+    buffer_printf(text, "  - checkpoint: {every: 0}\n%s",
+                  script->damage.count ? "    before:\n" : "");
+    VEC_EACH (line, &script->damage)
+        buffer_printf(text, "      - %s\n", *line);
+    write_expectation(script);
+}
+
+char *reproduce(const struct survey *survey, strings *caveats, struct error *error)
+{
+    if (!survey->format->preset || !survey->checkpoints.count) {
+        error_format(error,
+                     survey->format->preset ? "this %s folder has no checkpoint to reproduce"
+                                            : "no preset models %s folders",
+                     survey->format->name);
+        return NULL;
+    }
+    struct script script = {survey, preset_protocol(survey->format->preset), .caveats = caveats};
+    list_saves(&script);
+    renumber_if_need_be(&script);
+    damage_pointer(&script);
+    /* Newest first, since a stale file is taken from the checkpoint before. */
+    for (size_t i = script.saves.count; i-- > 0;)
+        damage_save(&script, &script.saves.items[i]);
+    write_scenario(&script);
+    VEC_FREE(&script.saves);
+    strings_free(&script.damage);
+    return buffer_take(&script.text);
+}
