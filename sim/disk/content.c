@@ -98,6 +98,10 @@ void content_build(const struct disk_log *log, disk_node id, size_t after,
         }
         content->modified_ns = record->time_ns;
     }
+    if (loss->length > 0 && loss->length < content->size) {
+        content->extents.count = split(content, loss->length);
+        content->size = loss->length;
+    }
 }
 
 uint64_t content_digest(const struct disk_log *log, const struct content *content)
@@ -179,6 +183,23 @@ static void offer_halves(const struct disk_log *log, const op_list *risky, enum 
     }
 }
 
+/*
+ * An append first fills the file's last block, which needs no allocation. So the length can reach
+ * that block's end while no new block exists, with or without the data.
+ */
+static void offer_filled_block(const struct disk_log *log, const op_list *risky, loss_list *losses)
+{
+    VEC_EACH (index, risky) {
+        const struct disk_op *op = disk_log_op(log, *index);
+        uint64_t room = DISK_PAGE - op->offset % DISK_PAGE;
+        if (op->kind == DISK_WRITE && room < DISK_PAGE && room < op->size) {
+            offer(losses, DISK_LOST_TAIL, *index, room);
+            *VEC_ADD(losses) = (struct disk_loss){DISK_LOST_ZEROS, *index, 0, op->offset + room};
+            return;
+        }
+    }
+}
+
 void content_losses(const struct disk_log *log, disk_node file, enum disk_model model, size_t after,
                     loss_list *losses)
 {
@@ -203,9 +224,13 @@ void content_losses(const struct disk_log *log, disk_node file, enum disk_model 
     for (size_t i = 0; i < risky.count; i++)
         if (risky.count <= FEW_CHANGES || i <= 1 || i == after_truncation || i == risky.count - 1)
             offer(losses, DISK_LOST_TAIL, risky.items[i], 0);
-    offer(losses, DISK_LOST_ZEROS, risky.items[0], 0);
+    for (size_t i = 0; i < risky.count; i++)
+        if (risky.count <= FEW_CHANGES || i == 0)
+            offer(losses, DISK_LOST_ZEROS, risky.items[i], 0);
+    offer_filled_block(log, &risky, losses);
     offer_halves(log, &risky, model, losses);
-    offer_tears(log, DISK_LOST_TAIL, risky.items[risky.count - 1], losses);
+    for (size_t i = risky.count <= FEW_CHANGES ? 0 : risky.count - 1; i < risky.count; i++)
+        offer_tears(log, DISK_LOST_TAIL, risky.items[i], losses);
     if (model == DISK_POSIX && after_truncation < risky.count)
         offer(losses, DISK_LOST_HOLE, risky.items[after_truncation], 0);
     VEC_FREE(&risky);

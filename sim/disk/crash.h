@@ -57,6 +57,7 @@ struct disk_loss {
     enum disk_loss_kind kind;
     size_t op;
     uint64_t bytes;
+    uint64_t length; /* unless 0, zeros go only this far */
 };
 
 struct disk_entry {

@@ -16,6 +16,9 @@ static char *describe_data(const struct disk_state *state, const struct disk_ent
         return xasprintf("a write to %s stopped after %" PRIu64 " of its %" PRIu64 " bytes",
                          entry->path, entry->loss.bytes, op->size);
     case DISK_LOST_ZEROS:
+        if (entry->size < whole.size)
+            return xasprintf("%s has %" PRIu64 " of its %" PRIu64 " bytes, and ends in zeros",
+                             entry->path, entry->size, whole.size);
         return xasprintf("%s has its length, but zeros in place of unsynced data", entry->path);
     case DISK_LOST_HOLE:
         return xasprintf("%s lacks the %" PRIu64 " bytes written at %" PRIu64, entry->path,

@@ -40,11 +40,12 @@ struct node {
     char *target;
     uint64_t size;
     int64_t made_ns;
-    int links, slot;        /* how many slots hold it, and one of them */
-    bool changed, reshaped; /* since its last sync: at all, and in more than its bytes */
-    VEC(int) slots;         /* of a folder, by name */
-    op_list history;        /* its writes, truncations, modes, times and changes of names within */
-    op_list unsynced;       /* what its next sync makes durable */
+    int links, slot; /* how many slots hold it, and one of them */
+    /* The transaction in which it last changed: at all, and in more than its bytes. */
+    size_t changed_in, reshaped_in;
+    VEC(int) slots;   /* of a folder, by name */
+    op_list history;  /* its writes, truncations, modes, times and changes of names within */
+    op_list unsynced; /* what its next sync makes durable */
 };
 
 struct disk_log {
@@ -52,8 +53,9 @@ struct disk_log {
     VEC(struct node) nodes;
     VEC(struct slot) slots;
     op_list name_changes;
-    size_t committed; /* how many of those ext4's journal holds */
-    size_t settled;   /* how many records the last disk_sync_all covered */
+    size_t committed;   /* how many of those ext4's journal holds */
+    size_t transaction; /* the number of the one that is open, from 1 */
+    size_t settled;     /* how many records the last disk_sync_all covered */
     int64_t time_ns;
     bool time_is_set;
     int spool; /* or -1, and the data is in `memory` */

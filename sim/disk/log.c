@@ -15,6 +15,7 @@ struct disk_log *disk_log_new(const char *spool_folder, struct error *error)
         return NULL;
     struct disk_log *log = xcalloc(1, sizeof *log);
     log->spool = spool;
+    log->transaction = 1;
     log->time_ns = FIRST_TIME_NS;
     log_add_node(log, S_IFDIR | 0755, NULL);
     return log;
@@ -101,7 +102,7 @@ static struct record *add_to_history(struct disk_log *log, enum disk_op_kind kin
     VEC_PUSH(&node->history, log->records.count - 1);
     if (kind == DISK_WRITE || kind == DISK_TRUNCATE) {
         VEC_PUSH(&node->unsynced, log->records.count - 1);
-        node->changed = true;
+        node->changed_in = log->transaction;
     }
     return record;
 }
@@ -118,7 +119,7 @@ void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64
     struct node *node = &log->nodes.items[file];
     if (offset + size > node->size) {
         node->size = offset + size;
-        node->reshaped = true;
+        node->reshaped_in = log->transaction;
     }
 }
 
@@ -126,7 +127,7 @@ void disk_truncate(struct disk_log *log, disk_node file, uint64_t size)
 {
     add_to_history(log, DISK_TRUNCATE, file)->op.size = size;
     log->nodes.items[file].size = size;
-    log->nodes.items[file].reshaped = true;
+    log->nodes.items[file].reshaped_in = log->transaction;
 }
 
 void disk_chmod(struct disk_log *log, disk_node node, mode_t mode)
@@ -163,6 +164,7 @@ static void commit_journal(struct disk_log *log, size_t by)
 {
     for (; log->committed < log->name_changes.count; log->committed++)
         settle(&log->records.items[log->name_changes.items[log->committed]].durable_by, by);
+    log->transaction++;
 }
 
 static void sync_node(struct disk_log *log, disk_node id, bool data_only)
@@ -170,11 +172,10 @@ static void sync_node(struct disk_log *log, disk_node id, bool data_only)
     size_t by = log->records.count;
     log_add_record(log, DISK_SYNC, id);
     log_settle(log, id, by);
-    struct node *node = &log->nodes.items[id];
-    if (data_only ? node->reshaped : node->changed) {
+    /* ext4 waits only for the transaction of the node's last change, which may be long done. */
+    const struct node *node = &log->nodes.items[id];
+    if ((data_only ? node->reshaped_in : node->changed_in) == log->transaction)
         commit_journal(log, by);
-        node->changed = node->reshaped = false;
-    }
 }
 
 void disk_sync(struct disk_log *log, disk_node node)
@@ -202,7 +203,6 @@ void disk_sync_range(struct disk_log *log, disk_node file, uint64_t start, uint6
     disk_sync_data(log, file);
     VEC_FREE(unsynced);
     *unsynced = outside;
-    log->nodes.items[file].changed |= outside.count > 0;
 }
 
 void disk_sync_failed(struct disk_log *log, disk_node node)
@@ -226,10 +226,9 @@ void disk_sync_all(struct disk_log *log)
         for (int i = 0; i < record->assignment_count; i++)
             settle(&record->assignments[i].synced_by, by);
     }
-    VEC_EACH (node, &log->nodes) {
+    VEC_EACH (node, &log->nodes)
         node->unsynced.count = 0;
-        node->changed = node->reshaped = false;
-    }
+    log->transaction++;
 }
 
 char *disk_op_describe(const struct disk_log *log, size_t index)

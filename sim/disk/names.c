@@ -105,7 +105,7 @@ char *disk_path(const struct disk_log *log, disk_node node)
 
 static void mark_changed(struct disk_log *log, disk_node node)
 {
-    log->nodes.items[node].changed = log->nodes.items[node].reshaped = true;
+    log->nodes.items[node].changed_in = log->nodes.items[node].reshaped_in = log->transaction;
 }
 
 /* Adds to the last record that the slot now holds `node`. */

@@ -247,7 +247,8 @@ static void save(int folder, const struct way *way, bool in_place)
     }
     CHECK(close(fd) == 0);
     bool exchanges = (way->traits & EXCHANGES) && faccessat(folder, "model", F_OK, 0) == 0;
-    CHECK(in_place || renameat2(folder, name, folder, "model", exchanges ? RENAME_EXCHANGE : 0) == 0);
+    CHECK(in_place ||
+          renameat2(folder, name, folder, "model", exchanges ? RENAME_EXCHANGE : 0) == 0);
     CHECK(!durable || fsync(folder) == 0);
 }
 

@@ -124,6 +124,26 @@ TEST(disk, only_a_sync_of_something_changed_commits_the_journal)
     disk_log_free(log);
 }
 
+TEST(disk, a_sync_of_what_is_already_committed_commits_nothing_more)
+{
+    struct disk_log *log = log_with_old_file();
+    disk_node early = put(log, "e", "");
+    disk_sync(log, DISK_ROOT);
+    REQUIRE(disk_remove(log, "a", &error) == 0);
+    disk_sync(log, early);
+    expect_states(log, DISK_EXT4, "[a=old e=][e=]");
+    disk_log_free(log);
+}
+
+TEST(disk, an_append_can_stop_at_the_end_of_the_old_block_with_or_without_data)
+{
+    static const char data[5000] = {1};
+    struct disk_log *log = log_with_old_file();
+    REQUIRE(disk_write(log, disk_lookup(log, "a"), 3, data, sizeof data, &error) == 0);
+    expect_states(log, DISK_EXT4, "[a=#4096][a=#4096][a=#5003][a=#5003][a=old]");
+    disk_log_free(log);
+}
+
 TEST(disk, a_move_between_folders_needs_both_synced)
 {
     struct disk_log *log = log_with_old_file();

@@ -1,0 +1,70 @@
+"""The verdicts on real frameworks. `make test-trainers` runs these; each takes up to minutes."""
+
+import os
+import sys
+import unittest
+from pathlib import Path
+
+from crashtest_support import PATTERNS, CrashCase, verdicts
+
+HERE = Path(__file__).resolve().parent
+TORCH, TF = os.environ.get("TORCH_PYTHON"), os.environ.get("TF_PYTHON")
+
+
+class Framework(CrashCase):
+    def expect(self, expected, command, *options):
+        report = self.crashtest(command, "-j2", *options, status=int(bool(expected)), timeout=3600)
+        causes = "".join(f"\n    {found['verdict']}: {found['cause']}" for found in report["findings"])
+        print(f"\n  {report['states']} states, {report['runs']} resumes{causes}", file=sys.stderr)
+        self.assertEqual((verdicts(report), report["complete"]), (expected, True))
+        return causes
+
+
+@unittest.skipUnless(TORCH, "set TORCH_PYTHON to a Python with torch")
+class PyTorch(Framework):
+    def saving(self, how):
+        return TORCH, HERE / "torch_train.py", "{dir}", how
+
+    def test_in_place(self):
+        self.assertIn("in place", self.expect(["resume_failed"], self.saving("in-place")))
+
+    def test_swallows_errors(self):
+        self.expect(["lost_work"], self.saving("swallows-errors"), *PATTERNS)
+
+    def test_never_resumes(self):
+        self.expect(["lost_work"], self.saving("never-resumes"))
+
+    def test_rename(self):
+        self.expect([], self.saving("rename"), *PATTERNS)
+        causes = self.expect(["resume_failed"], self.saving("rename"), "--disk", "ext4")
+        self.assertIn("last.pt was renamed before its data was synced", causes)
+
+    def test_durable(self):
+        for disk in "kill", "ext4", "posix":
+            self.expect([], self.saving("durable"), "--disk", disk, *PATTERNS)
+
+    def test_forgets_rng(self):
+        self.assertIn("trains differently", self.expect(["diverged"], self.saving("forgets-rng")))
+
+    def test_distributed_checkpoint(self):
+        self.expect([], self.saving("dcp"), *PATTERNS)
+        causes = self.expect(["resume_failed"], self.saving("dcp"), "--disk", "ext4")
+        self.assertIn(".metadata was", causes)
+
+    def test_torchrun(self):
+        launcher = TORCH, "-m", "torch.distributed.run", "--nproc-per-node=2"
+        job = *launcher, "--master-addr=127.0.0.1", "--master-port={port}"
+        script = HERE / "torchrun_train.py", "{dir}"
+        self.expect([], (*job, *script, "marker"), *PATTERNS)
+        self.expect(["resume_failed"], (*job, *script, "no-barrier"))
+
+    def test_hugging_face_trainer(self):
+        self.expect(["diverged", "resume_failed"], (TORCH, HERE / "hf_train.py", "{dir}"))
+
+
+@unittest.skipUnless(TF, "set TF_PYTHON to a Python with tensorflow")
+class TensorFlow(Framework):
+    def test_checkpoint_manager(self):
+        command = TF, HERE / "tf_train.py", "{dir}"
+        self.expect([], command, *PATTERNS)
+        self.expect(["resume_failed"], command, "--disk", "ext4")

@@ -1,0 +1,66 @@
+#include "runtime/base/rng.h"
+#include "sim/record/output.h"
+#include "sim/record/plan.h"
+#include "sim/record/result.h"
+#include "sim/util/fs.h"
+#include "tests/support/test.h"
+
+static struct error error;
+
+static bool agree(const char *expected, const char *actual, double tolerance)
+{
+    char *difference = result_difference(expected, actual, tolerance);
+    bool same = !difference;
+    free(difference);
+    return same;
+}
+
+TEST(record, a_tolerance_applies_to_numbers_and_nothing_else)
+{
+    CU_ASSERT(agree("loss=0.5, acc 9e-1", "loss=0.5004, acc 0.9", 1e-3));
+    CU_ASSERT(agree("[-0.0001]", "[0.0001]", 1e-3));
+    CU_ASSERT(agree("2000", "2001", 1e-3));
+    CU_ASSERT(!agree("2000", "2003", 1e-3));
+    CU_ASSERT(!agree("0.5", "0.50", 0));
+    CU_ASSERT(!agree("0.5", "-0.5", 0.1));
+    CU_ASSERT(!agree("loss 0.5", "loss nan", 1e9));
+    CU_ASSERT(!agree("loss 0.5", "loss 1e999", 1e9));
+    CU_ASSERT(!agree("loss 0.5", "loss 0.5 0.5", 1));
+    CU_ASSERT(!agree("ab12345678", "ab12345679", 1));
+    CU_ASSERT(!agree("12345678ab", "12345679ab", 1));
+    CU_ASSERT(!agree("0x10000", "0x10001", 1));
+}
+
+TEST(record, without_a_tolerance_only_equal_results_agree)
+{
+    uint64_t rng = 1;
+    for (int round = 0; round < 2000; round++) {
+        char texts[2][5] = {""};
+        for (int i = 0; i < 8; i++)
+            texts[i / 4][i % 4] = "01.-e\n"[rng_below(&rng, 7)];
+        EXPECT_INT(agree(texts[0], texts[1], 0), strcmp(texts[0], texts[1]) == 0);
+        CU_ASSERT(agree(texts[0], texts[0], 0.5));
+    }
+}
+
+TEST(record, steps_are_found_in_progress_bars_and_after_any_bytes)
+{
+    static const char output[] = "saved 1,000\r\xff\0 saved 2.5 saved 3\nsaved 4";
+    char *path = xasprintf("%s/output", test_folder());
+    REQUIRE(fs_write(path, output, sizeof output - 1, &error) == 0);
+    struct pattern *pattern = pattern_compile("--saved", "saved ([\\d,.]+)", &error);
+    printed_steps steps = {0};
+    REQUIRE(output_steps(path, pattern, &steps, &error) == 0 && steps.count == 4);
+    CU_ASSERT(steps.items[0].step == 1000 && steps.items[1].step == 2.5);
+    EXPECT_INT(steps.items[0].end, strlen("saved 1,000"));
+    EXPECT_INT(steps.items[3].end, sizeof output - 1);
+    VEC_FREE(&steps);
+    pattern_free(pattern);
+    free(path);
+}
+
+TEST(record, paths_of_different_saves_have_one_shape)
+{
+    CU_ASSERT(path_shape("step-4/tmp3fa9.bin") == path_shape("step-12/tmp77.bin"));
+    CU_ASSERT(path_shape("step-4/model.bin") != path_shape("step-4/optimizer.bin"));
+}
