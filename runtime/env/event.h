@@ -20,11 +20,10 @@ enum event_kind {
     EVENT_APPLIED,  /* store, data: the applied_batches */
     EVENT_TRAINED,  /* step: the chief has nothing more to train on */
 
-    EVENT_SAVING,     /* plan, step, path: the folder, name, number: how many roles take part */
+    EVENT_SAVING, /* plan, step, path: the folder, name, data: a save_size */
     EVENT_TAKEN,      /* plan, store: the state that this ps gives to the save */
     EVENT_SNAPSHOT,   /* plan: the copy for a background save is made, and training goes on */
-    EVENT_WROTE,      /* plan, path, number: enum file_part, step: of the state in it, or -1 */
-    EVENT_WROTE_ALL,  /* plan: this role has written its every file of the checkpoint */
+    EVENT_WROTE, /* plan, path, name: its path after `via`, number: enum file_part, step or -1 */
     EVENT_RETURNED,   /* plan, number: 0 or an enum plan_failure: this role's rows are done */
     EVENT_SAVED,      /* plan, step: the chief takes the save to be done */
     EVENT_MOVED,      /* number: bytes of state sent to the role `peer` */
@@ -37,6 +36,11 @@ enum file_part {
     PART_TENSORS,
     PART_COUNTERS, /* a state file without tensors */
     PART_SEAL,     /* a manifest or a marker */
+};
+
+/* What a whole save comes to. Pointers and notes are no part of a checkpoint. */
+struct save_size {
+    int64_t roles, state_files, seal_files;
 };
 
 struct applied_batch {

@@ -86,7 +86,10 @@ struct io_options {
  */
 int io_choose_engine(enum io_engine *engine, struct error *error);
 
-/* The real file system under `root`, for one thread. Makes no ring until one is needed. */
+/*
+ * The real file system under `root`, for one thread. Its handles are file descriptors. Makes no
+ * ring until one is needed.
+ */
 struct files *files_create(const char *root, const struct io_options *options, struct error *error);
 void files_destroy(struct files *files);
 

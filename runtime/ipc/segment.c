@@ -82,7 +82,7 @@ void segment_discard(void *memory, size_t size)
 
 void *arena_allocate(struct arena *arena, size_t size)
 {
-    size = roundup(MAX(size, 1), sizeof(max_align_t) / 2);
+    size = roundup(MAX(size, 1), _Alignof(max_align_t));
     if (size > ARENA_CHUNK / 4)
         return segment_allocate(arena->segment, size);
     if (size > arena->left) {

@@ -18,6 +18,14 @@ bool plan_includes(const struct job *job, enum plan_kind kind, int role)
     return type == CKPTSIM_WORKER ? plan_includes_workers(job, kind) : type != CKPTSIM_EVALUATOR;
 }
 
+int plan_role_count(const struct job *job, enum plan_kind kind)
+{
+    int roles = 0;
+    for (int role = 0; role < cluster_roles(&job->cluster); role++)
+        roles += plan_includes(job, kind, role);
+    return roles;
+}
+
 bool plan_save_is_due(const struct job *job, int64_t step, int64_t start)
 {
     const struct trigger *trigger = &job->protocol.trigger;
@@ -48,6 +56,40 @@ int plan_name_save(struct task *task, struct plan_order *order, struct error *er
     order->name = template_format(layout->checkpoint, &fields);
     order->items = job->protocol.saves;
     return 0;
+}
+
+static int64_t count_files(const struct job *job, const struct row *row, unsigned items)
+{
+    int actors = actor_roles(&job->cluster, row->actor).count;
+    int64_t repeats = row->each_ps ? job->cluster.ps : 1;
+    if (row->content != CONTENT_STATE)
+        return actors * repeats;
+    if (!strstr(row->path, "{param}"))
+        return items_stand_alone(items) ? actors * repeats : 0;
+    int64_t files = 0;
+    for (size_t i = 0; i < job->model.params.count; i++)
+        if (items & param_item(&job->model.params.items[i]))
+            files += route_param(&job->model, i, job->protocol.layout.routing, actors) == EVERY_SHARD ? actors : 1;
+    return files * repeats;
+}
+
+void plan_announce(struct task *task, const struct plan_order *order)
+{
+    const struct job *job = task->job;
+    struct event event = {EVENT_LOADING, .plan = order->id, .step = order->progress.step,
+                          .number = order->source, .path = order->dir, .name = order->name};
+    struct save_size size = {job->protocol.trigger.by == BY_PS ? job->cluster.ps
+                                                               : plan_role_count(job, PLAN_SAVE)};
+    if (order->kind == PLAN_SAVE) {
+        VEC_EACH (row, &job->protocol.save)
+            if (row->op == OP_WRITE && row->content != CONTENT_POINTER && row->content != CONTENT_NOTE)
+                *(row->content == CONTENT_STATE ? &size.state_files : &size.seal_files) +=
+                    count_files(job, row, row->state & order->items);
+        event.kind = EVENT_SAVING;
+        event.data = &size;
+        event.size = sizeof size;
+    }
+    task_report(task, event);
 }
 
 void plan_order_send(struct task *task, int to, const struct plan_order *order)

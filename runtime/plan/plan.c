@@ -103,31 +103,6 @@ static void run_row(struct plan_run *run, const struct row *row)
     }
 }
 
-/* How many rows this role passes before it has written its whole part of the checkpoint. */
-static size_t rows_until_written(const struct plan_run *run)
-{
-    size_t count = run->rows->count;
-    for (; count > 0; count--) {
-        const struct row *row = &run->rows->items[count - 1];
-        if (row->op == OP_WRITE && row->content != CONTENT_POINTER &&
-            row->content != CONTENT_NOTE && acts_in(run, row))
-            break;
-    }
-    return count;
-}
-
-static void run_rows(struct plan_run *run)
-{
-    size_t written_at = rows_until_written(run);
-    for (size_t done = 0; run->status != PLAN_INTERRUPTED; done++) {
-        if (run->order->kind == PLAN_SAVE && run->status == 0 && done == written_at)
-            task_report(run->task, (struct event){EVENT_WROTE_ALL, .plan = run->order->id});
-        if (done == run->rows->count)
-            break;
-        run_row(run, &run->rows->items[done]);
-    }
-}
-
 static struct plan_run run_begin(struct task *task, const struct plan_order *order,
                                  struct store *shard, struct error *error)
 {
@@ -159,7 +134,8 @@ struct plan_outcome plan_run(struct task *task, const struct plan_order *order, 
     run.memory = memory;
     if (order->kind == PLAN_SAVE)
         memory_remember(memory, order->name);
-    run_rows(&run);
+    for (size_t i = 0; i < run.rows->count && run.status != PLAN_INTERRUPTED; i++)
+        run_row(&run, &run.rows->items[i]);
     outcome.status = run.status;
     if (order->kind == PLAN_SAVE) {
         if (run.status < 0) {

@@ -45,12 +45,16 @@ struct plan_outcome {
 };
 
 bool plan_includes(const struct job *job, enum plan_kind kind, int role);
+int plan_role_count(const struct job *job, enum plan_kind kind);
 bool plan_includes_workers(const struct job *job, enum plan_kind kind);
 
 /* Whether the trigger calls for a save at this step; `start` is the step that training began at. */
 bool plan_save_is_due(const struct job *job, int64_t step, int64_t start);
 /* Fills in the folder, name and items of a save. Finding a serial number may meet an I/O error. */
 int plan_name_save(struct task *task, struct plan_order *order, struct error *error);
+
+/* Tells the environment that the save or load begins. */
+void plan_announce(struct task *task, const struct plan_order *order);
 
 void plan_order_send(struct task *task, int to, const struct plan_order *order);
 struct plan_order plan_order_read(const struct message *message);

@@ -5,7 +5,7 @@
 
 struct file_to_write {
     const struct act *act;
-    const char *path;
+    const char *path, *final_path;
     int handle;
     int only_param;
 };
@@ -13,7 +13,7 @@ struct file_to_write {
 static void report_wrote(struct plan_run *run, const struct file_to_write *file,
                          enum file_part part, int64_t step)
 {
-    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path,
+    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path, .name = file->final_path,
                                           .number = part, .step = step});
 }
 
@@ -129,7 +129,7 @@ static int write_file(struct plan_run *run, const struct act *act, int only_para
     const struct row *row = act->row;
     char *path = act_path(run, act, row->path);
     char *first = act_path(run, act, row->via ? row->via : row->path);
-    struct file_to_write file = {act, first, run->files->open(run->files, first, FILE_CREATE),
+    struct file_to_write file = {act, first, path, run->files->open(run->files, first, FILE_CREATE),
                                  only_param};
     int status = run_check(run, file.handle, "create", first);
     if (status == 0)

@@ -155,14 +155,8 @@ bool coordinator_launch_plan(struct coordinator *self, struct plan_order order)
         return false;
     }
     order.id = ++self->plans;
-    int roles = 0;
-    for (int role = 0; role < cluster_roles(cluster); role++)
-        roles += plan_includes(self->job, order.kind, role);
-    VEC_PUSH(&self->pending, {order, roles});
-    task_report(task, (struct event){order.kind == PLAN_SAVE ? EVENT_SAVING : EVENT_LOADING,
-                                     .plan = order.id, .step = order.progress.step,
-                                     .number = order.kind == PLAN_SAVE ? roles : order.source,
-                                     .path = order.dir, .name = order.name});
+    VEC_PUSH(&self->pending, {order, plan_role_count(self->job, order.kind)});
+    plan_announce(task, &order);
     for (int role = 0; role < cluster_roles(cluster); role++)
         if (role != task->env->role && plan_includes(self->job, order.kind, role))
             plan_order_send(task, role, &order);

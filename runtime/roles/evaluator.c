@@ -95,8 +95,7 @@ static int evaluate(struct evaluator *evaluator, const struct catalog_entry *ent
                                entry->name,
                                STATE_DENSE | STATE_TABLES | STATE_OPTIMIZER | STATE_STEP,
                                .source = 1};
-    task_report(task, (struct event){EVENT_LOADING, .plan = order.id, .path = entry->dir,
-                                     .name = entry->name, .number = 1});
+    plan_announce(task, &order);
     int status = plan_load_whole(task, &order, evaluator->store, error);
     int64_t step = layout_counts_steps(&task->job->protocol.layout)
                        ? entry->facts.number

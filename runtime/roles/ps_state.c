@@ -15,7 +15,7 @@ void ps_create_stores(struct ps *ps)
 {
     ps->store = shared_store(&ps->follower.task);
     if (ps->follower.task.job->checkpoint.async)
-        ps->snapshot = shared_store(&ps->follower.task);
+        ps->snapshot = store_create(ps->store->model, ps->store->train, ps->store->partition, NULL);
 }
 
 static void shift_counters(const struct job *job, struct progress *progress)
@@ -104,9 +104,7 @@ static struct plan_outcome try_save_alone(struct ps *ps)
     struct plan_outcome outcome = {0};
     if ((outcome.status = plan_name_save(task, &order, &outcome.error)) < 0)
         return outcome;
-    task_report(task,
-                (struct event){EVENT_SAVING, .plan = order.id, .step = step, .path = order.dir,
-                               .name = order.name, .number = task->job->cluster.ps});
+    plan_announce(task, &order);
     outcome = plan_run(task, &order, state_to_save(ps, &order), &ps->follower.memory);
     plan_order_free(&order);
     return outcome;
@@ -130,6 +128,7 @@ void ps_save_alone(struct ps *ps)
     if (outcome.status < 0 && outcome.status != PLAN_SKIPPED &&
         protocol->on_save_error == SAVE_ERROR_FAIL)
         task_fail(task, "the save of step %" PRId64 " failed: %s", step, outcome.error.text);
+    /* To the rest of the job, a failure that is passed over looks like success. */
     if (outcome.status < 0)
         task_report(task, (struct event){EVENT_RETURNED, .plan = step});
     task_point(task, "save.done");

@@ -1,0 +1,45 @@
+#include "runtime/base/allocator.h"
+
+#ifdef CKPTSIM_JEMALLOC
+#include <jemalloc/jemalloc.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ASK(name, value) (mallctl(name, &(value), &(size_t){sizeof(value)}, NULL, 0) == 0)
+
+const char *allocator_name(void)
+{
+    /* Being linked in proves little: a preloaded library may have taken malloc over. */
+    static char name[48];
+    const char *version;
+    uint64_t before;
+    uint64_t after;
+    if (!ASK("version", version) || !ASK("thread.allocated", before))
+        return "libc";
+    void *volatile probe = malloc(64);
+    free(probe);
+    if (!ASK("thread.allocated", after) || after == before)
+        return "libc";
+    snprintf(name, sizeof name, "jemalloc %.*s", (int)strcspn(version, "-"), version);
+    return name;
+}
+
+int64_t allocator_in_use(void)
+{
+    uint64_t refresh = 1;
+    size_t bytes;
+    if (mallctl("epoch", NULL, NULL, &refresh, sizeof refresh) != 0 || !ASK("stats.allocated", bytes))
+        return -1;
+    return (int64_t)bytes;
+}
+#else
+const char *allocator_name(void)
+{
+    return "libc";
+}
+
+int64_t allocator_in_use(void)
+{
+    return -1;
+}
+#endif

@@ -1,0 +1,9 @@
+/* Which malloc this process really has, and how much it has handed out. */
+#pragma once
+#include <stdint.h>
+
+/* "jemalloc 5.3.0" if mallctl shows that jemalloc serves malloc; else "libc". */
+const char *allocator_name(void);
+
+/* Bytes in use, or -1 without jemalloc. */
+int64_t allocator_in_use(void);

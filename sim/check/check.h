@@ -1,0 +1,55 @@
+/* What an invariant's check is given. Each is a function, named in the table in invariant.c. */
+#pragma once
+#include <inttypes.h>
+
+#include "sim/check/ledger.h"
+#include "sim/check/verdict.h"
+
+struct check {
+    const struct ledger *ledger;
+    enum moment_to_check moment;
+    const struct record *record;
+    size_t index; /* of that record */
+    enum invariant invariant;
+    struct verdict *verdict;
+};
+
+/* Called at every moment, until its invariant is violated. */
+typedef void checker(struct check *check);
+checker *invariant_checker(enum invariant invariant);
+
+checker check_progress, check_recovers;                /* liveness.c */
+checker check_complete, check_cut, check_evaluation;   /* loads.c */
+checker check_newest, check_durable;                   /* retention.c */
+checker check_roundtrip, check_counters;               /* starts.c */
+checker check_versions;                                /* versions.c */
+checker check_once;                                    /* once.c */
+checker check_equivalent;                              /* equivalent.c */
+
+/* Records the violation; "launch N " is put before the text. The two below add to it. */
+void violate(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);
+void explain(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A line of evidence: the record as the trace shows it, or other words for it. */
+void cite(struct check *check, const struct record *record);
+void cite_as(struct check *check, const struct record *record, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Says why the invariant cannot be judged in this launch. */
+void leave_unjudged(struct check *check, const char *why);
+
+static inline bool has_completed(const struct check *check)
+{
+    return check->moment == AT_LAUNCH_END && check->record->number == OUTCOME_COMPLETED;
+}
+
+/* The sessions whose updates survive in the current one, oldest first; empty if one is unknown. */
+struct link_in_history {
+    const struct session *session;
+    const struct save *left_by; /* NULL for the current one */
+};
+typedef VEC(struct link_in_history) lineage;
+lineage lineage_of(const struct session *session);
+
+/* The step that the job had to reach. */
+int64_t target_step(const struct ledger *ledger);
+
+/* The load of a session that gives the parameter, and its index in that save's model; or NULL. */
+const struct load *source_of(const struct session *session, size_t param, int *saved_param);

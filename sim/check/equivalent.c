@@ -1,0 +1,118 @@
+/* The invariant that a sync job ends with the very bits of a job that nothing ever interrupted. */
+#include "runtime/model/transfer.h"
+#include "sim/check/check.h"
+#include "sim/check/reference.h"
+#include "sim/trace/observe.h"
+
+struct difference {
+    const struct record *state; /* of a ps, or NULL if there is no difference */
+    const char *param, *part;
+};
+
+static const char *find_obstacle(const lineage *links)
+{
+    if (links->count == 0)
+        return "what it resumed from is not the work of any whole save";
+    VEC_EACH (link, links) {
+        const struct train *train = &link->session->job->train;
+        if (train->mode != TRAIN_SYNC)
+            return "it continues from async training";
+        if (train->grads_to_wait < train->micro_batches)
+            return "with grads_to_wait below micro_batches, timing decides what is in a step";
+    }
+    VEC_EACH (load, &links->items[0].session->loads)
+        for (int ps = 0; !load->save || ps < load->save->session->job->cluster.ps; ps++)
+            if (!load->save || !load->save->taken[ps] || !load->save->taken[ps]->data)
+                return "its warm start is not from a whole save of an earlier launch";
+    return NULL;
+}
+
+/* A warm start takes the values that the ps held when they were saved, not those that were read. */
+static struct store *first_state(const struct session *root)
+{
+    const struct job *job = root->job;
+    struct store *store = reference_create(&job->model, &job->train, job->start.start_step);
+    VEC_EACH (load, &root->loads) {
+        for (int64_t ps = load->save->session->job->cluster.ps; ps-- > 0;)
+            store_unpack(store, STATE_DENSE | STATE_TABLES | job->start.carry, load->save->taken[ps]->data);
+        store->source++;
+    }
+    return store;
+}
+
+/* A later launch may have other settings, or other parameters. */
+static struct store *carry_over(struct store *store, const struct job *job)
+{
+    struct store *next = reference_create(&job->model, &job->train, 0);
+    struct buffer packed = {0};
+    store_pack(store, STATE_ALL, false, WHOLE_MODEL, &packed);
+    store_unpack(next, STATE_ALL, packed.data);
+    buffer_free(&packed);
+    store_destroy(store);
+    return next;
+}
+
+/* Compares with each ps's state after that many updates, or its last if it had fewer. */
+static struct difference compare(const struct store *store, const struct session *session, size_t updates)
+{
+    const struct model *model = store->model;
+    size_t shards = session->job->cluster.ps;
+    const struct record *states[MAX_ROLES] = {0};
+    for (size_t ps = 0; ps < shards; ps++)
+        states[ps] = updates < session->lanes[ps].count ? session->lanes[ps].items[updates] : lane_last(&session->lanes[ps]);
+    struct observed *right = xcalloc(1, observed_size(model));
+    observe_store(store, true, right);
+    struct difference difference = {0};
+    for (size_t i = 0; !difference.state && i < model->params.count; i++) {
+        struct param_state actual = param_total(states, shards, i);
+        if (actual.values != right->params[i].values || actual.slots != right->params[i].slots)
+            difference = (struct difference){states[0], model->params.items[i].name,
+                                             actual.values != right->params[i].values ? "values" : "optimizer slots"};
+    }
+    free(right);
+    return difference;
+}
+
+/* Gives the difference at the end; or, if asked to look at every step, the first one. */
+static struct difference retrace(const struct check *check, const lineage *links, bool every_step, int64_t *step)
+{
+    struct store *store = first_state(links->items[0].session);
+    struct difference difference = {0};
+    for (size_t i = 0; !difference.state && i < links->count; i++) {
+        const struct link_in_history *link = &links->items[i];
+        if (store->train != &link->session->job->train)
+            store = carry_over(store, link->session->job);
+        int64_t until = link->left_by ? link->left_by->taken[0]->state->progress.step : target_step(check->ledger);
+        for (size_t updates = 0;; updates++) {
+            if (every_step)
+                difference = compare(store, link->session, updates);
+            if (difference.state || store->progress.step >= until)
+                break;
+            reference_step(store);
+        }
+    }
+    if (!difference.state)
+        difference = compare(store, check->ledger->session, SIZE_MAX);
+    *step = store->progress.step;
+    store_destroy(store);
+    return difference;
+}
+
+void check_equivalent(struct check *check)
+{
+    if (!has_completed(check) || check->ledger->job->train.mode != TRAIN_SYNC)
+        return;
+    lineage links = lineage_of(check->ledger->session);
+    const char *obstacle = find_obstacle(&links);
+    int64_t step;
+    if (obstacle) {
+        leave_unjudged(check, obstacle);
+    } else if (retrace(check, &links, false, &step).state) {
+        struct difference first = retrace(check, &links, true, &step);
+        violate(check, "ends with other bits than an uninterrupted run");
+        explain(check, "the first to differ are the %s of %s, at step %" PRId64, first.part, first.param, step);
+        if (first.state)
+            cite(check, first.state);
+    }
+    VEC_FREE(&links);
+}

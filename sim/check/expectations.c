@@ -1,0 +1,99 @@
+#include "sim/check/expectations.h"
+
+#include <inttypes.h>
+
+#include "runtime/base/buffer.h"
+
+static void add_number(struct buffer *text, int64_t number)
+{
+    if (number == CKPTSIM_NONE)
+        buffer_printf(text, "null");
+    else
+        buffer_printf(text, "%" PRId64, number);
+}
+
+static void compare_number(strings *unmet, const char *key, int64_t expected, int64_t actual)
+{
+    if (expected == UNCHECKED || expected == actual)
+        return;
+    struct buffer text = {0};
+    buffer_printf(&text, "%s is ", key);
+    add_number(&text, actual);
+    buffer_printf(&text, ", but ");
+    add_number(&text, expected);
+    buffer_printf(&text, " was expected");
+    VEC_PUSH(unmet, buffer_take(&text));
+}
+
+static void compare_versions(const struct expect *expect, const struct model *model,
+                             const struct launch_result *last, strings *unmet)
+{
+    VEC_EACH (expected, &expect->start_versions) {
+        size_t before = unmet->count;
+        for (size_t i = 0; i < model->params.count && unmet->count == before; i++) {
+            const char *name = model->params.items[i].name;
+            char *key = xasprintf("the start version of %s", name);
+            if (!expected->name || strcmp(expected->name, name) == 0)
+                compare_number(unmet, key, expected->version, last->start_versions ? last->start_versions[i] : CKPTSIM_NONE);
+            free(key);
+        }
+    }
+}
+
+static char *format_steps(const int64_t *steps, size_t count)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&text, "%s%" PRId64, i ? ", " : "", steps[i]);
+    return buffer_take(&text);
+}
+
+static void compare_checkpoints(const struct expect *expect, const struct launch_end *end, strings *unmet)
+{
+    char *expected = format_steps(expect->checkpoints.items, expect->checkpoints.count);
+    char *actual = format_steps(end->checkpoints.items, end->checkpoints.count);
+    if (expect->checks_checkpoints && strcmp(expected, actual) != 0)
+        VEC_PUSH(unmet, xasprintf("checkpoints are [%s], but [%s] were expected", actual, expected));
+    free(expected);
+    free(actual);
+}
+
+static bool was_warned(const struct verdict *verdict, const char *part)
+{
+    VEC_EACH (launch, &verdict->launches)
+        VEC_EACH (warning, &launch->warnings)
+            if (strstr(*warning, part))
+                return true;
+    return false;
+}
+
+void expectations_compare(const struct run *run, struct verdict *verdict)
+{
+    const struct expect *expect = &run->scenario->expect;
+    const struct launch_result *last = verdict_last(verdict);
+    strings *unmet = &verdict->unmet;
+    VEC_EACH (end, &run->launches)
+        VEC_EACH (unfired, &end->unfired)
+            VEC_PUSH(unmet, xstrdup(*unfired));
+    if (last->outcome != expect->outcome)
+        VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s", outcome_names[last->outcome],
+                                  outcome_names[expect->outcome], last->error ? ": " : "", last->error ? last->error : ""));
+    bool surprise = false;
+    for (enum invariant invariant = 0; invariant < INVARIANT_COUNT; invariant++) {
+        bool violated = verdict->violated >> invariant & 1;
+        surprise |= violated && !violation_is_expected(expect, invariant);
+        if (!violated && expect->violations >> invariant & 1)
+            VEC_PUSH(unmet, xasprintf("%s holds, but a violation was expected", invariant_name(invariant)));
+    }
+    compare_number(unmet, "resumed_from", expect->resumed_from, last->resumed_from);
+    compare_number(unmet, "start_step", expect->start_step, last->start_step);
+    compare_number(unmet, "end_step", expect->end_step, last->end_step);
+    compare_versions(expect, &run_job(run, (int)run->launches.count - 1)->model, last, unmet);
+    compare_checkpoints(expect, &run->launches.items[run->launches.count - 1], unmet);
+    VEC_EACH (part, &expect->warnings_include)
+        if (!was_warned(verdict, *part))
+            VEC_PUSH(unmet, xasprintf("no warning includes '%s'", *part));
+    if (expect->error_includes && !(last->error && strstr(last->error, expect->error_includes)))
+        VEC_PUSH(unmet, xasprintf("the error does not include '%s'; it is: %s", expect->error_includes, last->error ? last->error : "none"));
+    verdict->pass = !surprise && unmet->count == 0;
+}

@@ -1,0 +1,293 @@
+#include "sim/check/ledger.h"
+
+#include <sys/param.h>
+
+#include "runtime/base/rng.h"
+
+static uint64_t ticket_key(const struct ledger *ledger, int64_t generation, int64_t ticket)
+{
+    return rng_derive(rng_derive(ledger->launch, generation), ticket);
+}
+
+const struct record *ledger_pull(const struct ledger *ledger, int64_t generation, int64_t ticket)
+{
+    const size_t *index = digest_map_find(&ledger->pulls, ticket_key(ledger, generation, ticket));
+    return index ? ledger->run->records.items[*index] : NULL;
+}
+
+static void add_shard(struct param_state *total, const struct record *record, size_t param)
+{
+    const struct param_state *part = record ? &record->state->params[param] : NULL;
+    if (!part || !part->held)
+        return;
+    if (!total->held)
+        total->version = part->version;
+    total->held = true;
+    total->optimizer_steps = MAX(total->optimizer_steps, part->optimizer_steps);
+    total->values += part->values;
+    total->slots += part->slots;
+}
+
+struct param_state param_total(const struct record *const *states, size_t count, size_t param)
+{
+    struct param_state total = {0};
+    for (size_t i = 0; i < count; i++)
+        add_shard(&total, states[i], param);
+    return total;
+}
+
+struct param_state session_total(const struct session *session, bool last, size_t param)
+{
+    struct param_state total = {0};
+    for (int ps = 0; ps < session->job->cluster.ps; ps++)
+        add_shard(&total, last ? lane_last(&session->lanes[ps]) : session->lanes[ps].items[0], param);
+    return total;
+}
+
+static void drop_loads(struct ledger *ledger, size_t keep)
+{
+    for (; ledger->loading.count > keep; ledger->loading.count--)
+        VEC_FREE(&ledger->loading.items[ledger->loading.count - 1].reads);
+}
+
+static bool is_evaluator(const struct ledger *ledger, const struct record *record)
+{
+    return role_kind(&ledger->job->cluster, record->role) == CKPTSIM_EVALUATOR;
+}
+
+static void take_loading(struct ledger *ledger, const struct record *record)
+{
+    if (is_evaluator(ledger, record)) {
+        ledger->evaluating.began = record;
+        ledger->evaluating.reads.count = 0;
+        return;
+    }
+    drop_loads(ledger, record->number - 1);
+    VEC_PUSH(&ledger->loading, {record});
+}
+
+static void take_read(struct ledger *ledger, const struct record *record)
+{
+    if (is_evaluator(ledger, record))
+        VEC_PUSH(&ledger->evaluating.reads, record);
+    VEC_EACH (load, &ledger->loading)
+        if (!is_evaluator(ledger, record) && load->began->plan == record->plan &&
+            load->began->generation == record->generation)
+            VEC_PUSH(&load->reads, record);
+}
+
+/* The save that wrote most of what was read; among equals, the latest of that name. */
+static void attribute(const struct ledger *ledger, struct load *load)
+{
+    size_t best = 0;
+    load->save = NULL;
+    VEC_EACH (each, &ledger->saves) {
+        const struct save *save = *each;
+        if (strcmp(save->began->name, load->began->name) != 0)
+            continue;
+        size_t score = strcmp(save->dir, load->began->path) == 0;
+        VEC_EACH (read, &load->reads)
+            VEC_EACH (file, &save->files)
+                score += file->wrote->content == (*read)->content ? 2 : 0;
+        if (score > 0 && score >= best) {
+            best = score;
+            load->save = save;
+        }
+    }
+}
+
+static struct history *new_history(struct ledger *ledger)
+{
+    VEC_PUSH(&ledger->histories, xcalloc(1, sizeof(struct history)));
+    return ledger->histories.items[ledger->histories.count - 1];
+}
+
+static void begin_session(struct ledger *ledger, const struct record *record)
+{
+    struct session *session = xcalloc(1, sizeof *session);
+    *session = (struct session){ledger->job, record, (enum ckptsim_start)record->number,
+                                .lanes = xcalloc(ledger->job->cluster.ps, sizeof *session->lanes)};
+    if (session->start == CKPTSIM_FRESH)
+        drop_loads(ledger, 0);
+    VEC_EACH (load, &ledger->loading) {
+        attribute(ledger, load);
+        VEC_PUSH(&session->loads, *load);
+        session->parent = session->start == CKPTSIM_RESUME ? load->save : NULL;
+    }
+    ledger->loading.count = 0;
+    memset(ledger->last_pulls, 0, sizeof ledger->last_pulls);
+    if (session->start != CKPTSIM_RESUME && !ledger->launch_began)
+        ledger->launch_began = new_history(ledger);
+    session->history = session->start != CKPTSIM_RESUME ? ledger->launch_began
+                       : session->parent                ? session->parent->session->history
+                                                        : new_history(ledger);
+    VEC_PUSH(&ledger->sessions, session);
+    ledger->session = session;
+    ledger->history = session->history;
+}
+
+static struct save *find_save(const struct ledger *ledger, const struct record *record)
+{
+    for (size_t i = ledger->saves.count; i-- > 0 && ledger->saves.items[i]->began->launch == record->launch;) {
+        struct save *save = ledger->saves.items[i];
+        if (save->began->generation == record->generation && save->began->plan == record->plan)
+            return save;
+    }
+    return NULL;
+}
+
+/* Where each ps saves alone, each announces the one save, and does so again when it retries. */
+static void take_saving(struct ledger *ledger, const struct record *record)
+{
+    struct save *save = find_save(ledger, record);
+    for (size_t i = save ? save->files.count : 0; i-- > 0;)
+        if (save->files.items[i].wrote->role == record->role)
+            VEC_REMOVE(&save->files, i);
+    if (save)
+        return;
+    save = xcalloc(1, sizeof *save);
+    *save = (struct save){ledger->saves.count, record, record->path, ledger->session,
+                          .taken = xcalloc(ledger->job->cluster.ps, sizeof *save->taken),
+                          .taken_after = xcalloc(ledger->job->cluster.ps, sizeof *save->taken_after)};
+    VEC_PUSH(&ledger->saves, save);
+}
+
+static enum moment_to_check take_save_event(struct ledger *ledger, const struct record *record)
+{
+    struct save *save = find_save(ledger, record);
+    if (!save)
+        die("the trace has part of a save that never began");
+    if (record->kind == EVENT_TAKEN) {
+        save->taken[record->role] = record;
+        save->taken_after[record->role] = save->session->lanes[record->role].count;
+        return NOTHING_TO_CHECK;
+    }
+    if (record->kind == EVENT_WROTE) {
+        VEC_PUSH(&save->files, {record});
+        return AT_FILES_CHANGED;
+    }
+    save->returned += record->kind == EVENT_RETURNED && record->number == 0;
+    if (save->acknowledged ||
+        (record->kind != EVENT_SAVED && save->returned < ((const struct save_size *)save->began->data)->roles))
+        return NOTHING_TO_CHECK;
+    save->acknowledged = save->session->history->acknowledged = true;
+    save_fix_places(ledger, save);
+    return AT_ACKNOWLEDGED;
+}
+
+static enum moment_to_check take_state(struct ledger *ledger, const struct record *record)
+{
+    struct session *session = ledger->session;
+    record_list *lane = &session->lanes[record->role];
+    VEC_PUSH(lane, record);
+    if (lane->count > 1)
+        return AT_APPLIED;
+    return ++session->started == session->job->cluster.ps ? AT_STARTED : NOTHING_TO_CHECK;
+}
+
+static void begin_launch(struct ledger *ledger, int launch)
+{
+    ledger->launch = launch;
+    ledger->job = run_job(ledger->run, launch);
+    ledger->session = NULL;
+    ledger->launch_began = NULL;
+    ledger->last_evaluated = NULL;
+    ledger->hosts |= ledger->run->scenario->launches.items[launch].storage == STORAGE_LOCAL;
+}
+
+enum moment_to_check ledger_take(struct ledger *ledger, size_t index)
+{
+    const struct record *record = ledger->run->records.items[index];
+    switch (record->kind) {
+    case RECORD_LAUNCH:
+        begin_launch(ledger, record->launch);
+        break;
+    case EVENT_RECOVERING:
+        drop_loads(ledger, 0);
+        break;
+    case EVENT_LOADING:
+        take_loading(ledger, record);
+        break;
+    case EVENT_READ:
+        take_read(ledger, record);
+        break;
+    case EVENT_REBASED:
+        begin_session(ledger, record);
+        return AT_LOADED;
+    case EVENT_STARTED:
+    case EVENT_REJOINED:
+    case EVENT_APPLIED:
+        return take_state(ledger, record);
+    case EVENT_PULLED:
+        digest_map_put(&ledger->pulls, ticket_key(ledger, record->generation, record->number), index);
+        ledger->pull_before = ledger->last_pulls[record->role];
+        ledger->last_pulls[record->role] = record;
+        return AT_PULLED;
+    case EVENT_TRAINED:
+        ledger->session->trained_to = record->step;
+        break;
+    case EVENT_SAVING:
+        take_saving(ledger, record);
+        break;
+    case EVENT_TAKEN:
+    case EVENT_WROTE:
+    case EVENT_RETURNED:
+    case EVENT_SAVED:
+        return take_save_event(ledger, record);
+    case EVENT_EVALUATED:
+        attribute(ledger, &ledger->evaluating);
+        ledger->last_evaluated = ledger->evaluating.save;
+        return AT_EVALUATED;
+    case EVENT_KEPT_BEST:
+        return AT_KEPT_BEST;
+    case RECORD_FILE:
+    case RECORD_FOUND:
+    case RECORD_SCANNED:
+        return files_take(ledger, record) ? AT_FILES_CHANGED : NOTHING_TO_CHECK;
+    case RECORD_ENDED:
+        return AT_LAUNCH_END;
+    default:
+        break;
+    }
+    return NOTHING_TO_CHECK;
+}
+
+static void session_free(struct session *session)
+{
+    VEC_EACH (load, &session->loads)
+        VEC_FREE(&load->reads);
+    VEC_FREE(&session->loads);
+    for (int ps = 0; ps < session->job->cluster.ps; ps++)
+        VEC_FREE(&session->lanes[ps]);
+    free(session->lanes);
+    free(session);
+}
+
+static void save_free(struct save *save)
+{
+    VEC_EACH (file, &save->files)
+        free(file->place);
+    VEC_FREE(&save->files);
+    free(save->taken);
+    free(save->taken_after);
+    free(save);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    VEC_EACH (history, &ledger->histories)
+        free(*history);
+    VEC_EACH (session, &ledger->sessions)
+        session_free(*session);
+    VEC_EACH (save, &ledger->saves)
+        save_free(*save);
+    VEC_FREE(&ledger->histories);
+    VEC_FREE(&ledger->sessions);
+    VEC_FREE(&ledger->saves);
+    drop_loads(ledger, 0);
+    VEC_FREE(&ledger->loading);
+    VEC_FREE(&ledger->evaluating.reads);
+    digest_map_free(&ledger->pulls);
+    files_free(&ledger->disk);
+    files_free(&ledger->found);
+}

@@ -1,0 +1,133 @@
+/*
+ * What really happened, built up record by record: what each shard held at each step, which bytes
+ * each save wrote, which bytes each load read, and what is on the disk now. The checks compare a
+ * protocol with this, and never with what it says of itself.
+ */
+#pragma once
+#include "sim/trace/record.h"
+#include "sim/util/digest_map.h"
+
+typedef VEC(const struct record *) record_list;
+
+/* A fresh or warm start begins one; resumes and rollbacks continue it. */
+struct history {
+    bool acknowledged; /* some save of it was */
+    bool had_intact;   /* when it was last looked at */
+};
+
+struct saved_file {
+    const struct record *wrote;
+    char *place; /* its path within the checkpoint folder when the save was acknowledged */
+};
+
+struct save {
+    size_t index; /* saves are numbered in the order in which they began */
+    const struct record *began;
+    const char *dir; /* follows the folder if that is moved */
+    struct session *session;
+    VEC(struct saved_file) files;
+    int returned;
+    bool acknowledged;
+    const struct record **taken; /* by ps: the state that it gave, or NULL */
+    size_t *taken_after;         /* by ps: how many states of its lane came before */
+};
+
+struct load {
+    const struct record *began;
+    record_list reads;
+    const struct save *save; /* the one that it read, or NULL if none fits */
+};
+
+/* Training from one start or rollback to the next. */
+struct session {
+    const struct job *job;
+    const struct record *rebased;
+    enum ckptsim_start start;
+    struct history *history;
+    VEC(struct load) loads;    /* in order; a resume's own checkpoint is the last */
+    const struct save *parent; /* what a resume loaded */
+    record_list *lanes;        /* by ps: its first state, then one for each update */
+    int started;               /* how many ps have */
+    int64_t trained_to;
+};
+
+struct disk_file {
+    char *path; /* from the run's folder */
+    uint64_t inode, content;
+};
+typedef VEC(struct disk_file) disk_files;
+
+struct ledger {
+    const struct run *run;
+    const struct job *job; /* the current launch's */
+    int launch;
+    VEC(struct history *) histories;
+    VEC(struct session *) sessions;
+    VEC(struct save *) saves;
+    struct session *session;    /* the current launch's latest, or NULL */
+    struct history *history;    /* the latest session's, of any launch */
+    struct history *launch_began; /* the history that the current launch began, or NULL */
+    VEC(struct load) loading;   /* the chief's, so far */
+    struct load evaluating;
+    const struct save *last_evaluated; /* in this launch */
+    struct digest_map pulls; /* from ticket to its last PULLED, as an index into the run */
+    const struct record *last_pulls[MAX_ROLES]; /* by role, in this session */
+    const struct record *pull_before;           /* the latest pull's worker's, or NULL */
+    disk_files disk, found;
+    bool hosts; /* some launch has local storage, so a path may start with a host */
+};
+
+/* What a record completes, for the checks to look at. */
+enum moment_to_check {
+    NOTHING_TO_CHECK,
+    AT_LOADED,       /* ledger.session has its loads; its ps have not started */
+    AT_STARTED,      /* all have */
+    AT_PULLED,
+    AT_APPLIED,      /* the record is the last of its lane */
+    AT_ACKNOWLEDGED,
+    AT_FILES_CHANGED,
+    AT_EVALUATED,
+    AT_KEPT_BEST,
+    AT_LAUNCH_END,
+};
+
+/* Takes the run's record at `index`. */
+enum moment_to_check ledger_take(struct ledger *ledger, size_t index);
+void ledger_free(struct ledger *ledger);
+
+/* The values that the worker held when it computed that ticket's gradient, or NULL. */
+const struct record *ledger_pull(const struct ledger *ledger, int64_t generation, int64_t ticket);
+
+/* One parameter, summed over shards. `states` has a record or NULL for each. */
+struct param_state param_total(const struct record *const *states, size_t count, size_t param);
+/* The same, over the first or the last state of each of a started session's lanes. */
+struct param_state session_total(const struct session *session, bool last, size_t param);
+
+static inline bool session_has_started(const struct session *session)
+{
+    return session && session->started == session->job->cluster.ps;
+}
+
+static inline const struct record *lane_last(const record_list *lane)
+{
+    return lane->items[lane->count - 1];
+}
+
+/* files.c: the files on the disk, and which saves they amount to. */
+bool files_take(struct ledger *ledger, const struct record *record);
+void files_free(disk_files *files);
+/* Whether every file of the save is written, and lies unharmed under its name in its folder. */
+bool save_is_intact(const struct ledger *ledger, const struct save *save);
+/* Whether any file at all lies under that name. */
+bool save_has_remains(const struct ledger *ledger, const struct save *save);
+void save_fix_places(const struct ledger *ledger, struct save *save);
+int64_t save_count_files(const struct save *save, bool state);
+
+/* The latest save for which every given condition holds, or NULL. */
+struct save_filter {
+    const char *dir;
+    const struct history *history;
+    bool acknowledged, intact;
+    const int64_t *step;
+};
+const struct save *ledger_latest(const struct ledger *ledger, struct save_filter filter);

@@ -1,0 +1,144 @@
+/* The invariants that say that a job gets anywhere: progress and recovers. */
+#include <errno.h>
+
+#include "sim/check/check.h"
+
+enum { MAX_WAITS_SHOWN = 8 };
+
+static const struct record *record_at(const struct check *check, size_t index)
+{
+    return check->ledger->run->records.items[index];
+}
+
+/* How the parameter that a wait names came by its versions. */
+static void cite_versions(struct check *check, const char *wait)
+{
+    const struct session *session = check->ledger->session;
+    const struct job *job = check->ledger->job;
+    for (size_t i = 0; session && i < job->model.params.count; i++) {
+        const char *name = job->model.params.items[i].name;
+        const char *mention = strstr(wait, name);
+        if (!mention || mention[-1] != ' ' || mention[strlen(name)] != ' ')
+            continue;
+        const struct ckptsim_rebased_param *rebased = session->rebased->data;
+        int saved;
+        const struct load *load = source_of(session, i, &saved);
+        if (load)
+            cite_as(check, session->rebased, "loaded %s from %s, version %" PRId64, name, load->began->path,
+                    param_total(load->save->taken, load->save->session->job->cluster.ps, saved).version);
+        int owner = route_param(&job->model, i, job->protocol.layout.routing, job->cluster.ps);
+        cite_as(check, session->rebased, "published %s to ps/%d as version %" PRId64, name,
+                owner == EVERY_SHARD ? 0 : owner, rebased[i].ps_version);
+        return;
+    }
+}
+
+/* Workers come first, since a ps that waits only waits for them. */
+static void explain_waits(struct check *check, size_t first)
+{
+    const struct cluster *cluster = &check->ledger->job->cluster;
+    const char *first_wait = NULL;
+    int shown = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = first; i < check->index; i++) {
+            const struct record *wait = record_at(check, i);
+            if (wait->kind != RECORD_WAITING || (wait->role < cluster->ps) != pass || shown++ >= MAX_WAITS_SHOWN)
+                continue;
+            explain(check, "%s %s", role_name(cluster, wait->role).text, wait->text);
+            first_wait = first_wait ? first_wait : wait->text;
+        }
+    }
+    if (shown > MAX_WAITS_SHOWN)
+        explain(check, "and %d more wait", shown - MAX_WAITS_SHOWN);
+    if (first_wait)
+        cite_versions(check, first_wait);
+}
+
+void check_progress(struct check *check)
+{
+    if (check->moment != AT_LAUNCH_END || check->record->number != OUTCOME_HANG)
+        return;
+    const struct launch_result *result = verdict_last(check->verdict);
+    if (result->start_versions)
+        violate(check, "hangs after step %" PRId64, result->end_step);
+    else
+        violate(check, "hangs before training starts");
+    size_t first = check->index;
+    while (record_at(check, first)->kind != RECORD_LAUNCH)
+        first--;
+    explain_waits(check, first);
+}
+
+/* The record of the failure, if the launch ended by refusing to start for a reason of its own. */
+static const struct record *find_refusal(const struct check *check)
+{
+    const struct record *failure = NULL;
+    for (size_t i = check->index; record_at(check, i)->kind != RECORD_LAUNCH; i--) {
+        const struct record *record = record_at(check, i);
+        if (record->kind == EVENT_FAILED && role_kind(&check->ledger->job->cluster, record->role) != CKPTSIM_EVALUATOR)
+            failure = record;
+        if (!failure)
+            continue;
+        if (record->kind == RECORD_POINT && strcmp(record->name, "restore.select") == 0)
+            return failure;
+        bool outside_cause = record->kind == RECORD_FILE &&
+                             (record->result == -EIO || record->result == -ENOSPC || record->result == -EWOULDBLOCK);
+        if (outside_cause || record->kind == RECORD_KILLED ||
+            (record->kind == RECORD_POINT && strcmp(record->name, "restore.done") == 0))
+            break;
+    }
+    return NULL;
+}
+
+/* A checkpoint whose tensors have other shapes than the model's is rightly refused. */
+static const struct save *if_it_fits(const struct save *save, const struct model *model)
+{
+    VEC_EACH (param, &model->params) {
+        int index = save ? model_find(&save->session->job->model, param->name) : -1;
+        const struct param *saved = index < 0 ? param : &save->session->job->model.params.items[index];
+        if (saved->table != param->table || saved->rank != param->rank ||
+            memcmp(saved->shape, param->shape, param->rank * sizeof *param->shape) != 0)
+            return NULL;
+    }
+    return save;
+}
+
+static const struct save *usable_for_warm_start(const struct ledger *ledger)
+{
+    const struct save *save = NULL;
+    VEC_EACH (from, &ledger->job->start.from) {
+        struct save_filter filter = {from->dir, .intact = true, .step = from->checkpoint < 0 ? NULL : &from->checkpoint};
+        if (!(save = if_it_fits(ledger_latest(ledger, filter), &ledger->job->model)))
+            break;
+    }
+    return save;
+}
+
+/* An earlier run's checkpoint is no substitute for those of the run that last used the folder. */
+static const struct save *usable_for_resume(const struct ledger *ledger)
+{
+    const char *dir = ledger->job->checkpoint.dir;
+    const struct save *intact = ledger_latest(ledger, (struct save_filter){dir, .intact = true});
+    const struct save *last = ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
+    if (intact && last && last->index > intact->index)
+        intact = ledger_latest(ledger, (struct save_filter){dir, last->session->history, .intact = true});
+    return if_it_fits(intact, &ledger->job->model);
+}
+
+void check_recovers(struct check *check)
+{
+    const struct ledger *ledger = check->ledger;
+    if (check->moment != AT_LAUNCH_END || check->record->number != OUTCOME_FAILED)
+        return;
+    const struct record *refusal = find_refusal(check);
+    const struct save *save = !refusal                                ? NULL
+                              : ledger->job->start.mode == START_WARM ? usable_for_warm_start(ledger)
+                                                                      : usable_for_resume(ledger);
+    if (!save)
+        return;
+    violate(check, "does not start, although %s/%s is intact", save->dir, save->began->name);
+    explain(check, "%s", refusal->text);
+    VEC_EACH (file, &save->files)
+        if (file->wrote->number == PART_TENSORS && file < save->files.items + 4)
+            cite(check, file->wrote);
+}

@@ -1,0 +1,117 @@
+#include "sim/check/verdict.h"
+
+#include <math.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "sim/check/check.h"
+#include "sim/check/expectations.h"
+#include "sim/trace/trace.h"
+
+static void begin_result(const struct ledger *ledger, struct verdict *verdict)
+{
+    struct launch_result *result = VEC_ADD(&verdict->launches);
+    *result = (struct launch_result){.outcome = ledger->run->launches.items[ledger->launch].outcome,
+                                     .resumed_from = CKPTSIM_NONE, .start_step = CKPTSIM_NONE,
+                                     .first_loss = NAN, .last_loss = NAN};
+    VEC_EACH (note, &ledger->run->scenario->launches.items[ledger->launch].notes)
+        VEC_PUSH(&result->warnings, xstrdup(*note));
+}
+
+static void note_start(const struct session *session, struct launch_result *result)
+{
+    if (result->start_versions) {
+        result->rollbacks++;
+        return;
+    }
+    size_t params = session->job->model.params.count;
+    result->start = session->start;
+    result->resumed_from = session->parent ? session->parent->began->step : CKPTSIM_NONE;
+    result->start_step = session->lanes[0].items[0]->state->progress.step;
+    result->start_versions = xcalloc(params, sizeof *result->start_versions);
+    for (size_t i = 0; i < params; i++)
+        result->start_versions[i] = session_total(session, false, i).version;
+}
+
+/* A recovery that was cut short leaves the last state that every ps did reach. */
+static void note_end(const struct ledger *ledger, struct verdict *verdict, struct launch_result *result)
+{
+    const struct session *session = NULL;
+    VEC_EACH (each, &ledger->sessions)
+        if (session_has_started(*each) && (*each)->rebased->launch == ledger->launch)
+            session = *each;
+    verdict->has_final_digest = session != NULL;
+    if (!session)
+        return;
+    result->end_step = INT64_MAX;
+    for (int ps = 0; ps < session->job->cluster.ps; ps++)
+        result->end_step = MIN(result->end_step, lane_last(&session->lanes[ps])->state->progress.step);
+    verdict->final_digest = 0;
+    for (size_t i = 0; i < session->job->model.params.count; i++) {
+        struct param_state total = session_total(session, true, i);
+        const uint64_t parts[] = {total.values, total.slots};
+        const char *name = session->job->model.params.items[i].name;
+        verdict->final_digest += XXH3_64bits_withSeed(parts, sizeof parts, XXH3_64bits(name, strlen(name)));
+    }
+}
+
+static void note_record(const struct ledger *ledger, const struct record *record, struct verdict *verdict)
+{
+    struct launch_result *result = &verdict->launches.items[record->launch];
+    const strings *hosts = &ledger->run->scenario->launches.items[record->launch].hosts;
+    if (record->kind == EVENT_WARNING) {
+        VEC_PUSH(&result->warnings, xasprintf("%s: %s", role_name(&ledger->job->cluster, record->role).text, record->text));
+    } else if ((record->kind == EVENT_FAILED || record->kind == EVENT_DECISION_FAILED) && !result->error) {
+        result->error = xstrdup(record->text);
+    } else if (record->kind == EVENT_MOVED && strcmp(hosts->items[record->role], hosts->items[record->peer]) != 0) {
+        result->bytes_moved += record->number;
+    } else if (record->kind == EVENT_COMPUTED) {
+        result->first_loss = isnan(result->first_loss) ? record->value : result->first_loss;
+        result->last_loss = record->value;
+    } else if (record->kind == EVENT_EVALUATED) {
+        VEC_PUSH(&result->evaluated, record->step);
+    }
+    /* A decision that gave no answer has shown nothing, whatever the scenario expects. */
+    if (record->kind == EVENT_DECISION_FAILED)
+        VEC_PUSH(&verdict->unmet, xasprintf("launch %d: %s", record->launch + 1, record->text));
+}
+
+void verdict_reach(const struct run *run, struct verdict *verdict)
+{
+    *verdict = (struct verdict){.trace_digest = trace_digest(run)};
+    struct ledger ledger = {run};
+    for (size_t i = 0; i < run->records.count; i++) {
+        struct check check = {&ledger, ledger_take(&ledger, i), run->records.items[i], i, .verdict = verdict};
+        if (check.record->kind == RECORD_LAUNCH)
+            begin_result(&ledger, verdict);
+        note_record(&ledger, check.record, verdict);
+        if (check.moment == AT_STARTED)
+            note_start(ledger.session, &verdict->launches.items[ledger.launch]);
+        if (check.moment == AT_LAUNCH_END)
+            note_end(&ledger, verdict, &verdict->launches.items[ledger.launch]);
+        for (; check.moment != NOTHING_TO_CHECK && check.invariant < INVARIANT_COUNT; check.invariant++)
+            if (!(verdict->violated >> check.invariant & 1))
+                invariant_checker(check.invariant)(&check);
+    }
+    ledger_free(&ledger);
+    expectations_compare(run, verdict);
+}
+
+void verdict_free(struct verdict *verdict)
+{
+    VEC_EACH (launch, &verdict->launches) {
+        free(launch->start_versions);
+        free(launch->error);
+        VEC_FREE(&launch->evaluated);
+        strings_free(&launch->warnings);
+    }
+    VEC_EACH (violation, &verdict->violations) {
+        free(violation->summary);
+        strings_free(&violation->details);
+        strings_free(&violation->evidence);
+    }
+    VEC_FREE(&verdict->launches);
+    VEC_FREE(&verdict->violations);
+    strings_free(&verdict->unmet);
+    strings_free(&verdict->unjudged);
+}

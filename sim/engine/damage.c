@@ -1,0 +1,154 @@
+#include "sim/engine/damage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "runtime/base/rng.h"
+#include "runtime/protocol/catalog.h"
+#include "sim/engine/survey.h"
+#include "sim/util/fs.h"
+
+struct strike {
+    struct supervisor *supervisor;
+    const struct damage *damage;
+    const struct layout *layout;
+    struct error *error;
+    uint64_t dice;
+    const char *name, *earlier_name; /* of the checkpoint, and of the one before it or NULL */
+    int hits;
+    const char *obstacle;
+};
+
+/* Appends the real paths, on every host, of what the damage names in that checkpoint. */
+static int find_targets(struct strike *strike, const char *name, strings *paths)
+{
+    const struct damage *damage = strike->damage;
+    const char *template = damage->file ? damage->file : damage->shard >= 0 ? strike->layout->shard : "{any}";
+    struct fields fields = layout_fields(strike->layout, name);
+    fields.shard = damage->shard;
+    strings roots = {0};
+    survey_roots(strike->supervisor->world, &roots);
+    int status = 0;
+    for (size_t i = 0; template && status == 0 && i < roots.count; i++) {
+        struct files *files = files_create(roots.items[i], &(struct io_options){IO_PREAD}, strike->error);
+        matches found = {0};
+        int result = files ? path_match(files, damage->dir, template, &fields, &found) : 0;
+        status = !files ? -1 : result < 0 ? fail(strike->error, "cannot list %s: %s", damage->dir, strerror(-result)) : 0;
+        VEC_EACH (match, &found) {
+            int64_t number;
+            const char *entry = path_last_name(match->path);
+            if (damage->file || damage->shard >= 0 ||
+                (layout_member(strike->layout, entry, &number) == (int)strlen(name) &&
+                 strncmp(entry, name, strlen(name)) == 0))
+                VEC_PUSH(paths, path_join(roots.items[i], match->path));
+        }
+        matches_free(&found);
+        files_destroy(files);
+    }
+    strings_free(&roots);
+    return status;
+}
+
+/* Gives 1 if the bytes were changed. */
+static int spoil(struct strike *strike, struct buffer *bytes, const char *earlier_path)
+{
+    const struct damage *damage = strike->damage;
+    if (damage->kind == DAMAGE_STALE) {
+        strike->obstacle = "no earlier checkpoint has that file";
+        bytes->size = 0;
+        return !earlier_path ? 0 : fs_read(earlier_path, SIZE_MAX - 1, bytes, strike->error) < 0 ? -1 : 1;
+    }
+    size_t offset = damage->offset >= 0 ? (size_t)damage->offset : rng_below(&strike->dice, bytes->size);
+    strike->obstacle = "the file is too short";
+    if (offset >= bytes->size)
+        return 0;
+    if (damage->kind == DAMAGE_TRUNCATE)
+        bytes->size = offset;
+    else
+        bytes->data[offset] = (char)(bytes->data[offset] ^ 1 << rng_below(&strike->dice, 8));
+    return 1;
+}
+
+static int rewrite(struct strike *strike, const char *path, const char *earlier_path)
+{
+    struct buffer bytes = {0};
+    int changed = fs_read(path, SIZE_MAX - 1, &bytes, strike->error) < 0 ? -1 : spoil(strike, &bytes, earlier_path);
+    if (changed > 0 && fs_write(path, buffer_text(&bytes), bytes.size, strike->error) < 0)
+        changed = -1;
+    buffer_free(&bytes);
+    return changed;
+}
+
+/* File times stay as they were, as after silent decay; the real clock must not show in a run. */
+static int hit(struct strike *strike, const char *path, const char *earlier_path)
+{
+    bool removes = strike->damage->kind == DAMAGE_REMOVE;
+    char *dated = removes ? xasprintf("%.*s", (int)(path_last_name(path) - path), path) : xstrdup(path);
+    struct stat before;
+    int changed = 0;
+    if (stat(dated, &before) < 0)
+        changed = fail(strike->error, "cannot look at %s: %s", dated, strerror(errno));
+    else if (removes)
+        changed = fs_remove_tree(path, strike->error) < 0 ? -1 : 1;
+    else if (S_ISREG(before.st_mode))
+        changed = rewrite(strike, path, earlier_path);
+    if (changed > 0 && utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
+        changed = fail(strike->error, "cannot date %s: %s", dated, strerror(errno));
+    free(dated);
+    if (changed > 0) {
+        strike->hits++;
+        agent_record(&strike->supervisor->agent,
+                     (struct record){.kind = RECORD_DAMAGE, .role = HARNESS, .text = strike->damage->text,
+                                     .path = path + strlen(strike->supervisor->world->folder) + 1});
+    }
+    return changed < 0 ? -1 : 0;
+}
+
+static int hit_all(struct strike *strike)
+{
+    strings paths = {0};
+    strings earlier = {0};
+    strike->obstacle = "that checkpoint has no such file";
+    int status = find_targets(strike, strike->name, &paths);
+    if (status == 0 && strike->earlier_name)
+        status = find_targets(strike, strike->earlier_name, &earlier);
+    for (size_t i = 0; status == 0 && i < paths.count; i++)
+        status = hit(strike, paths.items[i], i < earlier.count ? earlier.items[i] : NULL);
+    strings_free(&earlier);
+    strings_free(&paths);
+    return status;
+}
+
+static int apply(struct supervisor *supervisor, const struct damage *damage, uint64_t dice)
+{
+    struct strike strike = {supervisor, damage, &supervisor->world->launch->job.protocol.layout,
+                            supervisor->error, dice, .obstacle = "there is no checkpoint of that step"};
+    stored_checkpoints stored = {0};
+    int status = survey_checkpoints(supervisor, damage->dir, &stored);
+    VEC_EACH (checkpoint, &stored) {
+        if (checkpoint->step < damage->checkpoint)
+            strike.earlier_name = checkpoint->name;
+        else if (checkpoint->step == damage->checkpoint)
+            strike.name = checkpoint->name;
+    }
+    if (status == 0 && strike.name)
+        status = hit_all(&strike);
+    if (strike.hits == 0)
+        VEC_PUSH(&supervisor->end->unfired, xasprintf("the damage %s (%s) did nothing: %s", damage->text,
+                                                      damage->place, strike.obstacle));
+    stored_checkpoints_free(&stored);
+    return status;
+}
+
+int damage_apply_all(struct supervisor *supervisor)
+{
+    const struct world *world = supervisor->world;
+    uint64_t dice = rng_derive(rng_derive(world->options.seed, 'd'), world->launch_index);
+    VEC_EACH (damage, &world->launch->before)
+        if (apply(supervisor, damage, rng_next(&dice)) < 0)
+            return -1;
+    return world->launch->before.count > 0 ? survey_files(supervisor, true) : 0;
+}

@@ -1,0 +1,153 @@
+#include "sim/engine/engine.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "runtime/base/rng.h"
+#include "sim/engine/damage.h"
+#include "sim/engine/faults.h"
+#include "sim/engine/scheduler.h"
+#include "sim/engine/scratch.h"
+#include "sim/engine/survey.h"
+#include "sim/util/fs.h"
+
+struct clock {
+    int64_t origin, now;
+};
+
+static struct world *world_create(struct run *run, const struct engine_options *options, int index,
+                                  const struct clock *clock)
+{
+    const struct launch *launch = &run->scenario->launches.items[index];
+    int tasks = task_count(&launch->job.cluster) + 1;
+    int roles = cluster_roles(&launch->job.cluster);
+    struct arena arena = {run->segment};
+    struct world *world = arena_allocate(&arena, sizeof *world);
+    *world = (struct world){
+        .segment = run->segment,
+        .scenario = run->scenario,
+        .launch = launch,
+        .launch_index = index,
+        .options = *options,
+        .io = launch->io,
+        .folder = run->folder,
+        .supervisor_pid = getpid(),
+        .origin = clock->origin,
+        .now = clock->now,
+        .dice = rng_derive(options->seed, index),
+        .turn = tasks - 1,
+        .wake_at = arena_allocate(&arena, tasks * sizeof *world->wake_at),
+        .supervisor = tasks - 1,
+        .roles = arena_allocate(&arena, roles * sizeof *world->roles),
+        .faults = arena_allocate(&arena, launch->faults.count * sizeof *world->faults),
+    };
+    world->tasks = arena_allocate(&arena, tasks * sizeof *world->tasks);
+    for (int task = 0; task < tasks; task++)
+        world->wake_at[task] = NEVER;
+    for (int role = 0; role < roles; role++)
+        world->roles[role].heap = -1;
+    return world;
+}
+
+static int make_roots(const struct world *world, struct error *error)
+{
+    strings roots = {0};
+    survey_roots(world, &roots);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < roots.count; i++)
+        status = fs_make_dirs(roots.items[i], error);
+    strings_free(&roots);
+    return status;
+}
+
+static int list_checkpoints(struct supervisor *supervisor)
+{
+    stored_checkpoints stored = {0};
+    int status = survey_checkpoints(supervisor, supervisor->world->launch->job.checkpoint.dir, &stored);
+    VEC_EACH (checkpoint, &stored)
+        VEC_PUSH(&supervisor->end->checkpoints, checkpoint->step);
+    stored_checkpoints_free(&stored);
+    return status;
+}
+
+static int conduct(struct supervisor *supervisor)
+{
+    struct world *world = supervisor->world;
+    agent_record(&supervisor->agent, (struct record){.kind = RECORD_LAUNCH, .role = HARNESS});
+    if (io_choose_engine(&world->io.engine, supervisor->error) < 0 ||
+        make_roots(world, supervisor->error) < 0 || damage_apply_all(supervisor) < 0 ||
+        supervisor_run(supervisor) < 0)
+        return -1;
+    faults_list_unfired(supervisor);
+    /* A kill in free mode may land inside a write, which then has no record. */
+    if ((world->options.free && survey_files(supervisor, false) < 0) || list_checkpoints(supervisor) < 0)
+        return -1;
+    agent_record(&supervisor->agent,
+                 (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = supervisor->end->outcome});
+    survey_collect_records(supervisor);
+    return 0;
+}
+
+static int run_launches(struct run *run, const struct engine_options *options, struct error *error)
+{
+    struct clock clock = {monotonic_ns(), 0};
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < run->scenario->launches.count; i++) {
+        struct world *world = world_create(run, options, (int)i, &clock);
+        struct supervisor supervisor = {world, agent_create(world, world->supervisor, HARNESS), run,
+                                        VEC_ADD(&run->launches), .error = error};
+        status = conduct(&supervisor);
+        agent_free(&supervisor.agent);
+        clock.now = world->now + world->launch->restart_delay;
+    }
+    return status;
+}
+
+/* One task runs at a time, and waking it on another core costs more than its whole turn. */
+static bool pin_to_this_core(cpu_set_t *before)
+{
+    cpu_set_t one;
+    int core = sched_getcpu();
+    if (core < 0 || core >= CPU_SETSIZE || sched_getaffinity(0, sizeof *before, before) < 0)
+        return false;
+    CPU_ZERO(&one);
+    CPU_SET(core, &one);
+    return sched_setaffinity(0, sizeof one, &one) == 0;
+}
+
+int engine_run(const struct scenario *scenario, const struct engine_options *options, struct run *run,
+               struct error *error)
+{
+    *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};
+    /* A role that exits must not print what the harness had buffered. */
+    if (fflush(NULL) != 0)
+        return fail(error, "cannot write the report: %s", strerror(errno));
+    run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
+    if (!run->folder || !(run->segment = segment_create(error)))
+        return -1;
+    cpu_set_t cores;
+    bool pinned = !options->free && pin_to_this_core(&cores);
+    int status = run_launches(run, options, error);
+    if (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0 && status == 0)
+        return fail(error, "cannot leave the core that the run was pinned to: %s", strerror(errno));
+    return status;
+}
+
+void run_free(struct run *run)
+{
+    struct error error;
+    if (run->owns_folder && run->folder && fs_remove_tree(run->folder, &error) < 0)
+        fprintf(stderr, "ckptsim: %s\n", error.text);
+    free(run->folder);
+    VEC_EACH (end, &run->launches) {
+        VEC_FREE(&end->checkpoints);
+        VEC_FREE(&end->memory);
+        strings_free(&end->unfired);
+    }
+    VEC_FREE(&run->launches);
+    VEC_FREE(&run->records);
+    segment_destroy(run->segment);
+    *run = (struct run){0};
+}

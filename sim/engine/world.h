@@ -1,0 +1,92 @@
+/* One launch, as the supervisor and the roles' environments share it. It lives in the segment. */
+#pragma once
+#include <sys/types.h>
+
+#include "runtime/env/task.h"
+#include "runtime/ipc/doorbell.h"
+#include "sim/engine/engine.h"
+
+/* In free mode, keeps a kill from landing between a change of names and its record. */
+enum guard { GUARD_OPEN, GUARD_HELD, GUARD_DOOMED };
+
+struct task_slot {
+    struct doorbell bell;
+    struct stack mailbox;
+    atomic_bool alive;
+    atomic_bool watching; /* for a change to storage */
+    atomic_bool outside;  /* it sleeps, or waits for the kernel or a plug-in: it is not spinning */
+    atomic_int guard;
+    _Atomic uint32_t listening;  /* the types of message that it waits for */
+    _Atomic int64_t stuck_since; /* free mode: the bell's rings if it waits without end, else -1 */
+    char reason[400];
+};
+
+struct role_slot {
+    int incarnation;
+    atomic_bool exited;
+    enum role_exit exit;
+    _Atomic int64_t heap;
+    void *memory; /* what it got from env.allocate */
+    size_t memory_size;
+};
+
+enum fault_phase { FAULT_ARMED, FAULT_DUE, FAULT_FIRED, FAULT_MISSED };
+
+struct fault_slot {
+    atomic_int phase;
+    _Atomic int64_t arrivals;
+};
+
+struct world {
+    struct segment *segment;
+    const struct scenario *scenario;
+    const struct launch *launch;
+    int launch_index;
+    struct engine_options options;
+    struct io_options io;
+    const char *folder;
+    pid_t supervisor_pid;
+
+    int64_t origin;  /* free mode: the monotonic time at which the run began */
+    int64_t now;     /* lockstep: virtual time */
+    uint64_t dice;   /* lockstep: draws every duration */
+    atomic_int turn; /* lockstep: the task that holds the baton */
+    int64_t *wake_at; /* lockstep: by task, NEVER while it waits for another */
+
+    int supervisor; /* the last task's number; the job's come before it */
+    struct task_slot *tasks;
+    struct role_slot *roles;
+    struct fault_slot *faults;
+
+    struct stack records;
+    _Atomic uint64_t heartbeat, storage_changes;
+    struct error fatal; /* why a role gave up on behalf of the harness */
+};
+
+/* One task's private handle on the world. The supervisor has one too. */
+struct agent {
+    struct world *world;
+    int task, role, incarnation;
+    struct arena arena;
+    struct inbox inbox;
+    struct outbox outbox;
+    int64_t *last_due; /* by receiver, which keeps each pair's messages in order */
+};
+
+/* agent.c */
+struct agent agent_create(struct world *world, int task, int role);
+void agent_free(struct agent *agent);
+/* Stamps the record, copies it and its texts to the segment, and appends it to the log. */
+void agent_record(struct agent *agent, struct record record);
+void agent_post(struct agent *agent, int to, int type, int64_t generation, const void *body,
+                size_t size);
+/* For a role that cannot go on through no fault of the protocol: the run ends without a verdict. */
+_Noreturn void agent_abort(struct agent *agent, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The folder that a role's paths start from. The caller frees it. */
+char *world_storage_root(const struct world *world, int role);
+
+static inline struct task_slot *agent_slot(const struct agent *agent)
+{
+    return &agent->world->tasks[agent->task];
+}

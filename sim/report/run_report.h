@@ -1,0 +1,15 @@
+/* A verdict as text and as JSON. */
+#pragma once
+#include <jansson.h>
+
+#include "runtime/base/buffer.h"
+#include "sim/check/verdict.h"
+
+/* What follows "PASS  file  ": the cause of a failure, or what happened. */
+void report_headline(const struct run *run, const struct verdict *verdict, struct buffer *out);
+/* Indented lines: the causes and the evidence. A pass shows the violations that it expected. */
+void report_findings(const struct run *run, const struct verdict *verdict, struct buffer *out);
+/* Indented lines: what each launch did, and each role's memory. */
+void report_launches(const struct run *run, const struct verdict *verdict, struct buffer *out);
+
+json_t *report_json(const struct run *run, const struct verdict *verdict);

@@ -1,0 +1,14 @@
+/* The harness's own view of training state. It shares no code with saving and loading. */
+#pragma once
+#include "sim/trace/record.h"
+
+static inline size_t observed_size(const struct model *model)
+{
+    return sizeof(struct observed) + model->params.count * sizeof(struct param_state);
+}
+
+/* `out` is zeroed. Without `digests`, only counters are taken. */
+void observe_store(const struct store *store, bool digests, struct observed *out);
+/* Takes each parameter's version, and each dense tensor's digest. */
+void observe_weights(const struct sheet *weights, const struct model *model, bool digests,
+                     struct observed *out);

@@ -1,0 +1,107 @@
+/* What a run leaves behind: everything that happened, in order, and how each launch ended. */
+#pragma once
+#include "runtime/env/event.h"
+#include "runtime/ipc/segment.h"
+#include "runtime/ipc/stack.h"
+#include "sim/scenario/scenario.h"
+
+/* The roles' events keep their kinds and fields. These are what the harness sees for itself. */
+enum record_kind {
+    RECORD_LAUNCH = EVENT_KINDS, /* a launch begins, with its damage */
+    RECORD_POINT,                /* name */
+    RECORD_FILE,                 /* op, result, host, path, name: a rename's target, number: bytes */
+    RECORD_FAULT,                /* text, number: its place in the launch's list */
+    RECORD_DAMAGE,               /* text, path */
+    RECORD_KILLED,
+    RECORD_RESTARTED,
+    RECORD_EXITED,  /* number: enum role_exit */
+    RECORD_WAITING, /* text: what a task of a hung job waits for */
+    RECORD_FOUND,   /* path from the run's folder, content, inode: a file that a scan finds */
+    RECORD_SCANNED, /* those are all the files; number: 1 if scripted damage made the difference */
+    RECORD_ENDED,   /* number: enum outcome */
+    RECORD_KINDS,
+};
+
+enum file_op {
+    FILE_OP_OPEN,
+    FILE_OP_CREATE,
+    FILE_OP_WRITE,
+    FILE_OP_READ,
+    FILE_OP_SYNC,
+    FILE_OP_LOCK,
+    FILE_OP_CLOSE,
+    FILE_OP_RENAME,
+    FILE_OP_UNLINK,
+    FILE_OP_MKDIR,
+    FILE_OP_RMDIR,
+    FILE_OP_LIST,
+    FILE_OP_STAT,
+    FILE_OPS,
+};
+
+extern const char *const file_op_names[FILE_OPS];
+
+/* Digests are sums over rows, so those of a parameter's shards add up to that of the whole. */
+struct param_state {
+    bool held;
+    int64_t version, optimizer_steps;
+    uint64_t values, slots;
+};
+
+/* What the harness saw in a store, or in a worker's weights. */
+struct observed {
+    struct progress progress;
+    struct param_state params[];
+};
+
+enum { HARNESS = -1 };
+
+struct record {
+    struct link link;
+    int kind; /* enum event_kind or enum record_kind */
+    int launch;
+    int role, peer; /* or HARNESS */
+    int64_t time;   /* ns since the run began; virtual in lockstep */
+    int64_t generation, plan, step, number;
+    double value;
+    const char *text, *path, *name;
+
+    enum file_op op;
+    int result;       /* 0, or a negative errno */
+    const char *host; /* NULL on shared storage */
+    uint64_t inode;
+    uint64_t content; /* a hash of the whole file written or read; also in WROTE and READ */
+
+    const struct observed *state;
+    const void *data; /* in TAKEN: the packed store, if a warm start may need it */
+    size_t size;
+};
+
+struct role_memory {
+    int64_t resident; /* the peak, in bytes, shared pages included */
+    int64_t heap;     /* the most that jemalloc was seen to have handed out, or -1 */
+};
+
+struct launch_end {
+    enum outcome outcome;
+    bool input_ended;                /* early, by a fault */
+    VEC(int64_t) checkpoints;        /* the steps on disk */
+    strings unfired;                 /* one sentence for each fault or damage that did nothing */
+    VEC(struct role_memory) memory; /* by role */
+};
+
+struct run {
+    const struct scenario *scenario;
+    int64_t seed;
+    bool free;
+    VEC(const struct record *) records;
+    VEC(struct launch_end) launches;
+    char *folder; /* the storage, as the last launch left it */
+    bool owns_folder;
+    struct segment *segment; /* holds the records */
+};
+
+static inline const struct job *run_job(const struct run *run, int launch)
+{
+    return &run->scenario->launches.items[launch].job;
+}
