@@ -162,6 +162,13 @@ static int prune_own_run(const struct ckptsim_prune_query *query,
     return 0;
 }
 
+static int prune_none(const struct ckptsim_prune_query *query, struct ckptsim_prune_answer *answer)
+{
+    (void)query;
+    (void)answer;
+    return 0;
+}
+
 static int prune_lowest(const struct ckptsim_prune_query *query,
                         struct ckptsim_prune_answer *answer)
 {
@@ -311,6 +318,7 @@ const struct builtin_decision builtin_decisions[] = {
     {"own_run",
      "all but the last committed of this run; never another run's",
      {.prune = prune_own_run}},
+    {"none", "keep everything", {.prune = prune_none}},
     {"lowest", "all but the highest numbers, valid or not", {.prune = prune_lowest}},
     {"first_name", "all but the names that sort last as text", {.prune = prune_first_name}},
     {"first_modified", "all but the latest file times", {.prune = prune_first_modified}},

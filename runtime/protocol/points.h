@@ -5,7 +5,8 @@
 struct point {
     char *name;
     struct role_range roles; /* who passes it */
-    const char *summary;     /* NULL for a plan's row */
+    const char *summary;     /* NULL if it is a row of a plan */
+    const struct row *row;
 };
 
 typedef VEC(struct point) points;

@@ -1,0 +1,4 @@
+description: Apache SINGA before that fix. Workers keep the saved version, but put the start step.
+base: singa
+rebase: put_at_step
+resume_keeps_from: true
