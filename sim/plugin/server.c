@@ -141,7 +141,7 @@ static void give_up(struct server *server, int64_t timeout, struct error *error)
     struct short_text limit = format_duration(timeout);
     error_format(error,
                  "it gave no answer within %s and was stopped: it spins, does not flush a whole "
-                 "line, or needs a longer timeout",
+                 "line, or needs more time (raise watchdog, or import_timeout for an import)",
                  limit.text);
     error_format(&server->verdict, "it was stopped earlier, when it gave no answer within %s",
                  limit.text);

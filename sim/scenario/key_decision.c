@@ -98,8 +98,7 @@ static int bind_plugin(struct binder *binder, const struct key *key, const struc
         source.folder = binder_keep(
             binder, keys.folder ? binder_find_file(binder, node_get(node, "folder"), keys.folder)
                                 : binder_folder(binder, named, &source.words));
-        /* Ahead of the watchdog, which would blame the role that waits for the answer. */
-        source.answer_timeout = binder->scenario->watchdog / 5 * 4;
+        source.answer_timeout = binder->scenario->watchdog;
         source.load_timeout = keys.import_timeout ? keys.import_timeout : source.answer_timeout;
         decision->name = keys.target ? keys.target : binder_keep(binder, join_words(&keys.command));
         if (plugin_open(&source, decision_kind_named(key->name), decision, binder->error) < 0)

@@ -215,7 +215,7 @@ TEST(plugin, a_failure_is_explained_and_the_next_question_is_unharmed)
 TEST(plugin, a_silent_one_is_waited_for_once)
 {
     struct decision decision = scripted("watchdog=100ms");
-    EXPECT_CONTAINS(ask(&decision, "w", -6), "no answer within 80 ms and was stopped");
+    EXPECT_CONTAINS(ask(&decision, "w", -6), "no answer within 100 ms and was stopped");
     EXPECT_CONTAINS(ask(&decision, "w", 1), "stopped earlier");
 }
 
