@@ -28,7 +28,7 @@ do for [p = 1:panels_count] {
     set ytics scale 0 ("" 0)
     do for [b = 1:(p == 1 ? bars_count : 0)] { set ytics add (bars[b] b) }
     plot data using (only("panel", p, "median") / 2):"bar":(column("median") / 2):(0.33):\
-            (column("ours") ? blue : 0xAAAAAA) with boxxyerror linecolor rgb variable, \
+            (column("ours") == 1 ? blue : 0xAAAAAA) with boxxyerror linecolor rgb variable, \
         data using (only("panel", p, "median")):"bar":"least":"most" with xerrorbars \
             pointtype -1 linecolor rgb ink, \
         data using (only("panel", p, "most")):"bar":(sprintf(value_format, column("median"))) \

@@ -10,3 +10,45 @@ $(BUILD)/gen/scripts.inc: $(PLOT_SCRIPTS) plots/.
 	@for script in $(PLOT_SCRIPTS); do \
 	    echo "{\"$${script##*/}\","; $(AS_C_STRING) $$script || exit; echo "},"; \
 	done >$@
+
+# `make plots` measures into plots/results, which takes a quarter of an hour, and then redraws
+# plots/figures. `make figures` only redraws; `make measure-size` repeats one measurement.
+BENCH_DIR ?= $(BUILD)
+# PyTorch is left out unless TORCH_PYTHON has it.
+WITH_TORCH = $(shell $(TORCH_PYTHON) -c 'import torch, safetensors' 2>/dev/null && \
+                     echo --torch $(TORCH_PYTHON))
+
+SWEEPS       := size shards depth engine rows processes
+MEASUREMENTS := save reshard reshard-rows $(SWEEPS) rows-libc
+BENCH_PROGRAM = $(BUILD)/ckptsim
+BENCH_ARGS    = $*
+measure-save:         BENCH_ARGS = save --repeats 5 $(WITH_TORCH)
+measure-size:         BENCH_ARGS = size $(WITH_TORCH)
+measure-reshard:      BENCH_ARGS = shards --values 4 --restore-ps 3 --repeats 5
+measure-reshard-rows: BENCH_ARGS = shards --values 4 --restore-ps 3 --rows 8e6
+measure-rows-libc:    BENCH_ARGS = rows --values 1e7
+measure-rows-libc:    BENCH_PROGRAM = $(BUILD)/libc/ckptsim
+measure-rows-libc:    $(BUILD)/libc/ckptsim
+
+$(BUILD)/libc/ckptsim: FORCE
+	$(MAKE) BUILD=$(@D) ALLOCATOR=libc $@
+
+.PHONY: plots figures $(MEASUREMENTS:%=measure-%)
+$(MEASUREMENTS:%=measure-%): measure-%: $(BUILD)/ckptsim
+	$(BENCH_PROGRAM) bench $(BENCH_ARGS) --fio --dir $(BENCH_DIR) --json >$(BUILD)/$*.json
+	mv $(BUILD)/$*.json plots/results/
+
+# One at a time, even under -j.
+plots:
+	for each in $(MEASUREMENTS); do $(MAKE) measure-$$each || exit; done
+	$(MAKE) figures
+
+DRAWN := $(BUILD)/figures
+figures: $(BUILD)/ckptsim
+	rm -rf $(DRAWN)
+	$< plot $(patsubst %,plots/results/%.json,save $(SWEEPS)) --out $(DRAWN)
+	$< interval --step 2s --save 45s --restart 10m --mtbf 180d --nodes 512 --every 5000 --out $(DRAWN)
+	$< plot scenarios/scenario.yaml --out $(DRAWN)/crash
+	$< plot plots/singa-hang.yaml --out $(DRAWN)/hang
+	cp $(DRAWN)/crash/timeline.* $(DRAWN)/crash/loss.* $(DRAWN)/hang/versions.* $(DRAWN)
+	cp $(DRAWN)/*.svg $(DRAWN)/*.png $(DRAWN)/*.tsv plots/figures/

@@ -88,18 +88,26 @@ void figure_set_number(struct figure *figure, const char *variable, double value
     buffer_printf(&figure->variables, "%s = %.9g\n", variable, value);
 }
 
+void figure_set_numbers(struct figure *figure, const char *variable, const numbers *values)
+{
+    if (values->count)
+        buffer_printf(&figure->variables, "array %s[%zu]\n", variable, values->count);
+    for (size_t i = 0; i < values->count; i++)
+        buffer_printf(&figure->variables, "%s[%zu] = %#.9g\n", variable, i + 1, values->items[i]);
+}
+
 void figure_add_row(struct figure *figure, const char *label, const char *format, ...)
 {
-    char numbers[MAX_TEXT];
+    char cells[MAX_TEXT];
     va_list args;
     va_start(args, format);
-    vsnprintf(numbers, sizeof numbers, format, args);
+    vsnprintf(cells, sizeof cells, format, args);
     va_end(args);
     char *clean = printable(label ? label : "");
     /* A reader of the table would take one as the start of a quoted field. */
     for (char *quote = clean; (quote = strchr(quote, '"'));)
         *quote = '\'';
-    buffer_printf(&figure->data, "%s%s%s\n", numbers, label ? "\t" : "", clean);
+    buffer_printf(&figure->data, "%s%s%s\n", cells, label ? "\t" : "", clean);
     free(clean);
 }
 
@@ -147,9 +155,9 @@ static int write_sources(const char *folder, const struct figure *figure, struct
     struct buffer script = {0};
     buffer_printf(&script,
                   "# In this folder, \"gnuplot %s.gp\" redraws the SVG; add -e png=1 before the\n"
-                  "# file's name for the PNG.\n%s\n%s\n%s",
+                  "# file's name for the PNG.\n%s\n%s\n%s%s",
                   figure->name, buffer_text(&figure->variables), script_text("style.gp"),
-                  script_text(figure->script));
+                  figure->prelude ? script_text(figure->prelude) : "", script_text(figure->script));
     int result = write_part(folder, figure, "tsv", &figure->data, error);
     if (result == 0)
         result = write_part(folder, figure, "gp", &script, error);

@@ -12,10 +12,12 @@
 struct figure {
     char *name;
     const char *script;
+    const char *prelude; /* a script that goes before it, or NULL */
     struct buffer variables, data;
 };
 
 typedef VEC(struct figure) figures;
+typedef VEC(double) numbers;
 
 /* `columns` has tabs between the names. The figure's address holds until the next is added. */
 NEVER_NULL struct figure *figure_add(figures *list, const char *name, const char *script,
@@ -28,6 +30,7 @@ void figure_set_text(struct figure *figure, const char *variable, const char *fo
 /* An array; <variable>_count has its length, since gnuplot has no empty arrays. */
 void figure_set_texts(struct figure *figure, const char *variable, const strings *texts);
 void figure_set_number(struct figure *figure, const char *variable, double value);
+void figure_set_numbers(struct figure *figure, const char *variable, const numbers *values);
 
 /* Numbers with tabs between them, then `label`, if not NULL, for whoever reads the table. */
 void figure_add_row(struct figure *figure, const char *label, const char *format, ...)

@@ -1,3 +1,4 @@
+import json
 import math
 import os
 import random
@@ -40,6 +41,16 @@ class Interval(Case):
         times = ["--step", "1s", "--stall", "10ms", "--save", "10m", "--restart", "1m"]
         advice = self.json("interval", *times, "--mtbf", "1d", "--no-plot")
         self.assertAlmostEqual(advice["best"]["steps"], 600, delta=1)
+
+    def test_a_bench_result_gives_the_save_and_the_restore(self):
+        bench = json.loads(BENCH.read_text())
+        job = ["--bench", BENCH, "--step", "1s", "--restart", "1m", "--mtbf", "1d", "--no-plot"]
+        blocking = self.json("interval", *job)
+        self.assertAlmostEqual(blocking["stall_s"], bench["save_s"])
+        self.assertAlmostEqual(blocking["restart_s"], 60 + bench["restore_s"], places=5)
+        background = self.json("interval", *job, "--background")
+        self.assertAlmostEqual(background["stall_s"], bench["stall_s"])
+        self.assertAlmostEqual(background["save_s"], bench["background_save_s"])
 
     def test_the_plot_goes_to_a_new_folder_each_time(self):
         self.assertIn("Save every 8", self.ckptsim("interval", *JOB).stdout)

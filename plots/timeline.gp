@@ -1,0 +1,33 @@
+# A lane for each role. Reads: lanes (their names), any_<activity>, and what run.gp does.
+unset grid
+set yrange [lanes_count + 0.6:(hangs_count ? 0.1 : 0.4)]
+set ytics scale 0 ("" 0)
+do for [i = 1:lanes_count] { set ytics add (lanes[i] i) }
+set style fill solid noborder
+set key samplen 1.5 width 0
+
+start(activity) = strcol("activity") eq activity ? column("from") : NaN
+# A short span is widened, so that it can be seen.
+stop(least) = column("to") - column("from") < least * end ? column("from") + least * end : column("to")
+top(half) = column("lane") - half
+bottom(half) = column("lane") + half
+
+plot data using (start("waiting")):"lane":"from":"to":(top(0.3)):(bottom(0.3)) \
+        with boxxyerror linecolor rgb 0xE6E6E6 title "waiting", \
+    data using (start("save")):"lane":"from":(stop(0.003)):(top(0.3)):(bottom(0.3)) \
+        with boxxyerror linecolor rgb orange title "saving", \
+    data using (start("restore")):"lane":"from":(stop(0.005)):(top(0.38)):(bottom(0.38)) \
+        with boxxyerror linecolor rgb ink title "starting, restoring", \
+    data using (start("work")):"lane":"from":(stop(0.001)):(top(0.16)):(bottom(0.16)) \
+        with boxxyerror linecolor rgb blue title "computing", \
+    data using (start("update")):"lane":"from":(stop(0.0015)):(top(0.16)):(bottom(0.16)) \
+        with boxxyerror linecolor rgb blue notitle, \
+    for [i = 1:any_stuck] \
+        data using (start("stuck")):"lane":"from":"to":(top(0.16)):(bottom(0.16)) \
+        with boxxyerror linecolor rgb vermilion title "stuck", \
+    for [i = 1:any_kill] data using (start("kill")):"lane" with points pointtype 2 \
+        pointsize 1.6 linewidth 3 linecolor rgb vermilion title "killed", \
+    for [i = 1:any_fail] data using (start("fail")):"lane" with points pointtype 13 \
+        pointsize 1.8 linecolor rgb purple title "stops with an error", \
+    for [i = 1:any_damage] data using (start("damage")):"lane" with points pointtype 9 \
+        pointsize 1.8 linecolor rgb vermilion title "damaged"

@@ -1,0 +1,209 @@
+#include <sys/param.h>
+
+#include "sim/plot/run_figures.h"
+#include "sim/plot/time_axis.h"
+
+/* plots/timeline.gp knows these by name. The first few last a while; the rest are moments. */
+enum activity { ALIVE, SAVE, RESTORE, WORK, STUCK, UPDATE, KILL, FAIL, DAMAGE };
+enum { LASTING = WORK + 1 };
+static const char *const activity_names[] = {"waiting", "save", "restore", "work",  "stuck",
+                                             "update",  "kill", "fail",    "damage"};
+
+struct lane {
+    bool open[LASTING];
+    double since[LASTING];
+};
+
+struct timeline {
+    const struct run *run;
+    struct figure *figure;
+    struct time_axis axis;
+    strings names;                /* of the lanes: every role of any launch */
+    struct lane lanes[MAX_ROLES]; /* by role, in the current launch */
+    bool seen[COUNT_OF(activity_names)];
+    int launch;
+    bool faulted; /* a fault is the latest reason for a role to be killed */
+    double now;
+};
+
+static size_t find_lane(const strings *names, const char *name)
+{
+    size_t lane = 0;
+    while (lane < names->count && strcmp(names->items[lane], name) != 0)
+        lane++;
+    return lane;
+}
+
+static void name_lanes(const struct run *run, strings *names)
+{
+    static const enum ckptsim_role order[] = {CKPTSIM_PS, CKPTSIM_CHIEF, CKPTSIM_WORKER,
+                                              CKPTSIM_EVALUATOR};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        VEC_EACH (launch, &run->scenario->launches) {
+            const struct cluster *cluster = &launch->job.cluster;
+            for (int role = 0; role < cluster_roles(cluster); role++)
+                if (role_kind(cluster, role) == order[i] &&
+                    find_lane(names, role_name(cluster, role).text) == names->count)
+                    VEC_PUSH(names, xstrdup(role_name(cluster, role).text));
+        }
+    }
+}
+
+static const struct cluster *cluster_now(const struct timeline *timeline)
+{
+    return &run_job(timeline->run, timeline->launch)->cluster;
+}
+
+static void add_span(struct timeline *timeline, int role, enum activity activity, double from,
+                     double to)
+{
+    struct role_name name =
+        role == HARNESS ? (struct role_name){"storage"} : role_name(cluster_now(timeline), role);
+    size_t lane = find_lane(&timeline->names, name.text);
+    if (lane == timeline->names.count)
+        VEC_PUSH(&timeline->names, xstrdup(name.text));
+    timeline->seen[activity] = true;
+    figure_add_row(timeline->figure, name.text, "%zu\t%.9g\t%.9g\t%s", lane + 1, from, to,
+                   activity_names[activity]);
+}
+
+static void begin(struct timeline *timeline, int role, enum activity activity)
+{
+    struct lane *lane = &timeline->lanes[role];
+    if (!lane->open[activity])
+        lane->since[activity] = timeline->now;
+    lane->open[activity] = true;
+}
+
+static void end(struct timeline *timeline, int role, enum activity activity)
+{
+    struct lane *lane = &timeline->lanes[role];
+    if (lane->open[activity])
+        add_span(timeline, role, activity, lane->since[activity], timeline->now);
+    lane->open[activity] = false;
+}
+
+static void end_all(struct timeline *timeline, int role, enum activity first)
+{
+    for (int activity = first; activity < LASTING; activity++)
+        end(timeline, role, activity);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static void on_point(struct timeline *timeline, int role, const char *point)
+{
+    if (strcmp(point, "restore.done") == 0)
+        for (int other = 0; other < cluster_roles(cluster_now(timeline)); other++)
+            end(timeline, other, RESTORE);
+    else if (starts_with(point, "restore."))
+        begin(timeline, role, RESTORE);
+    else if (starts_with(point, "save.") && strcmp(point, "save.done") != 0)
+        begin(timeline, role, SAVE);
+    else if (strcmp(point, "evaluate.read") == 0)
+        begin(timeline, role, WORK);
+    else if (strcmp(point, "evaluate.select") == 0)
+        end(timeline, role, WORK);
+}
+
+static void on_harness_record(struct timeline *timeline, const struct record *record)
+{
+    for (int role = 0; role < cluster_roles(cluster_now(timeline)); role++) {
+        if (record->kind == RECORD_LAUNCH)
+            begin(timeline, role, ALIVE);
+        if (record->kind == RECORD_ENDED)
+            end_all(timeline, role, ALIVE);
+    }
+    if (record->kind == RECORD_DAMAGE)
+        add_span(timeline, HARNESS, DAMAGE, timeline->now, timeline->now);
+}
+
+static void on_role_record(struct timeline *timeline, const struct record *record)
+{
+    int role = record->role;
+    double now = timeline->now;
+    bool evaluator = role_kind(cluster_now(timeline), role) == CKPTSIM_EVALUATOR;
+    switch (record->kind) {
+    case RECORD_POINT:
+        on_point(timeline, role, record->name);
+        break;
+    case EVENT_RECOVERING: /* everyone but the evaluator drops what it was doing */
+        for (int other = 0; other < cluster_roles(cluster_now(timeline)); other++)
+            if (role_kind(cluster_now(timeline), other) != CKPTSIM_EVALUATOR)
+                end_all(timeline, other, SAVE);
+        break;
+    case EVENT_PULLED:
+        end(timeline, role, WORK);
+        begin(timeline, role, WORK);
+        break;
+    case EVENT_WARNING: /* as when it gives up on a checkpoint */
+        if (evaluator)
+            end(timeline, role, WORK);
+        break;
+    case EVENT_COMPUTED:
+    case EVENT_EVALUATED:
+        end(timeline, role, WORK);
+        break;
+    case EVENT_RETURNED:
+        end(timeline, role, SAVE);
+        break;
+    case EVENT_APPLIED:
+        add_span(timeline, role, UPDATE, now, now);
+        break;
+    case RECORD_RESTARTED:
+        begin(timeline, role, ALIVE);
+        break;
+    case RECORD_WAITING:
+        add_span(timeline, role, STUCK, now, timeline->axis.ends[record->launch]);
+        break;
+    case EVENT_FAILED:
+    case EVENT_DECISION_FAILED:
+        add_span(timeline, role, FAIL, now, now);
+        break;
+    case RECORD_KILLED:
+        /* The harness also kills what is left of a job that hung or failed; that is no fault. */
+        if (timeline->faulted)
+            add_span(timeline, role, KILL, now, now);
+        end_all(timeline, role, ALIVE);
+        break;
+    case RECORD_EXITED:
+        end_all(timeline, role, ALIVE);
+        break;
+    default:
+        break;
+    }
+}
+
+void timeline_figure(const struct run *run, figures *list)
+{
+    struct timeline timeline = {
+        run, figure_add(list, "timeline", "timeline.gp", "lane\tfrom\tto\tactivity\trole")};
+    run_captions(timeline.figure, run, "Timeline");
+    timeline.axis = time_axis_create(run, timeline.figure);
+    name_lanes(run, &timeline.names);
+    for (size_t i = 0; i < run->records.count; i++) {
+        const struct record *record = run->records.items[i];
+        timeline.launch = record->launch;
+        timeline.now = timeline.axis.places[i];
+        if (record->kind == RECORD_FAULT)
+            timeline.faulted = true;
+        if (record->kind == RECORD_WAITING || record->kind == EVENT_FAILED ||
+            record->kind == EVENT_DECISION_FAILED || record->kind == RECORD_LAUNCH)
+            timeline.faulted = false;
+        (record->role == HARNESS ? on_harness_record : on_role_record)(&timeline, record);
+    }
+    figure_set_texts(timeline.figure, "lanes", &timeline.names);
+    for (size_t i = 0; i < COUNT_OF(activity_names); i++) {
+        char *variable = xasprintf("any_%s", activity_names[i]);
+        figure_set_number(timeline.figure, variable, timeline.seen[i]);
+        free(variable);
+    }
+    size_t lanes = timeline.names.count;
+    figure_set_number(timeline.figure, "height",
+                      200 + (double)MAX(MIN(lanes, 10) * 44, lanes * 18));
+    strings_free(&timeline.names);
+    time_axis_free(&timeline.axis);
+}

@@ -1,0 +1,89 @@
+import json
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import time
+import unittest
+
+from harness import CKPTSIM, ROOT, Case
+
+FIXTURE = ROOT / "tests/fixtures/bench-format-1.json"
+SMALL = ["--size", "4MiB", "--dir", "disk"]
+MIB = 1 << 20
+
+
+class Bench(Case):
+    def test_save_reports_the_median_of_each_time_and_leaves_nothing(self):
+        mine = self.write("disk/run/step-2/mine", "mine")
+        result = self.json("bench", "save", *SMALL, "--restore-ps", 3)
+        for key in ["save_s", "restore_s", "stall_s", "memcpy_s", "fault_s"]:
+            self.assertEqual(len(result["samples"][key]), 3)
+            self.assertEqual(result[key], statistics.median(result["samples"][key]))
+            self.assertGreater(result[key], 0)
+        self.assertEqual((result["size"], result["ps"], result["restore_ps"]), (4 * MIB, 2, 3))
+        self.assertEqual((os.listdir(self.dir / "disk"), mine.read_text()), (["run"], "mine"))
+
+    def test_the_ps_hold_the_state_once_and_a_snapshot_once(self):
+        def memory(size):
+            result = self.json("bench", "--size", size, "--dir", "/dev/shm", "--repeats", 1)
+            return [result[key] for key in ["ps_bytes", "background_ps_bytes", "worker_bytes"]]
+
+        growth = [(large - small) / MIB for small, large in zip(memory("8MiB"), memory("72MiB"))]
+        for grown, expected in zip(growth, [64, 128, 0]):
+            self.assertAlmostEqual(grown, expected, delta=16)
+
+    def test_each_benchmark_varies_its_setting(self):
+        for name, values, key, expected in [
+            ("size", "1MiB,3000000", "size", [MIB, 3000000]),
+            ("rows", "1e4, 20_001", "rows", [10000, 20001]),
+            ("shards", "1,3", "ps", [1, 3]),
+            ("processes", "5", "workers", [3]),
+            ("engine", "pread,pread-buffered", "buffered", [False, True]),
+        ]:
+            size = [] if name in ("size", "rows") else SMALL
+            results = self.json_lines("bench", name, *size, "--values", values, "--repeats", 1)
+            self.assertEqual([result[key] for result in results], expected)
+
+    def test_a_baseline_that_is_far_faster_is_a_finding(self):
+        result = self.json("bench", "shards", "--values", 2, *SMALL)
+        for seconds, status, slower in [(1e-6, 1, ["save_s"]), (1e3, 0, [])]:
+            result["samples"] = {"save_s": [seconds] * 3, "restore_s": [1e-6, 1e-6, 1e3]}
+            self.write("before.json", json.dumps(result, indent=2))
+            options = ["shards", "--values", 2, *SMALL, "--baseline", "before.json"]
+            self.assertEqual(self.json("bench", *options, status=status)["slower"], slower)
+
+    @unittest.skipUnless(shutil.which("fio"), "needs fio")
+    def test_fio_is_measured_in_the_same_run(self):
+        done = self.ckptsim("bench", *SMALL, "--fio", "--repeats", 1, status=None)
+        if "fio exited" in done.stderr:
+            self.skipTest("fio cannot use io_uring with O_DIRECT here")
+        self.assertRegex(done.stdout, r"save .* of fio's speed")
+
+    def test_ctrl_c_leaves_nothing(self):
+        disk = self.dir / "disk"
+        command = [CKPTSIM, "bench", *SMALL, "--repeats", "1000"]
+        with subprocess.Popen(command, cwd=self.dir, stderr=subprocess.DEVNULL) as bench:
+            while bench.poll() is None and not (disk.exists() and os.listdir(disk)):
+                time.sleep(0.02)
+            bench.send_signal(signal.SIGINT)
+        self.assertEqual((bench.returncode, os.listdir(disk)), (-signal.SIGINT, []))
+
+    def test_bad_input(self):
+        self.write("broken.json", FIXTURE.read_text() + '\n{"format": 2}')
+        for options, cause in [
+            (["shard"], "the nearest is 'shards'"),
+            (["--size", "1KiB"], "from 1 MiB"),
+            (["--size", "1GiB", "--rows", 5], "cannot go with"),
+            (["--engine", "aio"], "uring or pread"),
+            (["shards", "--values", "1,,2"], "not a whole number"),
+            (["--values", "1"], "varies nothing"),
+            (["--ps", 200, "--workers", 200], "limit of 256"),
+            (["--dir", "broken.json"], "not a folder"),
+            ([*SMALL, "--torch", "./no-python"], "cannot run ./no-python"),
+            ([*SMALL, "--baseline", FIXTURE], "has no result"),
+            (["--baseline", FIXTURE, "--repeats", 2], "3 repeats"),
+            (["--baseline", "broken.json"], "broken.json:3: not a result"),
+        ]:
+            self.assertIn(cause, self.ckptsim("bench", *options, status=2).stderr)

@@ -1,0 +1,4 @@
+# Needs a Python with numpy and safetensors: make test-safetensors TORCH_PYTHON=...
+.PHONY: test-safetensors
+test-safetensors: $(BUILD)/ckptsim
+	CKPTSIM=$(abspath $<) PYTHONPATH=tests/e2e $(TORCH_PYTHON) -m unittest tests/frameworks/check_safetensors.py
