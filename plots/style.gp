@@ -6,7 +6,7 @@ if (exists("png")) {
         fontscale 1.5 linewidth 1.5 pointscale 1.5 background "white"
     set output name.".png"
 } else {
-    set terminal svg size 960, height noenhanced font "DejaVu Sans,13" background "white"
+    set terminal svg size 960, height noenhanced font "sans-serif,12" background "white"
     set output name.".svg"
 }
 data = "./".name.".tsv"
@@ -28,7 +28,7 @@ set key at screen 0.5, screen 0.015 center bottom horizontal Left reverse sample
 set bmargin 6.5
 set tmargin 4.5
 set label 1 heading at screen 0.015, screen 1 offset 0, -1.2 textcolor rgb ink \
-    font (exists("png") ? "DejaVu Sans Bold,11" : "DejaVu Sans:Bold,15")
+    font (exists("png") ? "DejaVu Sans Bold,11" : "sans-serif Bold,15")
 set label 2 note at screen 0.015, screen 1 offset 0, -2.6 textcolor rgb 0x555555
 
 # A column of the rows whose column `key` is `wanted`.

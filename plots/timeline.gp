@@ -1,8 +1,13 @@
-# A lane for each role. Reads: lanes (their names), any_<activity>, and what run.gp does.
+# A lane for each role. Reads: lanes (their names), any_<activity>, reasons with reason_ends and
+# reason_lanes, and what run.gp does.
 unset grid
-set yrange [lanes_count + 0.6:(hangs_count ? 0.1 : 0.4)]
+set yrange [lanes_count + 0.6:(hangs_count ? -0.3 : 0.4)]
 set ytics scale 0 ("" 0)
 do for [i = 1:lanes_count] { set ytics add (lanes[i] i) }
+do for [i = 1:(lanes_count <= 10 ? reasons_count : 0)] {
+    set label reasons[i] at reason_ends[i], reason_lanes[i] - 0.45 right front \
+        font (exists("png") ? ",8.5" : ",10")
+}
 set style fill solid noborder
 set key samplen 1.5 width 0
 

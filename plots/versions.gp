@@ -1,10 +1,16 @@
-# One parameter's version on the ps and the workers. Reads: param, highest, waits (what hung roles
-# wait for), and what run.gp does.
-set yrange [-0.04 * highest:(1.12 + 0.06 * waits_count) * highest]
+# One parameter's version on the ps and the workers. Reads: param, highest, what run.gp does, and
+# after a worker's hang awaited, offered, stuck_from and stuck_to.
+set yrange [-0.04 * highest:1.2 * highest]
 set ylabel "version of ".param
 if (highest < 8) { set ytics 1 }
-do for [i = 1:waits_count] {
-    set label waits[i] at graph 0.99, graph 1 right offset 0, -0.9 - 1.1 * i front textcolor rgb ink
+if (exists("awaited")) {
+    middle = (stuck_from + stuck_to) / 2
+    set arrow from stuck_from, awaited to stuck_to, awaited nohead dashtype 2 linewidth 2.5 \
+        linecolor rgb vermilion
+    set arrow from stuck_from + 0.02 * end, offered to stuck_from + 0.02 * end, awaited heads \
+        size screen 0.01, 20 filled linecolor rgb ink
+    set label sprintf("workers wait to pass %d", awaited) at middle, awaited center offset 1, -0.9
+    set label sprintf("the ps stays at %d", offered) at middle, offered center offset 1, 0.9
 }
 start(worker) = only("is_worker", worker, "from")
 finish(worker) = only("is_worker", worker, "to")

@@ -8,7 +8,7 @@
 /* As shares of the time in which something happens. */
 #define LONGEST_GAP 0.25
 #define CUT_WIDTH 0.03
-#define HANG_WIDTH 0.3
+#define HANG_WIDTH 0.45
 
 struct marks {
     strings texts;

@@ -20,6 +20,8 @@ struct timeline {
     struct time_axis axis;
     strings names;                /* of the lanes: every role of any launch */
     struct lane lanes[MAX_ROLES]; /* by role, in the current launch */
+    strings reasons;              /* what each stuck role waits for, and where to write it */
+    numbers reason_ends, reason_lanes;
     bool seen[COUNT_OF(activity_names)];
     int launch;
     bool faulted; /* a fault is the latest reason for a role to be killed */
@@ -157,6 +159,11 @@ static void on_role_record(struct timeline *timeline, const struct record *recor
         begin(timeline, role, ALIVE);
         break;
     case RECORD_WAITING:
+        VEC_PUSH(&timeline->reasons, xstrdup(record->text));
+        VEC_PUSH(&timeline->reason_ends, timeline->axis.ends[record->launch]);
+        VEC_PUSH(
+            &timeline->reason_lanes,
+            1.0 + (double)find_lane(&timeline->names, role_name(cluster_now(timeline), role).text));
         add_span(timeline, role, STUCK, now, timeline->axis.ends[record->launch]);
         break;
     case EVENT_FAILED:
@@ -203,7 +210,13 @@ void timeline_figure(const struct run *run, figures *list)
     }
     size_t lanes = timeline.names.count;
     figure_set_number(timeline.figure, "height",
-                      200 + (double)MAX(MIN(lanes, 10) * 44, lanes * 18));
+                      200 + (double)MAX(MIN(lanes, 10) * 52, lanes * 18));
+    figure_set_texts(timeline.figure, "reasons", &timeline.reasons);
+    figure_set_numbers(timeline.figure, "reason_ends", &timeline.reason_ends);
+    figure_set_numbers(timeline.figure, "reason_lanes", &timeline.reason_lanes);
+    strings_free(&timeline.reasons);
+    VEC_FREE(&timeline.reason_ends);
+    VEC_FREE(&timeline.reason_lanes);
     strings_free(&timeline.names);
     time_axis_free(&timeline.axis);
 }

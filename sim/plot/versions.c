@@ -4,8 +4,6 @@
 #include "sim/plot/run_figures.h"
 #include "sim/plot/time_axis.h"
 
-enum { MAX_WAITS_SHOWN = 3 };
-
 /* The version that a role has held since some place on the axis. */
 struct holding {
     bool any;
@@ -13,24 +11,27 @@ struct holding {
     double since;
 };
 
+/* The version that a hung worker says it needs `param` to pass, or -1. */
+static int64_t version_awaited(const struct record *record, const char *param)
+{
+    char *phrase = xasprintf("waits for %s to pass version ", param);
+    const char *found = record->kind == RECORD_WAITING ? strstr(record->text, phrase) : NULL;
+    int64_t version = found ? strtoll(found + strlen(phrase), NULL, 10) : -1;
+    free(phrase);
+    return version;
+}
+
 static const char *choose_param(const struct run *run)
 {
-    const char *awaited = "";
-    VEC_EACH (record, &run->records) {
-        if ((*record)->kind != RECORD_WAITING)
-            continue;
-        VEC_EACH (param, &run_job(run, (*record)->launch)->model.params) {
-            char *phrase = xasprintf("waits for %s to ", param->name);
-            if (strstr((*record)->text, phrase))
-                awaited = param->name;
-            free(phrase);
-        }
-    }
+    VEC_EACH (record, &run->records)
+        VEC_EACH (param, &run_job(run, (*record)->launch)->model.params)
+            if ((*record)->kind == RECORD_WAITING && version_awaited(*record, param->name) >= 0)
+                return param->name;
     const struct model *model = &run_job(run, (int)run->launches.count - 1)->model;
     VEC_EACH (param, &model->params)
-        if (!*awaited && !param->frozen)
-            awaited = param->name;
-    return *awaited ? awaited : model->params.items[0].name;
+        if (!param->frozen)
+            return param->name;
+    return model->params.items[0].name;
 }
 
 /* Ends what the role held at `x`; `next` is the version that follows, to join the two. */
@@ -60,12 +61,20 @@ static void add_rows(struct figure *figure, const struct run *run, const char *p
     struct time_axis axis = time_axis_create(run, figure);
     struct holding holdings[MAX_ROLES] = {0};
     int64_t highest = 1;
+    int64_t on_ps = 0;
     for (size_t i = 0; i < run->records.count; i++) {
         const struct record *record = run->records.items[i];
         const struct cluster *cluster = &run_job(run, record->launch)->cluster;
         int64_t version = version_shown(run, record, param);
         int role = record->role;
+        if (record->kind == RECORD_WAITING && version_awaited(record, param) >= 0) {
+            figure_set_number(figure, "awaited", (double)version_awaited(record, param));
+            figure_set_number(figure, "offered", (double)on_ps);
+            figure_set_number(figure, "stuck_from", axis.places[i]);
+            figure_set_number(figure, "stuck_to", axis.ends[record->launch]);
+        }
         if (version >= 0) {
+            on_ps = role < cluster->ps ? version : on_ps;
             release(figure, cluster, role, &holdings[role], axis.places[i], version);
             holdings[role] = (struct holding){true, version, axis.places[i]};
             highest = MAX(highest, version);
@@ -89,16 +98,4 @@ void versions_figure(const struct run *run, const char *param, figures *list)
     run_captions(figure, run, "Versions");
     figure_set_text(figure, "param", "%s", param);
     add_rows(figure, run, param);
-    strings waits = {0};
-    VEC_EACH (each, &run->records) {
-        const struct record *record = *each;
-        if (record->kind == RECORD_WAITING && strstr(record->text, param) &&
-            waits.count < MAX_WAITS_SHOWN)
-            VEC_PUSH(&waits,
-                     xasprintf("%s %s",
-                               role_name(&run_job(run, record->launch)->cluster, record->role).text,
-                               record->text));
-    }
-    figure_set_texts(figure, "waits", &waits);
-    strings_free(&waits);
 }

@@ -45,6 +45,13 @@ class Plot(Case):
         self.plot(CRASH + "protocol: {base: atomic, restores: [dense, tables, step, versions]}")
         self.assertIn("first differs at step 6", self.text("loss"))
 
+    def test_a_hang_shows_the_version_that_never_comes(self):
+        self.ckptsim("plot", ROOT / "plots/singa-hang.yaml", "--out", "out")
+        for phrase in ["hangs for ever", "workers wait to pass 20", "the ps stays at 1"]:
+            self.assertIn(phrase, self.text("versions"))
+        self.assertIn("to pass version 20", self.text("timeline"))
+        self.assertNotIn("kill", [row["activity"] for row in self.table("timeline")])
+
     def test_a_job_that_never_trains_is_still_drawn(self):
         self.plot("launches: [{start: resume}]")
         self.assertIn("stops with an error", self.text("timeline"))
