@@ -29,17 +29,33 @@ SOURCES      := $(sort $(wildcard runtime/*/*.c sim/*/*.c sim/*/*/*.c))
 TEST_SOURCES := $(sort $(wildcard tests/unit/*.c tests/support/*.c))
 OBJECTS      := $(SOURCES:%.c=$(BUILD)/%.o)
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
-# A *.mk file may add to LIBS and OBJECTS, and to these: headers that the build makes, and
-# programs that the tests need.
-GENERATED     :=
-TEST_PROGRAMS :=
+# A *.mk file may add to LIBS and OBJECTS, and to these: headers that the build makes, programs that
+# the tests need, and the Debian packages that the build, make test and make check need.
+GENERATED      :=
+TEST_PROGRAMS  :=
+BUILD_PACKAGES := gcc libc6-dev liburing-dev libyaml-dev libjansson-dev libxxhash-dev libmd-dev \
+                  libjemalloc-dev
+PACKAGES       := libcunit1-dev python3
+CHECK_PACKAGES :=
 
-.PHONY: all clean FORCE
+# Runs make again on every core, unless the user chose a number of jobs.
+JOBS     ?= $(shell nproc)
+PARALLEL  = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: all demo clean FORCE
 .DELETE_ON_ERROR:
 all: $(BUILD)/ckptsim
 
 include $(sort $(wildcard runtime/*.mk runtime/*/*.mk sim/*.mk sim/*/*.mk plots/*.mk tests/*/*.mk))
 include tests/tests.mk
+
+demo: build-packages
+	@$(MAKE) $(PARALLEL) all
+	@for name in crash stale-version missing-shard; do \
+	    printf '\n$$ %s\n' "$(BUILD)/ckptsim run scenarios/faults/$$name.yaml"; \
+	    sed -n 's/^description: /# /p' scenarios/faults/$$name.yaml; \
+	    $(BUILD)/ckptsim run scenarios/faults/$$name.yaml || exit; \
+	done
 
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/sim/cli/main.o,$(OBJECTS))
 
@@ -55,6 +71,13 @@ $(BUILD)/%.o: %.c $(BUILD)/flags | $(GENERATED)
 	@echo "  CC    $<"
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	@$(if $(filter runtime/%,$<),$(REFUSE_SIM_HEADERS))
+
+# The compiler's own list of headers shows indirect includes too.
+REFUSE_SIM_HEADERS = ! sed -En 's,^((.*/)?\.\./)?(sim/.*):$$,$<: error: runtime/ may not include \3,p' \
+                     $(@:.o=.d) | grep . >&2
+
+$(GENERATED) $(BUILD)/flags: | name-packages
 
 # Rewritten only when the flags change, which then rebuilds everything.
 $(BUILD)/flags: FORCE

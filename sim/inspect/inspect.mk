@@ -1,4 +1,4 @@
-PACKAGES += libisal-dev libprotobuf-c-dev protobuf-c-compiler
+BUILD_PACKAGES += libisal-dev libprotobuf-c-dev protobuf-c-compiler
 LIBS += -lisal -lprotobuf-c
 
 MESSAGES := $(BUILD)/gen/sim/inspect/messages.pb-c

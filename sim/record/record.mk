@@ -1,2 +1,2 @@
-PACKAGES += libseccomp-dev libpcre2-dev
+BUILD_PACKAGES += libseccomp-dev libpcre2-dev
 LIBS += -lseccomp -lpcre2-8

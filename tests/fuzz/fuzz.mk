@@ -1,5 +1,5 @@
 # make fuzz runs every libFuzzer target under ASan and UBSan; make fuzz-NAME runs one.
-PACKAGES += clang libclang-rt-dev
+CHECK_PACKAGES += clang libclang-rt-dev
 
 FUZZ_SECONDS ?= 600
 FUZZ_CC      ?= clang

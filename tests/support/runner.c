@@ -1,4 +1,4 @@
-/* Runs every registered test, or the suites named on the command line. */
+/* Runs every registered test, or the suites named on the command line. --list names them. */
 #include <CUnit/Basic.h>
 #include <inttypes.h>
 #include <stdbool.h>
@@ -74,6 +74,11 @@ static bool selected(const char *suite, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        VEC_EACH (test, &tests)
+            printf("%s %s\n", test->suite, test->name);
+        return 0;
+    }
     if (CU_initialize_registry() != CUE_SUCCESS)
         die("CUnit: %s", CU_get_error_msg());
     VEC_EACH (test, &tests) {

@@ -1,0 +1,72 @@
+# The stages of CI that follow make test. make check runs them all.
+CHECK_PACKAGES += clang clang-format clang-tidy libclang-rt-dev llvm mypy shellcheck
+
+CLANG ?= clang
+GCC   ?= gcc
+RUFF  ?= ruff
+MYPY  ?= mypy
+
+FIND_CODE      = $(sort $(shell find $(1) -name '$(2)'))
+ALL_C          = $(call FIND_CODE,runtime sim scenarios tests,*.[ch])
+SHIPPED_PYTHON = $(call FIND_CODE,sim plots scenarios,*.py)
+SHELL_SCRIPTS  = .ci/run $(call FIND_CODE,sim plots scenarios tests,*.sh)
+
+CHECKS := check-format check-python check-shell check-gcc check-clang check-tidy check-sanitize
+.PHONY: check format every-object tidy-stamps $(CHECKS)
+check: check-packages
+	@for stage in $(CHECKS); do $(MAKE) --no-print-directory $$stage || exit; done
+
+format:
+	@clang-format -i $(ALL_C)
+
+check-format:
+	@clang-format --dry-run --Werror $(ALL_C)
+
+# One file at a time, since the files are separate programs.
+check-python:
+	$(RUFF) check --no-cache sim plots scenarios tests
+	@for file in $(SHIPPED_PYTHON); do \
+	    echo "  MYPY  $$file"; \
+	    $(MYPY) --strict --ignore-missing-imports --no-error-summary \
+	        --cache-dir=$(BUILD)/mypy $$file || exit; \
+	done
+
+check-shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+# The fuzzers, the examples and the optional checks too, so that they cannot rot unseen.
+every-object: test-programs $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(ALL_C)))
+
+check-gcc:
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/gcc CC='$(GCC)' WERROR=1 every-object
+
+check-clang:
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/clang CC='$(CLANG)' WERROR=1 every-object
+
+# A stamp for each file, so that a second run looks only at what changed.
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(ALL_C)))
+-include $(TIDY_STAMPS:.ok=.d)
+
+check-tidy:
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync tidy-stamps
+
+tidy-stamps: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
+	@echo "  TIDY  $<"
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(ALL_CFLAGS) -fno-caret-diagnostics
+	@touch $@
+
+# Reports go to files, since a test may expect the very role or command that a sanitizer stops to
+# fail. Clang's runtime sends those of UBSan there too; gcc's does not.
+SANITIZER_LOGS = $(abspath $(BUILD)/sanitize/reports)
+check-sanitize:
+	@rm -rf $(SANITIZER_LOGS) && mkdir -p $(SANITIZER_LOGS)
+	@ASAN_OPTIONS=log_path=$(SANITIZER_LOGS)/report:exitcode=99 \
+	UBSAN_OPTIONS=log_path=$(SANITIZER_LOGS)/report:exitcode=99:print_stacktrace=1 \
+	$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CC='$(CLANG)' CFLAGS='-O1 -g' WERROR=1 \
+	    SANITIZE=address,undefined test; status=$$?; \
+	if grep -rlE 'ERROR: |runtime error' $(SANITIZER_LOGS) | xargs -r cat | grep .; then exit 1; fi; \
+	exit $$status
