@@ -71,10 +71,11 @@ static void renumber_if_need_be(struct script *script)
 {
     struct save *saves = script->saves.items;
     size_t count = script->saves.count;
-    bool usable = saves[0].step >= !saves_at_start(script) && saves[count - 1].step < MAX_STEPS &&
-                  saves[count - 1].step - saves[0].step <= MAX_SPAN;
-    for (size_t i = 1; i < count; i++)
-        usable &= saves[i].step > saves[i - 1].step;
+    int64_t before = saves_at_start(script) ? -1 : 0;
+    bool usable = true;
+    for (size_t i = 0; usable && i < count; before = saves[i++].step)
+        usable = saves[i].step > before && saves[i].step < MAX_STEPS &&
+                 saves[i].step - saves[0].step <= MAX_SPAN;
     if (usable)
         return;
     struct buffer note = {0};

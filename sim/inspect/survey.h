@@ -43,7 +43,7 @@ struct found_checkpoint {
     int shards;
     uint64_t size;
     bool unchecksummed; /* some or all of its data has no checksum */
-    strings files;      /* those that hold tensors; listed only for find_stale_copies */
+    strings files;      /* those that find_stale_copies compares */
     problem_list problems;
     VEC(struct found_tensor) tensors;
 };

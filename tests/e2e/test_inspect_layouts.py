@@ -10,6 +10,93 @@ def replace_with(source):
     return lambda path: shutil.copy(path.parent / source, path)
 
 
+class ElasticDL(InspectCase):
+    SHARD = "version-20/variables-1-of-2.ckpt"
+
+    def test_whole(self):
+        report = self.expect(FIXTURES / "elasticdl", {10: [], 20: []}, 20, 20)
+        self.assertEqual(report["checkpoints"][0]["checked"], "structure")
+        self.expect(FIXTURES / "elasticdl/version-10", {10: []}, 10, 10)
+        self.assertEqual(self.tensors(FIXTURES / "elasticdl")["embedding"], ("F32", [4, 2], 20))
+
+    def test_it_counts_files_and_looks_into_none(self):
+        for harm, kind, resume in [
+            (remove, "missing", 10),
+            (empty, "truncated", 20),
+            (halve, "truncated", 20),
+            (lambda path: os.truncate(path, 2), "truncated", 20),  # between two fields
+            (zero, "corrupt", 20),
+            (replace_with("../version-10/variables-1-of-2.ckpt"), "stale", 20),
+            (lambda path: path.with_name("notes").touch(), "corrupt", 10),
+        ]:
+            with self.subTest(kind):
+                folder = self.copy("elasticdl")
+                harm(folder / self.SHARD)
+                self.expect(folder, {10: [], 20: [kind]}, resume, 10)
+
+    def test_shards_of_two_cluster_sizes(self):
+        folder = self.copy("elasticdl")
+        (folder / self.SHARD).rename(folder / self.SHARD.replace("of-2", "of-3"))
+        self.expect(folder, {10: [], 20: ["mixed_versions", "missing"]}, 20, 10)
+
+    def test_a_name_may_claim_any_number_of_shards(self):
+        self.write("run/version-1/variables-0-of-999999999999.ckpt", "")
+        self.expect("run", {1: ["truncated", "unreadable"]}, None, None)
+
+
+class Singa(InspectCase):
+    def test_the_workspace_will_do(self):
+        self.assertEqual(self.expect(FIXTURES / "singa", {10: [], 20: []}, 20, 20)["format"], "singa")
+
+    def test_it_takes_the_highest_step_whatever_its_state(self):
+        for harm, kind in [
+            (remove, "missing"),
+            (empty, "truncated"),
+            (halve, "truncated"),
+            (replace_with("step10-worker1.bin"), "stale"),
+        ]:
+            with self.subTest(kind):
+                folder = self.copy("singa/checkpoint")
+                harm(folder / "step20-worker1.bin")
+                self.expect(folder, {10: [], 20: [kind]}, 20, 10)
+
+    def test_a_gap_among_the_workers(self):
+        folder = self.copy("singa/checkpoint")
+        for path in folder.glob("*-worker0.bin"):
+            remove(path)
+        self.expect(folder, {10: ["missing"], 20: ["missing"]}, 20, None)
+
+
+class Paddle(InspectCase):
+    def test_whole(self):
+        report = self.expect(FIXTURES / "paddle", {10: [], 20: []}, 20, 20)
+        self.assertEqual((report["resume_checkpoint"], report["warnings"]), ("checkpoint_1", []))
+
+    def test_it_trusts_the_marker(self):
+        for name, harm, problems, resume in [
+            ("__model__/_SUCCESS", remove, ["missing"], 10),
+            ("__model__/fc_0.w_0", remove, ["missing"], 20),
+            ("__model__/fc_0.w_0", halve, ["truncated"], 20),
+            ("__lookup_table__/emb_1", remove, ["missing"], 20),
+            ("__lookup_table__/emb_1", empty, ["truncated"], 20),
+            ("__lookup_table__", shutil.rmtree, ["missing", "missing"], 20),
+            ("trainer_0/epoch_id", empty, ["truncated"], 20),
+        ]:
+            with self.subTest(name):
+                folder = self.copy("paddle")
+                harm(folder / "checkpoint_1" / name)
+                self.expect(folder, {10: [], 20: problems}, resume, 10)
+
+    def test_a_first_save_with_a_marker_and_no_table_parts(self):
+        folder = self.copy("paddle")
+        shutil.rmtree(folder / "checkpoint_1")
+        for path in folder.glob("*/__lookup_table__/*"):
+            remove(path)
+        self.expect(folder, {10: ["missing"]}, 10, None)
+        (folder / "checkpoint_0/__lookup_table__").rmdir()
+        self.assertEqual(kinds(self.expect(folder, {10: []}, 10, 10)["warnings"]), ["missing"])
+
+
 class FirstFormat(InspectCase):
     FOLDER = FIXTURES / "../checkpoint-format-1"
     SHARD = "shard-1-of-2.safetensors"

@@ -45,6 +45,12 @@ class Bundles(InspectCase):
         remove(folder / "model.ckpt-30.index")
         self.expect(folder, {**WHOLE, 30: ["missing"]}, None, 20, own=["dangling"])
 
+    def test_an_earlier_checkpoint_under_a_later_name(self):
+        folder = self.copy("tensorflow/sharded")
+        for path in folder.glob("model.ckpt-20.*"):
+            shutil.copy(path, path.with_name(path.name.replace("-20.", "-30.")))
+        self.expect(folder, {**WHOLE, 30: ["stale"]}, 30, 20)
+
     def test_a_prefix_names_one_checkpoint(self):
         folder = self.copy("tensorflow/sharded")
         flip(folder / SHARD)

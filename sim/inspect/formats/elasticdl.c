@@ -105,3 +105,26 @@ int elasticdl_read_model(struct native_shard *shard)
                        "is cut short: it has %zu of its %zu embedding tables", tables, announced);
     return 0;
 }
+
+static const struct native_format files = {elasticdl_read_model, .version_is_step = true};
+
+static bool recognise(struct folder *folder)
+{
+    return layout_recognise(folder, preset_protocol("elasticdl"), BY_ANYONE);
+}
+
+static void examine(struct survey *survey)
+{
+    layout_examine(survey, preset_protocol("elasticdl"), &files);
+}
+
+static const struct inspect_format elasticdl = {
+    .name = "elasticdl",
+    .system = "ElasticDL",
+    .rank = 20,
+    .step_in_folder = true,
+    .recognise = recognise,
+    .examine = examine,
+    .preset = "elasticdl",
+};
+REGISTER_FORMAT(elasticdl)

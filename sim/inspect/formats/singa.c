@@ -61,3 +61,33 @@ int singa_read_blobs(struct native_shard *shard)
     buffer_free(&lists.name);
     return result;
 }
+
+/* Every file holds its parameters' versions. */
+static bool must_change(struct folder *folder, const char *path)
+{
+    (void)folder;
+    (void)path;
+    return true;
+}
+
+static const struct native_format files = {singa_read_blobs, .must_change = must_change};
+
+static bool recognise(struct folder *folder)
+{
+    return layout_recognise(folder, preset_protocol("singa"), BY_ANYONE);
+}
+
+static void examine(struct survey *survey)
+{
+    layout_examine(survey, preset_protocol("singa"), &files);
+}
+
+static const struct inspect_format singa = {
+    .name = "singa",
+    .system = "SINGA",
+    .rank = 30,
+    .recognise = recognise,
+    .examine = examine,
+    .preset = "singa",
+};
+REGISTER_FORMAT(singa)

@@ -1,4 +1,5 @@
 /* A TensorFlow model folder: V2 checkpoints, and the state file that names the latest. */
+#include "sim/inspect/copies.h"
 #include "sim/inspect/format.h"
 #include "sim/inspect/source.h"
 #include "sim/inspect/tensorflow/bundle.h"
@@ -186,7 +187,7 @@ static void examine_state(struct survey *survey, strings *prefixes)
     int result = source_slurp(&survey->folder, STATE_FILE, MAX_STATE_BYTES, &text, &error);
     if (result == 0)
         result = tf_state_parse(&text, &state, &error);
-    if (result < 0) {
+    if (result != 0) {
         /* An export, such as a SavedModel's variables, has no steps and needs no state file. */
         bool exported = result == -FOUND_MISSING;
         VEC_EACH (prefix, prefixes)
@@ -227,6 +228,8 @@ static void examine(struct survey *survey)
         survey_resumes(survey, prefixes.items[0], "when given this path");
     names_sort_unique(&prefixes);
     examine_bundles(survey, &prefixes);
+    survey_sort(survey);
+    find_stale_copies(survey, NULL);
     strings_free(&prefixes);
 }
 

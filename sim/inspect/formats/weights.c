@@ -155,7 +155,7 @@ static void examine(struct survey *survey)
     const struct found_checkpoint *newest = survey_newest(survey);
     if (newest && newest->step != NO_STEP)
         survey_resumes(survey, newest->name, "if it takes the highest step");
-    else if (survey->checkpoints.count == 1)
+    else if (newest && survey->checkpoints.count == 1)
         survey_resumes(survey, newest->name, "the only one");
 }
 

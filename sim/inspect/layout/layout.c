@@ -179,7 +179,7 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
         note_leftover(&scan, *other);
     survey_sort(survey);
     if (scan.native)
-        find_stale_copies(survey, native->must_change);
+        find_stale_copies(survey, scan.native->must_change);
     predict_resume(&scan);
 
     VEC_EACH (count, &scan.counts)

@@ -102,6 +102,7 @@ void bundle_examine(struct folder *folder, struct found_checkpoint *checkpoint,
         source_close(&source);
     }
     if (!problem_from(&checkpoint->problems, result, path, NO_SHARD, &error)) {
+        VEC_PUSH(&checkpoint->files, xstrdup(path)); /* it has every tensor's checksum */
         checkpoint->shards = index.shard_count;
         const struct bundle_run *runs = index.runs.items;
         for (size_t first = 0, end = 0; first < index.runs.count; first = end) {
