@@ -89,23 +89,45 @@ static void renumber_if_need_be(struct script *script)
     VEC_PUSH(script->caveats, buffer_take(&note));
 }
 
+static bool fits(const char *template, const struct save *save, const struct problem *problem)
+{
+    struct fields fields = NO_FIELDS;
+    fields.checkpoint = save->found->name;
+    char *pattern = template_format(template ? template : "", &fields);
+    bool same = template_match(pattern, problem->file, true, &fields) >= 0;
+    free(pattern);
+    return same;
+}
+
+/* Any dense parameter's file stands for the one of the user's model, and the first for any role's.
+ */
+static char *file_target(const struct script *script, const char *template)
+{
+    const struct param *dense = preset_job(script->protocol->name)->model.params.items;
+    while (dense->table)
+        dense++;
+    char *path = template_format(template, &(struct fields){-1, -1, 0, -1, .param = dense->name});
+    char *target = xasprintf("file: \"%s\"", path);
+    free(path);
+    return target;
+}
+
 /* The scenario's words for the file that has the problem, or NULL if it has no such file. */
 static char *target_of(const struct script *script, const struct save *save,
                        const struct problem *problem)
 {
     const struct layout *layout = &script->protocol->layout;
-    if (problem->shard != NO_SHARD)
-        return xasprintf("shard: %d", MIN(problem->shard, save->shards - 1));
-    const char *templates[] = {layout->manifest, layout->marker};
-    for (size_t i = 0; i < COUNT_OF(templates); i++) {
-        char *path = template_format(templates[i] ? templates[i] : "",
-                                     &(struct fields){.checkpoint = save->found->name});
-        bool same = strcmp(path, problem->file) == 0;
-        free(path);
-        if (same)
-            return xasprintf("file: \"%s\"", templates[i]);
-    }
-    return NULL;
+    if (fits(layout->manifest, save, problem))
+        return file_target(script, layout->manifest);
+    if (fits(layout->marker, save, problem))
+        return file_target(script, layout->marker);
+    VEC_EACH (row, &script->protocol->restore)
+        if (row->op == OP_READ && strcmp(row->path, layout->shard) != 0 &&
+            fits(row->path, save, problem))
+            return file_target(script, row->path);
+    return problem->shard == NO_SHARD
+               ? NULL
+               : xasprintf("shard: %d", MIN(problem->shard, save->shards - 1));
 }
 
 static const char *damage_word(enum found kind)

@@ -4,18 +4,23 @@
 #include "sim/inspect/layout/parts.h"
 #include "sim/scenario/scenario.h"
 
-const struct protocol *preset_protocol(const char *preset)
+const struct job *preset_job(const char *preset)
 {
     static scenarios loaded;
     VEC_EACH (scenario, &loaded)
         if (strcmp(scenario->launches.items[0].job.protocol.name, preset) == 0)
-            return &scenario->launches.items[0].job.protocol;
+            return &scenario->launches.items[0].job;
     struct error error;
     char *text = xasprintf("protocol: %s\n", preset);
     if (scenario_parse(text, strlen(text), preset, NULL, 0, &loaded, &error) < 0)
         die("%s", error.text);
     free(text);
-    return &loaded.items[loaded.count - 1].launches.items[0].job.protocol;
+    return &loaded.items[loaded.count - 1].launches.items[0].job;
+}
+
+const struct protocol *preset_protocol(const char *preset)
+{
+    return &preset_job(preset)->protocol;
 }
 
 static struct layout_scan scan_start(struct folder *folder, const struct protocol *protocol)
@@ -119,6 +124,26 @@ static void examine_entry(struct layout_scan *scan, const struct catalog_entry *
     survey_add(survey, &checkpoint);
 }
 
+/* A simulated job's absolute paths are not this machine's, so only the name counts. */
+static void check_pointer(struct layout_scan *scan)
+{
+    struct survey *survey = scan->survey;
+    const char *pointer = scan->protocol->layout.pointer, *only = survey->folder.only;
+    const strings *names = &scan->catalog.pointed;
+    const char *latest = only ? only : names->count ? names->items[names->count - 1] : NULL;
+    struct catalog_entry *entry = latest ? catalog_find(&scan->catalog, latest) : NULL;
+    struct error error;
+    int result = only ? 0 : source_check(&survey->folder, pointer, &error);
+    if (result == 0 && !latest)
+        result = fail(&error, "names no checkpoint");
+    if (result == 0 && !only && !(entry && entry->facts.valid))
+        result =
+            damaged(&error, FOUND_DANGLING, "names %s, which is not complete or not here", latest);
+    problem_from(&survey->problems, result, pointer, NO_SHARD, &error);
+    VEC_EACH (each, &scan->catalog.entries)
+        each->facts.pointed_at = each == entry;
+}
+
 static bool verifies(const struct protocol *protocol)
 {
     VEC_EACH (row, &protocol->restore)
@@ -178,6 +203,8 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
     VEC_EACH (other, &scan.catalog.others)
         note_leftover(&scan, *other);
     survey_sort(survey);
+    if (protocol->layout.pointer)
+        check_pointer(&scan);
     if (scan.native)
         find_stale_copies(survey, scan.native->must_change);
     predict_resume(&scan);

@@ -15,7 +15,8 @@ struct native_format {
     void (*examine_extras)(struct survey *survey, struct found_checkpoint *checkpoint);
 };
 
-/* It lasts as long as the process. */
+/* A preset with every default. Both last as long as the process. */
+const struct job *preset_job(const char *preset);
 const struct protocol *preset_protocol(const char *preset);
 
 enum written_by { BY_ANYONE, BY_CKPTSIM };

@@ -9,6 +9,7 @@
 
 /* A file's name may claim any number. Beyond this many, missing shards are not named one by one. */
 #define MAX_SHARDS 4096
+#define MAX_MARKER_BYTES (1 << 20)
 
 /* A file that was read without fault. */
 struct part {
@@ -234,8 +235,8 @@ static void examine_template(struct review *review, const char *template)
     VEC_EACH (pattern, &patterns)
         for (int shard = 0; shard < (sharded ? count : 1) && count <= MAX_SHARDS; shard++)
             require(review, *pattern, sharded ? shard : NO_SHARD, count, &found);
-    checkpoint->shards =
-        MAX(checkpoint->shards, sharded && patterns.count ? (int)MIN(count, MAX_SHARDS) : 1);
+    if (strcmp(template, review->scan->protocol->layout.shard) == 0)
+        checkpoint->shards = patterns.count ? (int)MIN(count, MAX_SHARDS) : 1;
     strings_free(&patterns);
     matches_free(&found);
 }
@@ -268,9 +269,17 @@ static void check_steps(struct review *review)
 static void check_marker(struct review *review)
 {
     char *path = template_format(review->scan->protocol->layout.marker, &review->fields);
+    char *ours = xasprintf("%s\n", review->checkpoint->name);
+    struct buffer text = {0};
     struct error error;
-    int result = source_check(review->folder, path, &error);
+    int result = source_slurp(review->folder, path, MAX_MARKER_BYTES, &text, &error);
+    if (result == 0 && !review->scan->native &&
+        (text.size != strlen(ours) || strcmp(text.data, ours) != 0))
+        result = damaged(&error, text.size < strlen(ours) ? FOUND_TRUNCATED : FOUND_CORRUPT,
+                         "does not hold its checkpoint's name, as ckptsim's markers do");
     problem_from(&review->checkpoint->problems, result, path, NO_SHARD, &error);
+    buffer_free(&text);
+    free(ours);
     free(path);
 }
 
