@@ -71,7 +71,7 @@ static void renumber_if_need_be(struct script *script)
 {
     struct save *saves = script->saves.items;
     size_t count = script->saves.count;
-    int64_t before = saves_at_start(script) ? -1 : 0;
+    int64_t before = script->protocol->trigger.by == BY_CHIEF ? -1 : 0;
     bool usable = true;
     for (size_t i = 0; usable && i < count; before = saves[i++].step)
         usable = saves[i].step > before && saves[i].step < MAX_STEPS &&
@@ -187,15 +187,6 @@ static void damage_pointer(struct script *script)
     free(target);
 }
 
-/* The row that writes `content`; of several, the last. */
-static const struct row *row_writing(const struct protocol *protocol, enum content content)
-{
-    const struct row *found = NULL;
-    VEC_EACH (row, &protocol->save)
-        found = row->op == OP_WRITE && row->content == content ? row : found;
-    return found;
-}
-
 static const char *shard_role(const struct script *script)
 {
     return row_writing(script->protocol, CONTENT_STATE)->actor == ACTOR_WORKERS ? "workers" : "ps";
@@ -230,7 +221,9 @@ static void write_saving_launches(struct script *script)
                       saves[first + count - 1].step, every);
         if (!first)
             buffer_printf(text, "    start: fresh\n    start_step: %" PRId64 "\n",
-                          saves[0].step - !saves_at_start(script));
+                          MAX(saves[0].step - !saves_at_start(script), 0));
+        if (saves[first].step == 0 && !saves_at_start(script))
+            buffer_printf(text, "    protocol: {trigger: {at_start: when_due}}\n");
         if (saves[first].shards != saves[script->saves.count - 1].shards)
             buffer_printf(text, "    cluster: {%s: %d}\n", shard_role(script), saves[first].shards);
         if (past_pointer)

@@ -13,6 +13,7 @@ SHARDS = {
     "paddle": ("checkpoint_2/__lookup_table__/*_2", "checkpoint_1/__lookup_table__/*_2"),
     "tf-v2": ("*-30.data-00002-*", "*-20.data-00002-*"),
     "tf-v1": ("*-30", "*-20"),
+    "tf-v1-sharded": ("*-30-00002-*", "*-20-00002-*"),
 }
 
 

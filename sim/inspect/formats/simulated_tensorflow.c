@@ -2,37 +2,24 @@
 #include "sim/inspect/format.h"
 #include "sim/inspect/layout/layout.h"
 
-static bool recognise_v2(struct folder *folder)
-{
-    return layout_recognise(folder, preset_protocol("tf-v2"), BY_CKPTSIM);
-}
-
-static bool recognise_v1(struct folder *folder)
-{
-    return layout_recognise(folder, preset_protocol("tf-v1"), BY_CKPTSIM);
-}
-
 static void examine(struct survey *survey)
 {
     layout_examine(survey, preset_protocol(survey->format->preset), NULL);
 }
 
-static const struct inspect_format v2 = {
-    .name = "tf-v2",
-    .system = "The tf-v2 preset",
-    .rank = 45,
-    .recognise = recognise_v2,
-    .examine = examine,
-    .preset = "tf-v2",
-};
-REGISTER_FORMAT(v2)
+#define SIMULATED(format, preset_name)                                                             \
+    static bool recognise_##format(struct folder *folder)                                          \
+    {                                                                                              \
+        return layout_recognise(folder, preset_protocol(preset_name), BY_CKPTSIM);                 \
+    }                                                                                              \
+    static const struct inspect_format format = {.name = (preset_name),                            \
+                                                 .system = "The " preset_name " preset",           \
+                                                 .rank = 45,                                       \
+                                                 .recognise = recognise_##format,                  \
+                                                 .examine = examine,                               \
+                                                 .preset = (preset_name)};                         \
+    REGISTER_FORMAT(format)
 
-static const struct inspect_format v1 = {
-    .name = "tf-v1",
-    .system = "The tf-v1 preset",
-    .rank = 46,
-    .recognise = recognise_v1,
-    .examine = examine,
-    .preset = "tf-v1",
-};
-REGISTER_FORMAT(v1)
+SIMULATED(v2, "tf-v2")
+SIMULATED(v1, "tf-v1")
+SIMULATED(v1_sharded, "tf-v1-sharded")

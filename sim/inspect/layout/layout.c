@@ -23,6 +23,14 @@ const struct protocol *preset_protocol(const char *preset)
     return &preset_job(preset)->protocol;
 }
 
+const struct row *row_writing(const struct protocol *protocol, enum content content)
+{
+    const struct row *found = NULL;
+    VEC_EACH (row, &protocol->save)
+        found = row->op == OP_WRITE && row->content == content ? row : found;
+    return found;
+}
+
 static struct layout_scan scan_start(struct folder *folder, const struct protocol *protocol)
 {
     struct layout_scan scan = {.protocol = protocol, .files = confined_to(folder)};
@@ -144,11 +152,12 @@ static void check_pointer(struct layout_scan *scan)
         each->facts.pointed_at = each == entry;
 }
 
-static bool verifies(const struct protocol *protocol)
+/* Whether a resume passes over a checkpoint that is damaged. */
+static bool skips_damage(const struct protocol *protocol)
 {
     VEC_EACH (row, &protocol->restore)
         if (row->op == OP_READ && row->verify != VERIFY_NONE)
-            return true;
+            return !protocol->layout.pointer;
     return false;
 }
 
@@ -174,7 +183,8 @@ static void predict_resume(struct layout_scan *scan)
                                 : "it finds no checkpoint that it counts as complete");
     for (size_t i = 0; i < answer.count; i++) {
         const char *name = facts[answer.order[i]].name;
-        if (!verifies(scan->protocol) || !checkpoint_is_damaged(survey_find(scan->survey, name))) {
+        if (!skips_damage(scan->protocol) ||
+            !checkpoint_is_damaged(survey_find(scan->survey, name))) {
             survey_resumes(scan->survey, name, "its rule: %s", summary_of(select));
             break;
         }

@@ -19,6 +19,9 @@ struct native_format {
 const struct job *preset_job(const char *preset);
 const struct protocol *preset_protocol(const char *preset);
 
+/* The row of the save plan that writes `content`; of several, the last. NULL if there is none. */
+const struct row *row_writing(const struct protocol *protocol, enum content content);
+
 enum written_by { BY_ANYONE, BY_CKPTSIM };
 bool layout_recognise(struct folder *folder, const struct protocol *protocol,
                       enum written_by writer);

@@ -15,7 +15,8 @@
 struct part {
     char *path;
     int shard;
-    int64_t step; /* that it states, or NO_STEP */
+    int64_t step;          /* that it states, or NO_STEP */
+    int64_t run, sequence; /* of the save that wrote it, if it is ours */
 };
 
 struct review {
@@ -35,9 +36,9 @@ static void drop_match(matches *found, size_t index)
 
 matches parts_matching(struct layout_scan *scan, const char *name, const char *template)
 {
-    const struct layout *layout = &scan->protocol->layout;
-    struct fields fields = layout_fields(layout, name);
-    char *marker = template_format(layout->marker ? layout->marker : "", &fields);
+    struct fields fields = layout_fields(&scan->protocol->layout, name);
+    const struct row *marking = row_writing(scan->protocol, CONTENT_MARKER);
+    char *marker = template_format(marking ? marking->path : "", &fields);
     matches found = {0};
     path_match(&scan->files.table, ".", template, &fields, &found); /* lenient, so it succeeds */
     for (size_t i = found.count; i-- > 0;)
@@ -74,6 +75,8 @@ static int read_own(struct review *review, const struct match *file, struct part
     TRY(own_shard_examine(review->folder, file->path, "", review->checkpoint, &shard, error));
     const struct shard_label *label = &shard.summary.label;
     part->step = shard.summary.step;
+    part->run = label->run;
+    part->sequence = label->sequence;
     if (part->shard != NO_SHARD && part->shard != label->shard)
         return damaged(error, FOUND_STALE, "holds shard %d", label->shard);
     if (file->fields.shards >= 0 && file->fields.shards != label->shards)
@@ -266,6 +269,26 @@ static void check_steps(struct review *review)
     }
 }
 
+static bool of_one_save(const struct part *a, const struct part *b)
+{
+    return a->run == b->run && a->sequence == b->sequence;
+}
+
+/* Some files state no step. The save that most files come from is taken for the right one. */
+static void check_saves(struct review *review)
+{
+    const struct part *usual = NULL;
+    size_t lead = 0;
+    VEC_EACH (part, &review->parts) { /* Boyer and Moore's majority vote */
+        usual = lead ? usual : part;
+        lead = of_one_save(part, usual) ? lead + 1 : lead - 1;
+    }
+    VEC_EACH (part, &review->parts)
+        if (usual && !of_one_save(part, usual))
+            problem_add(&review->checkpoint->problems, FOUND_STALE, part->path, part->shard,
+                        "is not from the same save as %s", usual->path);
+}
+
 static void check_marker(struct review *review)
 {
     char *path = template_format(review->scan->protocol->layout.marker, &review->fields);
@@ -290,15 +313,21 @@ void parts_examine(struct layout_scan *scan, struct found_checkpoint *checkpoint
                             layout_fields(layout, checkpoint->name)};
     if (layout->manifest)
         read_manifest(&review);
-    if (layout->marker)
+    if (row_writing(scan->protocol,
+                    CONTENT_MARKER)) /* else a shard or the manifest serves as one */
         check_marker(&review);
     VEC_EACH (row, &scan->protocol->restore)
-        if (row->op == OP_READ && row->content == CONTENT_STATE)
+        if (row->op == OP_READ && row->content == CONTENT_STATE &&
+            (!scan->native || row->state & (STATE_DENSE | STATE_TABLES)))
             examine_template(&review, row->path);
     if (!review.parts.count && !checkpoint->problems.count)
         problem_add(&checkpoint->problems, FOUND_MISSING, checkpoint->name, NO_SHARD,
                     "holds no parameters");
+    size_t problems = checkpoint->problems.count;
     check_steps(&review);
+    /* A ps that saves by itself also numbers its saves by itself. */
+    if (checkpoint->problems.count == problems && scan->protocol->trigger.by == BY_CHIEF)
+        check_saves(&review);
     VEC_EACH (part, &review.parts)
         free(part->path);
     VEC_FREE(&review.parts);
