@@ -187,22 +187,22 @@ static void offer_halves(const struct disk_log *log, const op_list *risky, enum 
  * An append first fills the file's last block, which needs no allocation. So the length can reach
  * that block's end while no new block exists, with or without the data.
  */
-static void offer_filled_block(const struct disk_log *log, const op_list *risky, loss_list *losses)
+static bool offer_filled_block(const struct disk_log *log, size_t index, loss_list *losses)
 {
-    VEC_EACH (index, risky) {
-        const struct disk_op *op = disk_log_op(log, *index);
-        uint64_t room = DISK_PAGE - op->offset % DISK_PAGE;
-        if (op->kind == DISK_WRITE && room < DISK_PAGE && room < op->size) {
-            offer(losses, DISK_LOST_TAIL, *index, room);
-            *VEC_ADD(losses) = (struct disk_loss){DISK_LOST_ZEROS, *index, 0, op->offset + room};
-            return;
-        }
-    }
+    const struct disk_op *op = disk_log_op(log, index);
+    uint64_t room = DISK_PAGE - op->offset % DISK_PAGE;
+    if (op->kind != DISK_WRITE || room == DISK_PAGE || room >= op->size)
+        return false;
+    offer(losses, DISK_LOST_TAIL, index, room);
+    *VEC_ADD(losses) = (struct disk_loss){DISK_LOST_ZEROS, index, 0, op->offset + room};
+    return true;
 }
 
-void content_losses(const struct disk_log *log, disk_node file, enum disk_model model, size_t after,
-                    loss_list *losses)
+void content_losses(const struct disk_log *log, disk_node file,
+                    const struct disk_crash_options *options, loss_list *losses)
 {
+    enum disk_model model = options->model;
+    size_t after = options->after;
     if (model == DISK_KILL) {
         if (after < log->records.count && disk_log_op(log, after)->node == file)
             offer_tears(log, DISK_TORN_WRITE, after, losses);
@@ -221,15 +221,18 @@ void content_losses(const struct disk_log *log, disk_node file, enum disk_model 
     }
     if (risky.count == 0)
         return;
+    bool each = risky.count <= FEW_CHANGES || options->every_cut;
     for (size_t i = 0; i < risky.count; i++)
-        if (risky.count <= FEW_CHANGES || i <= 1 || i == after_truncation || i == risky.count - 1)
+        if (each || i <= 1 || i == after_truncation || i == after_truncation + 1 ||
+            i == risky.count - 1)
             offer(losses, DISK_LOST_TAIL, risky.items[i], 0);
+    for (size_t i = 0; i < (each ? risky.count : 1); i++)
+        offer(losses, DISK_LOST_ZEROS, risky.items[i], 0);
     for (size_t i = 0; i < risky.count; i++)
-        if (risky.count <= FEW_CHANGES || i == 0)
-            offer(losses, DISK_LOST_ZEROS, risky.items[i], 0);
-    offer_filled_block(log, &risky, losses);
+        if (offer_filled_block(log, risky.items[i], losses) && !each)
+            break;
     offer_halves(log, &risky, model, losses);
-    for (size_t i = risky.count <= FEW_CHANGES ? 0 : risky.count - 1; i < risky.count; i++)
+    for (size_t i = each ? 0 : risky.count - 1; i < risky.count; i++)
         offer_tears(log, DISK_LOST_TAIL, risky.items[i], losses);
     if (model == DISK_POSIX && after_truncation < risky.count)
         offer(losses, DISK_LOST_HOLE, risky.items[after_truncation], 0);

@@ -114,7 +114,7 @@ static void add_variant(struct disk_crash *crash, disk_node node, struct disk_lo
 static void add_data_risk(struct disk_crash *crash, disk_node file)
 {
     loss_list losses = {0};
-    content_losses(crash->log, file, crash->options.model, crash->options.after, &losses);
+    content_losses(crash->log, file, &crash->options, &losses);
     VEC_EACH (loss, &losses)
         add_variant(crash, file, *loss);
     VEC_FREE(&losses);

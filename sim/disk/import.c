@@ -65,6 +65,8 @@ static disk_node import_node(struct disk_log *log, const char *source,
     int64_t modified_ns = nanoseconds(info.st_mtim);
     if (importer && importer->just_made)
         modified_ns = log->time_ns;
+    else
+        log->nodes.items[node].reshaped_in = 0; /* at some earlier time, which we do not know */
     log->nodes.items[node].made_ns = modified_ns;
     VEC_EACH (index, &log->nodes.items[node].unsynced)
         log->records.items[*index].time_ns = modified_ns;

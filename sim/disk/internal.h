@@ -41,7 +41,7 @@ struct node {
     uint64_t size;
     int64_t made_ns;
     int links, slot; /* how many slots hold it, and one of them */
-    /* The transaction in which it last changed: at all, and in more than its bytes. */
+    /* The transaction in which it last changed: at all, and in its length or its blocks. */
     size_t changed_in, reshaped_in;
     VEC(int) slots;   /* of a folder, by name */
     op_list history;  /* its writes, truncations, modes, times and changes of names within */
@@ -104,5 +104,5 @@ uint64_t content_digest(const struct disk_log *log, const struct content *conten
 int content_read(const struct disk_log *log, const struct content *content, uint64_t offset,
                  char *data, size_t size, struct error *error);
 /* Appends what the model lets this file lose, the greatest loss first. */
-void content_losses(const struct disk_log *log, disk_node file, enum disk_model model, size_t after,
-                    loss_list *losses);
+void content_losses(const struct disk_log *log, disk_node file,
+                    const struct disk_crash_options *options, loss_list *losses);

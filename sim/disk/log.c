@@ -78,6 +78,7 @@ disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target)
     *VEC_ADD(&log->nodes) = (struct node){.mode = mode,
                                           .target = target ? xstrdup(target) : NULL,
                                           .made_ns = log->time_ns,
+                                          .reshaped_in = log->transaction,
                                           .slot = NO_SLOT};
     return (disk_node)log->nodes.count - 1;
 }

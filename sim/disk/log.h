@@ -91,7 +91,8 @@ void disk_truncate(struct disk_log *log, disk_node file, uint64_t size);
 
 /* fsync, of a file or a folder. */
 void disk_sync(struct disk_log *log, disk_node node);
-/* fdatasync. It differs only on ext4, where it commits no names after a mere overwrite. */
+/* fdatasync. It differs only on ext4, where it commits no names after a mere overwrite or rename.
+ */
 void disk_sync_data(struct disk_log *log, disk_node node);
 /* The same for only the writes within a range, as msync and O_SYNC promise. */
 void disk_sync_range(struct disk_log *log, disk_node file, uint64_t start, uint64_t end);

@@ -103,11 +103,6 @@ char *disk_path(const struct disk_log *log, disk_node node)
     return slot == NO_SLOT ? NULL : path_of_slot(log, slot);
 }
 
-static void mark_changed(struct disk_log *log, disk_node node)
-{
-    log->nodes.items[node].changed_in = log->nodes.items[node].reshaped_in = log->transaction;
-}
-
 /* Adds to the last record that the slot now holds `node`. */
 static void assign(struct disk_log *log, int id, disk_node node)
 {
@@ -118,9 +113,10 @@ static void assign(struct disk_log *log, int id, disk_node node)
     record->assignments[record->assignment_count++] = (struct assignment){id, node, NOT_YET};
 
     struct slot *slot = &log->slots.items[id];
-    VEC_PUSH(&log->nodes.items[slot->folder].unsynced, index);
-    VEC_PUSH(&log->nodes.items[slot->folder].history, index);
-    mark_changed(log, slot->folder);
+    struct node *folder = &log->nodes.items[slot->folder];
+    VEC_PUSH(&folder->unsynced, index);
+    VEC_PUSH(&folder->history, index);
+    folder->changed_in = folder->reshaped_in = log->transaction;
     disk_node before = slot->node;
     slot->node = node;
     if (before != DISK_NO_NODE) {
@@ -135,7 +131,7 @@ static void assign(struct disk_log *log, int id, disk_node node)
     if (node != DISK_NO_NODE) {
         log->nodes.items[node].links++;
         log->nodes.items[node].slot = id;
-        mark_changed(log, node);
+        log->nodes.items[node].changed_in = log->transaction;
     }
 }
 

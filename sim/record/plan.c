@@ -190,10 +190,11 @@ static const struct disk_crash *crash_after(struct plan *plan, size_t after)
     if (!plan->cached || plan->cached_after != after) {
         disk_crash_free(plan->cached);
         const struct crashtest_options *options = plan->options;
-        plan->cached = disk_crash_new(
-            plan->recording->log,
-            &(struct disk_crash_options){options->model, after, plan->limit,
-                                         options->ignore.count ? plan_ignores : NULL, options});
+        plan->cached =
+            disk_crash_new(plan->recording->log,
+                           &(struct disk_crash_options){options->model, after, plan->limit,
+                                                        options->ignore.count ? plan_ignores : NULL,
+                                                        options, options->exhaustive});
         plan->cached_after = after;
     }
     return plan->cached;

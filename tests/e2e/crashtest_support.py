@@ -1,7 +1,12 @@
 """A shell trainer whose saving and loading each test writes for itself."""
 
+import os
+import tempfile
+
 from harness import Case
 
+# In memory the trainers' syncs cost nothing, and they are recorded all the same.
+SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir()
 PATTERNS = ("--saved", r"saved step (\d+)", "--resumed", r"resumed from step (\d+)")
 
 TRAINER = """set -e
@@ -36,7 +41,8 @@ class CrashCase(Case):
         return "sh", self.write("train.sh", TRAINER.format(finish=finish, **parts)), "{dir}"
 
     def crashtest(self, command, *options, status=0, **more):
-        return self.json("crashtest", *options, "--", *command, status=status, **more)
+        arguments = "--scratch", SCRATCH, *options, "--", *command
+        return self.json("crashtest", *arguments, status=status, **more)
 
     def assert_clean(self, command, *options, **more):
         report = self.crashtest(command, *options, **more)

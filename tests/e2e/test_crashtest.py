@@ -39,7 +39,9 @@ class Verdicts(CrashCase):
 
     def test_a_read_by_the_result_command_is_not_resuming(self):
         options = "--result-cmd", "cat {dir}/first {dir}/ckpt"
-        command = self.trainer(load='[ -e "$d/first" ] || { echo 1 >"$d/t"; mv "$d/t" "$d/first"; }')
+        command = self.trainer(
+            load='[ -e "$d/first" ] || { echo 1 >"$d/t"; mv "$d/t" "$d/first"; }'
+        )
         self.assert_finds("lost_work", "reads none", command, *options)
 
     def test_either_pattern_alone_shows_some_lost_work(self):
@@ -134,7 +136,7 @@ class Results(CrashCase):
                 self.assert_finds("diverged", "", wrong, *options)
 
     def test_a_result_file_left_by_an_earlier_run_does_not_count(self):
-        command = self.trainer(load=LOAD + "; began=$step", finish='[ $began = 2 ] || echo $w >out')
+        command = self.trainer(load=LOAD + "; began=$step", finish="[ $began = 2 ] || echo $w >out")
         finding = self.assert_finds("diverged", "", command, "--result", "out")
         self.assertIn("left from before", finding["resume"])
 
@@ -152,7 +154,9 @@ class Results(CrashCase):
         report = self.crashtest(command, status=2)
         self.assertEqual((verdicts(report), report["deterministic"]), (["resume_failed"], False))
         self.assert_refused("runs differ", self.trainer(finish="echo $$"))
-        self.assert_noted("--no-compare", self.assert_clean(command[:2] + ("{dir}",), "--no-compare"))
+        self.assert_noted(
+            "--no-compare", self.assert_clean(command[:2] + ("{dir}",), "--no-compare")
+        )
 
     def test_a_result_that_cannot_tell_is_named(self):
         for result in "done", "step 6 loss nan":
@@ -215,9 +219,9 @@ class Cost(CrashCase):
         by_size = 'if [ -s "$d/ckpt" ]; then read -r step w <"$d/ckpt"; fi'
         fallback = f'{SWALLOW}; [ $step != 0 ] || read -r step w <"$d/old" || {{ step=0 w=1; }}'
         for save, load, disk in [
-            (marker, by_listing, "ext4"),
+            (f"sync -f $d; {marker}", by_listing, "ext4"),
             (IN_PLACE, by_size, "kill"),
-            (f'[ ! -e "$d/ckpt" ] || cp "$d/ckpt" "$d/old"; {IN_PLACE}', fallback, "ext4"),
+            (f'[ ! -e "$d/ckpt" ] || cp "$d/ckpt" "$d/old"; {IN_PLACE}; sync $d', fallback, "ext4"),
             (f'echo >>"$d/log"; {RENAME}', LOAD + '; [ 0$(wc -l <"$d/log") -ne 2 ]', "kill"),
         ]:
             with self.subTest(save):
@@ -230,7 +234,9 @@ class Cost(CrashCase):
 
     def test_ignored_files_add_no_states(self):
         plain = self.crashtest(self.trainer(), "--dry-run", "--disk=ext4")["states"]
-        command = self.trainer(before='mkdir -p "$d/a/logs"', each_step='echo $w >>"$d/a/logs/x.txt"')
+        command = self.trainer(
+            before='mkdir -p "$d/a/logs"', each_step='echo $w >>"$d/a/logs/x.txt"'
+        )
         for glob in "a", "a/", "{dir}/a", "[a]":
             report = self.crashtest(command, "--dry-run", "--disk=ext4", "--ignore", glob)
             self.assertEqual(report["states"], plain, glob)
@@ -291,13 +297,17 @@ class Parallel(CrashCase):
             self.assert_noted("failed beside others", report)
 
     def test_a_failure_alone_is_reported_even_if_it_does_not_repeat(self):
-        command = self.trainer(load=LOAD + '; [ $step != 2 ] || [ -e once ] || ! mkdir once || exit 1')
+        command = self.trainer(
+            load=LOAD + "; [ $step != 2 ] || [ -e once ] || ! mkdir once || exit 1"
+        )
         self.assertTrue(self.assert_finds("resume_failed", "", command)["flaky"])
 
 
 class Reports(CrashCase):
     def test_a_kept_finding_replays_and_nothing_is_overwritten(self):
-        load = Parallel.FOLLOW.replace('")"; fi', """")" || { echo "it's torn" >&2; exit 9; }; fi""")
+        load = Parallel.FOLLOW.replace(
+            '")"; fi', """")" || { echo "it's torn" >&2; exit 9; }; fi"""
+        )
         command = self.trainer(Parallel.ABSOLUTE, load)
         mine = self.write("out/resume_failed-1/mine", "mine")
         finding = self.assert_finds("resume_failed", "dir/2", command, "--disk=ext4", "--out=out")
@@ -315,7 +325,9 @@ class Reports(CrashCase):
         text = self.ckptsim("crashtest", *options, "--", *self.trainer(), status=1).stdout
         for part in "rename dir/tmp to dir/ckpt", "dir/ckpt is empty", "fsync the file before":
             self.assertIn(part, text)
-        self.assertEqual(ElementTree.parse(self.dir / "junit.xml").getroot()[0].get("failures"), "1")
+        self.assertEqual(
+            ElementTree.parse(self.dir / "junit.xml").getroot()[0].get("failures"), "1"
+        )
         self.assertEqual(list(self.dir.glob("ckptsim-*")), [])
 
     def test_a_clean_run_leaves_nothing_behind(self):

@@ -6,41 +6,45 @@ import subprocess
 import threading
 import unittest
 
-from crashtest_support import DURABLE, LOAD, PATTERNS, RENAME, CrashCase, verdicts
+from crashtest_support import (
+    DURABLE,
+    IN_PLACE,
+    LOAD,
+    PATTERNS,
+    RENAME,
+    SCRATCH,
+    CrashCase,
+    verdicts,
+)
 from harness import BUILD, CKPTSIM
 
 TRAINER = BUILD / "tests/trainers/trainer"
-WAYS_OF_WRITING = (
-    "write writev pwrite append dup child threads truncate fallocate sendfile copy_file_range "
-    "splice mmap msync syncfs o_sync io_uring"
-).split()
+WAYS_OF_WRITING = [
+    *("write", "writev", "pwrite", "append", "dup", "child", "threads", "truncate", "fallocate"),
+    *("sendfile", "copy_file_range", "splice", "mmap", "msync", "syncfs", "o_sync", "io_uring"),
+]
 WAYS_OF_PUBLISHING = ["elsewhere", "mapped-elsewhere", "o_tmpfile", "exchange"]
 
 
 class SystemCalls(CrashCase):
-    def setUp(self):
-        super().setUp()
-        # In memory, the trainer's syncs cost nothing; they are recorded all the same.
-        self.fast = ("--scratch", "/dev/shm") if os.access("/dev/shm", os.W_OK) else ()
-
     def test_saving_in_place_fails_at_a_kill(self):
         for way in WAYS_OF_WRITING:
             with self.subTest(way):
                 command = TRAINER, "{dir}", "in-place", way
-                self.assert_finds("resume_failed", "written in place", command, *self.fast)
+                self.assert_finds("resume_failed", "written in place", command, "--max-states=3")
 
     def test_renaming_unsynced_data_fails_at_a_power_loss(self):
         for way in WAYS_OF_WRITING + WAYS_OF_PUBLISHING:
             with self.subTest(way):
                 command = TRAINER, "{dir}", "rename", way
-                options = "--disk", "ext4", *self.fast
+                options = "--disk", "ext4", "--no-compare"
                 self.assert_finds("resume_failed", "before its data", command, *options)
 
     def test_a_durable_save_survives_everything(self):
         for way in WAYS_OF_WRITING + WAYS_OF_PUBLISHING:
             with self.subTest(way):
                 command = TRAINER, "{dir}", "durable", way
-                report = self.assert_clean(command, "--disk", "posix", *PATTERNS, *self.fast)
+                report = self.assert_clean(command, "--disk", "posix", *PATTERNS)
                 self.assertGreaterEqual(report["runs"], 3)
 
     def test_a_single_write_is_torn(self):
@@ -51,9 +55,9 @@ class SystemCalls(CrashCase):
 
     def test_long_runs_of_writes_are_sampled_and_the_report_says_so(self):
         command = TRAINER, "{dir}", "rename", "small-writes"
-        sampled = self.assert_clean(command, *self.fast)
+        sampled = self.assert_clean(command)
         self.assert_noted("long runs of writes", sampled)
-        every = self.crashtest(command, "--dry-run", "--exhaustive", *self.fast)
+        every = self.crashtest(command, "--dry-run", "--exhaustive")
         self.assertLess(sampled["states"], 1000)
         self.assertGreater(every["states"], 4500)
 
@@ -87,6 +91,10 @@ class Names(CrashCase):
         self.assert_clean(self.trainer(save), "-j2", *PATTERNS)
         self.assert_finds("resume_failed", "dir/2 is relied on", self.trainer(save), "--disk=ext4")
 
+    def test_a_checkpoint_reached_only_through_a_link_outside(self):
+        load = 'ln -s "$d/ckpt" "$TMPDIR/l"; [ ! -e "$TMPDIR/l" ] || read -r step w <"$TMPDIR/l"'
+        self.assert_finds("resume_failed", "in place", self.trainer(IN_PLACE, load))
+
     def test_a_write_through_a_hard_link_outside(self):
         save = """[ -e "$d/ckpt" ] || { echo "$step $w" >"$d/tmp"; mv "$d/tmp" "$d/ckpt"; }
                   ln -f "$d/ckpt" "$TMPDIR/other"; echo "$step $w" >"$TMPDIR/other" """
@@ -98,10 +106,14 @@ class Names(CrashCase):
         self.assert_finds("lost_work", "taken away", self.trainer(save), *PATTERNS)
 
     def test_a_folder_written_elsewhere_and_moved_in(self):
-        save = """mkdir "$TMPDIR/s"; echo "$step $w" >"$TMPDIR/s/ckpt"; mv "$TMPDIR/s" "$d/$step" """
+        save = (
+            """mkdir "$TMPDIR/s"; echo "$step $w" >"$TMPDIR/s/ckpt"; mv "$TMPDIR/s" "$d/$step" """
+        )
         load = 'for f in "$d"/*/ckpt; do [ ! -e "$f" ] || read -r step w <"$f"; done'
         self.assert_clean(self.trainer(save, load), *PATTERNS)
-        self.assert_finds("resume_failed", "renamed before", self.trainer(save, load), "--disk=ext4")
+        self.assert_finds(
+            "resume_failed", "renamed before", self.trainer(save, load), "--disk=ext4"
+        )
 
     def test_fifos_and_read_only_folders_do_no_harm(self):
         before = 'rm -f "$d/pipe"; mkfifo "$d/pipe"; echo hi >"$d/pipe" & cat "$d/pipe"; wait'
@@ -144,7 +156,7 @@ class OutOfSight(CrashCase):
         self.assert_refused("dir/ckpt holds other bytes", command, status=3)
 
     def test_states_do_not_merge_behind_an_unseen_reader(self):
-        mount = subprocess.check_output(["findmnt", "-no", "OPTIONS", "-T", self.dir], text=True)
+        mount = subprocess.check_output(["findmnt", "-no", "OPTIONS", "-T", SCRATCH], text=True)
         if "noatime" in mount:
             self.skipTest("this file system keeps no access times")
         command = self.with_daemon(

@@ -41,6 +41,7 @@ static const char *const workloads[][2] = {
     {"preallocated", "fallocate -l 9000 n; poke n new"},
     {"a clean file synced after a removal", "rm b; sync a"},
     {"fdatasync of an overwrite after a removal", "rm b; poke a new; sync -d a"},
+    {"fdatasync of a renamed file", "mv b a; sync -d a"},
     {"fsync of what an earlier commit holds", ": >n; put m new 10; sync m; rm b; sync n"},
     {"fsync of an overwrite from before a commit", "poke a new; : >n; sync n; rm b; sync a"},
 };
@@ -116,7 +117,7 @@ static int check_workload(const char *script, bool verbose)
     if (status == 0) {
         struct disk_crash *crash = disk_crash_new(
             recording.log, &(struct disk_crash_options){DISK_EXT4, disk_log_length(recording.log),
-                                                        EVERY_COMBINATION});
+                                                        EVERY_COMBINATION, .every_cut = true});
         /* Syncing another file commits the journal as its timer would, and writes none of ours. */
         if (check_copy(crash, "at once", script, verbose) < 0 ||
             shell("echo >>live/other; sync live/other") < 0 ||

@@ -14,7 +14,9 @@ TORCH, TF = os.environ.get("TORCH_PYTHON"), os.environ.get("TF_PYTHON")
 class Framework(CrashCase):
     def expect(self, expected, command, *options):
         report = self.crashtest(command, "-j2", *options, status=int(bool(expected)), timeout=3600)
-        causes = "".join(f"\n    {found['verdict']}: {found['cause']}" for found in report["findings"])
+        causes = "".join(
+            f"\n    {found['verdict']}: {found['cause']}" for found in report["findings"]
+        )
         print(f"\n  {report['states']} states, {report['runs']} resumes{causes}", file=sys.stderr)
         self.assertEqual((verdicts(report), report["complete"]), (expected, True))
         return causes

@@ -135,6 +135,15 @@ TEST(disk, a_sync_of_what_is_already_committed_commits_nothing_more)
     disk_log_free(log);
 }
 
+TEST(disk, fdatasync_does_not_commit_a_rename)
+{
+    struct disk_log *log = log_with_old_file();
+    REQUIRE(disk_rename(log, "a", "b", &error) == 0);
+    disk_sync_data(log, disk_lookup(log, "b"));
+    expect_states(log, DISK_EXT4, "[a=old][b=old]");
+    disk_log_free(log);
+}
+
 TEST(disk, an_append_can_stop_at_the_end_of_the_old_block_with_or_without_data)
 {
     static const char data[5000] = {1};

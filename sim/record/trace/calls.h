@@ -20,7 +20,7 @@ enum call_kind {
     CALL_MSYNC,
     CALL_MMAP,
     CALL_AIO,
-    CALL_MAKE, /* a folder, a symbolic link or a special file */
+    CALL_MAKE, /* a folder, a special file or a symbolic link to `other` */
     CALL_LINK, /* `file` becomes a name of `other` */
     CALL_REMOVE,
     CALL_RENAME, /* `other` becomes `file` */

@@ -157,6 +157,9 @@ static void watch(struct watcher *watcher, const struct call *call, const struct
         see_entry(watcher, SAW_CONTENT, entry_at(watcher, path->text, lstat));
         see_entry(watcher, SAW_CONTENT, entry_at(watcher, path->text, stat));
         break;
+    case CALL_MAKE:
+        watch_source(watcher, call);
+        break;
     case CALL_RENAME:
     case CALL_LINK:
     case CALL_COPY:
