@@ -218,10 +218,15 @@ class Cost(CrashCase):
         by_listing = 'for f in "$d"/*/ok; do [ ! -e "$f" ] || read -r step w <"${f%ok}w"; done'
         by_size = 'if [ -s "$d/ckpt" ]; then read -r step w <"$d/ckpt"; fi'
         fallback = f'{SWALLOW}; [ $step != 0 ] || read -r step w <"$d/old" || {{ step=0 w=1; }}'
+        # The syncs keep each file's unsynced writes so few that --exhaustive cuts them no finer.
         for save, load, disk in [
             (f"sync -f $d; {marker}", by_listing, "ext4"),
             (IN_PLACE, by_size, "kill"),
-            (f'[ ! -e "$d/ckpt" ] || cp "$d/ckpt" "$d/old"; {IN_PLACE}; sync $d', fallback, "ext4"),
+            (
+                f'[ ! -e "$d/ckpt" ] || cp "$d/ckpt" "$d/old"; sync -f $d; {IN_PLACE}',
+                fallback,
+                "ext4",
+            ),
             (f'echo >>"$d/log"; {RENAME}', LOAD + '; [ 0$(wc -l <"$d/log") -ne 2 ]', "kill"),
         ]:
             with self.subTest(save):

@@ -29,41 +29,47 @@ def large_job(block):
     return ["sh", "-c", LARGE.format(block=block, count=2**30 // block), "{dir}"]
 
 
-def plain_seconds(command):
-    with tempfile.TemporaryDirectory() as folder:
-        began = time.monotonic()
-        filled = [str(word).replace("{dir}", folder) for word in command]
-        subprocess.run(filled, check=True, capture_output=True)
-        return time.monotonic() - began
-
-
-def crashtest(command, *options):
-    """The report, and the peak resident MiB of the largest process."""
-    with subprocess.Popen(
-        [CKPTSIM, "crashtest", "--json", *options, "--", *command], stdout=subprocess.PIPE
-    ) as process:
+def run(command):
+    """The output, the elapsed seconds and the resources of a command and all its children."""
+    began = time.monotonic()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"ckptsim failed: {output.decode()}")
-    return json.loads(output), usage.ru_maxrss / 1024
+        sys.exit(f"this failed: {command}")
+    return output, time.monotonic() - began, usage
+
+
+def plain(command):
+    with tempfile.TemporaryDirectory() as folder:
+        _, seconds, usage = run([str(word).replace("{dir}", folder) for word in command])
+    return seconds, usage.ru_utime + usage.ru_stime
+
+
+def recorded(command):
+    output, _, usage = run([CKPTSIM, "crashtest", "--json", "--dry-run", "--", *command])
+    return json.loads(output)["recording_seconds"], usage.ru_utime + usage.ru_stime
 
 
 def overhead(name, command):
     """Each round times both back to back, so that a change in load hits both alike."""
-    plain_seconds(command)
-    rounds = [
-        (plain_seconds(command), crashtest(command, "--dry-run")[0]["recording_seconds"])
-        for _ in range(ROUNDS)
-    ]
-    ratios = sorted(recorded / plain for plain, recorded in rounds)
-    ratio = statistics.median(ratios)
+    plain(command)
+    rounds = [(plain(command), recorded(command)) for _ in range(ROUNDS)]
+    elapsed = sorted(after[0] / before[0] for before, after in rounds)
+    cpu = statistics.median(after[1] / before[1] for before, after in rounds)
     print(
-        f"{name:28} plain {statistics.median(plain for plain, _ in rounds):6.2f} s   "
-        f"recorded {ratio:.2f}x (from {ratios[0]:.2f} to {ratios[-1]:.2f})",
+        f"{name:24} {statistics.median(before[0] for before, _ in rounds):6.2f} s; recorded: "
+        f"elapsed {statistics.median(elapsed):.2f}x ({elapsed[0]:.2f} to {elapsed[-1]:.2f}), "
+        f"CPU {cpu:.2f}x",
         flush=True,
     )
-    return ratio
+    return statistics.median(elapsed)
+
+
+def peak_mib(command):
+    """Of the largest process, through recording, planning and one resume."""
+    options = "--disk=ext4", "--no-compare", "--max-states=1"
+    return run([CKPTSIM, "crashtest", *options, "--", *command])[2].ru_maxrss / 1024
 
 
 def main():
@@ -77,10 +83,10 @@ def main():
         if python := os.environ.get(variable):
             met &= overhead(name, [python, HERE / script, "{dir}", *arguments]) < MOST_OVERHEAD
         else:
-            print(f"{name:28} skipped: {variable} is not set")
+            print(f"{name:24} skipped: {variable} is not set")
     overhead("only writing 1 GiB", large_job(2**20))
     for block in 2**20, 2**13:
-        _, mib = crashtest(large_job(block), "--disk=ext4", "--no-compare", "--max-states=1")
+        mib = peak_mib(large_job(block))
         print(f"1 GiB in writes of {block // 1024:4} KiB  peak memory {mib:.0f} MiB", flush=True)
         met &= mib < MOST_MIB
     sys.exit(0 if met else f"missed: under {MOST_OVERHEAD}x on the trainers, and {MOST_MIB} MiB")
