@@ -208,6 +208,12 @@ static size_t regular_run(const struct script *script, size_t first, int64_t *ev
     return count;
 }
 
+/* Just before the first save, since the steps up to there show nothing. */
+static int64_t start_step(const struct script *script)
+{
+    return MAX(script->saves.items[0].step - !saves_at_start(script), 0);
+}
+
 static void write_saving_launches(struct script *script)
 {
     struct buffer *text = &script->text;
@@ -221,7 +227,7 @@ static void write_saving_launches(struct script *script)
                       saves[first + count - 1].step, every);
         if (!first)
             buffer_printf(text, "    start: fresh\n    start_step: %" PRId64 "\n",
-                          MAX(saves[0].step - !saves_at_start(script), 0));
+                          start_step(script));
         if (saves[first].step == 0 && !saves_at_start(script))
             buffer_printf(text, "    protocol: {trigger: {at_start: when_due}}\n");
         if (saves[first].shards != saves[script->saves.count - 1].shards)
@@ -268,8 +274,10 @@ static void write_scenario(struct script *script)
                   "train: {steps: %" PRId64 ", optimizer: sgd}\ncheckpoint: {keep: 0}\nlaunches:\n",
                   script->protocol->name, shard_role(script), last->shards, last->step + 1);
     write_saving_launches(script);
-    buffer_printf(text, "  - checkpoint: {every: 0}\n%s",
-                  script->damage.count ? "    before:\n" : "");
+    buffer_printf(text,
+                  "  # The resume. Its start_step counts only if it starts over.\n"
+                  "  - checkpoint: {every: 0}\n    start_step: %" PRId64 "\n%s",
+                  start_step(script), script->damage.count ? "    before:\n" : "");
     VEC_EACH (line, &script->damage)
         buffer_printf(text, "      - %s\n", *line);
     write_expectation(script);

@@ -146,6 +146,12 @@ class RealFolders(ResumeCase):
             saved = {c["step"]: c["shards"] for c in self.inspect("again")["checkpoints"]}
             self.assertEqual({step: saved[step] for step in steps}, dict.fromkeys(steps, 2))
 
+    def test_starting_over_does_not_train_from_zero(self):
+        folder = self.renamed((500100, 500200, 500300))
+        remove(folder / "checkpoint")
+        last = self.reproduce(folder)[1]["launches"][-1]
+        self.assertEqual((last["resumed_from"], last["start_step"]), (None, 500099))
+
     def test_steps_too_far_apart_are_renumbered(self):
         _, result = self.reproduce(self.renamed((100000, 200000, 300000)))
         self.assertEqual(result["launches"][-1]["resumed_from"], 30)

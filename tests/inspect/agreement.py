@@ -44,7 +44,7 @@ CASES = {
     "tensorflow": (
         load_tensorflow,
         [
-            "tensorflow/sharded/model.ckpt-30.*",
+            "tensorflow/sharded/model.ckpt-30.index",
             "tensorflow/sharded/checkpoint",
             "tensorflow/manager/ckpt-3.*",
         ],

@@ -32,6 +32,12 @@ WRITE_TORCH = """
 import sys, torch
 torch.save({f"w{i}": torch.rand(2**22) for i in range(64)}, sys.argv[1] + "/step-1.pt")
 """
+SCENARIO = """
+cluster: {ps: 1, workers: 1, evaluator: false}
+model: {tables: {big: {rows: 262144, dim: 1024, prefill: 262144, frozen: true}}}
+train: {steps: 1, optimizer: sgd}
+watchdog: 10m
+"""
 
 
 def evict(path):
@@ -79,17 +85,18 @@ def measure(ckptsim, name, folder):
 
 def main():
     ckptsim, parent, tf_python, torch_python = sys.argv[1:]
+    scenario = Path(parent, "inspect-bench.yaml")
+    scenario.write_text(SCENARIO)
     writers = {
+        "ckptsim": [ckptsim, "run", scenario, "--keep"],
         "tensorflow": [tf_python, "-c", WRITE_TENSORFLOW],
         "torch": [torch_python, "-c", WRITE_TORCH],
     }
     for name, command in writers.items():
         with tempfile.TemporaryDirectory(dir=parent) as folder:
-            written = subprocess.run([*command, folder], capture_output=True, text=True)
-            if written.returncode != 0:
-                sys.exit(
-                    f"could not write the {name} checkpoint:\n{written.stdout}{written.stderr}"
-                )
+            done = subprocess.run([*command, folder], capture_output=True, text=True)
+            if done.returncode != 0:
+                sys.exit(f"could not write the {name} checkpoint:\n{done.stdout}{done.stderr}")
             measure(ckptsim, name, Path(folder))
 
 
