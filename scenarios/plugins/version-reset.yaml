@@ -6,7 +6,8 @@ description: Version-reset logic gives the right step, versions and weights for 
 protocol:
   base: atomic
   rebase: standard
-  ready: when_updated  # a worker waits for a newer version, so versions that disagree hang the job
+  admit: all
+  ready: when_updated  # a worker waits for a newer version, so one that is ahead hangs the job
 cluster: {workers: 1, evaluator: false}
 model: {tensors: {dense/kernel: [4, 2], dense/bias: [2]}, tables: {user: {rows: 8, dim: 4}}}
 train: {micro_batches: 1, micro_batch_size: 2, samples: 16}

@@ -9,6 +9,7 @@
 #include "sim/report/encode.h"
 #include "sim/report/junit.h"
 #include "sim/report/keep.h"
+#include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
 #include "sim/report/terminal.h"
 #include "sim/scenario/suite.h"
@@ -26,6 +27,7 @@ struct suite_run {
     scenarios all;
     bool json;
     struct junit junit;
+    cell_results cells; /* of the matrix being run, for its table */
     size_t passed, failed;
 };
 
@@ -40,7 +42,8 @@ static void add_replay(const struct run *run, struct buffer *out)
     buffer_printf(out, "  replay: ckptsim run");
     add_word(out, "", run->scenario->path);
     VEC_EACH (setting, &options.settings)
-        add_word(out, "--set ", *setting);
+        if (!run->scenario->cell_setting || strncmp(*setting, "only", 4) != 0)
+            add_word(out, "--set ", *setting);
     if (run->scenario->cell_setting)
         add_word(out, "--set ", run->scenario->cell_setting);
     buffer_printf(out, " --seed %" PRId64 "%s --keep out\n", run->seed, run->free ? " --free" : "");
@@ -50,6 +53,18 @@ static char *full_name(const struct scenario *scenario)
 {
     return scenario->cell ? xasprintf("%s [%s]", scenario->path, scenario->cell)
                           : xstrdup(scenario->path);
+}
+
+/* Notes a matrix's cell, and says whether its place in the table is report enough. */
+static bool tabulate(struct suite_run *suite, const struct run *run, const struct verdict *verdict)
+{
+    if (!run->scenario->cell || suite->json || suite->all.count == 1)
+        return false;
+    struct cell_result cell = {run->scenario, verdict->pass, verdict_last(verdict)->outcome,
+                               verdict->violated};
+    bool is_news = matrix_failure_is_new(&suite->cells, cell) || verdict->unjudged.count > 0;
+    VEC_PUSH(&suite->cells, cell);
+    return !is_news && !options.verbose && !options.trace;
 }
 
 static void report(struct suite_run *suite, const struct run *run, const struct verdict *verdict,
@@ -79,7 +94,7 @@ static void report(struct suite_run *suite, const struct run *run, const struct 
     }
     if (suite->json)
         json_print_line(report_json(run, verdict));
-    else
+    else if (!tabulate(suite, run, verdict))
         printf("%s%s%s  %s  %s\n%s", colour(stdout, verdict->pass ? COLOUR_GOOD : COLOUR_BAD),
                verdict->pass ? "PASS" : "FAIL", colour(stdout, COLOUR_RESET), name, headline.data,
                buffer_text(&body));
@@ -131,8 +146,17 @@ static enum exit_status run_one(struct suite_run *suite, const struct scenario *
 static enum exit_status run_all(struct suite_run *suite)
 {
     enum exit_status status = EXIT_AS_EXPECTED;
-    for (size_t i = 0; status == EXIT_AS_EXPECTED && i < suite->all.count; i++)
-        status = interrupted() ? EXIT_HARNESS_FAILED : run_one(suite, &suite->all.items[i]);
+    for (size_t i = 0; status == EXIT_AS_EXPECTED && i < suite->all.count; i++) {
+        const struct scenario *scenario = &suite->all.items[i];
+        status = interrupted() ? EXIT_HARNESS_FAILED : run_one(suite, scenario);
+        /* A matrix that was cut short has no verdict. */
+        if (status == EXIT_AS_EXPECTED &&
+            (i + 1 == suite->all.count || !matrix_continues(&suite->cells, scenario + 1))) {
+            matrix_print(stdout, &suite->cells);
+            suite->cells.count = 0;
+        }
+    }
+    VEC_FREE(&suite->cells);
     size_t left = suite->all.count - suite->passed - suite->failed;
     if (!suite->json && suite->all.count > 1)
         printf(left ? "%zu passed, %zu failed, %zu not run\n" : "%zu passed, %zu failed\n",

@@ -34,6 +34,15 @@ static int larger(int a, int b)
     return a > b ? a : b;
 }
 
+static const char *word_for(const struct cell_result *cell)
+{
+    static const char *const passing[] = {[OUTCOME_COMPLETED] = "ok",
+                                          [OUTCOME_KILLED] = "ok:killed",
+                                          [OUTCOME_HANG] = "ok:hang",
+                                          [OUTCOME_FAILED] = "ok:failed"};
+    return cell->pass ? passing[cell->outcome] : cell->outcome == OUTCOME_HANG ? "HANG" : "FAIL";
+}
+
 static const char *label_at(const struct table *table, size_t result, size_t axis)
 {
     return table->results[result].scenario->coordinates.items[axis].label;
@@ -77,7 +86,7 @@ static void lay_out(struct table *table)
 {
     for (size_t result = 0; result < table->count; result++)
         table->column_width =
-            larger(table->column_width, text_width(table->results[result].word) + GAP);
+            larger(table->column_width, text_width(word_for(&table->results[result])) + GAP);
     table->columns = 1;
     for (table->down = table->axis_count; table->down > 1; table->down--) {
         const struct dimension *axis = &table->axes[table->down - 1];
@@ -155,22 +164,52 @@ static size_t print_row(const struct table *table, size_t first)
         end++;
     print_row_labels(table, table->results[first].scenario);
     for (size_t column = 0; column < table->columns; column++) {
-        struct cell_result cell = {.pass = true, .word = "-"};
+        const struct cell_result *cell = NULL;
         for (size_t result = first; result < end; result++)
-            cell = column_of(table, result) == column ? table->results[result] : cell;
-        fputs(cell.scenario ? colour(table->out, cell.pass ? COLOUR_GOOD : COLOUR_BAD) : "",
-              table->out);
-        print_padded(table->out, cell.word, column + 1 < table->columns ? table->column_width : 0);
+            cell = column_of(table, result) == column ? &table->results[result] : cell;
+        fputs(cell ? colour(table->out, cell->pass ? COLOUR_GOOD : COLOUR_BAD) : "", table->out);
+        print_padded(table->out, cell ? word_for(cell) : "-",
+                     column + 1 < table->columns ? table->column_width : 0);
         fputs(colour(table->out, COLOUR_RESET), table->out);
     }
     fputc('\n', table->out);
     return end;
 }
 
-void matrix_print(FILE *out, const struct cell_result *results, size_t count)
+bool matrix_continues(const cell_results *cells, const struct scenario *next)
 {
+    const struct scenario *first = cells->count ? cells->items[0].scenario : NULL;
+    return first && next->cell && strcmp(next->path, first->path) == 0 &&
+           strcmp(next->cell, first->cell) != 0;
+}
+
+bool matrix_failure_is_new(const cell_results *cells, struct cell_result cell)
+{
+    VEC_EACH (earlier, cells)
+        if (!earlier->pass && earlier->outcome == cell.outcome &&
+            earlier->violated == cell.violated)
+            return false;
+    return !cell.pass;
+}
+
+static void print_verdict(FILE *out, const struct cell_result *results, size_t count)
+{
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++)
+        failed += !results[i].pass;
+    fprintf(out, "%s%s%s  %s  %zu of %zu cells %s\n",
+            colour(out, failed ? COLOUR_BAD : COLOUR_GOOD), failed ? "FAIL" : "PASS",
+            colour(out, COLOUR_RESET), results->scenario->path, failed ? failed : count, count,
+            failed ? "fail; one of each kind is shown above, and all with -v" : "pass");
+}
+
+void matrix_print(FILE *out, const cell_results *cells)
+{
+    const struct cell_result *results = cells->items;
+    size_t count = cells->count;
     if (count == 0)
         return;
+    print_verdict(out, results, count);
     struct table table = {out, results, count, .axis_count = results->scenario->coordinates.count};
     table.axes = xcalloc(table.axis_count, sizeof *table.axes);
     for (size_t i = 0; i < table.axis_count; i++)

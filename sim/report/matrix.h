@@ -8,11 +8,21 @@
 struct cell_result {
     const struct scenario *scenario;
     bool pass;
-    const char *word; /* what the table shows, such as "ok" */
+    enum outcome outcome;
+    unsigned violated;
 };
 
-/* The last axes run across and the others down. A cell without a result shows as "-". */
-void matrix_print(FILE *out, const struct cell_result *results, size_t count);
+typedef VEC(struct cell_result) cell_results;
+
+/* Whether `next` is a further cell of the matrix that the results so far belong to. */
+bool matrix_continues(const cell_results *cells, const struct scenario *next);
+
+/* Whether the cell fails in a way that none so far did. One report of each way is enough to read.
+ */
+bool matrix_failure_is_new(const cell_results *cells, struct cell_result cell);
+
+/* A verdict, then a table: the last axes run across, and a cell without a result shows as "-". */
+void matrix_print(FILE *out, const cell_results *cells);
 
 /* An object from axis to label. */
 json_t *cell_json(const struct scenario *scenario);

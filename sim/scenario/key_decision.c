@@ -1,4 +1,6 @@
 /* A decision: a built-in's name, or the user's own logic. */
+#include <sys/param.h>
+
 #include "runtime/base/buffer.h"
 #include "runtime/base/clock.h"
 #include "sim/plugin/plugin.h"
@@ -99,7 +101,8 @@ static int bind_plugin(struct binder *binder, const struct key *key, const struc
             binder, keys.folder ? binder_find_file(binder, node_get(node, "folder"), keys.folder)
                                 : binder_folder(binder, named, &source.words));
         source.answer_timeout = binder->scenario->watchdog;
-        source.load_timeout = keys.import_timeout ? keys.import_timeout : source.answer_timeout;
+        source.load_timeout =
+            keys.import_timeout ? keys.import_timeout : MAX(source.answer_timeout, 10 * SECOND);
         decision->name = keys.target ? keys.target : binder_keep(binder, join_words(&keys.command));
         if (plugin_open(&source, decision_kind_named(key->name), decision, binder->error) < 0)
             status = reject(binder, named, "%s (%s): %s", key->name, decision->name,

@@ -98,14 +98,15 @@ static void expect_table(const scenarios *cells, const char *expected)
     struct cell_result results[8];
     REQUIRE(cells->count <= COUNT_OF(results));
     for (size_t i = 0; i < cells->count; i++)
-        results[i] = (struct cell_result){&cells->items[i], i != 1, i != 1 ? "ok" : "FAIL"};
+        results[i] = (struct cell_result){&cells->items[i], i != 1};
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     REQUIRE(out);
-    matrix_print(out, results, cells->count);
+    matrix_print(out, &(cell_results){results, cells->count});
     fclose(out);
-    EXPECT_TEXT(text, expected);
+    EXPECT_CONTAINS(text, "FAIL  t.yaml  1 of ");
+    EXPECT_TEXT(text + strcspn(text, "\n") + 1, expected);
     free(text);
 }
 

@@ -1,0 +1,197 @@
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from harness import CKPTSIM, ROOT, Case
+
+EXAMPLES = ROOT / "scenarios/plugins"
+SUITE = EXAMPLES / "version-reset.yaml"
+SMALL = "cluster: {ps: 1, workers: 1, evaluator: false}\ntrain: {steps: 2}\n"
+LIBRARY = """
+#include <ckptsim_plugin.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+static int rebase(const struct ckptsim_rebase_query *q, struct ckptsim_rebase_answer *a) { %s }
+%s
+"""
+EXPORT = "const struct ckptsim_plugin ckptsim_plugin = {CKPTSIM_PLUGIN_ABI, .rebase = rebase};"
+
+
+class PluginCase(Case):
+    def compile(self, source, *flags):
+        include = ROOT / "runtime/include"
+        command = ["cc", "-shared", "-fPIC", f"-I{include}", "-o", "policy.so", source, *flags]
+        subprocess.run(command, cwd=self.dir, check=True)
+        return "./policy.so"
+
+    def library(self, body, rest=EXPORT):
+        return self.compile(self.write("policy.c", LIBRARY % (body, rest)))
+
+
+class VersionResetSuite(PluginCase):
+    def failures(self, plugin, status, *more):
+        """From each failing cell's (start, reset, saved) to its result."""
+        setting = f"protocol.rebase={plugin}"
+        cells = self.json_lines("run", SUITE, "--set", setting, *more, status=status)
+        self.assertEqual(len(cells), 27 if more else 108)
+        return {
+            tuple(cell["cell"][axis] for axis in ("start", "reset", "saved")): cell
+            for cell in cells
+            if not cell["pass"]
+        }
+
+    def caught(self, plugin, status=1):
+        return self.failures(plugin, status, "--set", "only={new_params: one, cluster.ps: 1}")
+
+    def test_the_c_example_passes(self):
+        self.assertEqual(self.caught(self.compile(EXAMPLES / "policy.c"), 0), {})
+
+    def test_the_python_example_passes(self):
+        self.assertEqual(self.failures("policy.py:rebase", 0), {})
+
+    def test_the_wrong_c_example_hangs_when_the_saved_version_is_above(self):
+        failures = self.caught(self.compile(EXAMPLES / "policy.c", "-DWRONG"))
+        keeping = [("warm", "false"), ("resume", "false"), ("resume", "unset")]
+        outcomes = {"below": "completed", "above": "hang"}
+        self.assertEqual(
+            {labels: cell["outcome"] for labels, cell in failures.items()},
+            {(*start, saved): outcomes[saved] for start in keeping for saved in outcomes},
+        )
+
+    def test_other_mistakes_are_caught(self):
+        right = (EXAMPLES / "policy.py").read_text()
+        for old, new, cell in [
+            ("if resuming else", 'if question["start"] != "fresh" else', "warm, reset: true"),
+            ("not reset else step", "not reset else 0", "fresh, reset: unset"),
+            ("not reset else step", "not reset else step * loaded", "warm, reset: false"),
+            ("reset = not resuming", "reset = True", "resume, reset: unset"),
+            ('"worker_version": version', '"worker_version": 0', "resume, reset: true"),
+        ]:
+            with self.subTest(new):
+                self.assertIn(old, right)
+                self.write("wrong.py", right.replace(old, new))
+                only = f"only={{start: {cell}, saved: below, new_params: one, cluster.ps: 1}}"
+                settings = ["--set", "protocol.rebase=wrong.py:rebase", "--set", only]
+                result = self.json("run", SUITE, *settings, status=1)
+                self.assertIn("counters", [each["invariant"] for each in result["violations"]])
+
+    def test_the_wrong_python_example_loses_weights(self):
+        failures = self.caught("policy.py:wrong_rebase")
+        self.assertEqual({labels[:2] for labels in failures}, {("warm", "true"), ("resume", "true")})
+        for cell in failures.values():
+            self.assertIn("roundtrip", [violation["invariant"] for violation in cell["violations"]])
+
+
+class GoingWrong(PluginCase):
+    def assert_never_passes(self, plugin, cause, decision="rebase", status=1):
+        """Not even in a scenario that expects the job to fail."""
+        watchdog = "watchdog: 200ms\n" if "no answer" in cause else ""
+        self.write("s.yaml", SMALL + watchdog + "matrix: {expect.outcome: [completed, failed]}")
+        setting = f"protocol.{decision}={plugin}"
+        done = self.ckptsim("run", "s.yaml", "--json", "--set", setting, status=status)
+        cells = [json.loads(line) for line in done.stdout.splitlines()]
+        self.assertEqual([cell["pass"] for cell in cells], [False, False] if status == 1 else [])
+        self.assertIn(cause, done.stdout if status == 1 else done.stderr)
+
+    def test_a_library_that_fails_when_asked(self):
+        for body, cause in [
+            ("return raise(SIGSEGV);", "crashed with signal 11"),
+            ('puts("{}"); exit(0);', "exited with status 0"),
+            ("for (;;);", "no answer within 200 ms"),
+            ("return 5;", "it returned 5"),
+            ("return 0;", "step -1 is not between"),
+        ]:
+            with self.subTest(body):
+                self.assert_never_passes(self.library(body), cause)
+
+    def test_a_library_that_does_not_load(self):
+        for rest, cause in [
+            (EXPORT.replace("CKPTSIM_PLUGIN_ABI", "99"), "built for plug-in ABI 99"),
+            (EXPORT.replace(".rebase = rebase", "0"), "leaves .rebase NULL"),
+            ("", "does not export"),
+            ("__attribute__((constructor)) static void f(void) { abort(); }", "signal 6"),
+        ]:
+            with self.subTest(rest):
+                self.assert_never_passes(self.library("return 0;", rest), cause, status=2)
+
+    def test_a_python_function_that_fails(self):
+        for body, cause in [
+            ("1 / 0", "ZeroDivisionError: division by zero, at " + f"{self.dir}/p.py:2 in f"),
+            ("pass", "f returned None, not a dict"),
+            ("return {'step': {1}}", "holds a set"),
+        ]:
+            with self.subTest(body):
+                self.write("p.py", f"def f(question):\n    {body}\n")
+                self.assert_never_passes("p.py:f", cause)
+
+    def test_no_decision_may_fail_unnoticed(self):
+        for decision in ("select", "prune", "admit", "ready"):
+            with self.subTest(decision):
+                self.assert_never_passes("{command: [cat]}", f"the {decision} decision", decision)
+
+
+class Serving(PluginCase):
+    def test_the_documented_questions_and_answers_are_real(self):
+        decoder, examples = json.JSONDecoder(), {}
+        for block in re.findall(r"```json\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S):
+            question, end = decoder.raw_decode(block)
+            examples[question["decision"]] = (question, json.loads(block[end:]))
+        self.write("examples.json", json.dumps(examples))
+        shutil.copy(EXAMPLES / "policy.py", self.dir)
+        self.write(
+            "every.py",
+            "import json, os, policy\n"
+            "examples = json.load(open('examples.json'))\n"
+            "print('imported')\n"
+            "def decide(question):\n"
+            "    kind = question['decision']\n"
+            "    print('asked', kind), os.write(1, b'from C\\n')\n"
+            "    assert question.keys() == examples[kind][0].keys()\n"
+            "    names = [each['name'] for each in question.get('checkpoints', [])]\n"
+            "    if kind == 'select': return {'order': names[::-1]}\n"
+            "    if kind == 'prune': return {'remove': names[:-2]}\n"
+            "    if kind == 'admit': return {'accept': True}\n"
+            "    return policy.rebase(question) if kind == 'rebase' else examples[kind][1]\n",
+        )
+        scenario = {
+            "protocol": dict.fromkeys(examples, "every:decide"),
+            "launches": [{"faults": [{"kill": "ps/1", "after_step": 25}]}],
+            "expect": {"checkpoints": [30, 40]},
+            "matrix": {"seed": [1, 2]},
+        }
+        paths = [self.write(name, json.dumps(scenario)) for name in ("a.yaml", "b.yaml")]
+        printed = self.ckptsim("run", *paths, cwd="/").stderr.splitlines()
+        self.assertEqual(len(examples), 6)
+        self.assertEqual(set(printed), {"imported", "from C", *(f"asked {e}" for e in examples)})
+        self.assertEqual(printed.count("imported"), 1)
+
+    def test_nothing_outlives_the_harness(self):
+        # It leaves a process in a session of its own, and is busy when the signal comes.
+        script = "setsid sleep 600 & read -r question; echo $PPID $$ $! >&2; sleep 600"
+        self.write("s.yaml", SMALL + f"protocol: {{rebase: {{command: [sh, -c, '{script}']}}}}")
+        for number in (signal.SIGKILL, signal.SIGINT):
+            command = [CKPTSIM, "run", "s.yaml"]
+            with subprocess.Popen(
+                command, cwd=self.dir, stderr=subprocess.PIPE, start_new_session=True
+            ) as harness:
+                pids = harness.stderr.readline().split()
+                self.assertEqual([running(pid) for pid in pids], [True] * 3)
+                os.killpg(harness.pid, number)
+                self.assertEqual(harness.wait(timeout=30), -number)
+            deadline = time.monotonic() + 5
+            while any(map(running, pids)) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            self.assertEqual([running(pid) for pid in pids], [False] * 3)
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
