@@ -34,7 +34,8 @@ static void compare_versions(const struct expect *expect, const struct model *mo
             const char *name = model->params.items[i].name;
             char *key = xasprintf("the start version of %s", name);
             if (!expected->name || strcmp(expected->name, name) == 0)
-                compare_number(unmet, key, expected->version, last->start_versions ? last->start_versions[i] : CKPTSIM_NONE);
+                compare_number(unmet, key, expected->version,
+                               last->start_versions ? last->start_versions[i] : CKPTSIM_NONE);
             free(key);
         }
     }
@@ -48,12 +49,13 @@ static char *format_steps(const int64_t *steps, size_t count)
     return buffer_take(&text);
 }
 
-static void compare_checkpoints(const struct expect *expect, const struct launch_end *end, strings *unmet)
+static void compare_steps(strings *unmet, const char *what, const struct expected_steps *wanted,
+                          const int64_t *steps, size_t count)
 {
-    char *expected = format_steps(expect->checkpoints.items, expect->checkpoints.count);
-    char *actual = format_steps(end->checkpoints.items, end->checkpoints.count);
-    if (expect->checks_checkpoints && strcmp(expected, actual) != 0)
-        VEC_PUSH(unmet, xasprintf("checkpoints are [%s], but [%s] were expected", actual, expected));
+    char *expected = format_steps(wanted->steps.items, wanted->steps.count);
+    char *actual = format_steps(steps, count);
+    if (wanted->given && strcmp(expected, actual) != 0)
+        VEC_PUSH(unmet, xasprintf("%s are [%s], but [%s] were expected", what, actual, expected));
     free(expected);
     free(actual);
 }
@@ -76,24 +78,31 @@ void expectations_compare(const struct run *run, struct verdict *verdict)
         VEC_EACH (unfired, &end->unfired)
             VEC_PUSH(unmet, xstrdup(*unfired));
     if (last->outcome != expect->outcome)
-        VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s", outcome_names[last->outcome],
-                                  outcome_names[expect->outcome], last->error ? ": " : "", last->error ? last->error : ""));
+        VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s",
+                                  outcome_names[last->outcome], outcome_names[expect->outcome],
+                                  last->error ? ": " : "", last->error ? last->error : ""));
     bool surprise = false;
     for (enum invariant invariant = 0; invariant < INVARIANT_COUNT; invariant++) {
         bool violated = verdict->violated >> invariant & 1;
         surprise |= violated && !violation_is_expected(expect, invariant);
         if (!violated && expect->violations >> invariant & 1)
-            VEC_PUSH(unmet, xasprintf("%s holds, but a violation was expected", invariant_name(invariant)));
+            VEC_PUSH(unmet, xasprintf("%s holds, but a violation was expected",
+                                      invariant_name(invariant)));
     }
     compare_number(unmet, "resumed_from", expect->resumed_from, last->resumed_from);
     compare_number(unmet, "start_step", expect->start_step, last->start_step);
     compare_number(unmet, "end_step", expect->end_step, last->end_step);
     compare_versions(expect, &run_job(run, (int)run->launches.count - 1)->model, last, unmet);
-    compare_checkpoints(expect, &run->launches.items[run->launches.count - 1], unmet);
+    const struct launch_end *end = &run->launches.items[run->launches.count - 1];
+    compare_steps(unmet, "checkpoints", &expect->checkpoints, end->checkpoints.items,
+                  end->checkpoints.count);
+    compare_steps(unmet, "the steps evaluated", &expect->evaluated, last->evaluated.items,
+                  last->evaluated.count);
     VEC_EACH (part, &expect->warnings_include)
         if (!was_warned(verdict, *part))
             VEC_PUSH(unmet, xasprintf("no warning includes '%s'", *part));
     if (expect->error_includes && !(last->error && strstr(last->error, expect->error_includes)))
-        VEC_PUSH(unmet, xasprintf("the error does not include '%s'; it is: %s", expect->error_includes, last->error ? last->error : "none"));
+        VEC_PUSH(unmet, xasprintf("the error does not include '%s'; it is: %s",
+                                  expect->error_includes, last->error ? last->error : "none"));
     verdict->pass = !surprise && unmet->count == 0;
 }

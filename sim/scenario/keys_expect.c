@@ -58,17 +58,17 @@ static int ascending(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static int bind_checkpoints(struct binder *binder, const struct key *key, const struct node *node,
-                            void *field)
+static int bind_steps(struct binder *binder, const struct key *key, const struct node *node,
+                      void *field)
 {
-    struct expect *expect = field;
+    struct expected_steps *expected = field;
     if (node->kind != NODE_LIST)
         return reject_type(binder, key, node);
-    expect->checks_checkpoints = true;
+    expected->given = true;
     VEC_EACH (step, &node->children)
-        if (bind_key(binder, &counter, *step, VEC_ADD(&expect->checkpoints)) < 0)
+        if (bind_key(binder, &counter, *step, VEC_ADD(&expected->steps)) < 0)
             return -1;
-    VEC_SORT(&expect->checkpoints, ascending);
+    VEC_SORT(&expected->steps, ascending);
     return 0;
 }
 
@@ -84,7 +84,7 @@ static const struct key_type violations_type = {"a list of invariants", bind_vio
                                                 list_invariants};
 static const struct key_type versions_type = {"a number, or a mapping by name", bind_versions,
                                               "{'type': ['integer', 'object']}"};
-static const struct key_type steps_type = {"a list of steps", bind_checkpoints,
+static const struct key_type steps_type = {"a list of steps", bind_steps,
                                            "{'type': 'array', 'items': {'type': 'integer'}}"};
 
 #define AT(field) offsetof(struct expect, field)
@@ -100,7 +100,8 @@ static const struct key expect_keys[] = {
     {"end_step", &key_integer, AT(end_step), NULL, "the lowest step of any ps at the end", 0,
      INT64_MAX, .nullable = true},
     {"start_versions", &versions_type, 0, NULL, "what the ps hold when the last launch starts"},
-    {"checkpoints", &steps_type, 0, NULL, "the steps on disk at the end"},
+    {"checkpoints", &steps_type, AT(checkpoints), NULL, "the steps on disk at the end"},
+    {"evaluated", &steps_type, AT(evaluated), NULL, "the steps that the last launch evaluates"},
     {"warnings_include", &key_texts, AT(warnings_include), NULL,
      "each is part of some warning, of any launch"},
     {"error_includes", &key_text, AT(error_includes), NULL, "part of the last launch's error",

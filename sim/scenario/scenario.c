@@ -26,7 +26,8 @@ static void scenario_free(struct scenario *scenario)
     VEC_FREE(&scenario->launches);
     VEC_FREE(&scenario->coordinates);
     VEC_FREE(&scenario->expect.start_versions);
-    VEC_FREE(&scenario->expect.checkpoints);
+    VEC_FREE(&scenario->expect.checkpoints.steps);
+    VEC_FREE(&scenario->expect.evaluated.steps);
     strings_free(&scenario->expect.warnings_include);
     strings_free(&scenario->texts);
 }

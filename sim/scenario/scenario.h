@@ -33,14 +33,18 @@ struct named_version {
 /* Any value, for a number that the scenario leaves out. null is CKPTSIM_NONE. */
 #define UNCHECKED INT64_MIN
 
+struct expected_steps {
+    bool given;
+    VEC(int64_t) steps;
+};
+
 struct expect {
     enum outcome outcome;
     unsigned violations;    /* a mask of 1 << enum invariant */
     bool others_may_appear; /* only violations_include was given */
     int64_t resumed_from, start_step, end_step;
     VEC(struct named_version) start_versions;
-    bool checks_checkpoints;
-    VEC(int64_t) checkpoints;
+    struct expected_steps checkpoints, evaluated;
     strings warnings_include; /* each must be part of some warning, of any launch */
     char *error_includes;     /* part of the last launch's error, or NULL */
 };

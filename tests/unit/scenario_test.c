@@ -123,7 +123,7 @@ TEST(scenario, expectations)
     CU_ASSERT(expect->others_may_appear);
     EXPECT_INT(expect->resumed_from, CKPTSIM_NONE);
     EXPECT_TEXT(expect->start_versions.items[0].name, "user");
-    EXPECT_INT(expect->checkpoints.items[0], 20);
+    EXPECT_INT(expect->checkpoints.steps.items[0], 20);
     EXPECT_TEXT(expect->warnings_include.items[0], "mixed");
     CU_ASSERT_FALSE(READ("expect: {violations_include: []}")->expect.others_may_appear);
 }

@@ -1,0 +1,13 @@
+description: A dead worker's task runs again, so a ps that already had its gradient applies it twice.
+protocol: {base: tf-v2}
+cluster: {evaluator: false}
+train: {mode: async}
+launches:
+  # The sixth push is the second half of a task: ps/0 has the gradient, and ps/1 does not.
+  - faults: [{kill: worker/1, at: train.push, nth: 6}]
+matrix:
+  protocol.updates: [arrival, numbered]
+expect: {}
+cells:
+  - when: {protocol.updates: arrival}
+    expect: {violations: [once]}
