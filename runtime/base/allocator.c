@@ -28,7 +28,8 @@ int64_t allocator_in_use(void)
 {
     uint64_t refresh = 1;
     size_t bytes;
-    if (mallctl("epoch", NULL, NULL, &refresh, sizeof refresh) != 0 || !ASK("stats.allocated", bytes))
+    if (mallctl("epoch", NULL, NULL, &refresh, sizeof refresh) != 0 ||
+        !ASK("stats.allocated", bytes))
         return -1;
     return (int64_t)bytes;
 }

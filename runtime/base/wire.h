@@ -1,4 +1,5 @@
-/* Packing for bytes that stay on this host. Each item is padded, so a reader can use it in place. */
+/* Packing for bytes that stay on this host. Each item is padded, so a reader can use it in place.
+ */
 #pragma once
 #include <stdint.h>
 #include <string.h>

@@ -20,15 +20,15 @@ enum event_kind {
     EVENT_APPLIED,  /* store, data: the applied_batches */
     EVENT_TRAINED,  /* step: the chief has nothing more to train on */
 
-    EVENT_SAVING, /* plan, step, path: the folder, name, data: a save_size */
-    EVENT_TAKEN,      /* plan, store: the state that this ps gives to the save */
-    EVENT_SNAPSHOT,   /* plan: the copy for a background save is made, and training goes on */
-    EVENT_WROTE, /* plan, path, name: its path after `via`, number: enum file_part, step or -1 */
-    EVENT_RETURNED,   /* plan, number: 0 or an enum plan_failure: this role's rows are done */
-    EVENT_SAVED,      /* plan, step: the chief takes the save to be done */
-    EVENT_MOVED,      /* number: bytes of state sent to the role `peer` */
-    EVENT_EVALUATED,  /* plan, step, name, value: the loss */
-    EVENT_KEPT_BEST,  /* step, value: the evaluator exports this checkpoint as the best */
+    EVENT_SAVING,   /* plan, step, path: the folder, name, data: a save_size */
+    EVENT_TAKEN,    /* plan, store: the state that this ps gives to the save */
+    EVENT_SNAPSHOT, /* plan: the copy for a background save is made, and training goes on */
+    EVENT_WROTE,    /* plan, path, name: its path after `via`, number: enum file_part, step or -1 */
+    EVENT_RETURNED, /* plan, number: 0 or an enum plan_failure: this role's rows are done */
+    EVENT_SAVED,    /* plan, step: the chief takes the save to be done */
+    EVENT_MOVED,    /* number: bytes of state sent to the role `peer` */
+    EVENT_EVALUATED, /* plan, step, name, value: the loss */
+    EVENT_KEPT_BEST, /* step, value: the evaluator exports this checkpoint as the best */
     EVENT_KINDS,
 };
 

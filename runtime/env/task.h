@@ -26,7 +26,7 @@ static inline int task_count(const struct cluster *cluster)
 static inline int task_role(const struct cluster *cluster, int task)
 {
     int coordinator = coordinator_task(cluster);
-    return task < coordinator ? task
+    return task < coordinator    ? task
            : task == coordinator ? cluster_chief(cluster)
                                  : task - coordinator - 1;
 }

@@ -48,8 +48,8 @@ static void lay_out(struct pass *pass)
         const struct param *param = &pass->model->params.items[i];
         if (param->table || param->frozen)
             continue;
-        struct stage stage = {i, param->rank >= 2, hidden, pass->output_size, pass->output_size,
-                              .in = pass->output};
+        struct stage stage = {
+            i, param->rank >= 2, hidden, pass->output_size, pass->output_size, .in = pass->output};
         if (stage.layer) {
             stage.out_size = param->shape[param->rank - 1];
             stage.fan_in = param_width(param) / stage.out_size;

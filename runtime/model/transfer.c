@@ -20,9 +20,10 @@ static void pack_param(const struct store *store, int param, unsigned items, str
     int owner = route_param(store->model, param, to.routing, to.shards);
     if (owner != EVERY_SHARD && owner != to.shard)
         return;
-    struct packed_param header = {spec->table,          tensor->width,
-                                  param_max_rows(spec), items & STATE_OPTIMIZER ? tensor->slot_count : 0,
-                                  tensor->version,      tensor->optimizer_steps};
+    struct packed_param header = {
+        spec->table,          tensor->width,
+        param_max_rows(spec), items & STATE_OPTIMIZER ? tensor->slot_count : 0,
+        tensor->version,      tensor->optimizer_steps};
     wire_put_text(out, spec->name);
     wire_put(out, &header, sizeof header);
     for (int64_t row = 0; row < tensor->rows; row++) {

@@ -69,20 +69,24 @@ static int64_t count_files(const struct job *job, const struct row *row, unsigne
     int64_t files = 0;
     for (size_t i = 0; i < job->model.params.count; i++)
         if (items & param_item(&job->model.params.items[i]))
-            files += route_param(&job->model, i, job->protocol.layout.routing, actors) == EVERY_SHARD ? actors : 1;
+            files +=
+                route_param(&job->model, i, job->protocol.layout.routing, actors) == EVERY_SHARD
+                    ? actors
+                    : 1;
     return files * repeats;
 }
 
 void plan_announce(struct task *task, const struct plan_order *order)
 {
     const struct job *job = task->job;
-    struct event event = {EVENT_LOADING, .plan = order->id, .step = order->progress.step,
+    struct event event = {EVENT_LOADING,           .plan = order->id,  .step = order->progress.step,
                           .number = order->source, .path = order->dir, .name = order->name};
     struct save_size size = {job->protocol.trigger.by == BY_PS ? job->cluster.ps
                                                                : plan_role_count(job, PLAN_SAVE)};
     if (order->kind == PLAN_SAVE) {
         VEC_EACH (row, &job->protocol.save)
-            if (row->op == OP_WRITE && row->content != CONTENT_POINTER && row->content != CONTENT_NOTE)
+            if (row->op == OP_WRITE && row->content != CONTENT_POINTER &&
+                row->content != CONTENT_NOTE)
                 *(row->content == CONTENT_STATE ? &size.state_files : &size.seal_files) +=
                     count_files(job, row, row->state & order->items);
         event.kind = EVENT_SAVING;

@@ -13,8 +13,8 @@ struct file_to_write {
 static void report_wrote(struct plan_run *run, const struct file_to_write *file,
                          enum file_part part, int64_t step)
 {
-    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path, .name = file->final_path,
-                                          .number = part, .step = step});
+    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path,
+                                          .name = file->final_path, .number = part, .step = step});
 }
 
 static int write_state(struct plan_run *run, const struct file_to_write *file)

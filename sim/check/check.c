@@ -55,8 +55,9 @@ void cite_as(struct check *check, const struct record *record, const char *forma
 
 void leave_unjudged(struct check *check, const char *why)
 {
-    VEC_PUSH(&check->verdict->unjudged, xasprintf("%s, in launch %d: %s", invariant_name(check->invariant),
-                                                  check->ledger->launch + 1, why));
+    VEC_PUSH(&check->verdict->unjudged,
+             xasprintf("%s, in launch %d: %s", invariant_name(check->invariant),
+                       check->ledger->launch + 1, why));
 }
 
 lineage lineage_of(const struct session *session)

@@ -18,20 +18,21 @@ struct check {
 typedef void checker(struct check *check);
 checker *invariant_checker(enum invariant invariant);
 
-checker check_progress, check_recovers;                /* liveness.c */
-checker check_complete, check_cut, check_evaluation;   /* loads.c */
-checker check_newest, check_durable;                   /* retention.c */
-checker check_roundtrip, check_counters;               /* starts.c */
-checker check_versions;                                /* versions.c */
-checker check_once;                                    /* once.c */
-checker check_equivalent;                              /* equivalent.c */
+checker check_progress, check_recovers;              /* liveness.c */
+checker check_complete, check_cut, check_evaluation; /* loads.c */
+checker check_newest, check_durable;                 /* retention.c */
+checker check_roundtrip, check_counters;             /* starts.c */
+checker check_versions;                              /* versions.c */
+checker check_once;                                  /* once.c */
+checker check_equivalent;                            /* equivalent.c */
 
 /* Records the violation; "launch N " is put before the text. The two below add to it. */
 void violate(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);
 void explain(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);
 /* A line of evidence: the record as the trace shows it, or other words for it. */
 void cite(struct check *check, const struct record *record);
-void cite_as(struct check *check, const struct record *record, const char *format, ...) PRINTF_LIKE(3, 4);
+void cite_as(struct check *check, const struct record *record, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 /* Says why the invariant cannot be judged in this launch. */
 void leave_unjudged(struct check *check, const char *why);
 

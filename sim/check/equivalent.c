@@ -34,7 +34,8 @@ static struct store *first_state(const struct session *root)
     struct store *store = reference_create(&job->model, &job->train, job->start.start_step);
     VEC_EACH (load, &root->loads) {
         for (int64_t ps = load->save->session->job->cluster.ps; ps-- > 0;)
-            store_unpack(store, STATE_DENSE | STATE_TABLES | job->start.carry, load->save->taken[ps]->data);
+            store_unpack(store, STATE_DENSE | STATE_TABLES | job->start.carry,
+                         load->save->taken[ps]->data);
         store->source++;
     }
     return store;
@@ -53,28 +54,32 @@ static struct store *carry_over(struct store *store, const struct job *job)
 }
 
 /* Compares with each ps's state after that many updates, or its last if it had fewer. */
-static struct difference compare(const struct store *store, const struct session *session, size_t updates)
+static struct difference compare(const struct store *store, const struct session *session,
+                                 size_t updates)
 {
     const struct model *model = store->model;
     size_t shards = session->job->cluster.ps;
     const struct record *states[MAX_ROLES] = {0};
     for (size_t ps = 0; ps < shards; ps++)
-        states[ps] = updates < session->lanes[ps].count ? session->lanes[ps].items[updates] : lane_last(&session->lanes[ps]);
+        states[ps] = updates < session->lanes[ps].count ? session->lanes[ps].items[updates]
+                                                        : lane_last(&session->lanes[ps]);
     struct observed *right = xcalloc(1, observed_size(model));
     observe_store(store, true, right);
     struct difference difference = {0};
     for (size_t i = 0; !difference.state && i < model->params.count; i++) {
         struct param_state actual = param_total(states, shards, i);
         if (actual.values != right->params[i].values || actual.slots != right->params[i].slots)
-            difference = (struct difference){states[0], model->params.items[i].name,
-                                             actual.values != right->params[i].values ? "values" : "optimizer slots"};
+            difference = (struct difference){
+                states[0], model->params.items[i].name,
+                actual.values != right->params[i].values ? "values" : "optimizer slots"};
     }
     free(right);
     return difference;
 }
 
 /* Gives the difference at the end; or, if asked to look at every step, the first one. */
-static struct difference retrace(const struct check *check, const lineage *links, bool every_step, int64_t *step)
+static struct difference retrace(const struct check *check, const lineage *links, bool every_step,
+                                 int64_t *step)
 {
     struct store *store = first_state(links->items[0].session);
     struct difference difference = {0};
@@ -82,7 +87,8 @@ static struct difference retrace(const struct check *check, const lineage *links
         const struct link_in_history *link = &links->items[i];
         if (store->train != &link->session->job->train)
             store = carry_over(store, link->session->job);
-        int64_t until = link->left_by ? link->left_by->taken[0]->state->progress.step : target_step(check->ledger);
+        int64_t until = link->left_by ? link->left_by->taken[0]->state->progress.step
+                                      : target_step(check->ledger);
         for (size_t updates = 0;; updates++) {
             if (every_step)
                 difference = compare(store, link->session, updates);
@@ -110,7 +116,8 @@ void check_equivalent(struct check *check)
     } else if (retrace(check, &links, false, &step).state) {
         struct difference first = retrace(check, &links, true, &step);
         violate(check, "ends with other bits than an uninterrupted run");
-        explain(check, "the first to differ are the %s of %s, at step %" PRId64, first.part, first.param, step);
+        explain(check, "the first to differ are the %s of %s, at step %" PRId64, first.part,
+                first.param, step);
         if (first.state)
             cite(check, first.state);
     }

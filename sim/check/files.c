@@ -57,8 +57,8 @@ static bool take_operation(struct ledger *ledger, const struct record *record)
                 file->content = record->content;
         return true;
     }
-    if (record->result < 0 ||
-        (record->op != FILE_OP_CREATE && record->op != FILE_OP_RENAME && record->op != FILE_OP_UNLINK))
+    if (record->result < 0 || (record->op != FILE_OP_CREATE && record->op != FILE_OP_RENAME &&
+                               record->op != FILE_OP_UNLINK))
         return false;
     char *path = path_join(record->host ? record->host : ".", record->path);
     bool changed = record->op == FILE_OP_RENAME || drop(ledger, path);
@@ -102,11 +102,14 @@ static const char *find_file(const struct ledger *ledger, const struct save *sav
                              const struct saved_file *file)
 {
     const struct record *wrote = file->wrote;
-    const char *draft = strcmp(wrote->path, wrote->name) == 0 ? NULL : below(wrote->path, save->began->path);
+    const char *draft =
+        strcmp(wrote->path, wrote->name) == 0 ? NULL : below(wrote->path, save->began->path);
     for (size_t i = ledger->disk.count; i-- > 0;) {
         const struct disk_file *candidate = &ledger->disk.items[i];
-        const char *place = candidate->content == wrote->content ? place_in(ledger, save, candidate->path) : NULL;
-        if (place && (!draft || strcmp(place, draft) != 0) && (!file->place || strcmp(place, file->place) == 0))
+        const char *place =
+            candidate->content == wrote->content ? place_in(ledger, save, candidate->path) : NULL;
+        if (place && (!draft || strcmp(place, draft) != 0) &&
+            (!file->place || strcmp(place, file->place) == 0))
             return place;
     }
     return NULL;
@@ -156,7 +159,8 @@ const struct save *ledger_latest(const struct ledger *ledger, struct save_filter
         if ((!filter.dir || strcmp(save->dir, filter.dir) == 0) &&
             (!filter.history || save->session->history == filter.history) &&
             (!filter.step || save->began->step == *filter.step) &&
-            (!filter.acknowledged || save->acknowledged) && (!filter.intact || save_is_intact(ledger, save)))
+            (!filter.acknowledged || save->acknowledged) &&
+            (!filter.intact || save_is_intact(ledger, save)))
             return save;
     }
     return NULL;

@@ -40,7 +40,8 @@ struct param_state session_total(const struct session *session, bool last, size_
 {
     struct param_state total = {0};
     for (int ps = 0; ps < session->job->cluster.ps; ps++)
-        add_shard(&total, last ? lane_last(&session->lanes[ps]) : session->lanes[ps].items[0], param);
+        add_shard(&total, last ? lane_last(&session->lanes[ps]) : session->lanes[ps].items[0],
+                  param);
     return total;
 }
 
@@ -128,7 +129,8 @@ static void begin_session(struct ledger *ledger, const struct record *record)
 
 static struct save *find_save(const struct ledger *ledger, const struct record *record)
 {
-    for (size_t i = ledger->saves.count; i-- > 0 && ledger->saves.items[i]->began->launch == record->launch;) {
+    for (size_t i = ledger->saves.count;
+         i-- > 0 && ledger->saves.items[i]->began->launch == record->launch;) {
         struct save *save = ledger->saves.items[i];
         if (save->began->generation == record->generation && save->began->plan == record->plan)
             return save;
@@ -146,9 +148,13 @@ static void take_saving(struct ledger *ledger, const struct record *record)
     if (save)
         return;
     save = xcalloc(1, sizeof *save);
-    *save = (struct save){ledger->saves.count, record, record->path, ledger->session,
-                          .taken = xcalloc(ledger->job->cluster.ps, sizeof *save->taken),
-                          .taken_after = xcalloc(ledger->job->cluster.ps, sizeof *save->taken_after)};
+    *save =
+        (struct save){ledger->saves.count,
+                      record,
+                      record->path,
+                      ledger->session,
+                      .taken = xcalloc(ledger->job->cluster.ps, sizeof *save->taken),
+                      .taken_after = xcalloc(ledger->job->cluster.ps, sizeof *save->taken_after)};
     VEC_PUSH(&ledger->saves, save);
 }
 
@@ -168,7 +174,8 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
     }
     save->returned += record->kind == EVENT_RETURNED && record->number == 0;
     if (save->acknowledged ||
-        (record->kind != EVENT_SAVED && save->returned < ((const struct save_size *)save->began->data)->roles))
+        (record->kind != EVENT_SAVED &&
+         save->returned < ((const struct save_size *)save->began->data)->roles))
         return NOTHING_TO_CHECK;
     save->acknowledged = save->session->history->acknowledged = true;
     save_fix_places(ledger, save);
@@ -219,7 +226,8 @@ enum moment_to_check ledger_take(struct ledger *ledger, size_t index)
     case EVENT_APPLIED:
         return take_state(ledger, record);
     case EVENT_PULLED:
-        digest_map_put(&ledger->pulls, ticket_key(ledger, record->generation, record->number), index);
+        digest_map_put(&ledger->pulls, ticket_key(ledger, record->generation, record->number),
+                       index);
         ledger->pull_before = ledger->last_pulls[record->role];
         ledger->last_pulls[record->role] = record;
         return AT_PULLED;

@@ -64,10 +64,10 @@ struct ledger {
     VEC(struct history *) histories;
     VEC(struct session *) sessions;
     VEC(struct save *) saves;
-    struct session *session;    /* the current launch's latest, or NULL */
-    struct history *history;    /* the latest session's, of any launch */
+    struct session *session;      /* the current launch's latest, or NULL */
+    struct history *history;      /* the latest session's, of any launch */
     struct history *launch_began; /* the history that the current launch began, or NULL */
-    VEC(struct load) loading;   /* the chief's, so far */
+    VEC(struct load) loading;     /* the chief's, so far */
     struct load evaluating;
     const struct save *last_evaluated; /* in this launch */
     struct digest_map pulls; /* from ticket to its last PULLED, as an index into the run */
@@ -80,10 +80,10 @@ struct ledger {
 /* What a record completes, for the checks to look at. */
 enum moment_to_check {
     NOTHING_TO_CHECK,
-    AT_LOADED,       /* ledger.session has its loads; its ps have not started */
-    AT_STARTED,      /* all have */
+    AT_LOADED,  /* ledger.session has its loads; its ps have not started */
+    AT_STARTED, /* all have */
     AT_PULLED,
-    AT_APPLIED,      /* the record is the last of its lane */
+    AT_APPLIED, /* the record is the last of its lane */
     AT_ACKNOWLEDGED,
     AT_FILES_CHANGED,
     AT_EVALUATED,

@@ -24,8 +24,10 @@ static void cite_versions(struct check *check, const char *wait)
         int saved;
         const struct load *load = source_of(session, i, &saved);
         if (load)
-            cite_as(check, session->rebased, "loaded %s from %s, version %" PRId64, name, load->began->path,
-                    param_total(load->save->taken, load->save->session->job->cluster.ps, saved).version);
+            cite_as(check, session->rebased, "loaded %s from %s, version %" PRId64, name,
+                    load->began->path,
+                    param_total(load->save->taken, load->save->session->job->cluster.ps, saved)
+                        .version);
         int owner = route_param(&job->model, i, job->protocol.layout.routing, job->cluster.ps);
         cite_as(check, session->rebased, "published %s to ps/%d as version %" PRId64, name,
                 owner == EVERY_SHARD ? 0 : owner, rebased[i].ps_version);
@@ -42,7 +44,8 @@ static void explain_waits(struct check *check, size_t first)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = first; i < check->index; i++) {
             const struct record *wait = record_at(check, i);
-            if (wait->kind != RECORD_WAITING || (wait->role < cluster->ps) != pass || shown++ >= MAX_WAITS_SHOWN)
+            if (wait->kind != RECORD_WAITING || (wait->role < cluster->ps) != pass ||
+                shown++ >= MAX_WAITS_SHOWN)
                 continue;
             explain(check, "%s %s", role_name(cluster, wait->role).text, wait->text);
             first_wait = first_wait ? first_wait : wait->text;
@@ -75,14 +78,16 @@ static const struct record *find_refusal(const struct check *check)
     const struct record *failure = NULL;
     for (size_t i = check->index; record_at(check, i)->kind != RECORD_LAUNCH; i--) {
         const struct record *record = record_at(check, i);
-        if (record->kind == EVENT_FAILED && role_kind(&check->ledger->job->cluster, record->role) != CKPTSIM_EVALUATOR)
+        if (record->kind == EVENT_FAILED &&
+            role_kind(&check->ledger->job->cluster, record->role) != CKPTSIM_EVALUATOR)
             failure = record;
         if (!failure)
             continue;
         if (record->kind == RECORD_POINT && strcmp(record->name, "restore.select") == 0)
             return failure;
-        bool outside_cause = record->kind == RECORD_FILE &&
-                             (record->result == -EIO || record->result == -ENOSPC || record->result == -EWOULDBLOCK);
+        bool outside_cause =
+            record->kind == RECORD_FILE &&
+            (record->result == -EIO || record->result == -ENOSPC || record->result == -EWOULDBLOCK);
         if (outside_cause || record->kind == RECORD_KILLED ||
             (record->kind == RECORD_POINT && strcmp(record->name, "restore.done") == 0))
             break;
@@ -95,7 +100,8 @@ static const struct save *if_it_fits(const struct save *save, const struct model
 {
     VEC_EACH (param, &model->params) {
         int index = save ? model_find(&save->session->job->model, param->name) : -1;
-        const struct param *saved = index < 0 ? param : &save->session->job->model.params.items[index];
+        const struct param *saved =
+            index < 0 ? param : &save->session->job->model.params.items[index];
         if (saved->table != param->table || saved->rank != param->rank ||
             memcmp(saved->shape, param->shape, param->rank * sizeof *param->shape) != 0)
             return NULL;
@@ -107,7 +113,8 @@ static const struct save *usable_for_warm_start(const struct ledger *ledger)
 {
     const struct save *save = NULL;
     VEC_EACH (from, &ledger->job->start.from) {
-        struct save_filter filter = {from->dir, .intact = true, .step = from->checkpoint < 0 ? NULL : &from->checkpoint};
+        struct save_filter filter = {from->dir, .intact = true,
+                                     .step = from->checkpoint < 0 ? NULL : &from->checkpoint};
         if (!(save = if_it_fits(ledger_latest(ledger, filter), &ledger->job->model)))
             break;
     }
@@ -119,9 +126,11 @@ static const struct save *usable_for_resume(const struct ledger *ledger)
 {
     const char *dir = ledger->job->checkpoint.dir;
     const struct save *intact = ledger_latest(ledger, (struct save_filter){dir, .intact = true});
-    const struct save *last = ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
+    const struct save *last =
+        ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
     if (intact && last && last->index > intact->index)
-        intact = ledger_latest(ledger, (struct save_filter){dir, last->session->history, .intact = true});
+        intact = ledger_latest(ledger,
+                               (struct save_filter){dir, last->session->history, .intact = true});
     return if_it_fits(intact, &ledger->job->model);
 }
 
@@ -131,9 +140,10 @@ void check_recovers(struct check *check)
     if (check->moment != AT_LAUNCH_END || check->record->number != OUTCOME_FAILED)
         return;
     const struct record *refusal = find_refusal(check);
-    const struct save *save = !refusal                                ? NULL
-                              : ledger->job->start.mode == START_WARM ? usable_for_warm_start(ledger)
-                                                                      : usable_for_resume(ledger);
+    const struct save *save = !refusal ? NULL
+                              : ledger->job->start.mode == START_WARM
+                                  ? usable_for_warm_start(ledger)
+                                  : usable_for_resume(ledger);
     if (!save)
         return;
     violate(check, "does not start, although %s/%s is intact", save->dir, save->began->name);

@@ -19,7 +19,8 @@ static const struct save *author_of(const struct ledger *ledger, const struct re
 
 static bool is_same_moment(const struct save *one, const struct save *other)
 {
-    return one->session->history == other->session->history && one->began->step == other->began->step;
+    return one->session->history == other->session->history &&
+           one->began->step == other->began->step;
 }
 
 static bool was_read(const struct load *load, uint64_t content)
@@ -54,9 +55,11 @@ static char *find_gap(const struct ledger *ledger, const struct load *load)
 static char *find_stranger(const struct ledger *ledger, const struct load *load)
 {
     VEC_EACH (read, &load->reads) {
-        const struct save *author = !load->save || wrote(load->save, (*read)->content) ? NULL : author_of(ledger, *read);
+        const struct save *author =
+            !load->save || wrote(load->save, (*read)->content) ? NULL : author_of(ledger, *read);
         if (author && !is_same_moment(author, load->save))
-            return xasprintf("%s is from launch %d's save of step %" PRId64 ", and the rest from launch %d's of step %" PRId64,
+            return xasprintf("%s is from launch %d's save of step %" PRId64
+                             ", and the rest from launch %d's of step %" PRId64,
                              (*read)->path, author->began->launch + 1, author->began->step,
                              load->save->began->launch + 1, load->save->began->step);
     }
@@ -74,18 +77,25 @@ static char *find_torn_moment(const struct save *save)
         const struct progress *one = &first->state->progress;
         const struct progress *other = &taken->state->progress;
         if (one->step != other->step)
-            return xasprintf("ps/%d gave it step %" PRId64 ", and ps/%d step %" PRId64, first->role, one->step, ps, other->step);
+            return xasprintf("ps/%d gave it step %" PRId64 ", and ps/%d step %" PRId64, first->role,
+                             one->step, ps, other->step);
         if (memcmp(&one->data, &other->data, sizeof one->data) != 0)
-            return xasprintf("at step %" PRId64 ", ps/%d and ps/%d had applied different micro-batches", one->step, first->role, ps);
+            return xasprintf("at step %" PRId64
+                             ", ps/%d and ps/%d had applied different micro-batches",
+                             one->step, first->role, ps);
         VEC_EACH (file, &save->files)
-            if (file->wrote->role == ps && file->wrote->step >= 0 && file->wrote->step != other->step)
-                return xasprintf("ps/%d was to write step %" PRId64 ", but wrote from a snapshot of step %" PRId64, ps, other->step, file->wrote->step);
+            if (file->wrote->role == ps && file->wrote->step >= 0 &&
+                file->wrote->step != other->step)
+                return xasprintf("ps/%d was to write step %" PRId64
+                                 ", but wrote from a snapshot of step %" PRId64,
+                                 ps, other->step, file->wrote->step);
     }
     return NULL;
 }
 
 /* Takes the problem. Gives whether there was one. */
-static bool blame(struct check *check, const struct load *load, const char *verb, const char *flaw, char *problem)
+static bool blame(struct check *check, const struct load *load, const char *verb, const char *flaw,
+                  char *problem)
 {
     if (!problem)
         return false;
@@ -113,7 +123,8 @@ void check_cut(struct check *check)
         return;
     VEC_EACH (load, &check->ledger->session->loads) {
         char *problem = find_stranger(check->ledger, load);
-        if (blame(check, load, "loads", "mixes two moments of training", problem ? problem : find_torn_moment(load->save)))
+        if (blame(check, load, "loads", "mixes two moments of training",
+                  problem ? problem : find_torn_moment(load->save)))
             return;
     }
 }
@@ -124,13 +135,15 @@ static void check_last_is_evaluated(struct check *check)
     int64_t multiple = ledger->job->evaluator.evaluation_steps;
     for (size_t i = ledger->saves.count; i-- > 0;) {
         const struct save *save = ledger->saves.items[i];
-        if (save->session->history != ledger->history || strcmp(save->dir, ledger->job->checkpoint.dir) != 0 ||
+        if (save->session->history != ledger->history ||
+            strcmp(save->dir, ledger->job->checkpoint.dir) != 0 ||
             (multiple > 0 && save->began->step % multiple != 0) || !save_is_intact(ledger, save))
             continue;
         const struct save *evaluated = ledger->last_evaluated;
         if (evaluated && is_same_moment(evaluated, save))
             return;
-        violate(check, "ends without evaluating its last checkpoint, %s/%s", save->dir, save->began->name);
+        violate(check, "ends without evaluating its last checkpoint, %s/%s", save->dir,
+                save->began->name);
         explain(check, "the evaluator's last result is %s%s", evaluated ? "for " : "missing",
                 evaluated ? evaluated->began->name : "");
         return;
@@ -144,10 +157,12 @@ static void check_best_only_improves(struct check *check)
     for (size_t i = check->index; i-- > 0;) {
         const struct record *earlier = run->records.items[i];
         if (earlier->kind != EVENT_KEPT_BEST ||
-            strcmp(run_job(run, earlier->launch)->checkpoint.dir, check->ledger->job->checkpoint.dir) != 0)
+            strcmp(run_job(run, earlier->launch)->checkpoint.dir,
+                   check->ledger->job->checkpoint.dir) != 0)
             continue;
         if (earlier->value < check->record->value) {
-            violate(check, "replaces the best model, of step %" PRId64 ", with a worse one", earlier->step);
+            violate(check, "replaces the best model, of step %" PRId64 ", with a worse one",
+                    earlier->step);
             cite(check, earlier);
             cite(check, check->record);
         }

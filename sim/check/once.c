@@ -11,24 +11,28 @@ static int by_position(const void *left, const void *right)
 {
     const struct span *a = left;
     const struct span *b = right;
-    int64_t difference = a->first != b->first ? a->first - b->first : a->applied->time - b->applied->time;
+    int64_t difference =
+        a->first != b->first ? a->first - b->first : a->applied->time - b->applied->time;
     return (difference > 0) - (difference < 0);
 }
 
-/* Follows one ps through each session, or its stand-in where there were fewer. Gives the updates. */
+/* Follows one ps through each session, or its stand-in where there were fewer. Gives the updates.
+ */
 static int64_t collect(const lineage *links, int ps, spans *out)
 {
     int64_t updates = 0;
     VEC_EACH (link, links) {
         const struct job *job = link->session->job;
         const record_list *lane = &link->session->lanes[ps % job->cluster.ps];
-        size_t survivors = link->left_by ? link->left_by->taken_after[ps % job->cluster.ps] : lane->count;
+        size_t survivors =
+            link->left_by ? link->left_by->taken_after[ps % job->cluster.ps] : lane->count;
         for (size_t i = 0; i < survivors; i++) {
             const struct record *record = lane->items[i];
             const struct applied_batch *batches = record->data;
             updates += record->kind == EVENT_APPLIED;
             for (size_t b = 0; b < record->size / sizeof *batches; b++)
-                VEC_PUSH(out, {batches[b].batch, batches[b].batch + job->train.micro_batch_size, record});
+                VEC_PUSH(out, {batches[b].batch, batches[b].batch + job->train.micro_batch_size,
+                               record});
         }
     }
     VEC_SORT(out, by_position);
@@ -40,15 +44,16 @@ static struct data_position origin_of(const struct session *root)
     const struct job *job = root->job;
     if (root->start == CKPTSIM_WARM && job->start.carry & STATE_DATA)
         return root->lanes[0].items[0]->state->progress.data; /* `counters` has checked it */
-    return (struct data_position){job->start.start_step * job->train.grads_to_wait * job->train.micro_batch_size};
+    return (struct data_position){job->start.start_step * job->train.grads_to_wait *
+                                  job->train.micro_batch_size};
 }
 
 static void blame(struct check *check, const char *how, int64_t position, const struct span *one,
                   const struct span *other)
 {
     int64_t samples = check->ledger->job->train.samples;
-    violate(check, "completes with sample %" PRId64 " of epoch %" PRId64 " applied %s", position % samples,
-            position / samples, how);
+    violate(check, "completes with sample %" PRId64 " of epoch %" PRId64 " applied %s",
+            position % samples, position / samples, how);
     if (one)
         cite(check, one->applied);
     cite(check, other->applied);
@@ -59,7 +64,8 @@ static bool check_cover(struct check *check, const struct session *root, const s
     const struct session *last = check->ledger->session;
     struct data_position origin = origin_of(root);
     /* A job that is stopped early may leave a slow worker's batch for the next launch. */
-    int64_t settled = last->job->train.mode == TRAIN_SYNC && last->job->train.grads_to_wait >= last->job->train.micro_batches
+    int64_t settled = last->job->train.mode == TRAIN_SYNC &&
+                              last->job->train.grads_to_wait >= last->job->train.micro_batches
                           ? INT64_MAX
                           : lane_last(&last->lanes[0])->state->progress.data.next;
     int64_t next = origin.next;
@@ -68,7 +74,10 @@ static bool check_cover(struct check *check, const struct session *root, const s
         while (next < span->first && data_is_done(&origin, next, &root->job->train))
             next += root->job->train.micro_batch_size;
         if (span->first < next || (span->first > next && next < settled)) {
-            blame(check, span->first > next ? "by no update" : previous ? "twice" : "before its turn",
+            blame(check,
+                  span->first > next ? "by no update"
+                  : previous         ? "twice"
+                                     : "before its turn",
                   span->first > next ? next : span->first, previous, span);
             return false;
         }
@@ -87,7 +96,8 @@ void check_once(struct check *check)
         leave_unjudged(check, "what it resumed from is not the work of any whole save");
     int64_t most_ps = 0;
     VEC_EACH (link, &links)
-        most_ps = link->session->job->cluster.ps > most_ps ? link->session->job->cluster.ps : most_ps;
+        most_ps =
+            link->session->job->cluster.ps > most_ps ? link->session->job->cluster.ps : most_ps;
     bool holds = true;
     for (int ps = 0; holds && ps < most_ps; ps++) {
         const struct session *root = links.items[0].session;
@@ -96,7 +106,8 @@ void check_once(struct check *check)
         int64_t due = target_step(check->ledger) - root->job->start.start_step;
         holds = check_cover(check, root, &applied);
         if (holds && updates < due) {
-            violate(check, "completes with only %" PRId64 " of its %" PRId64 " updates applied", updates, due);
+            violate(check, "completes with only %" PRId64 " of its %" PRId64 " updates applied",
+                    updates, due);
             holds = false;
         }
         VEC_FREE(&applied);

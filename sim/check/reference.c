@@ -37,8 +37,9 @@ static void descend(struct store *store, int param, const struct sheet *gradient
         }
     }
     bool summed = store->model->params.items[param].table && train->sparse_reduction == REDUCE_SUM;
-    struct optimizer_step step = optimizer_prepare(
-        train->optimizer, scheduled_rate(train, store->progress.schedule_step), ++tensor->optimizer_steps);
+    struct optimizer_step step =
+        optimizer_prepare(train->optimizer, scheduled_rate(train, store->progress.schedule_step),
+                          ++tensor->optimizer_steps);
     for (int64_t row = 0; row < tensor->rows; row++) {
         int64_t start = row * tensor->width;
         if (!touched[row])

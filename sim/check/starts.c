@@ -10,7 +10,9 @@ static size_t saved_shards(const struct save *save)
 /* The state items that go on from the checkpoint. */
 static unsigned continued(const struct session *session)
 {
-    return session->start == CKPTSIM_RESUME ? STATE_ALL : session->start == CKPTSIM_WARM ? session->job->start.carry : 0;
+    return session->start == CKPTSIM_RESUME ? STATE_ALL
+           : session->start == CKPTSIM_WARM ? session->job->start.carry
+                                            : 0;
 }
 
 static const struct save *last_source(const struct session *session)
@@ -41,7 +43,8 @@ static const struct progress *differs_from_saved(const struct save *save, unsign
     return saved;
 }
 
-static const char *find_loss(const struct session *session, size_t param, const struct load *load, int saved_param)
+static const char *find_loss(const struct session *session, size_t param, const struct load *load,
+                             int saved_param)
 {
     const struct save *save = load->save;
     enum optimizer optimizer = session->job->train.optimizer;
@@ -49,12 +52,16 @@ static const char *find_loss(const struct session *session, size_t param, const 
     struct param_state actual = session_total(session, false, param);
     if (saved.values != actual.values)
         return session->job->model.params.items[param].table ? "rows" : "weights";
-    if (!(continued(session) & STATE_OPTIMIZER) || save->session->job->train.optimizer != optimizer ||
-        save->session->job->model.params.items[saved_param].frozen != session->job->model.params.items[param].frozen)
+    if (!(continued(session) & STATE_OPTIMIZER) ||
+        save->session->job->train.optimizer != optimizer ||
+        save->session->job->model.params.items[saved_param].frozen !=
+            session->job->model.params.items[param].frozen)
         return NULL;
     if (saved.slots != actual.slots)
         return "optimizer slots";
-    return optimizer == OPTIMIZER_ADAM && saved.optimizer_steps != actual.optimizer_steps ? "optimizer's step counts" : NULL;
+    return optimizer == OPTIMIZER_ADAM && saved.optimizer_steps != actual.optimizer_steps
+               ? "optimizer's step counts"
+               : NULL;
 }
 
 void check_roundtrip(struct check *check)
@@ -78,9 +85,14 @@ void check_roundtrip(struct check *check)
         return;
     }
     const struct save *save = last_source(session);
-    for (int ps = 0; save && continued(session) & STATE_GENERATOR && ps < session->job->cluster.ps; ps++) {
-        if (differs_from_saved(save, STATE_GENERATOR, &session->lanes[ps].items[0]->state->progress)) {
-            violate(check, "starts with another state of the random generator than was saved at step %" PRId64, save->began->step);
+    for (int ps = 0; save && continued(session) & STATE_GENERATOR && ps < session->job->cluster.ps;
+         ps++) {
+        if (differs_from_saved(save, STATE_GENERATOR,
+                               &session->lanes[ps].items[0]->state->progress)) {
+            violate(
+                check,
+                "starts with another state of the random generator than was saved at step %" PRId64,
+                save->began->step);
             cite(check, save->began);
             return;
         }
@@ -103,21 +115,25 @@ static bool check_progress_of(struct check *check, const struct record *started)
     const struct progress *actual = &started->state->progress;
     const struct train *train = &session->job->train;
     int64_t step = session->job->start.start_step;
-    struct progress fresh = {step, step, .data.next = step * train->grads_to_wait * train->micro_batch_size};
+    struct progress fresh = {step, step,
+                             .data.next = step * train->grads_to_wait * train->micro_batch_size};
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         unsigned item = counters[i].item;
-        const struct progress *right = !(continued(session) & item) ? (same_item(item, &fresh, actual) ? NULL : &fresh)
-                                       : save                       ? differs_from_saved(save, item, actual)
-                                                                    : NULL;
+        const struct progress *right = !(continued(session) & item)
+                                           ? (same_item(item, &fresh, actual) ? NULL : &fresh)
+                                       : save ? differs_from_saved(save, item, actual)
+                                              : NULL;
         if (!right)
             continue;
         int64_t got = *(const int64_t *)((const char *)actual + counters[i].offset);
         int64_t due = *(const int64_t *)((const char *)right + counters[i].offset);
         if (got == due)
-            violate(check, "starts with the wrong micro-batches marked as done past sample %" PRId64, got);
+            violate(check,
+                    "starts with the wrong micro-batches marked as done past sample %" PRId64, got);
         else
             violate(check, "starts at %s %" PRId64 ", not %" PRId64, counters[i].name, got, due);
-        explain(check, right == &fresh ? "it should follow start_step" : "it should continue from the checkpoint");
+        explain(check, right == &fresh ? "it should follow start_step"
+                                       : "it should continue from the checkpoint");
         cite(check, started);
         return false;
     }
@@ -144,11 +160,14 @@ static bool check_param_counters(struct check *check, const struct record *start
     const struct load *load = reset ? NULL : source_of(session, param, &saved);
     int64_t due = load ? param_total(load->save->taken, saved_shards(load->save), saved).version
                        : started->state->progress.step;
-    const int64_t versions[] = {state->version, ((const struct ckptsim_rebased_param *)session->rebased->data)[param].worker_version};
+    const int64_t versions[] = {
+        state->version,
+        ((const struct ckptsim_rebased_param *)session->rebased->data)[param].worker_version};
     for (size_t i = 0; i < COUNT_OF(versions); i++) {
         if (load ? is_saved_version(load->save, saved, versions[i]) : versions[i] == due)
             continue;
-        violate(check, "starts %s at version %" PRId64 " on %s, not %" PRId64, name, versions[i], i ? "the workers" : "the ps", due);
+        violate(check, "starts %s at version %" PRId64 " on %s, not %" PRId64, name, versions[i],
+                i ? "the workers" : "the ps", due);
         explain(check, load ? "without a reset, a loaded parameter keeps its saved version"
                             : "a parameter that is new or reset starts at the start step");
         cite(check, started);
@@ -156,7 +175,8 @@ static bool check_param_counters(struct check *check, const struct record *start
     }
     if (continued(session) & STATE_OPTIMIZER || state->optimizer_steps == 0)
         return true;
-    violate(check, "starts %s with an optimizer that has taken %" PRId64 " steps", name, state->optimizer_steps);
+    violate(check, "starts %s with an optimizer that has taken %" PRId64 " steps", name,
+            state->optimizer_steps);
     explain(check, "the launch does not carry the optimizer");
     return false;
 }
@@ -172,7 +192,8 @@ static void check_fresh_start_is_due(struct check *check)
     VEC_EACH (each, &ledger->saves) {
         const struct save *save = *each;
         if (save->acknowledged && strcmp(save->dir, dir) == 0 && save_has_remains(ledger, save)) {
-            violate(check, "starts over without a word, although %s/%s was published", dir, save->began->name);
+            violate(check, "starts over without a word, although %s/%s was published", dir,
+                    save->began->name);
             explain(check, "that checkpoint is damaged, so the launch should refuse to start");
             cite(check, save->began);
             return;

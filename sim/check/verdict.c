@@ -12,8 +12,10 @@ static void begin_result(const struct ledger *ledger, struct verdict *verdict)
 {
     struct launch_result *result = VEC_ADD(&verdict->launches);
     *result = (struct launch_result){.outcome = ledger->run->launches.items[ledger->launch].outcome,
-                                     .resumed_from = CKPTSIM_NONE, .start_step = CKPTSIM_NONE,
-                                     .first_loss = NAN, .last_loss = NAN};
+                                     .resumed_from = CKPTSIM_NONE,
+                                     .start_step = CKPTSIM_NONE,
+                                     .first_loss = NAN,
+                                     .last_loss = NAN};
     VEC_EACH (note, &ledger->run->scenario->launches.items[ledger->launch].notes)
         VEC_PUSH(&result->warnings, xstrdup(*note));
 }
@@ -34,7 +36,8 @@ static void note_start(const struct session *session, struct launch_result *resu
 }
 
 /* A recovery that was cut short leaves the last state that every ps did reach. */
-static void note_end(const struct ledger *ledger, struct verdict *verdict, struct launch_result *result)
+static void note_end(const struct ledger *ledger, struct verdict *verdict,
+                     struct launch_result *result)
 {
     const struct session *session = NULL;
     VEC_EACH (each, &ledger->sessions)
@@ -45,25 +48,32 @@ static void note_end(const struct ledger *ledger, struct verdict *verdict, struc
         return;
     result->end_step = INT64_MAX;
     for (int ps = 0; ps < session->job->cluster.ps; ps++)
-        result->end_step = MIN(result->end_step, lane_last(&session->lanes[ps])->state->progress.step);
+        result->end_step =
+            MIN(result->end_step, lane_last(&session->lanes[ps])->state->progress.step);
     verdict->final_digest = 0;
     for (size_t i = 0; i < session->job->model.params.count; i++) {
         struct param_state total = session_total(session, true, i);
         const uint64_t parts[] = {total.values, total.slots};
         const char *name = session->job->model.params.items[i].name;
-        verdict->final_digest += XXH3_64bits_withSeed(parts, sizeof parts, XXH3_64bits(name, strlen(name)));
+        verdict->final_digest +=
+            XXH3_64bits_withSeed(parts, sizeof parts, XXH3_64bits(name, strlen(name)));
     }
 }
 
-static void note_record(const struct ledger *ledger, const struct record *record, struct verdict *verdict)
+static void note_record(const struct ledger *ledger, const struct record *record,
+                        struct verdict *verdict)
 {
     struct launch_result *result = &verdict->launches.items[record->launch];
     const strings *hosts = &ledger->run->scenario->launches.items[record->launch].hosts;
     if (record->kind == EVENT_WARNING) {
-        VEC_PUSH(&result->warnings, xasprintf("%s: %s", role_name(&ledger->job->cluster, record->role).text, record->text));
-    } else if ((record->kind == EVENT_FAILED || record->kind == EVENT_DECISION_FAILED) && !result->error) {
+        VEC_PUSH(
+            &result->warnings,
+            xasprintf("%s: %s", role_name(&ledger->job->cluster, record->role).text, record->text));
+    } else if ((record->kind == EVENT_FAILED || record->kind == EVENT_DECISION_FAILED) &&
+               !result->error) {
         result->error = xstrdup(record->text);
-    } else if (record->kind == EVENT_MOVED && strcmp(hosts->items[record->role], hosts->items[record->peer]) != 0) {
+    } else if (record->kind == EVENT_MOVED &&
+               strcmp(hosts->items[record->role], hosts->items[record->peer]) != 0) {
         result->bytes_moved += record->number;
     } else if (record->kind == EVENT_COMPUTED) {
         result->first_loss = isnan(result->first_loss) ? record->value : result->first_loss;
@@ -81,7 +91,8 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
     *verdict = (struct verdict){.trace_digest = trace_digest(run)};
     struct ledger ledger = {run};
     for (size_t i = 0; i < run->records.count; i++) {
-        struct check check = {&ledger, ledger_take(&ledger, i), run->records.items[i], i, .verdict = verdict};
+        struct check check = {&ledger, ledger_take(&ledger, i), run->records.items[i], i,
+                              .verdict = verdict};
         if (check.record->kind == RECORD_LAUNCH)
             begin_result(&ledger, verdict);
         note_record(&ledger, check.record, verdict);
@@ -89,7 +100,8 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
             note_start(ledger.session, &verdict->launches.items[ledger.launch]);
         if (check.moment == AT_LAUNCH_END)
             note_end(&ledger, verdict, &verdict->launches.items[ledger.launch]);
-        for (; check.moment != NOTHING_TO_CHECK && check.invariant < INVARIANT_COUNT; check.invariant++)
+        for (; check.moment != NOTHING_TO_CHECK && check.invariant < INVARIANT_COUNT;
+             check.invariant++)
             if (!(verdict->violated >> check.invariant & 1))
                 invariant_checker(check.invariant)(&check);
     }

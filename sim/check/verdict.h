@@ -18,7 +18,7 @@ struct launch_result {
     int64_t resumed_from, start_step, end_step;
     int64_t *start_versions; /* by parameter, or NULL if it never started */
     int64_t rollbacks;
-    int64_t bytes_moved; /* of state, from one host to another, to save or restore */
+    int64_t bytes_moved;          /* of state, from one host to another, to save or restore */
     double first_loss, last_loss; /* NaN if it computed none */
     VEC(int64_t) evaluated;       /* steps */
     strings warnings;

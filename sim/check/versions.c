@@ -14,7 +14,8 @@ static bool check_no_fall(struct check *check, const struct record *before)
         const struct param_state *is = &check->record->state->params[i];
         if (!was->held || !is->held || is->version >= was->version)
             continue;
-        violate(check, "takes %s back from version %" PRId64 " to %" PRId64 " on %s, with no rollback",
+        violate(check,
+                "takes %s back from version %" PRId64 " to %" PRId64 " on %s, with no rollback",
                 job->model.params.items[i].name, was->version, is->version,
                 role_name(&job->cluster, check->record->role).text);
         cite(check, before);
@@ -32,7 +33,9 @@ static int64_t lag_of(const struct session *session, const record_list *lane, si
     const struct param_state *used = &pull->state->params[param];
     bool table = job->model.params.items[param].table;
     /* Rows are never kept by a worker, and until then it may count their versions its own way. */
-    if (table && (lane != session->lanes + MAX(0, route_param(&job->model, param, job->protocol.layout.routing, job->cluster.ps)) ||
+    if (table && (lane != session->lanes +
+                              MAX(0, route_param(&job->model, param, job->protocol.layout.routing,
+                                                 job->cluster.ps)) ||
                   pull->step <= MAX(session->rebased->step, job->train.warmup_steps)))
         return 0;
     for (size_t i = lane->count - 1; i-- > 0;) {
@@ -58,7 +61,10 @@ static bool check_gradient(struct check *check, const record_list *lane, const s
                     role_name(&job->cluster, pull->role).text, pull->state->params[i].version,
                     check->record->role, lane->items[lane->count - 2]->state->params[i].version);
         } else if (bound >= 0 && lag > bound) {
-            violate(check, "applies a gradient of %s that is %" PRId64 " steps stale; the bound is %" PRId64, name, lag, bound);
+            violate(check,
+                    "applies a gradient of %s that is %" PRId64
+                    " steps stale; the bound is %" PRId64,
+                    name, lag, bound);
         } else {
             continue;
         }

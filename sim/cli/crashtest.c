@@ -5,7 +5,7 @@ static struct crashtest_options options = {.jobs = 1, .out = "crashtest-findings
 static const char *disk = "kill", *junit_path;
 
 static const struct command_option option_table[] = {
-    {"disk", OPTION_TEXT, &disk, "MODEL", "kill (default), or a power loss: ext4 or posix"},
+    {"disk", OPTION_TEXT, &disk, "kill|ext4|posix", "a kill (default), or a power loss"},
     {"resume", OPTION_TEXT, &options.resume, "CMD", "resume with this shell command instead"},
     {"initial", OPTION_TEXT, &options.initial, "DIR", "start {dir} as a copy of this folder"},
     {"result-regex", OPTION_TEXT, &options.result_regex, "REGEX",

@@ -46,7 +46,8 @@ void agent_post(struct agent *agent, int to, int type, int64_t generation, const
 {
     struct world *world = agent->world;
     struct message *message = outbox_compose(&agent->outbox, &agent->arena, body, size);
-    int64_t due = scheduler_now(world) + (agent->role == HARNESS ? 0 : scheduler_draw(world, COST_MESSAGE));
+    int64_t due =
+        scheduler_now(world) + (agent->role == HARNESS ? 0 : scheduler_draw(world, COST_MESSAGE));
     agent->last_due[to] = due = MAX(due, agent->last_due[to]);
     message->type = type;
     message->from = agent->task;

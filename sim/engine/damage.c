@@ -26,17 +26,23 @@ struct strike {
 static int find_targets(struct strike *strike, const char *name, strings *paths)
 {
     const struct damage *damage = strike->damage;
-    const char *template = damage->file ? damage->file : damage->shard >= 0 ? strike->layout->shard : "{any}";
+    const char *template = damage->file         ? damage->file
+                           : damage->shard >= 0 ? strike->layout->shard
+                                                : "{any}";
     struct fields fields = layout_fields(strike->layout, name);
     fields.shard = damage->shard;
     strings roots = {0};
     survey_roots(strike->supervisor->world, &roots);
     int status = 0;
     for (size_t i = 0; template && status == 0 && i < roots.count; i++) {
-        struct files *files = files_create(roots.items[i], &(struct io_options){IO_PREAD}, strike->error);
+        struct files *files =
+            files_create(roots.items[i], &(struct io_options){IO_PREAD}, strike->error);
         matches found = {0};
         int result = files ? path_match(files, damage->dir, template, &fields, &found) : 0;
-        status = !files ? -1 : result < 0 ? fail(strike->error, "cannot list %s: %s", damage->dir, strerror(-result)) : 0;
+        status = !files ? -1
+                 : result < 0
+                     ? fail(strike->error, "cannot list %s: %s", damage->dir, strerror(-result))
+                     : 0;
         VEC_EACH (match, &found) {
             int64_t number;
             const char *entry = path_last_name(match->path);
@@ -59,9 +65,12 @@ static int spoil(struct strike *strike, struct buffer *bytes, const char *earlie
     if (damage->kind == DAMAGE_STALE) {
         strike->obstacle = "no earlier checkpoint has that file";
         bytes->size = 0;
-        return !earlier_path ? 0 : fs_read(earlier_path, SIZE_MAX - 1, bytes, strike->error) < 0 ? -1 : 1;
+        return !earlier_path                                                   ? 0
+               : fs_read(earlier_path, SIZE_MAX - 1, bytes, strike->error) < 0 ? -1
+                                                                               : 1;
     }
-    size_t offset = damage->offset >= 0 ? (size_t)damage->offset : rng_below(&strike->dice, bytes->size);
+    size_t offset =
+        damage->offset >= 0 ? (size_t)damage->offset : rng_below(&strike->dice, bytes->size);
     strike->obstacle = "the file is too short";
     if (offset >= bytes->size)
         return 0;
@@ -75,7 +84,9 @@ static int spoil(struct strike *strike, struct buffer *bytes, const char *earlie
 static int rewrite(struct strike *strike, const char *path, const char *earlier_path)
 {
     struct buffer bytes = {0};
-    int changed = fs_read(path, SIZE_MAX - 1, &bytes, strike->error) < 0 ? -1 : spoil(strike, &bytes, earlier_path);
+    int changed = fs_read(path, SIZE_MAX - 1, &bytes, strike->error) < 0
+                      ? -1
+                      : spoil(strike, &bytes, earlier_path);
     if (changed > 0 && fs_write(path, buffer_text(&bytes), bytes.size, strike->error) < 0)
         changed = -1;
     buffer_free(&bytes);
@@ -86,7 +97,8 @@ static int rewrite(struct strike *strike, const char *path, const char *earlier_
 static int hit(struct strike *strike, const char *path, const char *earlier_path)
 {
     bool removes = strike->damage->kind == DAMAGE_REMOVE;
-    char *dated = removes ? xasprintf("%.*s", (int)(path_last_name(path) - path), path) : xstrdup(path);
+    char *dated =
+        removes ? xasprintf("%.*s", (int)(path_last_name(path) - path), path) : xstrdup(path);
     struct stat before;
     int changed = 0;
     if (stat(dated, &before) < 0)
@@ -95,13 +107,16 @@ static int hit(struct strike *strike, const char *path, const char *earlier_path
         changed = fs_remove_tree(path, strike->error) < 0 ? -1 : 1;
     else if (S_ISREG(before.st_mode))
         changed = rewrite(strike, path, earlier_path);
-    if (changed > 0 && utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
+    if (changed > 0 &&
+        utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
         changed = fail(strike->error, "cannot date %s: %s", dated, strerror(errno));
     free(dated);
     if (changed > 0) {
         strike->hits++;
         agent_record(&strike->supervisor->agent,
-                     (struct record){.kind = RECORD_DAMAGE, .role = HARNESS, .text = strike->damage->text,
+                     (struct record){.kind = RECORD_DAMAGE,
+                                     .role = HARNESS,
+                                     .text = strike->damage->text,
                                      .path = path + strlen(strike->supervisor->world->folder) + 1});
     }
     return changed < 0 ? -1 : 0;
@@ -124,8 +139,9 @@ static int hit_all(struct strike *strike)
 
 static int apply(struct supervisor *supervisor, const struct damage *damage, uint64_t dice)
 {
-    struct strike strike = {supervisor, damage, &supervisor->world->launch->job.protocol.layout,
-                            supervisor->error, dice, .obstacle = "there is no checkpoint of that step"};
+    struct strike strike = {
+        supervisor,        damage, &supervisor->world->launch->job.protocol.layout,
+        supervisor->error, dice,   .obstacle = "there is no checkpoint of that step"};
     stored_checkpoints stored = {0};
     int status = survey_checkpoints(supervisor, damage->dir, &stored);
     VEC_EACH (checkpoint, &stored) {
@@ -137,8 +153,9 @@ static int apply(struct supervisor *supervisor, const struct damage *damage, uin
     if (status == 0 && strike.name)
         status = hit_all(&strike);
     if (strike.hits == 0)
-        VEC_PUSH(&supervisor->end->unfired, xasprintf("the damage %s (%s) did nothing: %s", damage->text,
-                                                      damage->place, strike.obstacle));
+        VEC_PUSH(&supervisor->end->unfired,
+                 xasprintf("the damage %s (%s) did nothing: %s", damage->text, damage->place,
+                           strike.obstacle));
     stored_checkpoints_free(&stored);
     return status;
 }

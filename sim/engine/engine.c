@@ -65,7 +65,8 @@ static int make_roots(const struct world *world, struct error *error)
 static int list_checkpoints(struct supervisor *supervisor)
 {
     stored_checkpoints stored = {0};
-    int status = survey_checkpoints(supervisor, supervisor->world->launch->job.checkpoint.dir, &stored);
+    int status =
+        survey_checkpoints(supervisor, supervisor->world->launch->job.checkpoint.dir, &stored);
     VEC_EACH (checkpoint, &stored)
         VEC_PUSH(&supervisor->end->checkpoints, checkpoint->step);
     stored_checkpoints_free(&stored);
@@ -82,10 +83,12 @@ static int conduct(struct supervisor *supervisor)
         return -1;
     faults_list_unfired(supervisor);
     /* A kill in free mode may land inside a write, which then has no record. */
-    if ((world->options.free && survey_files(supervisor, false) < 0) || list_checkpoints(supervisor) < 0)
+    if ((world->options.free && survey_files(supervisor, false) < 0) ||
+        list_checkpoints(supervisor) < 0)
         return -1;
-    agent_record(&supervisor->agent,
-                 (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = supervisor->end->outcome});
+    agent_record(
+        &supervisor->agent,
+        (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = supervisor->end->outcome});
     survey_collect_records(supervisor);
     return 0;
 }
@@ -117,8 +120,8 @@ static bool pin_to_this_core(cpu_set_t *before)
     return sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
-int engine_run(const struct scenario *scenario, const struct engine_options *options, struct run *run,
-               struct error *error)
+int engine_run(const struct scenario *scenario, const struct engine_options *options,
+               struct run *run, struct error *error)
 {
     *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};
     /* A role that exits must not print what the harness had buffered. */

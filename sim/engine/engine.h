@@ -4,16 +4,16 @@
 
 struct engine_options {
     int64_t seed;
-    bool free;           /* in parallel on the real clock, rather than in lockstep */
-    bool unobserved;     /* for benchmarks: hash no state and no file, so nothing can be judged */
-    bool measure_heap;   /* ask jemalloc, which takes a little time */
-    const char *folder;  /* the storage, left in place; NULL for a scratch folder */
+    bool free;          /* in parallel on the real clock, rather than in lockstep */
+    bool unobserved;    /* for benchmarks: hash no state and no file, so nothing can be judged */
+    bool measure_heap;  /* ask jemalloc, which takes a little time */
+    const char *folder; /* the storage, left in place; NULL for a scratch folder */
 };
 
 /*
  * Call it with no other thread running. Fails only if the harness does, or is interrupted. Free
  * the run in either case.
  */
-int engine_run(const struct scenario *scenario, const struct engine_options *options, struct run *run,
-               struct error *error);
+int engine_run(const struct scenario *scenario, const struct engine_options *options,
+               struct run *run, struct error *error);
 void run_free(struct run *run);

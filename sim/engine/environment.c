@@ -42,7 +42,8 @@ static void env_compute(struct env *env, int64_t ns)
 {
     struct world *world = agent_of(env)->world;
     /* Most of the time is fixed: computing varies less than a disk or a network does. */
-    scheduler_sleep(agent_of(env), world->options.free ? ns : ns - ns / 4 + scheduler_draw(world, ns / 4));
+    scheduler_sleep(agent_of(env),
+                    world->options.free ? ns : ns - ns / 4 + scheduler_draw(world, ns / 4));
 }
 
 static void env_send(struct env *env, int task, int type, int64_t generation, const void *body,
@@ -109,16 +110,25 @@ static void env_report(struct env *env, const struct event *event)
 {
     struct agent *agent = agent_of(env);
     const struct role_storage *storage = &((struct environment *)env)->storage;
-    struct record record = {.kind = event->kind, .peer = event->peer,
-                            .generation = event->generation, .plan = event->plan, .step = event->step,
-                            .number = event->number, .value = event->value, .text = event->text,
-                            .path = event->path, .name = event->name, .state = observe(agent, event),
-                            .data = event->data, .size = event->size};
+    struct record record = {.kind = event->kind,
+                            .peer = event->peer,
+                            .generation = event->generation,
+                            .plan = event->plan,
+                            .step = event->step,
+                            .number = event->number,
+                            .value = event->value,
+                            .text = event->text,
+                            .path = event->path,
+                            .name = event->name,
+                            .state = observe(agent, event),
+                            .data = event->data,
+                            .size = event->size};
     if (event->kind == EVENT_WROTE || event->kind == EVENT_READ)
         record.content = event->kind == EVENT_WROTE ? storage->last_written : storage->last_read;
     /* The reference of a warm start begins from the values themselves. */
     struct buffer values = {0};
-    if (event->kind == EVENT_TAKEN && !agent->world->options.unobserved && warm_start_follows(agent->world)) {
+    if (event->kind == EVENT_TAKEN && !agent->world->options.unobserved &&
+        warm_start_follows(agent->world)) {
         store_pack(event->store, STATE_ALL, false, WHOLE_MODEL, &values);
         record.data = values.data;
         record.size = values.size;

@@ -23,7 +23,8 @@ static bool falls_due(struct agent *agent, const struct moment *when, struct fau
 {
     if (when->kind == AFTER_STEP)
         return when->number == step;
-    if ((when->by != ALL_ROLES && when->by != agent->role) || (point && strcmp(point, when->point) != 0))
+    if ((when->by != ALL_ROLES && when->by != agent->role) ||
+        (point && strcmp(point, when->point) != 0))
         return false;
     return atomic_fetch_add(&slot->arrivals, 1) + 1 == when->number;
 }
@@ -69,8 +70,10 @@ int64_t faults_handle(struct supervisor *supervisor)
         }
         if (atomic_load(phase) != FAULT_DUE)
             continue;
-        agent_record(&supervisor->agent, (struct record){.kind = RECORD_FAULT, .role = HARNESS,
-                                                         .number = (int64_t)i, .text = fault->text});
+        agent_record(&supervisor->agent, (struct record){.kind = RECORD_FAULT,
+                                                         .role = HARNESS,
+                                                         .number = (int64_t)i,
+                                                         .text = fault->text});
         atomic_store(phase, actions[fault->kind](supervisor, fault) ? FAULT_FIRED : FAULT_MISSED);
     }
     return next;

@@ -1,4 +1,5 @@
-/* Scripted faults. A role notices that one is due and stands still; the supervisor does the deed. */
+/* Scripted faults. A role notices that one is due and stands still; the supervisor does the deed.
+ */
 #pragma once
 #include "sim/engine/supervisor.h"
 

@@ -31,7 +31,8 @@ void process_start(struct supervisor *supervisor, int role)
         environment_run_role(supervisor->world, role);
     if (pid < 0)
         supervisor_fail(supervisor, "cannot start %s: %s",
-                        role_name(&supervisor->world->launch->job.cluster, role).text, strerror(errno));
+                        role_name(&supervisor->world->launch->job.cluster, role).text,
+                        strerror(errno));
     supervisor->processes[role] = (struct process){MAX(pid, 0), NEVER};
 }
 
@@ -46,8 +47,9 @@ void process_prepare(struct supervisor *supervisor, int role)
 static void doom(struct task_slot *slot)
 {
     int64_t deadline = monotonic_ns() + 5 * SECOND;
-    for (int open = GUARD_OPEN; !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_DOOMED) &&
-                                open == GUARD_HELD && monotonic_ns() < deadline;
+    for (int open = GUARD_OPEN;
+         !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_DOOMED) && open == GUARD_HELD &&
+         monotonic_ns() < deadline;
          open = GUARD_OPEN)
         sched_yield();
 }
@@ -55,7 +57,8 @@ static void doom(struct task_slot *slot)
 void process_signal_kill(struct supervisor *supervisor, int role)
 {
     int tasks[3];
-    for (int i = tasks_of(&supervisor->world->launch->job, role, tasks); i-- > 0 && !supervisor->broken;)
+    for (int i = tasks_of(&supervisor->world->launch->job, role, tasks);
+         i-- > 0 && !supervisor->broken;)
         doom(&supervisor->world->tasks[tasks[i]]);
     supervisor->processes[role].killed = true;
     if (kill(supervisor->processes[role].pid, SIGKILL) < 0)
@@ -96,7 +99,8 @@ void process_reap(struct supervisor *supervisor, int role, bool wait)
 
     struct role_slot *slot = &world->roles[role];
     struct role_memory *memory = &supervisor->end->memory.items[role];
-    *memory = (struct role_memory){MAX(memory->resident, usage.ru_maxrss * 1024), atomic_load(&slot->heap)};
+    *memory = (struct role_memory){MAX(memory->resident, usage.ru_maxrss * 1024),
+                                   atomic_load(&slot->heap)};
     if (slot->memory_size >= HUGE_PAGE)
         segment_discard(slot->memory, slot->memory_size);
     slot->memory_size = 0;

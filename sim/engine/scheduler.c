@@ -68,7 +68,8 @@ static void wait_for_bell(struct agent *agent, uint32_t seen, int64_t until)
 {
     struct task_slot *slot = agent_slot(agent);
     atomic_store(&slot->outside, true);
-    doorbell_wait(&slot->bell, seen, until == NEVER ? NEVER : MAX(0, until - scheduler_now(agent->world)));
+    doorbell_wait(&slot->bell, seen,
+                  until == NEVER ? NEVER : MAX(0, until - scheduler_now(agent->world)));
     atomic_store(&slot->outside, false);
 }
 
@@ -182,7 +183,8 @@ static int64_t rings_if_stuck(const struct world *world)
         if (!atomic_load(&slot->alive))
             continue;
         int64_t rings = atomic_load(&slot->bell.rings);
-        if (world->options.free ? atomic_load(&slot->stuck_since) != rings : world->wake_at[task] != NEVER)
+        if (world->options.free ? atomic_load(&slot->stuck_since) != rings
+                                : world->wake_at[task] != NEVER)
             return -1;
         total += rings;
     }

@@ -17,7 +17,8 @@
 #define COST_SYNC (20 * MILLISECOND)
 
 int64_t scheduler_now(const struct world *world);
-/* About `typical`, and now and then many times that. 0 in free mode, where things take real time. */
+/* About `typical`, and now and then many times that. 0 in free mode, where things take real time.
+ */
 int64_t scheduler_draw(struct world *world, int64_t typical);
 
 /* A new task waits here until it may run. */

@@ -73,5 +73,6 @@ static int make_home(struct error *error)
 
 char *scratch_create(struct error *error)
 {
-    return home.owner == getpid() || make_home(error) == 0 ? fs_make_scratch(home.folder, error) : NULL;
+    return home.owner == getpid() || make_home(error) == 0 ? fs_make_scratch(home.folder, error)
+                                                           : NULL;
 }

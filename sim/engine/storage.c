@@ -42,13 +42,15 @@ static bool observes(const struct role_storage *storage)
     return !storage->agent->world->options.unobserved;
 }
 
-static _Noreturn void give_up(struct role_storage *storage, const char *verb, const char *path, int cause)
+static _Noreturn void give_up(struct role_storage *storage, const char *verb, const char *path,
+                              int cause)
 {
-    const char *hint = cause == ENOSPC || cause == EDQUOT ? "; free some space, or set TMPDIR to a larger disk"
-                       : cause == EMFILE                  ? "; raise the limit with ulimit -n"
-                                                          : "";
-    agent_abort(storage->agent, "cannot %s %s in %s: %s%s", verb, path, storage->agent->world->folder,
-                strerror(cause), hint);
+    const char *hint = cause == ENOSPC || cause == EDQUOT
+                           ? "; free some space, or set TMPDIR to a larger disk"
+                       : cause == EMFILE ? "; raise the limit with ulimit -n"
+                                         : "";
+    agent_abort(storage->agent, "cannot %s %s in %s: %s%s", verb, path,
+                storage->agent->world->folder, strerror(cause), hint);
 }
 
 static void attach(struct role_storage *storage)
@@ -82,12 +84,16 @@ static struct record begin(struct role_storage *storage, enum file_op op, const 
     scheduler_spend(agent, ops[op].cost);
     faults_notice(agent, AT_FILE_OP, NULL, 0);
     int open = GUARD_OPEN;
-    if (ops[op].changes_names && !atomic_compare_exchange_strong(&agent_slot(agent)->guard, &open, GUARD_HELD))
+    if (ops[op].changes_names &&
+        !atomic_compare_exchange_strong(&agent_slot(agent)->guard, &open, GUARD_HELD))
         for (;;)
             pause(); /* the SIGKILL is on its way */
     atomic_store(&agent_slot(agent)->outside, true);
-    return (struct record){.kind = RECORD_FILE, .op = op, .path = confine(path),
-                           .host = launch->storage == STORAGE_LOCAL ? launch->hosts.items[agent->role] : NULL};
+    return (struct record){
+        .kind = RECORD_FILE,
+        .op = op,
+        .path = confine(path),
+        .host = launch->storage == STORAGE_LOCAL ? launch->hosts.items[agent->role] : NULL};
 }
 
 static void set_time(struct role_storage *storage, const char *path)
@@ -95,7 +101,8 @@ static void set_time(struct role_storage *storage, const char *path)
     const struct world *world = storage->agent->world;
     int64_t now = VIRTUAL_EPOCH + scheduler_now(world);
     const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {now / SECOND, now % SECOND}};
-    if (!world->options.free && utimensat(storage->root, path, times, 0) < 0 && !path_is_absent(-errno))
+    if (!world->options.free && utimensat(storage->root, path, times, 0) < 0 &&
+        !path_is_absent(-errno))
         give_up(storage, "date", path, errno);
 }
 
@@ -171,7 +178,8 @@ static void prepare_read_back(struct role_storage *storage, struct open_file *fi
 static int wrapped_open(struct files *files, const char *path, enum file_mode mode)
 {
     struct role_storage *storage = storage_of(files);
-    struct record record = begin(storage, mode == FILE_CREATE ? FILE_OP_CREATE : FILE_OP_OPEN, path);
+    struct record record =
+        begin(storage, mode == FILE_CREATE ? FILE_OP_CREATE : FILE_OP_OPEN, path);
     int handle = storage->real->open(storage->real, record.path, mode);
     if (handle >= 0) {
         struct open_file *file = VEC_ADD(&storage->open);
@@ -200,7 +208,8 @@ static int wrapped_write(struct files *files, int handle, const struct transfer 
     for (size_t i = 0; i < transfer->count; i++)
         record.number += (int64_t)transfer->pieces[i].size;
     record.inode = file->inode;
-    record.content = storage->last_written = file->read_back < 0 ? 0 : hash_file(storage, file, file->read_back);
+    record.content = storage->last_written =
+        file->read_back < 0 ? 0 : hash_file(storage, file, file->read_back);
     return end(storage, record, result);
 }
 
@@ -229,7 +238,9 @@ static int on_handle(struct files *files, enum file_op op, int handle)
     struct files *real = storage->real;
     record.inode = file->inode;
     return end(storage, record,
-               (op == FILE_OP_SYNC ? real->sync : op == FILE_OP_LOCK ? real->lock : real->close)(real, handle));
+               (op == FILE_OP_SYNC   ? real->sync
+                : op == FILE_OP_LOCK ? real->lock
+                                     : real->close)(real, handle));
 }
 
 static int wrapped_sync(struct files *files, int handle)
@@ -268,7 +279,9 @@ static int on_path(struct files *files, enum file_op op, const char *path)
     struct record record = begin(storage, op, path);
     struct files *real = storage->real;
     return end(storage, record,
-               (op == FILE_OP_UNLINK ? real->unlink : op == FILE_OP_MKDIR ? real->mkdir : real->rmdir)(real, record.path));
+               (op == FILE_OP_UNLINK  ? real->unlink
+                : op == FILE_OP_MKDIR ? real->mkdir
+                                      : real->rmdir)(real, record.path));
 }
 
 static int wrapped_unlink(struct files *files, const char *path)
@@ -302,8 +315,8 @@ static int wrapped_stat(struct files *files, const char *path, struct file_info 
 
 void storage_init(struct role_storage *storage, struct agent *agent)
 {
-    *storage = (struct role_storage){{wrapped_open, wrapped_write, wrapped_read, wrapped_sync, wrapped_lock,
-                                 wrapped_close, wrapped_rename, wrapped_unlink, wrapped_mkdir,
-                                 wrapped_rmdir, wrapped_list, wrapped_stat},
-                                agent};
+    *storage = (struct role_storage){{wrapped_open, wrapped_write, wrapped_read, wrapped_sync,
+                                      wrapped_lock, wrapped_close, wrapped_rename, wrapped_unlink,
+                                      wrapped_mkdir, wrapped_rmdir, wrapped_list, wrapped_stat},
+                                     agent};
 }

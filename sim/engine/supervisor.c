@@ -53,7 +53,8 @@ bool supervisor_kill(struct supervisor *supervisor, int role)
     if (!supervisor->chief_done || role_kind(cluster, role) == CKPTSIM_EVALUATOR)
         process->restart_at = scheduler_now(world) + world->launch->restart_delay;
     struct death death = {role, world->roles[role].incarnation};
-    agent_post(&supervisor->agent, coordinator_task(cluster), MESSAGE_DIED, 0, &death, sizeof death);
+    agent_post(&supervisor->agent, coordinator_task(cluster), MESSAGE_DIED, 0, &death,
+               sizeof death);
     return true;
 }
 
@@ -114,7 +115,8 @@ static int64_t handle_restarts(struct supervisor *supervisor)
 static bool has_unseen_exit(const struct supervisor *supervisor)
 {
     for (int role = 0; role < cluster_roles(cluster_of(supervisor)); role++)
-        if (atomic_load(&supervisor->world->roles[role].exited) && !supervisor->processes[role].exit_seen)
+        if (atomic_load(&supervisor->world->roles[role].exited) &&
+            !supervisor->processes[role].exit_seen)
             return true;
     return false;
 }
@@ -134,9 +136,10 @@ static void declare_hang(struct supervisor *supervisor)
     const struct world *world = supervisor->world;
     for (int task = 0; task < world->supervisor; task++)
         if (atomic_load(&world->tasks[task].alive) && *world->tasks[task].reason)
-            agent_record(&supervisor->agent, (struct record){.kind = RECORD_WAITING,
-                                                             .role = task_role(cluster_of(supervisor), task),
-                                                             .text = world->tasks[task].reason});
+            agent_record(&supervisor->agent,
+                         (struct record){.kind = RECORD_WAITING,
+                                         .role = task_role(cluster_of(supervisor), task),
+                                         .text = world->tasks[task].reason});
     supervisor_end(supervisor, OUTCOME_HANG);
 }
 
@@ -154,12 +157,14 @@ static void watch(struct supervisor *supervisor, struct watchdog *watchdog)
             (world->options.free || atomic_load(&world->turn) == task))
             busy = task;
     uint64_t heartbeat = atomic_load(&world->heartbeat);
-    *watchdog = (struct watchdog){heartbeat, busy >= 0 && heartbeat == watchdog->heartbeat ? watchdog->quiet + TICK : 0};
+    *watchdog = (struct watchdog){
+        heartbeat, busy >= 0 && heartbeat == watchdog->heartbeat ? watchdog->quiet + TICK : 0};
     if (watchdog->quiet > MAX(world->scenario->watchdog, SECOND))
-        supervisor_fail(supervisor,
-                        "%s has computed for %s without a pause; if the model is that large, raise 'watchdog'",
-                        role_name(cluster_of(supervisor), task_role(cluster_of(supervisor), busy)).text,
-                        format_duration(watchdog->quiet).text);
+        supervisor_fail(
+            supervisor,
+            "%s has computed for %s without a pause; if the model is that large, raise 'watchdog'",
+            role_name(cluster_of(supervisor), task_role(cluster_of(supervisor), busy)).text,
+            format_duration(watchdog->quiet).text);
 }
 
 /* Sleeps until a role calls or dies, or for a tick at most. */

@@ -1,4 +1,5 @@
-/* The harness's side of one launch: it starts, kills and restarts the roles, and sees how it ends. */
+/* The harness's side of one launch: it starts, kills and restarts the roles, and sees how it ends.
+ */
 #pragma once
 #include "sim/engine/world.h"
 
@@ -20,7 +21,8 @@ struct supervisor {
     bool broken; /* the harness itself failed, as `error` says */
 };
 
-/* Runs the roles until the launch ends, and fills in `end`. No process is left, whatever happens. */
+/* Runs the roles until the launch ends, and fills in `end`. No process is left, whatever happens.
+ */
 int supervisor_run(struct supervisor *supervisor);
 
 /* Kills every role that runs, and ends the launch. */
@@ -37,6 +39,6 @@ void process_signal_kill(struct supervisor *supervisor, int role);
 void process_reap(struct supervisor *supervisor, int role, bool wait);
 
 #define supervisor_fail(supervisor, ...)                                                           \
-    ((supervisor)->broken ? (void)0                                                                \
-                          : (error_format((supervisor)->error, __VA_ARGS__),                       \
-                             (void)((supervisor)->broken = true)))
+    ((supervisor)->broken                                                                          \
+         ? (void)0                                                                                 \
+         : (error_format((supervisor)->error, __VA_ARGS__), (void)((supervisor)->broken = true)))

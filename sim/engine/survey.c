@@ -17,7 +17,8 @@ void survey_collect_records(struct supervisor *supervisor)
 static int record_file(struct supervisor *supervisor, const char *path, const char *relative,
                        uint64_t inode)
 {
-    struct record record = {.kind = RECORD_FOUND, .role = HARNESS, .path = relative, .inode = inode};
+    struct record record = {
+        .kind = RECORD_FOUND, .role = HARNESS, .path = relative, .inode = inode};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     int status = fd < 0 ? -1 : fs_digest(fd, &record.content);
     if (status < 0)
@@ -34,7 +35,8 @@ static int record_tree(struct supervisor *supervisor, const char *relative)
     char *path = path_join(supervisor->world->folder, relative);
     strings names = {0};
     struct stat info;
-    int status = lstat(path, &info) < 0 ? fail(supervisor->error, "cannot look at %s: %s", path, strerror(errno))
+    int status = lstat(path, &info) < 0
+                     ? fail(supervisor->error, "cannot look at %s: %s", path, strerror(errno))
                  : S_ISDIR(info.st_mode) ? fs_list(path, &names, supervisor->error)
                                          : record_file(supervisor, path, relative, info.st_ino);
     for (size_t i = 0; status == 0 && i < names.count; i++) {
@@ -53,7 +55,8 @@ int survey_files(struct supervisor *supervisor, bool scripted)
         return 0;
     if (record_tree(supervisor, ".") < 0)
         return -1;
-    agent_record(&supervisor->agent, (struct record){.kind = RECORD_SCANNED, .role = HARNESS, .number = scripted});
+    agent_record(&supervisor->agent,
+                 (struct record){.kind = RECORD_SCANNED, .role = HARNESS, .number = scripted});
     return 0;
 }
 
@@ -100,7 +103,8 @@ static int by_step(const void *left, const void *right)
 {
     const struct stored_checkpoint *a = left;
     const struct stored_checkpoint *b = right;
-    return a->step != b->step ? (a->step > b->step) - (a->step < b->step) : strverscmp(a->name, b->name);
+    return a->step != b->step ? (a->step > b->step) - (a->step < b->step)
+                              : strverscmp(a->name, b->name);
 }
 
 int survey_checkpoints(struct supervisor *supervisor, const char *dir, stored_checkpoints *found)
@@ -127,7 +131,9 @@ int survey_checkpoints(struct supervisor *supervisor, const char *dir, stored_ch
     }
     VEC_EACH (name, &names) {
         layout_member(layout, *name, &number);
-        VEC_PUSH(found, {xstrdup(*name), layout_counts_steps(layout) ? number : step_saved_as(supervisor->run, dir, *name)});
+        VEC_PUSH(found, {xstrdup(*name), layout_counts_steps(layout)
+                                             ? number
+                                             : step_saved_as(supervisor->run, dir, *name)});
     }
     VEC_SORT(found, by_step);
     strings_free(&names);

@@ -47,10 +47,10 @@ struct world {
     const char *folder;
     pid_t supervisor_pid;
 
-    int64_t origin;  /* free mode: the monotonic time at which the run began */
-    int64_t now;     /* lockstep: virtual time */
-    uint64_t dice;   /* lockstep: draws every duration */
-    atomic_int turn; /* lockstep: the task that holds the baton */
+    int64_t origin;   /* free mode: the monotonic time at which the run began */
+    int64_t now;      /* lockstep: virtual time */
+    uint64_t dice;    /* lockstep: draws every duration */
+    atomic_int turn;  /* lockstep: the task that holds the baton */
     int64_t *wake_at; /* lockstep: by task, NEVER while it waits for another */
 
     int supervisor; /* the last task's number; the job's come before it */

@@ -1,4 +1,4 @@
-# make demo, make test and make check install the Debian packages that they lack. Other targets, and
+# make demo, test, check and deb install the Debian packages that they lack. Other targets, and
 # these with INSTALL_PACKAGES=no, only name them.
 INSTALL_PACKAGES ?= yes
 REQUIRE_PACKAGES  = sim/package/packages.sh $(if $(filter yes 1,$(INSTALL_PACKAGES)),install,name)

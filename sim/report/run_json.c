@@ -45,9 +45,9 @@ static json_t *violation_json(const struct violation *violation)
     buffer_printf(&detail, "%s", violation->summary);
     VEC_EACH (line, &violation->details)
         buffer_printf(&detail, "%s%s", line == violation->details.items ? ": " : "; ", *line);
-    json_t *json = json_pack("{ss so si so}", "invariant", invariant_name(violation->invariant), "detail",
-                             json_text(detail.data), "launch", violation->launch + 1, "evidence",
-                             texts_json(&violation->evidence));
+    json_t *json = json_pack("{ss so si so}", "invariant", invariant_name(violation->invariant),
+                             "detail", json_text(detail.data), "launch", violation->launch + 1,
+                             "evidence", texts_json(&violation->evidence));
     buffer_free(&detail);
     return json;
 }
@@ -57,27 +57,25 @@ static json_t *launch_json(const struct job *job, const struct launch_result *la
 {
     json_t *versions = json_object();
     for (size_t i = 0; launch->start_versions && i < job->model.params.count; i++)
-        json_object_set_new(versions, job->model.params.items[i].name, json_integer(launch->start_versions[i]));
+        json_object_set_new(versions, job->model.params.items[i].name,
+                            json_integer(launch->start_versions[i]));
     json_t *memory = json_object();
     for (size_t role = 0; role < end->memory.count; role++)
         json_object_set_new(memory, role_name(&job->cluster, role).text,
-                            json_pack("{sI so}", "resident", (json_int_t)end->memory.items[role].resident,
-                                      "heap", number_or_null(end->memory.items[role].heap)));
-    return json_pack("{so so sI so so ss so sI so so so sI so so}",
-                     "resumed_from", number_or_null(launch->resumed_from),
-                     "start_step", number_or_null(launch->start_step),
-                     "end_step", (json_int_t)launch->end_step,
-                     "start_versions", versions,
-                     "checkpoints", steps_json(end->checkpoints.items, end->checkpoints.count),
-                     "outcome", outcome_names[launch->outcome],
-                     "error", json_text(launch->error),
-                     "rollbacks", (json_int_t)launch->rollbacks,
-                     "evaluated", steps_json(launch->evaluated.items, launch->evaluated.count),
-                     "first_loss", real_or_null(launch->first_loss),
-                     "last_loss", real_or_null(launch->last_loss),
-                     "bytes_moved", (json_int_t)launch->bytes_moved,
-                     "warnings", texts_json(&launch->warnings),
-                     "memory", memory);
+                            json_pack("{sI so}", "resident",
+                                      (json_int_t)end->memory.items[role].resident, "heap",
+                                      number_or_null(end->memory.items[role].heap)));
+    return json_pack("{so so sI so so ss so sI so so so sI so so}", "resumed_from",
+                     number_or_null(launch->resumed_from), "start_step",
+                     number_or_null(launch->start_step), "end_step", (json_int_t)launch->end_step,
+                     "start_versions", versions, "checkpoints",
+                     steps_json(end->checkpoints.items, end->checkpoints.count), "outcome",
+                     outcome_names[launch->outcome], "error", json_text(launch->error), "rollbacks",
+                     (json_int_t)launch->rollbacks, "evaluated",
+                     steps_json(launch->evaluated.items, launch->evaluated.count), "first_loss",
+                     real_or_null(launch->first_loss), "last_loss", real_or_null(launch->last_loss),
+                     "bytes_moved", (json_int_t)launch->bytes_moved, "warnings",
+                     texts_json(&launch->warnings), "memory", memory);
 }
 
 json_t *report_json(const struct run *run, const struct verdict *verdict)
@@ -87,21 +85,19 @@ json_t *report_json(const struct run *run, const struct verdict *verdict)
         json_array_append_new(violations, violation_json(violation));
     json_t *launches = json_array();
     for (size_t i = 0; i < verdict->launches.count; i++)
-        json_array_append_new(launches, launch_json(run_job(run, (int)i), &verdict->launches.items[i], &run->launches.items[i]));
-    json_t *json = json_pack("{so sI sb ss so so so so so so so ss si}",
-                             "scenario", json_text(run->scenario->path),
-                             "seed", (json_int_t)run->seed,
-                             "pass", verdict->pass,
-                             "outcome", outcome_names[verdict_last(verdict)->outcome],
-                             "violations", violations,
-                             "launches", launches,
-                             "final_digest", verdict->has_final_digest ? digest_json(verdict->final_digest) : json_null(),
-                             "trace_digest", digest_json(verdict->trace_digest),
-                             "unmet", texts_json(&verdict->unmet),
-                             "unjudged", texts_json(&verdict->unjudged),
-                             "description", json_text(run->scenario->description),
-                             "allocator", allocator_name(),
-                             "format_version", RESULT_FORMAT);
+        json_array_append_new(launches,
+                              launch_json(run_job(run, (int)i), &verdict->launches.items[i],
+                                          &run->launches.items[i]));
+    json_t *json =
+        json_pack("{so sI sb ss so so so so so so so ss si}", "scenario",
+                  json_text(run->scenario->path), "seed", (json_int_t)run->seed, "pass",
+                  verdict->pass, "outcome", outcome_names[verdict_last(verdict)->outcome],
+                  "violations", violations, "launches", launches, "final_digest",
+                  verdict->has_final_digest ? digest_json(verdict->final_digest) : json_null(),
+                  "trace_digest", digest_json(verdict->trace_digest), "unmet",
+                  texts_json(&verdict->unmet), "unjudged", texts_json(&verdict->unjudged),
+                  "description", json_text(run->scenario->description), "allocator",
+                  allocator_name(), "format_version", RESULT_FORMAT);
     if (run->scenario->cell)
         json_object_set_new(json, "cell", cell_json(run->scenario));
     return json;

@@ -32,9 +32,11 @@ static void add_story(const struct launch_result *launch, struct buffer *out)
     if (launch->start == CKPTSIM_RESUME)
         buffer_printf(out, "resumes from %" PRId64, launch->resumed_from);
     else
-        buffer_printf(out, "starts %s at step %" PRId64, launch->start == CKPTSIM_WARM ? "warm" : "fresh", launch->start_step);
+        buffer_printf(out, "starts %s at step %" PRId64,
+                      launch->start == CKPTSIM_WARM ? "warm" : "fresh", launch->start_step);
     if (launch->rollbacks > 0)
-        buffer_printf(out, ", rolls back %" PRId64 " time%s", launch->rollbacks, launch->rollbacks > 1 ? "s" : "");
+        buffer_printf(out, ", rolls back %" PRId64 " time%s", launch->rollbacks,
+                      launch->rollbacks > 1 ? "s" : "");
     buffer_printf(out, " and %s step %" PRId64, endings[launch->outcome], launch->end_step);
 }
 
@@ -42,7 +44,8 @@ void report_headline(const struct run *run, const struct verdict *verdict, struc
 {
     const struct violation *violation = leading(run, verdict);
     if (violation) {
-        buffer_printf(out, "%s%s  [%s]", verdict->pass ? "as expected, " : "", violation->summary, invariant_name(violation->invariant));
+        buffer_printf(out, "%s%s  [%s]", verdict->pass ? "as expected, " : "", violation->summary,
+                      invariant_name(violation->invariant));
     } else if (!verdict->pass) {
         buffer_printf(out, "%s", verdict->unmet.items[0]);
     } else {
@@ -67,7 +70,8 @@ void report_findings(const struct run *run, const struct verdict *verdict, struc
     VEC_EACH (violation, &verdict->violations) {
         if (violation == first)
             continue;
-        buffer_printf(out, "  also: %s  [%s]\n", violation->summary, invariant_name(violation->invariant));
+        buffer_printf(out, "  also: %s  [%s]\n", violation->summary,
+                      invariant_name(violation->invariant));
         add_lines(&violation->details, 0, "    ", out);
     }
     add_lines(&verdict->unmet, !first, "  ", out);
@@ -79,7 +83,8 @@ static void add_memory(const struct run *run, struct buffer *out)
     buffer_printf(out, "  peak memory (allocator: %s):\n", allocator_name());
     for (size_t role = 0; role < end->memory.count; role++) {
         const struct role_memory *memory = &end->memory.items[role];
-        buffer_printf(out, "    %-10s %10s resident", role_name(&run_job(run, (int)run->launches.count - 1)->cluster, role).text,
+        buffer_printf(out, "    %-10s %10s resident",
+                      role_name(&run_job(run, (int)run->launches.count - 1)->cluster, role).text,
                       format_size(memory->resident).text);
         if (memory->heap >= 0)
             buffer_printf(out, ", %s on the heap", format_size(memory->heap).text);
@@ -100,7 +105,8 @@ void report_launches(const struct run *run, const struct verdict *verdict, struc
         VEC_EACH (step, &end->checkpoints)
             buffer_printf(out, " %" PRId64, *step);
         if (launch->bytes_moved > 0)
-            buffer_printf(out, "; %s of state moved between hosts", format_size(launch->bytes_moved).text);
+            buffer_printf(out, "; %s of state moved between hosts",
+                          format_size(launch->bytes_moved).text);
         buffer_printf(out, "\n");
         add_lines(&launch->warnings, 0, "    warning: ", out);
         if (launch->error)

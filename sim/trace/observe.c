@@ -22,7 +22,8 @@ void observe_store(const struct store *store, bool digests, struct observed *out
             uint64_t id = tensor->ids ? tensor->ids[row] : 0;
             state->values += row_digest(tensor->values, row, tensor->width, id);
             for (int slot = 0; slot < tensor->slot_count; slot++)
-                state->slots += row_digest(tensor->slots[slot], row, tensor->width, id * MAX_SLOTS + slot);
+                state->slots +=
+                    row_digest(tensor->slots[slot], row, tensor->width, id * MAX_SLOTS + slot);
         }
     }
 }

@@ -9,9 +9,9 @@
 enum record_kind {
     RECORD_LAUNCH = EVENT_KINDS, /* a launch begins, with its damage */
     RECORD_POINT,                /* name */
-    RECORD_FILE,                 /* op, result, host, path, name: a rename's target, number: bytes */
-    RECORD_FAULT,                /* text, number: its place in the launch's list */
-    RECORD_DAMAGE,               /* text, path */
+    RECORD_FILE,   /* op, result, host, path, name: a rename's target, number: bytes */
+    RECORD_FAULT,  /* text, number: its place in the launch's list */
+    RECORD_DAMAGE, /* text, path */
     RECORD_KILLED,
     RECORD_RESTARTED,
     RECORD_EXITED,  /* number: enum role_exit */
@@ -84,9 +84,9 @@ struct role_memory {
 
 struct launch_end {
     enum outcome outcome;
-    bool input_ended;                /* early, by a fault */
-    VEC(int64_t) checkpoints;        /* the steps on disk */
-    strings unfired;                 /* one sentence for each fault or damage that did nothing */
+    bool input_ended;               /* early, by a fault */
+    VEC(int64_t) checkpoints;       /* the steps on disk */
+    strings unfired;                /* one sentence for each fault or damage that did nothing */
     VEC(struct role_memory) memory; /* by role */
 };
 

@@ -6,9 +6,9 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
 
-const char *const file_op_names[FILE_OPS] = {"open",   "create", "write", "read",  "sync",
-                                             "lock",   "close",  "rename", "unlink", "mkdir",
-                                             "rmdir",  "list",   "stat"};
+const char *const file_op_names[FILE_OPS] = {"open",  "create", "write",  "read",   "sync",
+                                             "lock",  "close",  "rename", "unlink", "mkdir",
+                                             "rmdir", "list",   "stat"};
 
 /* A letter after "$" stands for a field; see add_field. */
 static const char *const phrases[RECORD_KINDS] = {
@@ -49,7 +49,8 @@ static const char *const phrases[RECORD_KINDS] = {
     [RECORD_ENDED] = "ends the launch: $O",
 };
 
-static void add_versions(const struct model *model, const struct observed *state, struct buffer *out)
+static void add_versions(const struct model *model, const struct observed *state,
+                         struct buffer *out)
 {
     int64_t lowest = INT64_MAX;
     int64_t highest = -1;
@@ -83,10 +84,15 @@ static void add_field(const struct job *job, const struct record *record, char f
 {
     static const char *const starts[] = {"fresh", "resumed", "warm"};
     if (strchr("tpm", field))
-        buffer_printf(out, "%s", field == 't' ? record->text : field == 'p' ? record->path : record->name);
+        buffer_printf(out, "%s",
+                      field == 't'   ? record->text
+                      : field == 'p' ? record->path
+                                     : record->name);
     else if (strchr("snS", field))
         buffer_printf(out, "%" PRId64,
-                      field == 's' ? record->step : field == 'n' ? record->number : record->state->progress.step);
+                      field == 's'   ? record->step
+                      : field == 'n' ? record->number
+                                     : record->state->progress.step);
     else if (field == 'v')
         buffer_printf(out, "%.4f", record->value);
     else if (field == 'V')
@@ -107,7 +113,8 @@ void trace_name_author(const struct run *run, const struct record *record, struc
 {
     const struct job *job = run_job(run, record->launch);
     buffer_printf(out, "launch %d  %-9s ", record->launch + 1,
-                  record->role == HARNESS ? "harness" : role_name(&job->cluster, record->role).text);
+                  record->role == HARNESS ? "harness"
+                                          : role_name(&job->cluster, record->role).text);
 }
 
 void trace_describe(const struct run *run, const struct record *record, struct buffer *out)
@@ -136,12 +143,14 @@ static uint64_t digest_text(uint64_t digest, const char *text)
     return text ? XXH3_64bits_withSeed(text, strlen(text) + 1, digest) : rng_derive(digest, 0);
 }
 
-static uint64_t digest_state(uint64_t digest, const struct model *model, const struct observed *state)
+static uint64_t digest_state(uint64_t digest, const struct model *model,
+                             const struct observed *state)
 {
     digest = XXH3_64bits_withSeed(&state->progress, sizeof state->progress, digest);
     for (size_t i = 0; i < model->params.count; i++) {
         const struct param_state *param = &state->params[i];
-        const uint64_t fields[] = {param->version, param->optimizer_steps, param->values, param->slots};
+        const uint64_t fields[] = {param->version, param->optimizer_steps, param->values,
+                                   param->slots};
         digest = XXH3_64bits_withSeed(fields, sizeof fields, digest);
     }
     return digest;
@@ -153,10 +162,10 @@ uint64_t trace_digest(const struct run *run)
     VEC_EACH (each, &run->records) {
         /* A loss is left out: it goes through libm, and the digests of the state imply it. */
         const struct record *record = *each;
-        const uint64_t fields[] = {record->kind,       record->launch, record->role,
-                                   record->peer,       record->plan,   record->step,
-                                   record->generation, record->number, record->op,
-                                   record->result,     record->content, run->free ? 0 : record->time};
+        const uint64_t fields[] = {
+            record->kind, record->launch, record->role,       record->peer,
+            record->plan, record->step,   record->generation, record->number,
+            record->op,   record->result, record->content,    run->free ? 0 : record->time};
         digest = XXH3_64bits_withSeed(fields, sizeof fields, digest);
         digest = digest_text(digest_text(digest, record->text), record->host);
         digest = digest_text(digest_text(digest, record->path), record->name);

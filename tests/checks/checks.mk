@@ -1,5 +1,5 @@
 # The stages of CI that follow make test. make check runs them all.
-CHECK_PACKAGES += clang clang-format clang-tidy libclang-rt-dev llvm mypy shellcheck
+CHECK_PACKAGES += clang clang-format clang-tidy flake8 libclang-rt-dev llvm mypy shellcheck
 
 CLANG ?= clang
 GCC   ?= gcc
@@ -9,10 +9,10 @@ MYPY  ?= mypy
 FIND_CODE      = $(sort $(shell find $(1) -name '$(2)'))
 ALL_C          = $(call FIND_CODE,runtime sim scenarios tests,*.[ch])
 SHIPPED_PYTHON = $(call FIND_CODE,sim plots scenarios,*.py)
-SHELL_SCRIPTS  = .ci/run $(call FIND_CODE,sim plots scenarios tests,*.sh)
+SHELL_SCRIPTS  = .ci/run $(call FIND_CODE,sim plots scenarios tests,*.sh) sim/package/completion.bash
 
 CHECKS := check-format check-python check-shell check-gcc check-clang check-tidy check-sanitize
-.PHONY: check format every-object tidy-stamps $(CHECKS)
+.PHONY: check format every-object $(CHECKS)
 check: check-packages
 	@for stage in $(CHECKS); do $(MAKE) --no-print-directory $$stage || exit; done
 
@@ -22,9 +22,13 @@ format:
 check-format:
 	@clang-format --dry-run --Werror $(ALL_C)
 
-# One file at a time, since the files are separate programs.
+# Debian 12 has no ruff, and flake8 knows most of the rules in .ruff.toml.
+LINT_PYTHON = $(if $(shell command -v $(RUFF)),$(RUFF) check --no-cache, \
+                   flake8 --select=E4,E7,E9,F --per-file-ignores='tests/*:E402')
+
+# mypy takes one file at a time, since the files are separate programs.
 check-python:
-	$(RUFF) check --no-cache sim plots scenarios tests
+	$(LINT_PYTHON) sim plots scenarios tests
 	@for file in $(SHIPPED_PYTHON); do \
 	    echo "  MYPY  $$file"; \
 	    $(MYPY) --strict --ignore-missing-imports --no-error-summary \
@@ -43,21 +47,15 @@ check-gcc:
 check-clang:
 	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/clang CC='$(CLANG)' WERROR=1 every-object
 
-# A stamp for each file, so that a second run looks only at what changed.
-TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(ALL_C)))
--include $(TIDY_STAMPS:.ok=.d)
+# make check-tidy TIDY_FILES='a.c b.c' looks at those alone. Clones may share a TIDY_CACHE.
+TIDY_FILES ?= $(filter %.c,$(ALL_C))
+TIDY_CACHE ?= $(BUILD)/tidy
 
 check-tidy:
-	@$(MAKE) $(PARALLEL) --keep-going --output-sync tidy-stamps
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync $(TIDY_FILES:%=%.tidy)
 
-tidy-stamps: $(TIDY_STAMPS)
-
-$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
-	@echo "  TIDY  $<"
-	@mkdir -p $(@D)
-	@$(CC) $(ALL_CFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@clang-tidy --quiet $< -- $(ALL_CFLAGS) -fno-caret-diagnostics
-	@touch $@
+%.c.tidy: FORCE | $(GENERATED)
+	@CC='$(CC)' tests/checks/tidy.sh $(TIDY_CACHE) $*.c $(ALL_CFLAGS)
 
 # Reports go to files, since a test may expect the very role or command that a sanitizer stops to
 # fail. Clang's runtime sends those of UBSan there too; gcc's does not.
