@@ -5,7 +5,7 @@ version: 1
 description: Version-reset logic gives the right step, versions and weights for every kind of start.
 protocol:
   base: atomic
-  rebase: standard
+  rebase: standard  # the built-in; name your own in its place
   admit: all
   ready: when_updated  # a worker waits for a newer version, so one that is ahead hangs the job
 cluster: {workers: 1, evaluator: false}
@@ -20,7 +20,7 @@ launches:
     start: warm
     from: [{dir: first}]
     reset_param_version: false
-  # The third is under test, and starts at step 5.
+  # The third is under test, and starts at step 5, or at 0.
   - train: {steps: 8}
     # Declare what your warm start carries over, of schedule, data, optimizer and generator.
     carry: []
@@ -32,11 +32,13 @@ matrix:
       launches.2.start: fresh
       launches.2.start_step: 5
       launches.2.checkpoint.dir: tuned
-    warm:
+    warm: &warm
       <<: *new-history
       launches.2.start: warm
       launches.2.from: [{dir: run}]
-    resume: {launches.1.train.steps: 5, launches.2.start: resume}
+    warm_at_0: {<<: *warm, launches.2.start_step: 0}
+    # A resumed job is often still configured with the step that it first started at.
+    resume: {launches.1.train.steps: 5, launches.2.start: resume, launches.2.start_step: 2}
   reset:
     unset: {launches.2.reset_param_version: null}
     true: {launches.2.reset_param_version: true}
@@ -45,6 +47,11 @@ matrix:
     below:
     at:
     above:
+    zero:  # which is not the same as not saved; the seed makes its values unlike fresh ones
+      {launches.0.train.steps: 0, launches.0.train.seed: 2}
+    mixed:  # one parameter has another version than the rest
+      launches.1.model.tensors.late/bias: [2]
+      launches.2.model.tensors.late/bias: [2]
   new_params:
     none:
     one: {launches.2.model.tensors.head/kernel: [2, 1]}
@@ -53,17 +60,26 @@ matrix:
 expect: {start_step: 5, start_versions: 5, end_step: 8}
 
 cells:
-  - {when: {saved: below}, set: {launches.1.start_step: 8}}
+  - {when: {start: fresh, saved: [zero, mixed]}, skip: true}
+  - {when: {start: warm_at_0, saved: [below, at, mixed]}, skip: true}
+  - {when: {start: warm_at_0}, expect: {start_step: 0, start_versions: 0}}
+
+  - {when: {saved: zero}, set: {launches.1.start_step: 9}}
+  - {when: {saved: [below, mixed]}, set: {launches.1.start_step: 8}}
   - {when: {saved: at}, set: {launches.1.start_step: 7}}
   - {when: {saved: above}, set: {launches.1.start_step: 6}}
-  - {when: {start: resume, saved: below}, set: {launches.1.start_step: 4}}
+  - {when: {start: resume, saved: zero}, set: {launches.1.start_step: 5}}
+  - {when: {start: resume, saved: [below, mixed]}, set: {launches.1.start_step: 4}}
   - {when: {start: resume, saved: at}, set: {launches.1.start_step: 3}}
   - {when: {start: resume, saved: above}, set: {launches.1.start_step: 2}}
 
   # Without a reset, what was loaded keeps its version. Left unset, only a resume has none.
-  - when: {start: [warm, resume], reset: false, saved: below}
+  - when: {start: [warm, resume], reset: false, saved: zero}
+    expect: &kept-zero {start_versions: {dense/kernel: 0, dense/bias: 0, user: 0}}
+  - when: {start: [warm, resume], reset: false, saved: [below, mixed]}
     expect: &kept-below {start_versions: {dense/kernel: 4, dense/bias: 4, user: 4}}
-  - when: {start: [warm, resume], reset: false, saved: above}
+  - when: {start: [warm, warm_at_0, resume], reset: false, saved: above}
     expect: &kept-above {start_versions: {dense/kernel: 6, dense/bias: 6, user: 6}}
-  - {when: {start: resume, reset: unset, saved: below}, expect: *kept-below}
+  - {when: {start: resume, reset: unset, saved: zero}, expect: *kept-zero}
+  - {when: {start: resume, reset: unset, saved: [below, mixed]}, expect: *kept-below}
   - {when: {start: resume, reset: unset, saved: above}, expect: *kept-above}

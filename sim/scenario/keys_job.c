@@ -199,6 +199,9 @@ static int finish_start(struct binder *binder, const struct node *node, void *ta
     if (start->mode == START_WARM && start->from.count == 0)
         return reject(binder, node_near(node, "start"),
                       "a warm start needs 'from', as in from: [{dir: run, checkpoint: 20}]");
+    if (start->from.count > 0 && !node_get(node, "start"))
+        return reject(binder, node_near(node, "from"),
+                      "'from' is not loaded unless the launch has start: warm");
     return 0;
 }
 

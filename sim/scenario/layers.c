@@ -1,5 +1,7 @@
 #include "sim/scenario/layers.h"
 
+#include <strings.h>
+
 #include "sim/scenario/keys.h"
 #include "sim/scenario/presets.h"
 
@@ -13,13 +15,22 @@ int scenario_set(struct node *scenario, const char *path, struct node *value, st
     return node_set(scenario, path, value, error);
 }
 
+/* All that follows "only." is one axis's name, which may be a path with dots of its own. */
+static char *spell_path(const char *path, int length)
+{
+    const int prefix = sizeof "only." - 1;
+    if (length > prefix && strncasecmp(path, "only.", prefix) == 0 && path[prefix] != '[')
+        return xasprintf("only[%.*s]", length - prefix, path + prefix);
+    return xasprintf("%.*s", length, path);
+}
+
 int scenario_apply_setting(struct node *scenario, const char *setting, struct error *error)
 {
     const char *equals = strchr(setting, '=');
     if (!equals)
         return fail(error, "--set %s: a setting is KEY=VALUE, as in train.steps=100", setting);
     char *name = xasprintf("--set %.200s", setting);
-    char *path = xasprintf("%.*s", (int)(equals - setting), setting);
+    char *path = spell_path(setting, (int)(equals - setting));
     struct node *value = document_parse_value(equals + 1, name, error);
     int status = value ? scenario_set(scenario, path, value, error) : -1;
     free(path);

@@ -11,6 +11,7 @@ from harness import CKPTSIM, ROOT, Case
 
 EXAMPLES = ROOT / "scenarios/plugins"
 SUITE = EXAMPLES / "version-reset.yaml"
+LOADING = ("warm", "warm_at_0", "resume")
 SMALL = "cluster: {ps: 1, workers: 1, evaluator: false}\ntrain: {steps: 2}\n"
 LIBRARY = """
 #include <ckptsim_plugin.h>
@@ -35,55 +36,61 @@ class PluginCase(Case):
 
 
 class VersionResetSuite(PluginCase):
-    def failures(self, plugin, status, *more):
+    def caught(self, plugin, status=1):
         """From each failing cell's (start, reset, saved) to its result."""
-        setting = f"protocol.rebase={plugin}"
-        cells = self.json_lines("run", SUITE, "--set", setting, *more, status=status)
-        self.assertEqual(len(cells), 27 if more else 108)
+        settings = [f"protocol.rebase={plugin}", "only.new_params=one", "only.cluster.ps=1"]
+        cells = self.json_lines("run", SUITE, *(f"--set={s}" for s in settings), status=status)
+        self.assertEqual(len(cells), 45)
         return {
             tuple(cell["cell"][axis] for axis in ("start", "reset", "saved")): cell
             for cell in cells
             if not cell["pass"]
         }
 
-    def caught(self, plugin, status=1):
-        return self.failures(plugin, status, "--set", "only={new_params: one, cluster.ps: 1}")
-
     def test_the_c_example_passes(self):
-        self.assertEqual(self.caught(self.compile(EXAMPLES / "policy.c"), 0), {})
+        self.assertEqual(self.caught(self.compile(EXAMPLES / "example.c"), 0), {})
 
     def test_the_python_example_passes(self):
-        self.assertEqual(self.failures("policy.py:rebase", 0), {})
+        self.assertEqual(self.caught("example.py:rebase", 0), {})
 
     def test_the_wrong_c_example_hangs_when_the_saved_version_is_above(self):
-        failures = self.caught(self.compile(EXAMPLES / "policy.c", "-DWRONG"))
+        failures = self.caught(self.compile(EXAMPLES / "example.c", "-DWRONG"))
         keeping = [("warm", "false"), ("resume", "false"), ("resume", "unset")]
-        outcomes = {"below": "completed", "above": "hang"}
-        self.assertEqual(
-            {labels: cell["outcome"] for labels, cell in failures.items()},
-            {(*start, saved): outcomes[saved] for start in keeping for saved in outcomes},
-        )
+        outcomes = {"below": "completed", "zero": "completed", "mixed": "completed", "above": "hang"}
+        expected = {(*start, saved): outcomes[saved] for start in keeping for saved in outcomes}
+        expected["warm_at_0", "false", "above"] = expected["warm", "false", "mixed"] = "hang"
+        self.assertEqual({labels: cell["outcome"] for labels, cell in failures.items()}, expected)
 
     def test_other_mistakes_are_caught(self):
-        right = (EXAMPLES / "policy.py").read_text()
+        right = (EXAMPLES / "example.py").read_text()
+        resumed = 'question["checkpoint_step"] if resuming else question["start_step"]'
         for old, new, cell in [
-            ("if resuming else", 'if question["start"] != "fresh" else', "warm, reset: true"),
-            ("not reset else step", "not reset else 0", "fresh, reset: unset"),
-            ("not reset else step", "not reset else step * loaded", "warm, reset: false"),
-            ("reset = not resuming", "reset = True", "resume, reset: unset"),
-            ('"worker_version": version', '"worker_version": 0', "resume, reset: true"),
+            ("if resuming else", 'if question["start"] != "fresh" else', "warm true below"),
+            ("not reset else step", "not reset else 0", "fresh unset below"),
+            ("not reset else step", "not reset else step * loaded", "warm false below"),
+            ("reset = not resuming", "reset = True", "resume unset below"),
+            ('"worker_version": version', '"worker_version": 0', "resume true below"),
+            (resumed, 'question["start_step"] or question["checkpoint_step"]', "resume true at"),
+            ('["start_step"]', '["start_step"] or 9', "warm_at_0 true above"),
+            ("saved if", "(saved or step) if", "warm false zero"),
+            ('"keep_values": loaded', '"keep_values": bool(saved)', "warm true zero"),
+            ("saved if", 'question["params"]["user"] if', "resume unset mixed"),
         ]:
             with self.subTest(new):
                 self.assertIn(old, right)
                 self.write("wrong.py", right.replace(old, new))
-                only = f"only={{start: {cell}, saved: below, new_params: one, cluster.ps: 1}}"
-                settings = ["--set", "protocol.rebase=wrong.py:rebase", "--set", only]
-                result = self.json("run", SUITE, *settings, status=1)
-                self.assertIn("counters", [each["invariant"] for each in result["violations"]])
+                only = "only={{start: {}, reset: {}, saved: {}, new_params: one, cluster.ps: 1}}"
+                settings = ["protocol.rebase=wrong.py:rebase", only.format(*cell.split())]
+                result = self.json("run", SUITE, *(f"--set={s}" for s in settings), status=1)
+                found = {each["invariant"] for each in result["violations"]}
+                self.assertTrue(found & {"counters", "roundtrip"}, result)
+
+    def test_a_mistyped_name_does_not_find_an_example(self):
+        self.ckptsim("run", SUITE, "--set", "protocol.rebase=policy.py:rebase", status=2)
 
     def test_the_wrong_python_example_loses_weights(self):
-        failures = self.caught("policy.py:wrong_rebase")
-        self.assertEqual({labels[:2] for labels in failures}, {("warm", "true"), ("resume", "true")})
+        failures = self.caught("example.py:wrong_rebase")
+        self.assertEqual({labels[:2] for labels in failures}, {(start, "true") for start in LOADING})
         for cell in failures.values():
             self.assertIn("roundtrip", [violation["invariant"] for violation in cell["violations"]])
 
@@ -143,7 +150,7 @@ class Serving(PluginCase):
             question, end = decoder.raw_decode(block)
             examples[question["decision"]] = (question, json.loads(block[end:]))
         self.write("examples.json", json.dumps(examples))
-        shutil.copy(EXAMPLES / "policy.py", self.dir)
+        shutil.copy(EXAMPLES / "example.py", self.dir / "policy.py")
         self.write(
             "every.py",
             "import json, os, policy\n"

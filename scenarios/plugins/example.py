@@ -1,6 +1,6 @@
 """Version-reset logic in Python. docs/plugins.md describes the question and the answer.
 
-ckptsim run version-reset.yaml --set protocol.rebase=policy.py:rebase
+ckptsim run version-reset.yaml --set protocol.rebase=example.py:rebase
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
 /*
  * Version-reset logic as a shared library. With -DWRONG it has a bug for the suite to catch.
  *
- *     cc -shared -fPIC $(pkg-config --cflags ckptsim) -o policy.so policy.c
- *     ckptsim run version-reset.yaml --set protocol.rebase=./policy.so
+ *     cc -shared -fPIC $(pkg-config --cflags ckptsim) -o example.so example.c
+ *     ckptsim run version-reset.yaml --set protocol.rebase=./example.so
  */
 #include <ckptsim_plugin.h>
 
