@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "e2e"))
 from harness import BUILD, CKPTSIM, ROOT
 
 TIMEOUT_SECONDS = 600
+TIMES = BUILD / "test-times.json"  # what each part took when it last passed
 PARTS = {}  # name -> function; workers inherit it by fork, since tests cannot be pickled
 
 
@@ -96,7 +97,6 @@ def flatten(suite):
 
 
 def find_parts():
-    """Yields the cheapest kinds first, which is what --fail-fast wants."""
     for engine in ("uring", "pread"):
         for path in sorted(ROOT.glob("scenarios/**/*.yaml")):
             name = path.relative_to(ROOT / "scenarios")
@@ -122,16 +122,29 @@ def run_part(name):
     return name, tally
 
 
+def read_times():
+    try:
+        return json.loads(TIMES.read_text())
+    except (FileNotFoundError, json.JSONDecodeError):
+        return {}
+
+
 def run_parts(jobs, fail_fast):
+    """The slowest go first, so that no core idles at the end; the cheapest, to fail fast."""
+    times = read_times()
+    names = sorted(PARTS, key=lambda name: times.get(name, 1), reverse=not fail_fast)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"))
     try:
-        for future in as_completed([pool.submit(run_part, name) for name in PARTS]):
+        for future in as_completed([pool.submit(run_part, name) for name in names]):
             name, tally = future.result()
+            if not tally.failed:
+                times[name] = round(tally.seconds, 3)
             yield name, tally
             if tally.failed and fail_fast:
                 return
     finally:
         pool.shutdown(cancel_futures=True)
+        TIMES.write_text(json.dumps(times, indent=0))
 
 
 def main():
