@@ -49,8 +49,29 @@ static yaml_mark_t mark_at_offset(const char *text, size_t offset)
     return mark;
 }
 
-static const char *hint_for(const char *problem)
+static bool line_has(const char *text, size_t line, const char *part)
 {
+    for (; line > 0 && *text; text++)
+        line -= *text == '\n';
+    return memmem(text, strcspn(text, "\n"), part, strlen(part)) != NULL;
+}
+
+/* What libyaml trips over is often the line after the one that is wrong. */
+static bool is_near(const struct reader *reader, const char *part)
+{
+    size_t line = reader->parser.problem_mark.line;
+    return line_has(reader->text, line, part) || (line && line_has(reader->text, line - 1, part));
+}
+
+static const char *hint_for(const struct reader *reader)
+{
+    const char *problem = reader->parser.problem;
+    if (is_near(reader, "```"))
+        return "; remove the Markdown fence";
+    if (is_near(reader, "\u00a0"))
+        return "; this line or the one before holds a no-break space, so retype its spaces";
+    if (is_near(reader, "// "))
+        return "; a comment starts with #, not //";
     if (strstr(problem, "cannot start any token") || strstr(problem, "tab character"))
         return "; indent with spaces, not tabs, and quote text that starts with @, % or `";
     if (strstr(problem, "did not find expected") || strstr(problem, "are not allowed"))
@@ -70,8 +91,8 @@ static int syntax_error(const struct reader *reader)
     struct place place = place_of(reader, parser->problem_mark);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line && place.line)
         return fail_at(reader->error, place, "%s, %s that starts on line %zu%s", parser->problem,
-                       parser->context, parser->context_mark.line + 1, hint_for(parser->problem));
-    return fail_at(reader->error, place, "%s%s", parser->problem, hint_for(parser->problem));
+                       parser->context, parser->context_mark.line + 1, hint_for(reader));
+    return fail_at(reader->error, place, "%s%s", parser->problem, hint_for(reader));
 }
 
 static int advance(struct reader *reader)

@@ -1,5 +1,7 @@
 #include "sim/scenario/matrix.h"
 
+#include <strings.h>
+
 #include "runtime/base/buffer.h"
 #include "sim/scenario/keys.h"
 #include "sim/scenario/layers.h"
@@ -128,6 +130,19 @@ static void narrow_to_setting(const struct matrix *matrix, struct axis *axis)
     node_replace(set, node_new(NODE_NULL));
 }
 
+static bool every_launch_sets(const struct node *scenario, const char *path)
+{
+    const struct node *launches = node_get(scenario, "launches");
+    if (!node_is(launches, NODE_LIST))
+        return false;
+    VEC_EACH (launch, &launches->children) {
+        const struct node *own = node_find(*launch, path);
+        if (!node_is(own, NODE_TEXT) && !node_is(own, NODE_LIST))
+            return false;
+    }
+    return launches->children.count > 0;
+}
+
 static int read_axis(struct matrix *matrix, struct node *values)
 {
     if (values->children.count == 0 || values->children.count > MAX_CELLS)
@@ -135,6 +150,13 @@ static int read_axis(struct matrix *matrix, struct node *values)
                        "the axis %s takes a list of 1 to %d values, or a mapping from label to "
                        "settings",
                        values->key, MAX_CELLS);
+    /* A preset's name in a launch replaces only the base, and leaves the other keys in force. */
+    if (values->kind == NODE_LIST && strcasecmp(values->key, "protocol") != 0 &&
+        every_launch_sets(matrix->base, values->key))
+        return fail_at(matrix->error, values->key_place,
+                       "every launch sets %s itself, so the cells would be alike; vary "
+                       "launches.N.%s",
+                       values->key, values->key);
     struct axis *axis = VEC_ADD(&matrix->axes);
     axis->values = values;
     VEC_EACH (value, &values->children)

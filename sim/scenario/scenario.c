@@ -66,13 +66,23 @@ static int check_level(const struct section *level, const struct section *other,
         if (node->kind == NODE_MAP && !section_key(level, key) && section_key(other, key))
             return fail_at(error, (*entry)->key_place, "'%s' belongs %s", key, hint);
     }
-    return check_keys(level, node, error);
+    return 0;
+}
+
+static int check_top_level(const struct node *document, struct error *error)
+{
+    const struct section *top = &scenario_section;
+    if (check_level(top, &launch_section, "in an entry of 'launches'", document, error) < 0 ||
+        check_level(top, &expect_section, "under 'expect'", document, error) < 0)
+        return -1;
+    return check_keys(top, document, error);
 }
 
 static int bind_launch(struct binder *binder, const struct node *document, const struct node *node)
 {
     if (check_level(&launch_section, &scenario_section, "at the top of the scenario", node,
-                    binder->error) < 0)
+                    binder->error) < 0 ||
+        check_keys(&launch_section, node, binder->error) < 0)
         return -1;
     struct node *flat = launch_flatten(document, node, binder->error);
     if (!flat)
@@ -87,8 +97,7 @@ static int bind_scenario(struct binder *binder, const struct node *document)
 {
     struct scenario *scenario = binder->scenario;
     const struct node nothing = {NODE_MAP, document->place, (char *)""};
-    if (check_level(&scenario_section, &launch_section, "in an entry of 'launches'", document,
-                    binder->error) < 0 ||
+    if (check_top_level(document, binder->error) < 0 ||
         bind_rows(binder, &header_section, document, scenario) < 0)
         return -1;
     if (!scenario->description)
@@ -171,8 +180,7 @@ int scenario_from_document(const struct node *document, const char *path,
     if (status == 0)
         status = check_version(copy, error);
     if (status == 0)
-        status = check_level(&scenario_section, &launch_section, "in an entry of 'launches'", copy,
-                             error);
+        status = check_top_level(copy, error);
     size_t count_before = out->count;
     if (status == 0)
         status = matrix_expand(copy, add_scenario, &(struct reading){path, out}, error);

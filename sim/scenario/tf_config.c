@@ -11,6 +11,22 @@ static const char *skip_word(const char *text, const char *word)
     return strncmp(text, word, strlen(word)) == 0 ? text + strlen(word) : text;
 }
 
+/* The line of a launch script that sets TF_CONFIG, else the text; NULL if several do. */
+static const char *find_assignment(const char *text)
+{
+    const char *found = NULL;
+    for (const char *line = text; *line;
+         line += strcspn(line, "\n"), line += strspn(line, BLANKS)) {
+        const char *name = skip_word(line, "export ");
+        if (strncmp(name + strspn(name, BLANKS), "TF_CONFIG=", strlen("TF_CONFIG=")) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = line;
+    }
+    return found ? found : text;
+}
+
 /* Past a byte order mark and `export TF_CONFIG=`, where the text has them. */
 static const char *skip_assignment(const char *text)
 {
@@ -50,7 +66,12 @@ static void place_all(struct node *node, struct place place)
 /* JSON is YAML, and so is the Python dict that people paste in its place. */
 static struct node *parse_text(const char *text, const char *name, struct error *error)
 {
-    const char *start = skip_assignment(text);
+    const char *assignment = find_assignment(text);
+    if (!assignment) {
+        error_format(error, "%s sets TF_CONFIG more than once; keep any one task's", name);
+        return NULL;
+    }
+    const char *start = skip_assignment(assignment);
     if (*start != '\'' && *start != '"') {
         /* Blank lines stay, so that an error has the file's line number. */
         const char *json = text + strspn(text, " \r\n") == start ? text : start;

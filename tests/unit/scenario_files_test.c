@@ -71,6 +71,9 @@ TEST(scenario_files, what_cannot_be_read_is_named)
         {"train:\n\tsteps: 3", "t.yaml:2:1: found character"},
         {"train:\n\tsteps: 3", "not tabs"},
         {"description: a: b", "quote text"},
+        {"```yaml\nseed: 1\n```", "Markdown fence"},
+        {"description:\u00a0a\nseed: 1", "no-break space"},
+        {"// a note\nseed: 1", "starts with #"},
         {"train:\n\xc2\xa0\xc2\xa0steps: 3", "no-break space"},
         {"train: {steps:\xc2\xa0"
          "3}",

@@ -26,6 +26,7 @@ TEST(tf_config, every_way_to_paste_it_gives_the_same_cluster)
         "tf_config: >\n  '" WITH_EVALUATOR "'",
         "tf_config: |\n  TF_CONFIG=" WITH_EVALUATOR,
         "tf_config: |\n  export TF_CONFIG='" WITH_EVALUATOR "'; python train.py",
+        "tf_config: |\n  #!/bin/sh\n  cd job\n  export TF_CONFIG='" WITH_EVALUATOR "'\n  train",
         ("tf_config: |\n  TF_CONFIG=\"{\\\"cluster\\\":{\\\"chief\\\":[\\\"c:1\\\"],\\\n"
          "  'ps':['p0:1','p1:1'],'worker':['w0:1'],'evaluator':['e:1']}}\""),
         ("tf_config: {environment: cloud, cluster: {chief: ['grpc://c:1'], ps: {1: 'p1:1', 0: p0},"
@@ -36,6 +37,8 @@ TEST(tf_config, every_way_to_paste_it_gives_the_same_cluster)
         EXPECT_TEXT(placement(launch), ALL_HOSTS);
         EXPECT_INT(launch->notes.count, 0);
     }
+    EXPECT_CONTAINS(REFUSAL("tf_config: |\n  TF_CONFIG='{}' a &\n  TF_CONFIG='{}' b"),
+                    "more than once");
 }
 
 TEST(tf_config, a_file_holds_json_or_a_shell_assignment)
