@@ -67,14 +67,6 @@ static bool may_be_constant(const char *path)
            strstr(name, "scaler");
 }
 
-static bool has_problem(const struct found_checkpoint *checkpoint, const char *path)
-{
-    VEC_EACH (problem, &checkpoint->problems)
-        if (strcmp(problem->file, path) == 0)
-            return true;
-    return false;
-}
-
 static void compare_with_earlier(struct survey *survey, struct found_checkpoint *checkpoint,
                                  const struct saved_file *file, const saved_files *earlier,
                                  change_rule *must_change)
@@ -106,7 +98,8 @@ void find_stale_copies(struct survey *survey, change_rule *must_change)
         VEC_EACH (path, &checkpoint->files) {
             struct saved_file file = {*path, .checkpoint = checkpoint};
             if (checkpoint->step == NO_STEP || may_be_constant(*path) ||
-                has_problem(checkpoint, *path) || sample(&survey->folder, *path, &file.sampled) < 0)
+                checkpoint_has_problem(checkpoint, *path) ||
+                sample(&survey->folder, *path, &file.sampled) < 0)
                 continue;
             file.role = role_in_checkpoint(*path);
             compare_with_earlier(survey, checkpoint, &file, &seen, must_change);

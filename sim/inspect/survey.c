@@ -223,6 +223,14 @@ void survey_free(struct survey *survey)
     *survey = (struct survey){0};
 }
 
+bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const char *path)
+{
+    VEC_EACH (problem, &checkpoint->problems)
+        if (strcmp(problem->file, path) == 0)
+            return true;
+    return false;
+}
+
 bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint)
 {
     VEC_EACH (problem, &checkpoint->problems)

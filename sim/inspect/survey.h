@@ -82,6 +82,7 @@ int count_elements(const int64_t *sizes, size_t rank, uint64_t *count);
 char *shape_text(const dimensions *shape);
 
 struct found_checkpoint checkpoint_named(const char *name, int64_t step);
+bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const char *path);
 void checkpoint_free(struct found_checkpoint *checkpoint);
 /* False if its only problems are files that could not be checked. */
 bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint);

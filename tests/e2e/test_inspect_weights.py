@@ -91,11 +91,22 @@ class HuggingFace(InspectCase):
             ("optimizer.pt", lambda path: flip(path, 200), "corrupt"),
             ("scheduler.pt", remove, "missing"),
             ("rng_state.pth", empty, "truncated"),
+            ("config.json", empty, "truncated"),
+            ("generation_config.json", zero, "corrupt"),
         ]:
             with self.subTest(name=name, kind=kind):
                 folder = self.copy("huggingface")
                 harm(folder / "checkpoint-4" / name)
                 self.expect(folder, {2: [], 4: [kind]}, 4, 2)
+
+    def test_every_rank_has_its_generator(self):
+        for ranks, problems in [("012", []), ("02", ["missing"]), ("01", ["missing"])]:
+            folder = self.copy("huggingface")
+            for name, present in [("checkpoint-2", "012"), ("checkpoint-4", ranks)]:
+                for rank in present:
+                    shutil.copy(folder / name / "rng_state.pth", folder / name / f"rng_state_{rank}.pth")
+                remove(folder / name / "rng_state.pth")
+            self.expect(folder, {2: [], 4: problems}, 4, 2 if problems else 4)
 
     def test_an_empty_newest_folder(self):
         folder = self.copy("huggingface")
@@ -152,6 +163,36 @@ class Torch(InspectCase):
         folder = self.copy("torch/steps")
         shutil.copy(FIXTURES / "torch/kinds/module.pt", folder / "optimizer-10.pt")
         self.expect(folder, {10: [], 20: ["missing"]}, 20, 10)
+
+    def test_a_file_that_only_its_namesakes_identify(self):
+        for harm, kind in [(empty, "truncated"), (zero, "corrupt")]:
+            folder = self.copy("torch/steps")
+            for path in list(folder.iterdir()):
+                path.rename(path.with_suffix(".tar"))
+            harm(folder / "step-20.tar")
+            self.expect(folder, {10: [], 20: [kind]}, 20, 10)
+
+    def test_a_link_to_nothing(self):
+        folder = self.copy("torch/steps")
+        (folder / "latest").symlink_to("step-30.pt")
+        self.expect(folder, {10: [], 20: []}, 20, 20, own=["dangling"])
+
+    def test_the_files_beside_the_weights(self):
+        for name, harm, problems, warnings in [
+            ("counters.json", halve, ["truncated"], []),
+            ("sampler.pkl", empty, ["truncated"], []),
+            ("sampler.pkl", remove, [], ["missing"]),
+            ("lines.json", os.utime, [], []),
+        ]:
+            folder = self.copy("torch/steps")
+            for step in (10, 20):
+                self.write(f"copy/step-{step}/counters.json", json.dumps({"step": step}))
+                self.write(f"copy/step-{step}/sampler.pkl", "anything")
+                self.write(f"copy/step-{step}/lines.json", "{}\n{}\n")
+                (folder / f"step-{step}.pt").rename(folder / f"step-{step}/model.pt")
+            harm(folder / "step-20" / name)
+            report = self.expect(folder, {10: [], 20: problems}, 20, 10 if problems else 20)
+            self.assertEqual(kinds(report["warnings"]), warnings)
 
     def test_what_cannot_be_checked_is_not_called_intact(self):
         self.expect(FIXTURES / "torch/kinds/legacy.pt", {None: ["unreadable"]}, None, None)

@@ -1,13 +1,16 @@
 /* The output folder of Hugging Face's Trainer: checkpoint-N folders, and perhaps a final model. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "sim/inspect/copies.h"
 #include "sim/inspect/format.h"
 #include "sim/inspect/source.h"
 #include "sim/inspect/torch/archive.h"
+#include "sim/inspect/weights/companions.h"
 #include "sim/inspect/weights/files.h"
 
 #define STATE_FILE "trainer_state.json"
+#define RANK_FILE "rng_state_"
 
 enum part { PART_MODEL, PART_OPTIMIZER, PART_SCHEDULER, PART_GENERATOR, PART_SETTINGS };
 
@@ -116,6 +119,59 @@ static void check_parts(struct survey *survey, struct found_checkpoint *checkpoi
     }
 }
 
+/* A resume reads the model's settings if they are there. */
+static void check_settings(struct folder *folder, struct found_checkpoint *checkpoint)
+{
+    static const char *const names[] = {"config.json", "adapter_config.json"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char *path = path_join(checkpoint->name, names[i]);
+        struct error error;
+        json_t *settings = NULL;
+        if (folder_has(folder, path))
+            problem_from(&checkpoint->problems, source_load_json(folder, path, &settings, &error),
+                         path, NO_SHARD, &error);
+        json_decref(settings);
+        free(path);
+    }
+}
+
+/* The processes of a distributed job each save a generator. Gives the highest rank, plus one. */
+static int64_t count_ranks(struct folder *folder, const char *name)
+{
+    strings paths = {0};
+    int64_t count = 0;
+    folder_gather(folder, name, &paths, NULL);
+    VEC_EACH (path, &paths) {
+        const char *at = path_last_name(*path);
+        if (!starts_with(at, RANK_FILE))
+            continue;
+        at += strlen(RANK_FILE);
+        int64_t rank = take_number(&at);
+        count = strcmp(at, ".pth") == 0 && rank >= count ? rank + 1 : count;
+    }
+    strings_free(&paths);
+    return count;
+}
+
+/* A rank that finds no generator goes on without a word. */
+static void check_ranks(struct survey *survey)
+{
+    int64_t before = 0;
+    VEC_EACH (checkpoint, &survey->checkpoints) {
+        int64_t own = count_ranks(&survey->folder, checkpoint->name);
+        bool present = true;
+        for (int64_t rank = 0; own && present && rank < MAX(own, before); rank++) {
+            char *path = xasprintf("%s/" RANK_FILE "%" PRId64 ".pth", checkpoint->name, rank);
+            if (!(present = folder_has(&survey->folder, path)))
+                problem_add(&checkpoint->problems, FOUND_MISSING, path, NO_SHARD,
+                            "is missing, so that rank resumes with other random numbers%s",
+                            rank < own ? "" : ", unless the job now has fewer processes");
+            free(path);
+        }
+        before = own;
+    }
+}
+
 static void examine_checkpoint(struct survey *survey, const char *name, unsigned usual_parts)
 {
     struct found_checkpoint checkpoint = checkpoint_named(name, step_of(&survey->folder, name));
@@ -124,6 +180,7 @@ static void examine_checkpoint(struct survey *survey, const char *name, unsigned
     weights_examine(survey, &paths, &checkpoint);
     check_parts(survey, &checkpoint, usual_parts);
     check_state(&survey->folder, &checkpoint);
+    check_settings(&survey->folder, &checkpoint);
     survey_add(survey, &checkpoint);
     strings_free(&paths);
 }
@@ -161,7 +218,10 @@ static void examine(struct survey *survey)
     examine_final_model(survey, &others);
     strings_free(&others);
     survey_sort(survey);
+    check_ranks(survey);
     find_stale_copies(survey, must_change);
+    check_companions(survey);
+    check_links(survey);
     const struct found_checkpoint *newest = survey_newest(survey);
     if (newest)
         survey_resumes(survey, newest->name, "it takes the highest number, whatever is in it");

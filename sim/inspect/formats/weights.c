@@ -2,6 +2,7 @@
  * the files whose names have the same step, a file called "best" or the like, or all the rest. */
 #include "sim/inspect/copies.h"
 #include "sim/inspect/format.h"
+#include "sim/inspect/weights/companions.h"
 #include "sim/inspect/weights/files.h"
 
 struct group {
@@ -52,7 +53,7 @@ static bool stands_alone(const char *name)
            strstr(name, "final");
 }
 
-static void add_file(groups *all, const char *name)
+static struct group *add_file(groups *all, const char *name)
 {
     char *unit = weights_unit(name);
     int64_t step = step_in_name(unit, NULL);
@@ -67,6 +68,7 @@ static void add_file(groups *all, const char *name)
     VEC_PUSH(&home->paths, xstrdup(name));
     VEC_PUSH(&home->roles, role_in_checkpoint(unit));
     free(unit);
+    return home;
 }
 
 static void add_folder(groups *all, struct folder *folder, const char *name)
@@ -125,6 +127,28 @@ static void examine_group(struct survey *survey, struct group *group)
     survey_add(survey, &checkpoint);
 }
 
+/* A file such as step-30.tar is known only by its first bytes, and a crash may have taken those. */
+static void add_namesakes(groups *all, struct folder *folder)
+{
+    VEC_EACH (name, &folder->names) {
+        if (step_in_name(*name, NULL) == NO_STEP || folder_is_folder(folder, *name) ||
+            weights_kind(folder, *name))
+            continue;
+        char *role = role_in_checkpoint(*name);
+        bool known = false;
+        VEC_EACH (group, all)
+            VEC_EACH (other, &group->roles)
+                known |= !group->is_folder && strcmp(*other, role) == 0;
+        free(role);
+        if (!known)
+            continue;
+        struct group *home = add_file(all, *name);
+        bool empty = !folder_file_size(folder, *name);
+        problem_add(&home->problems, empty ? FOUND_TRUNCATED : FOUND_CORRUPT, *name, NO_SHARD, "%s",
+                    empty ? "is empty" : "does not start as the files of other steps do");
+    }
+}
+
 static void examine(struct survey *survey)
 {
     struct folder *folder = &survey->folder;
@@ -137,6 +161,7 @@ static void examine(struct survey *survey)
         else if (weights_kind(folder, *name))
             add_file(&all, *name);
     }
+    add_namesakes(&all, folder);
     VEC_EACH (group, &all)
         names_sort_unique(&group->roles);
     VEC_EACH (group, &all)
@@ -152,6 +177,8 @@ static void examine(struct survey *survey)
 
     survey_sort(survey);
     find_stale_copies(survey, NULL);
+    check_companions(survey);
+    check_links(survey);
     const struct found_checkpoint *newest = survey_newest(survey);
     if (newest && newest->step != NO_STEP)
         survey_resumes(survey, newest->name, "if it takes the highest step");
