@@ -20,6 +20,7 @@ enum {
     CHUNK = 1 << 20,          /* bytes in one request */
     SMALL_PIECE = 64 << 10,   /* a shorter piece is cheaper to copy than to give its own request */
     LARGE_TRANSFER = 1 << 20, /* a shorter transfer gains nothing from O_DIRECT or a deep queue */
+    MOST_BOUNCED = 8,         /* chunks at once, so that a deep queue costs no memory */
 };
 
 struct chunk {
@@ -43,7 +44,8 @@ struct pump {
     bool direct; /* the descriptor has O_DIRECT now */
     struct chunk *chunks;
     size_t depth, started, retired;
-    char *bounce; /* `chunk_size` bytes for each chunk */
+    char *bounce; /* `buffers` of `chunk_size` bytes, used in turn */
+    size_t buffers, buffers_taken, buffers_returned;
     size_t chunk_size;
     int failure;
 };
@@ -81,48 +83,6 @@ static size_t bytes_in_place(const struct pump *pump, size_t most, char **memory
     return (uintptr_t)*memory % BLOCK || pump->next.offset % BLOCK ? 0 : size - size % BLOCK;
 }
 
-static char *bounce_buffer(struct pump *pump, const struct chunk *chunk)
-{
-    if (!pump->bounce && pump->chunk_size < CHUNK) {
-        pump->bounce = xmalloc(pump->depth * pump->chunk_size);
-    } else if (!pump->bounce) {
-        pump->bounce = pages_map(-1, pump->depth * CHUNK);
-        if (!pump->bounce)
-            die("cannot map I/O buffers: %s", strerror(errno));
-        (void)madvise(pump->bounce, pump->depth * CHUNK, MADV_HUGEPAGE); /* only a hint */
-    }
-    return pump->bounce + (chunk - pump->chunks) * pump->chunk_size;
-}
-
-static void free_bounce_buffers(struct pump *pump)
-{
-    if (pump->chunk_size < CHUNK)
-        free(pump->bounce);
-    else if (pump->bounce && munmap(pump->bounce, pump->depth * CHUNK) < 0)
-        die("cannot unmap I/O buffers: %s", strerror(errno));
-}
-
-static void start_chunk(struct pump *pump, int64_t end)
-{
-    struct chunk *chunk = &pump->chunks[pump->started++ % pump->depth];
-    size_t lead = pump->direct ? pump->next.offset % BLOCK : 0;
-    size_t run =
-        cursor_run(&pump->next, MIN(pump->chunk_size - lead, (size_t)(end - pump->next.offset)));
-    *chunk = (struct chunk){.offset = pump->next.offset - (int64_t)lead, .lead = lead};
-    chunk->size = chunk->wanted = bytes_in_place(pump, run, &chunk->memory);
-    if (chunk->wanted == 0) {
-        chunk->bounced = true;
-        chunk->memory = bounce_buffer(pump, chunk);
-        chunk->wanted = run;
-        chunk->size = pump->direct ? roundup(lead + run, BLOCK) : run;
-    }
-    if (!chunk->bounced && pump->next.transfer->pager)
-        pager_fault(pump->next.transfer->pager, chunk->memory, chunk->size);
-    bool fill = chunk->bounced && pump->kind == REQUEST_WRITE;
-    cursor_gather(&pump->next, fill ? chunk->memory : NULL, chunk->wanted);
-    submit(pump, chunk);
-}
-
 static void await_request(struct pump *pump)
 {
     struct chunk *chunk = (struct chunk *)queue_wait(pump->queue);
@@ -151,6 +111,51 @@ static void retire_chunk(struct pump *pump)
     if (!pump->failure)
         receiver_take(&pump->receiver, chunk->memory + chunk->lead, chunk->wanted,
                       chunk->bounced && pump->kind == REQUEST_READ);
+    pump->buffers_returned += chunk->bounced;
+}
+
+static char *bounce_buffer(struct pump *pump)
+{
+    while (pump->buffers_taken - pump->buffers_returned == pump->buffers)
+        retire_chunk(pump);
+    if (!pump->bounce && pump->chunk_size < CHUNK) {
+        pump->bounce = xmalloc(pump->buffers * pump->chunk_size);
+    } else if (!pump->bounce) {
+        pump->bounce = pages_map(-1, pump->buffers * CHUNK);
+        if (!pump->bounce)
+            die("cannot map I/O buffers: %s", strerror(errno));
+        (void)madvise(pump->bounce, pump->buffers * CHUNK, MADV_HUGEPAGE); /* only a hint */
+    }
+    return pump->bounce + pump->buffers_taken++ % pump->buffers * pump->chunk_size;
+}
+
+static void free_bounce_buffers(struct pump *pump)
+{
+    if (pump->chunk_size < CHUNK)
+        free(pump->bounce);
+    else if (pump->bounce && munmap(pump->bounce, pump->buffers * CHUNK) < 0)
+        die("cannot unmap I/O buffers: %s", strerror(errno));
+}
+
+static void start_chunk(struct pump *pump, int64_t end)
+{
+    struct chunk *chunk = &pump->chunks[pump->started++ % pump->depth];
+    size_t lead = pump->direct ? pump->next.offset % BLOCK : 0;
+    size_t run =
+        cursor_run(&pump->next, MIN(pump->chunk_size - lead, (size_t)(end - pump->next.offset)));
+    *chunk = (struct chunk){.offset = pump->next.offset - (int64_t)lead, .lead = lead};
+    chunk->size = chunk->wanted = bytes_in_place(pump, run, &chunk->memory);
+    if (chunk->wanted == 0) {
+        chunk->bounced = true;
+        chunk->memory = bounce_buffer(pump);
+        chunk->wanted = run;
+        chunk->size = pump->direct ? roundup(lead + run, BLOCK) : run;
+    }
+    if (!chunk->bounced && pump->next.transfer->pager)
+        pager_fault(pump->next.transfer->pager, chunk->memory, chunk->size);
+    bool fill = chunk->bounced && pump->kind == REQUEST_WRITE;
+    cursor_gather(&pump->next, fill ? chunk->memory : NULL, chunk->wanted);
+    submit(pump, chunk);
 }
 
 static void move_up_to(struct pump *pump, int64_t end)
@@ -208,6 +213,7 @@ int pump_transfer(struct queue *queue, const struct pump_settings *settings, enu
     if (depth < 0)
         return depth;
     pump.depth = depth;
+    pump.buffers = MIN(depth, MOST_BOUNCED);
     pump.chunk_size = large ? CHUNK : end - pump.next.offset;
     pump.chunks = xcalloc(depth, sizeof *pump.chunks);
     if (large && !settings->buffered && !settings->request_limit && !is_in_memory(fd))

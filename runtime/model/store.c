@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "runtime/base/rng.h"
@@ -230,7 +231,7 @@ void progress_assign(struct progress *to, const struct progress *from, unsigned 
 static uint64_t home_bucket(const struct row_index *index, int64_t id)
 {
     uint64_t state = id;
-    return rng_next(&state) & (index->capacity - 1);
+    return (index->stride ? state / index->stride : rng_next(&state)) & (index->capacity - 1);
 }
 
 static uint64_t next_bucket(const struct row_index *index, uint64_t at)
@@ -238,22 +239,28 @@ static uint64_t next_bucket(const struct row_index *index, uint64_t at)
     return (at + 1) & (index->capacity - 1);
 }
 
-static void grow_index(struct tensor *tensor)
+/* A table that is filling up needs no hash: its index is then smaller, and is built in order. */
+static void grow_index(struct store *store, int param)
 {
+    struct tensor *tensor = &store->tensors[param];
     int64_t capacity = 64;
     while (2 * tensor->rows >= capacity)
         capacity *= 2;
+    int64_t stride = tensor->owner == EVERY_SHARD ? store->partition.shards : 1;
+    int64_t ids = store->model->params.items[param].shape[0] / stride + 1;
     drop_index(tensor);
-    tensor->index = (struct row_index){xcalloc(capacity, sizeof(uint32_t)), capacity, 0};
-    pages_fault_all(tensor->index.buckets, capacity * sizeof(uint32_t));
+    tensor->index = (struct row_index){xcalloc(capacity, sizeof(uint32_t)), capacity,
+                                       .stride = ids <= capacity ? stride : 0};
+    pages_fault_all(tensor->index.buckets, MIN(ids, capacity) * sizeof(uint32_t));
 }
 
-static void update_index(struct tensor *tensor)
+static void update_index(struct store *store, int param)
 {
     enum { LOOK_AHEAD = 16 }; /* in a large table, nearly every bucket misses the cache */
+    struct tensor *tensor = &store->tensors[param];
     struct row_index *index = &tensor->index;
     if (2 * tensor->rows >= index->capacity)
-        grow_index(tensor);
+        grow_index(store, param);
     for (; index->rows < tensor->rows; index->rows++) {
         const int64_t *id = &tensor->ids[index->rows];
         if (index->rows + LOOK_AHEAD < tensor->rows)
@@ -269,7 +276,7 @@ int64_t store_find_row(struct store *store, int param, int64_t id)
 {
     struct tensor *tensor = &store->tensors[param];
     const struct row_index *index = &tensor->index;
-    update_index(tensor);
+    update_index(store, param);
     uint64_t at = home_bucket(index, id);
     while (index->buckets[at] && tensor->ids[index->buckets[at] - 1] != id)
         at = next_bucket(index, at);

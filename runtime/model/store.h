@@ -21,6 +21,7 @@ enum state_item {
 struct row_index {
     uint32_t *buckets; /* row + 1, or 0 for none */
     int64_t capacity, rows;
+    int64_t stride; /* once every id can have a bucket to itself, that is id / stride; before, 0 */
 };
 
 /* The arrays have room for every row that the parameter can have; untouched pages cost nothing. */

@@ -7,41 +7,52 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/io/queue.h"
 #include "sim/bench/benchmarks.h"
 #include "sim/bench/machine.h"
 #include "sim/plot/scripts.h"
 #include "sim/util/program.h"
 
-/* Gives the seconds that it took. */
-static double fault_in(char *memory, size_t size)
+/* Maps new memory, writes to every page, and adds the time of that to `seconds` if it is not NULL.
+ */
+static char *fault_in(size_t size, bool shared, bool huge, samples *seconds, struct error *error)
 {
+    int fd = shared ? memfd_create("ckptsim-bench", MFD_CLOEXEC) : -1;
+    char *memory = shared && (fd < 0 || ftruncate(fd, size) < 0) ? NULL : pages_map(fd, size);
+    if (!memory)
+        error_format(error, "cannot map memory to copy: %s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    if (!memory)
+        return NULL;
     int64_t start = monotonic_ns();
-    pages_fault_all(memory, size);
+    if (huge)
+        pages_fault_all(memory, size);
     for (size_t at = 0; at < size; at += 4096)
         ((volatile char *)memory)[at] = 1;
-    return to_seconds(monotonic_ns() - start);
+    if (seconds)
+        VEC_PUSH(seconds, to_seconds(monotonic_ns() - start));
+    return memory;
 }
 
 int measure_memory(struct bench_result *result, struct error *error)
 {
     size_t size = result->settings.size;
-    int fd = memfd_create("ckptsim-bench", MFD_CLOEXEC);
-    char *from = fd < 0 || ftruncate(fd, size) < 0 ? NULL : pages_map(fd, size);
-    char *to = from ? pages_map(-1, size) : NULL;
+    char *plain = fault_in(size, true, false, &result->samples[METRIC_PLAIN_FAULT], error);
+    if (!plain)
+        return -1;
+    munmap(plain, size);
+    char *from = fault_in(size, true, true, &result->samples[METRIC_FAULT], error);
+    if (!from)
+        return -1;
+    char *to = fault_in(size, false, true, NULL, error);
     if (to) {
-        VEC_PUSH(&result->samples[METRIC_FAULT], fault_in(from, size));
-        fault_in(to, size);
         int64_t start = monotonic_ns();
         memcpy(to, from, size);
         VEC_PUSH(&result->samples[METRIC_MEMCPY], to_seconds(monotonic_ns() - start));
         munmap(to, size);
-    } else {
-        error_format(error, "cannot map memory to copy: %s", strerror(errno));
     }
-    if (from)
-        munmap(from, size);
-    if (fd >= 0)
-        close(fd);
+    munmap(from, size);
     return to ? 0 : -1;
 }
 
@@ -57,39 +68,64 @@ static int run_for_json(const char *const *argv, const char *folder, json_t **re
     return result == 0 && !*report ? fail(error, "%s printed no JSON", argv[0]) : result;
 }
 
-/* `direction` is "read" or "write". */
-static int run_fio(const char *folder, const char *direction, int64_t size, samples *seconds,
+/* A disk takes a request from a huge page in one piece, which can make fio twice as fast. */
+static const struct fio_job {
+    enum metric metric;
+    const char *direction;
+    bool huge_pages;
+} fio_jobs[] = {{METRIC_FIO_WRITE, "write", false},
+                {METRIC_FIO_READ, "read", false},
+                {METRIC_HUGE_FIO_WRITE, "write", true},
+                {METRIC_HUGE_FIO_READ, "read", true}};
+
+static int run_fio(const char *folder, const struct fio_job *job, struct bench_result *result,
                    struct error *error)
 {
+    int64_t size = result->settings.size;
     char bytes[32];
-    snprintf(bytes, sizeof bytes, "%" PRId64, roundup(size, 1 << 20));
-    const char *const argv[] = {"fio",           "--output-format=json",
-                                "--name=floor",  "--filename=fio.data",
-                                "--bs=1M",       "--ioengine=io_uring",
-                                "--direct=1",    "--iodepth=16",
-                                "--end_fsync=1", "--size",
-                                bytes,           "--rw",
-                                direction,       NULL};
+    snprintf(bytes, sizeof bytes, "--size=%" PRId64, roundup(size, 1 << 20));
+    /* Where ckptsim has to do without something, so has fio. */
+    const char *engine = queue_probe_ring() < 0 ? "--ioengine=libaio" : "--ioengine=io_uring";
+    const char *direct = machine_refuses_direct(folder) ? "--direct=0" : "--direct=1";
+    /* fio's own huge pages must be reserved by root; those of glibc 2.35 need not. */
+    const char *const argv[] = {"env",
+                                "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
+                                "fio",
+                                "--output-format=json",
+                                "--name=floor",
+                                "--filename=fio.data",
+                                "--bs=1M",
+                                engine,
+                                direct,
+                                "--iodepth=16",
+                                "--end_fsync=1",
+                                bytes,
+                                "--rw",
+                                job->direction,
+                                job->huge_pages ? "--iomem_align=2m" : NULL,
+                                NULL};
     json_t *report;
-    int result = run_for_json(argv, folder, &report, error);
+    int outcome = run_for_json(job->huge_pages ? argv : argv + 2, folder, &report, error);
     double speed = 0;
-    if (result == 0 &&
-        (json_unpack(report, "{s:[{s:{s:F}}]}", "jobs", direction, "bw_bytes", &speed) < 0 ||
+    if (outcome == 0 &&
+        (json_unpack(report, "{s:[{s:{s:F}}]}", "jobs", job->direction, "bw_bytes", &speed) < 0 ||
          speed <= 0))
-        result = fail(error, "fio reported no speed");
-    if (result == 0)
-        VEC_PUSH(seconds, (double)size / speed);
+        outcome = fail(error, "fio reported no speed");
+    if (outcome == 0)
+        VEC_PUSH(&result->samples[job->metric], (double)size / speed);
     json_decref(report);
-    return result;
+    return outcome;
 }
 
 int measure_fio(const char *folder, struct bench_result *result, struct error *error)
 {
-    int64_t size = result->settings.size;
-    int outcome = run_fio(folder, "write", size, &result->samples[METRIC_FIO_WRITE], error);
-    if (outcome == 0)
-        outcome = run_fio(folder, "read", size, &result->samples[METRIC_FIO_READ], error);
-    return outcome < 0 ? outcome : machine_empty_folder(folder, error);
+    int outcome = 0;
+    for (size_t i = 0; i < COUNT_OF(fio_jobs) && outcome == 0; i++) {
+        outcome = run_fio(folder, &fio_jobs[i], result, error);
+        if (outcome == 0 && strcmp(fio_jobs[i].direction, "read") == 0)
+            outcome = machine_empty_folder(folder, error);
+    }
+    return outcome;
 }
 
 int measure_torch(const char *python, const char *folder, bool with_stall,

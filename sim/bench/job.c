@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "runtime/base/clock.h"
 #include "sim/bench/benchmarks.h"
@@ -141,11 +142,24 @@ static int run_job_in(const char *folder, enum job_kind kind, struct bench_resul
     return outcome;
 }
 
+/* What the roles that have ended fetched from a device. A cache, tmpfs or NFS adds nothing. */
+static double bytes_read_by_roles(void)
+{
+    struct rusage usage = {0};
+    (void)getrusage(RUSAGE_CHILDREN, &usage); /* it fails only for a bad argument */
+    return 512.0 * (double)usage.ru_inblock;
+}
+
 int measure_save_and_restore(const char *folder, struct bench_result *result, struct error *error)
 {
-    if (run_job_in(folder, JOB_SAVE, result, error) < 0 || machine_drop_cache(folder, error) < 0 ||
-        run_job_in(folder, JOB_RESTORE, result, error) < 0)
+    if (run_job_in(folder, JOB_SAVE, result, error) < 0 || machine_drop_cache(folder, error) < 0)
         return -1;
+    double before = bytes_read_by_roles();
+    if (run_job_in(folder, JOB_RESTORE, result, error) < 0)
+        return -1;
+    double bytes = bytes_read_by_roles() - before;
+    if (bytes > 0)
+        VEC_PUSH(&result->samples[METRIC_BYTES_READ], bytes);
     return machine_empty_folder(folder, error);
 }
 

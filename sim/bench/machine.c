@@ -9,14 +9,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runtime/base/allocator.h"
 #include "sim/util/fs.h"
 #include "sim/util/parse.h"
-
-#ifdef CKPTSIM_JEMALLOC
-#define ALLOCATOR "jemalloc"
-#else
-#define ALLOCATOR "libc malloc"
-#endif
 
 /* The value of the first "key: value" line of a file in /proc, or NULL. The caller frees it. */
 static char *proc_field(const char *path, const char *key)
@@ -51,16 +46,31 @@ static char *file_system_of(const char *folder)
     return xstrdup(type);
 }
 
+bool machine_refuses_direct(const char *folder)
+{
+    char *path = xasprintf("%s/probe", folder);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool refuses = fd >= 0 && fcntl(fd, F_SETFL, O_DIRECT) < 0;
+    if (fd >= 0) {
+        close(fd);
+        (void)unlink(path); /* if it stays, it goes with the folder */
+    }
+    free(path);
+    return refuses;
+}
+
 char *machine_describe(const char *folder)
 {
     struct utsname system = {0};
     (void)uname(&system); /* it fails only for a bad pointer */
     char *processor = proc_field("/proc/cpuinfo", "model name");
     char *file_system = file_system_of(folder);
-    char *text = xasprintf("%ld cores of %s, %s, Linux %.*s, %s, " ALLOCATOR,
-                           sysconf(_SC_NPROCESSORS_ONLN), processor ? processor : system.machine,
-                           format_size(sysconf(_SC_PHYS_PAGES) * getpagesize()).text,
-                           (int)strcspn(system.release, "-"), system.release, file_system);
+    char *text =
+        xasprintf("%ld cores of %s, %s, Linux %.*s, %s%s, %s", sysconf(_SC_NPROCESSORS_ONLN),
+                  processor ? processor : system.machine,
+                  format_size(sysconf(_SC_PHYS_PAGES) * getpagesize()).text,
+                  (int)strcspn(system.release, "-"), system.release, file_system,
+                  machine_refuses_direct(folder) ? " without O_DIRECT" : "", allocator_name());
     free(processor);
     free(file_system);
     return text;

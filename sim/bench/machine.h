@@ -1,9 +1,12 @@
 /* The machine under a benchmark: what it is, what room it has, and putting its caches to rest. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "runtime/base/error.h"
 
+/* `folder` must be the benchmark's own, here and below. */
+bool machine_refuses_direct(const char *folder);
 /* One line, with the file system that holds `folder`. The caller frees it. */
 char *machine_describe(const char *folder);
 

@@ -13,8 +13,13 @@ const struct metric_info metrics[METRIC_COUNT] = {
     [METRIC_FILL] = {"fill_s", "making the state", false, METRIC_FILL},
     [METRIC_MEMCPY] = {"memcpy_s", "one memcpy", false, METRIC_MEMCPY},
     [METRIC_FAULT] = {"fault_s", "faulting memory in", false, METRIC_FAULT},
+    [METRIC_PLAIN_FAULT] = {"plain_fault_s", "faulting it in by small pages", false,
+                            METRIC_PLAIN_FAULT},
     [METRIC_FIO_WRITE] = {"fio_write_s", "fio write", false, METRIC_FIO_WRITE},
     [METRIC_FIO_READ] = {"fio_read_s", "fio read", false, METRIC_FIO_READ},
+    [METRIC_HUGE_FIO_WRITE] = {"huge_fio_write_s", "fio write, from huge pages", false,
+                               METRIC_FIO_WRITE},
+    [METRIC_HUGE_FIO_READ] = {"huge_fio_read_s", "fio read, to huge pages", false, METRIC_FIO_READ},
     [METRIC_TORCH_SAVE] = {"torch_save_s", "torch.save", false, METRIC_FIO_WRITE},
     [METRIC_TORCH_RESTORE] = {"torch_restore_s", "torch.load", false, METRIC_FIO_READ},
     [METRIC_DCP_SAVE] = {"dcp_save_s", "PyTorch DCP save", false, METRIC_FIO_WRITE},
@@ -30,6 +35,8 @@ const struct metric_info metrics[METRIC_COUNT] = {
     [METRIC_BACKGROUND_WORKER_MEMORY] = {"background_worker_bytes",
                                          "memory of all workers, background", false,
                                          METRIC_BACKGROUND_WORKER_MEMORY},
+    [METRIC_BYTES_READ] = {"restore_read_bytes", "read from the disk by the restore", false,
+                           METRIC_BYTES_READ},
 };
 
 void bench_results_free(bench_results *results)

@@ -150,6 +150,10 @@ static enum exit_status measure(const struct invocation *invocation, bench_resul
     if (outcome < 0)
         return complain(outcome == BENCH_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
                         error.text);
+    const struct bench_result *first = bench_results_find(baseline, results->items);
+    if (first && strcmp(first->machine, results->items->machine) != 0)
+        fprintf(stderr, "ckptsim: %s was measured on something else: %s\n", baseline_path,
+                first->machine);
     size_t slower = 0;
     VEC_EACH (result, results) {
         if (!invocation->json && result == results->items)

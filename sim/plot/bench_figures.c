@@ -14,6 +14,7 @@ static const struct contender {
 } contenders[] = {
     {"ckptsim", {METRIC_SAVE, METRIC_RESTORE}},
     {"fio", {METRIC_FIO_WRITE, METRIC_FIO_READ}},
+    {"fio, huge pages", {METRIC_HUGE_FIO_WRITE, METRIC_HUGE_FIO_READ}},
     {"safetensors", {METRIC_SAFETENSORS_SAVE, METRIC_SAFETENSORS_RESTORE}},
     {"PyTorch DCP", {METRIC_DCP_SAVE, METRIC_DCP_RESTORE}},
     {"torch.save", {METRIC_TORCH_SAVE, METRIC_TORCH_RESTORE}},

@@ -7,7 +7,7 @@ import subprocess
 import time
 import unittest
 
-from harness import CKPTSIM, ROOT, Case
+from harness import BUILD, CKPTSIM, ROOT, Case
 
 FIXTURE = ROOT / "tests/fixtures/bench-format-1.json"
 SMALL = ["--size", "4MiB", "--dir", "disk"]
@@ -54,12 +54,28 @@ class Bench(Case):
             options = ["shards", "--values", 2, *SMALL, "--baseline", "before.json"]
             self.assertEqual(self.json("bench", *options, status=status)["slower"], slower)
 
+    def test_a_table_needs_little_more_memory_than_its_rows(self):
+        options = ["--values", "20001,600001", "--queue-depth", 64, "--ps", 1, "--repeats", 1]
+        results = self.json_lines("bench", "rows", *options)
+        small, large = [result["ps_bytes"] - result["size"] for result in results]
+        self.assertLess(large - small, 24 * MIB)
+
+    def test_a_resharding_restore_reads_dense_state_once(self):
+        options = ["--values", 4, "--restore-ps", 3, "--size", "64MiB", "--repeats", 1]
+        result = self.json("bench", "shards", *options)
+        if "restore_read_bytes" not in result:
+            self.skipTest("this folder is not on a block device")
+        self.assertAlmostEqual(result["restore_read_bytes"] / result["size"], 1, delta=0.2)
+
     @unittest.skipUnless(shutil.which("fio"), "needs fio")
-    def test_fio_is_measured_in_the_same_run(self):
-        done = self.ckptsim("bench", *SMALL, "--fio", "--repeats", 1, status=None)
-        if "fio exited" in done.stderr:
-            self.skipTest("fio cannot use io_uring with O_DIRECT here")
-        self.assertRegex(done.stdout, r"save .* of fio's speed")
+    def test_fio_is_measured_in_the_same_run_whatever_is_refused(self):
+        for refused, said in [("O_DIRECT", "without O_DIRECT"), ("io_uring", "1 worker, pread")]:
+            command = [BUILD / "tests/bench/refusing", refused, CKPTSIM, "bench", *SMALL, "--fio"]
+            output = subprocess.check_output(
+                [*command, "--repeats", "1"], cwd=self.dir, text=True, stderr=subprocess.STDOUT
+            )
+            self.assertRegex(output, r"save .* of fio's speed")
+            self.assertIn(said, output)
 
     def test_ctrl_c_leaves_nothing(self):
         disk = self.dir / "disk"

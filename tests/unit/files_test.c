@@ -165,6 +165,29 @@ static void check_ends(struct files *files)
     free(data);
 }
 
+TEST(files, misaligned_memory_takes_turns_in_few_buffers)
+{
+    enum { SIZE = 20 * MIB };
+    uint64_t seed = 1;
+    uint64_t *source = aligned_alloc(4096, SIZE + 4096);
+    uint64_t *target = aligned_alloc(4096, SIZE + 4096);
+    REQUIRE(source && target);
+    for (size_t i = 0; i <= SIZE / sizeof *source; i++)
+        source[i] = rng_next(&seed);
+    struct files *files = create((struct io_options){.queue_depth = 64});
+    int handle = files->open(files, "data", FILE_CREATE);
+    EXPECT_INT(files_write_bytes(files, handle, source + 1, SIZE), 0);
+    EXPECT_INT(files->close(files, handle), 0);
+    handle = files->open(files, "data", FILE_READ);
+    EXPECT_INT(
+        files->read(files, handle, &(struct transfer){0, &(struct piece){target + 1, SIZE}, 1}), 0);
+    EXPECT_INT(files->close(files, handle), 0);
+    CU_ASSERT(memcmp(source + 1, target + 1, SIZE) == 0);
+    files_destroy(files);
+    free(source);
+    free(target);
+}
+
 TEST(files, the_end_of_a_file_is_reported)
 {
     on_both_engines(check_ends);

@@ -170,6 +170,26 @@ static void expect_restores(int shard, int shards, bool with_slots)
     manifest_free(&manifest);
 }
 
+TEST(shard, rows_are_found_at_every_size_of_a_table)
+{
+    set_up(500);
+    for (int shards = 1; shards <= 3; shards++) {
+        struct store *store = empty_store(shards - 1, shards);
+        const struct tensor *users = &store->tensors[USERS];
+        int64_t count = params[USERS].shape[0] / shards;
+        /* 7 and the count have no common factor, so this visits every id of the shard once. */
+        for (int64_t row = 0; row < count; row++) {
+            int64_t id = row * 7 % count * shards + shards - 1;
+            EXPECT_INT(store_find_row(store, USERS, id), -1);
+            EXPECT_INT(store_make_row(store, USERS, id), row);
+            EXPECT_INT(store_find_row(store, USERS, users->ids[row / 2]), row / 2);
+        }
+        /* Another shard's id shares a bucket with one of ours. */
+        EXPECT_INT(store_find_row(store, USERS, 0), shards == 1 ? 0 : -1);
+        store_destroy(store);
+    }
+}
+
 #define WHOLE "shard-0-of-1.safetensors"
 
 static int load_whole(bool verify)
