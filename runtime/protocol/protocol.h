@@ -121,6 +121,8 @@ enum update_order {
 /* When a ps sends dense values to a worker that has some. */
 enum pull_rule { PULL_ALWAYS, PULL_NEWER, PULL_DIFFERENT };
 
+enum short_writes { SHORT_WRITES_FINISH, SHORT_WRITES_IGNORE };
+
 struct protocol {
     char *name; /* of the preset that it is, or extends; for reports only */
     struct layout layout;
@@ -141,4 +143,10 @@ struct protocol {
     bool needs_shared_storage;
     bool lock;       /* the chief locks the folder against a second job */
     int64_t retries; /* of a save or a restore that met an I/O error */
+
+    /* What the layers below the roles promise. The environment stands in for those. */
+    enum short_writes short_writes;
+    bool revalidate;
+    int64_t resend_after; /* ns, or -1 */
+    bool deduplicate;
 };

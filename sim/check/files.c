@@ -42,9 +42,11 @@ static void move(struct ledger *ledger, const struct record *record, const char 
         free(file->path);
         file->path = moved;
     }
-    VEC_EACH (save, &ledger->saves)
-        if (strcmp((*save)->dir, record->path) == 0)
-            (*save)->dir = record->name;
+    VEC_EACH (save, &ledger->saves) {
+        const char *rest = below((*save)->dir, record->path);
+        if (rest)
+            (*save)->dir = *VEC_ADD(&ledger->moved_dirs) = path_join(record->name, *rest ? rest : ".");
+    }
     free(to);
 }
 

@@ -38,6 +38,8 @@ struct load {
     const struct save *save; /* the one that it read, or NULL if none fits */
 };
 
+typedef VEC(struct load) loads;
+
 /* Training from one start or rollback to the next. */
 struct session {
     const struct job *job;
@@ -57,6 +59,14 @@ struct disk_file {
 };
 typedef VEC(struct disk_file) disk_files;
 
+/* The fields of a ledger that each job has for itself, while a second one runs in the folder. */
+struct other_job {
+    int second_job;
+    struct session *session;
+    struct history *history, *launch_began;
+    loads loading;
+};
+
 struct ledger {
     const struct run *run;
     const struct job *job; /* the current launch's */
@@ -67,13 +77,15 @@ struct ledger {
     struct session *session;      /* the current launch's latest, or NULL */
     struct history *history;      /* the latest session's, of any launch */
     struct history *launch_began; /* the history that the current launch began, or NULL */
-    VEC(struct load) loading;     /* the chief's, so far */
+    loads loading;     /* the chief's, so far */
     struct load evaluating;
     const struct save *last_evaluated; /* in this launch */
     struct digest_map pulls; /* from ticket to its last PULLED, as an index into the run */
     const struct record *last_pulls[MAX_ROLES]; /* by role, in this session */
     const struct record *pull_before;           /* the latest pull's worker's, or NULL */
-    disk_files disk, found;
+    struct other_job other;
+ disk_files disk, found;
+ strings moved_dirs; /* what a save's `dir` points to once its folder has moved */
     bool hosts; /* some launch has local storage, so a path may start with a host */
 };
 

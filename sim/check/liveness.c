@@ -44,7 +44,7 @@ static void explain_waits(struct check *check, size_t first)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = first; i < check->index; i++) {
             const struct record *wait = record_at(check, i);
-            if (wait->kind != RECORD_WAITING || (wait->role < cluster->ps) != pass ||
+            if (wait->kind != RECORD_WAITING || wait->second_job || (wait->role < cluster->ps) != pass ||
                 shown++ >= MAX_WAITS_SHOWN)
                 continue;
             explain(check, "%s %s", role_name(cluster, wait->role).text, wait->text);
@@ -78,8 +78,9 @@ static const struct record *find_refusal(const struct check *check)
     const struct record *failure = NULL;
     for (size_t i = check->index; record_at(check, i)->kind != RECORD_LAUNCH; i--) {
         const struct record *record = record_at(check, i);
-        if (record->kind == EVENT_FAILED &&
-            role_kind(&check->ledger->job->cluster, record->role) != CKPTSIM_EVALUATOR)
+        if (record->second_job || (record->role != HARNESS && role_kind(&check->ledger->job->cluster, record->role) == CKPTSIM_EVALUATOR))
+            continue;
+        if (record->kind == EVENT_FAILED)
             failure = record;
         if (!failure)
             continue;
@@ -87,7 +88,7 @@ static const struct record *find_refusal(const struct check *check)
             return failure;
         bool outside_cause =
             record->kind == RECORD_FILE &&
-            (record->result == -EIO || record->result == -ENOSPC || record->result == -EWOULDBLOCK);
+            ((record->injected && record->result != -ENOENT) || record->result == -EWOULDBLOCK);
         if (outside_cause || record->kind == RECORD_KILLED ||
             (record->kind == RECORD_POINT && strcmp(record->name, "restore.done") == 0))
             break;

@@ -41,7 +41,7 @@ static void note_end(const struct ledger *ledger, struct verdict *verdict,
 {
     const struct session *session = NULL;
     VEC_EACH (each, &ledger->sessions)
-        if (session_has_started(*each) && (*each)->rebased->launch == ledger->launch)
+        if (session_has_started(*each) && (*each)->rebased->launch == ledger->launch && !(*each)->rebased->second_job)
             session = *each;
     verdict->has_final_digest = session != NULL;
     if (!session)
@@ -65,7 +65,10 @@ static void note_record(const struct ledger *ledger, const struct record *record
 {
     struct launch_result *result = &verdict->launches.items[record->launch];
     const strings *hosts = &ledger->run->scenario->launches.items[record->launch].hosts;
-    if (record->kind == EVENT_WARNING) {
+    if (record->second_job) {
+        if (record->kind == EVENT_FAILED)
+            VEC_PUSH(&result->warnings, xasprintf("the second job failed: %s", record->text));
+    } else if (record->kind == EVENT_WARNING) {
         VEC_PUSH(
             &result->warnings,
             xasprintf("%s: %s", role_name(&ledger->job->cluster, record->role).text, record->text));

@@ -57,11 +57,16 @@ static void list_faults(const struct job *job, json_t *list)
     (void)job;
     for (const struct section *kind = fault_section.kinds; kind->keys; kind++)
         add(list, kind->keys[0].name, kind->keys[0].help);
-    const struct key *damage = section_key(&damage_section, "damage");
+    const struct key *damage = damage_section.kinds[DAMAGE_TO_CHECKPOINT].keys;
     for (const char *const *kind = damage->choices; *kind; kind++) {
         char *name = xasprintf("damage: %s", *kind);
         add(list, name, "in 'before': done to a checkpoint between launches");
         free(name);
+    }
+    for (const struct section *kind = &damage_section.kinds[DAMAGE_MOVE]; kind->keys; kind++) {
+        char *summary = xasprintf("in 'before': %s", kind->keys[0].help);
+        add(list, kind->keys[0].name, summary);
+        free(summary);
     }
 }
 

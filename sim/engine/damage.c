@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "runtime/base/rng.h"
 #include "runtime/protocol/catalog.h"
+#include "sim/engine/file_times.h"
 #include "sim/engine/survey.h"
 #include "sim/util/fs.h"
 
@@ -137,26 +139,96 @@ static int hit_all(struct strike *strike)
     return status;
 }
 
-static int apply(struct supervisor *supervisor, const struct damage *damage, uint64_t dice)
+static int harm_checkpoint(struct strike *strike)
 {
-    struct strike strike = {
-        supervisor,        damage, &supervisor->world->launch->job.protocol.layout,
-        supervisor->error, dice,   .obstacle = "there is no checkpoint of that step"};
+    const struct damage *damage = strike->damage;
     stored_checkpoints stored = {0};
-    int status = survey_checkpoints(supervisor, damage->dir, &stored);
+    int status = survey_checkpoints(strike->supervisor, damage->dir, &stored);
     VEC_EACH (checkpoint, &stored) {
         if (checkpoint->step < damage->checkpoint)
-            strike.earlier_name = checkpoint->name;
+            strike->earlier_name = checkpoint->name;
         else if (checkpoint->step == damage->checkpoint)
-            strike.name = checkpoint->name;
+            strike->name = checkpoint->name;
     }
-    if (status == 0 && strike.name)
-        status = hit_all(&strike);
+    strike->obstacle = "there is no checkpoint of that step";
+    if (status == 0 && strike->name)
+        status = hit_all(strike);
+    stored_checkpoints_free(&stored);
+    return status;
+}
+
+/* It is recorded as a rename, so that the ledger follows the folder. */
+static int move_folder(struct strike *strike, const char *root, const char *from)
+{
+    char *to = path_join(root, strike->damage->to);
+    char *parent = xasprintf("%.*s", (int)(path_last_name(to) - to), to);
+    const char *host = root + strlen(strike->supervisor->world->folder);
+    int status = fs_make_dirs(parent, strike->error);
+    if (status == 0 && rename(from, to) == 0) {
+        strike->hits++;
+        agent_record(&strike->supervisor->agent, (struct record){.kind = RECORD_FILE,
+                                                                 .role = HARNESS,
+                                                                 .op = FILE_OP_RENAME,
+                                                                 .host = *host ? host + 1 : NULL,
+                                                                 .path = strike->damage->dir,
+                                                                 .name = strike->damage->to});
+    } else if (status == 0 && (errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR)) {
+        strike->obstacle = "the new name is taken";
+    } else if (status == 0) {
+        status = fail(strike->error, "cannot move %s: %s", from, strerror(errno));
+    }
+    free(parent);
+    free(to);
+    return status;
+}
+
+static int redate(struct strike *strike, const char *root, const char *folder)
+{
+    (void)root;
+    int changed = file_times_rewrite(folder, strike->damage->times, strike->error);
+    strike->obstacle = "no time changed";
+    if (changed > 0) {
+        strike->hits++;
+        agent_record(
+            &strike->supervisor->agent,
+            (struct record){.kind = RECORD_DAMAGE,
+                            .role = HARNESS,
+                            .text = strike->damage->text,
+                            .path = folder + strlen(strike->supervisor->world->folder) + 1});
+    }
+    return changed < 0 ? -1 : 0;
+}
+
+static int on_each_host(struct strike *strike,
+                        int (*act)(struct strike *, const char *root, const char *folder))
+{
+    strings roots = {0};
+    survey_roots(strike->supervisor->world, &roots);
+    strike->obstacle = "there is no such folder";
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < roots.count; i++) {
+        char *folder = path_join(roots.items[i], strike->damage->dir);
+        struct stat info;
+        if (stat(folder, &info) == 0 && S_ISDIR(info.st_mode))
+            status = act(strike, roots.items[i], folder);
+        free(folder);
+    }
+    strings_free(&roots);
+    return status;
+}
+
+static int apply(struct supervisor *supervisor, const struct damage *damage, uint64_t dice)
+{
+    struct strike strike = {supervisor, damage, &supervisor->world->launch->job.protocol.layout,
+                            supervisor->error, dice};
+    int status = damage->form == DAMAGE_TO_CHECKPOINT
+                     ? harm_checkpoint(&strike)
+                     : on_each_host(&strike, damage->form == DAMAGE_MOVE ? move_folder : redate);
     if (strike.hits == 0)
         VEC_PUSH(&supervisor->end->unfired,
-                 xasprintf("the damage %s (%s) did nothing: %s", damage->text, damage->place,
-                           strike.obstacle));
-    stored_checkpoints_free(&stored);
+                 xasprintf("the %s %s (%s) did nothing: %s",
+                           damage->form == DAMAGE_TO_CHECKPOINT ? "damage" : "change", damage->text,
+                           damage->place, strike.obstacle));
     return status;
 }
 

@@ -5,51 +5,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "runtime/base/rng.h"
 #include "sim/engine/damage.h"
 #include "sim/engine/faults.h"
+#include "sim/engine/power.h"
 #include "sim/engine/scheduler.h"
 #include "sim/engine/scratch.h"
 #include "sim/engine/survey.h"
 #include "sim/util/fs.h"
-
-struct clock {
-    int64_t origin, now;
-};
-
-static struct world *world_create(struct run *run, const struct engine_options *options, int index,
-                                  const struct clock *clock)
-{
-    const struct launch *launch = &run->scenario->launches.items[index];
-    int tasks = task_count(&launch->job.cluster) + 1;
-    int roles = cluster_roles(&launch->job.cluster);
-    struct arena arena = {run->segment};
-    struct world *world = arena_allocate(&arena, sizeof *world);
-    *world = (struct world){
-        .segment = run->segment,
-        .scenario = run->scenario,
-        .launch = launch,
-        .launch_index = index,
-        .options = *options,
-        .io = launch->io,
-        .folder = run->folder,
-        .supervisor_pid = getpid(),
-        .origin = clock->origin,
-        .now = clock->now,
-        .dice = rng_derive(options->seed, index),
-        .turn = tasks - 1,
-        .wake_at = arena_allocate(&arena, tasks * sizeof *world->wake_at),
-        .supervisor = tasks - 1,
-        .roles = arena_allocate(&arena, roles * sizeof *world->roles),
-        .faults = arena_allocate(&arena, launch->faults.count * sizeof *world->faults),
-    };
-    world->tasks = arena_allocate(&arena, tasks * sizeof *world->tasks);
-    for (int task = 0; task < tasks; task++)
-        world->wake_at[task] = NEVER;
-    for (int role = 0; role < roles; role++)
-        world->roles[role].heap = -1;
-    return world;
-}
 
 static int make_roots(const struct world *world, struct error *error)
 {
@@ -79,9 +41,8 @@ static int conduct(struct supervisor *supervisor)
     agent_record(&supervisor->agent, (struct record){.kind = RECORD_LAUNCH, .role = HARNESS});
     if (io_choose_engine(&world->io.engine, supervisor->error) < 0 ||
         make_roots(world, supervisor->error) < 0 || damage_apply_all(supervisor) < 0 ||
-        supervisor_run(supervisor) < 0)
+        power_begin_launch(supervisor) < 0 || supervisor_run(supervisor) < 0)
         return -1;
-    faults_list_unfired(supervisor);
     /* A kill in free mode may land inside a write, which then has no record. */
     if ((world->options.free && survey_files(supervisor, false) < 0) ||
         list_checkpoints(supervisor) < 0)
@@ -90,21 +51,29 @@ static int conduct(struct supervisor *supervisor)
         &supervisor->agent,
         (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = supervisor->end->outcome});
     survey_collect_records(supervisor);
+    faults_list_unfired(supervisor);
     return 0;
 }
 
 static int run_launches(struct run *run, const struct engine_options *options, struct error *error)
 {
-    struct clock clock = {monotonic_ns(), 0};
+    struct world_clock clock = {monotonic_ns(), 0};
+    struct power power = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < run->scenario->launches.count; i++) {
-        struct world *world = world_create(run, options, (int)i, &clock);
-        struct supervisor supervisor = {world, agent_create(world, world->supervisor, HARNESS), run,
-                                        VEC_ADD(&run->launches), .error = error};
+        struct world *world =
+            world_create(run, options, (int)i, &run->scenario->launches.items[i], clock);
+        struct supervisor supervisor = {world,
+                                        agent_create(world, world->supervisor, HARNESS),
+                                        run,
+                                        VEC_ADD(&run->launches),
+                                        .power = &power,
+                                        .error = error};
         status = conduct(&supervisor);
         agent_free(&supervisor.agent);
         clock.now = world->now + world->launch->restart_delay;
     }
+    power_forget(&power);
     return status;
 }
 

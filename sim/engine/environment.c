@@ -10,9 +10,12 @@
 #include "runtime/model/transfer.h"
 #include "runtime/roles/roles.h"
 #include "sim/engine/faults.h"
+#include "sim/engine/network.h"
 #include "sim/engine/scheduler.h"
 #include "sim/engine/storage.h"
 #include "sim/trace/observe.h"
+
+enum { LAUNCH_IDS_PER_JOB = 0x1000 };
 
 struct environment {
     struct env table;
@@ -40,17 +43,14 @@ static void env_sleep(struct env *env, int64_t ns)
 
 static void env_compute(struct env *env, int64_t ns)
 {
-    struct world *world = agent_of(env)->world;
-    /* Most of the time is fixed: computing varies less than a disk or a network does. */
-    scheduler_sleep(agent_of(env),
-                    world->options.free ? ns : ns - ns / 4 + scheduler_draw(world, ns / 4));
+    scheduler_compute(agent_of(env), ns);
 }
 
 static void env_send(struct env *env, int task, int type, int64_t generation, const void *body,
                      size_t size)
 {
     scheduler_spend(agent_of(env), COST_CALL);
-    agent_post(agent_of(env), task, type, generation, body, size);
+    network_send(agent_of(env), task, type, generation, body, size);
 }
 
 static struct message *env_receive(struct env *env, uint32_t types, const char *reason)
@@ -188,7 +188,7 @@ static struct environment *environment_create(struct world *world, int task, int
         .role = role,
         .task = task,
         .incarnation = environment->agent.incarnation,
-        .launch_id = world->launch_index + 1,
+        .launch_id = world->launch_index + 1 + (int64_t)world->second_job * LAUNCH_IDS_PER_JOB,
         .files = &environment->storage.table,
         .now = env_now,
         .sleep = env_sleep,

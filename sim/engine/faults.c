@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "sim/engine/power.h"
 #include "sim/engine/scheduler.h"
+#include "sim/engine/second_job.h"
 
 static bool fire_kill(struct supervisor *supervisor, const struct fault *fault)
 {
@@ -13,68 +15,229 @@ static bool fire_kill(struct supervisor *supervisor, const struct fault *fault)
     return true;
 }
 
-/* Each gives false if there was nothing to do it to. */
-static bool (*const actions[])(struct supervisor *, const struct fault *) = {
-    [FAULT_KILL] = fire_kill,
+static bool fire_sigterm(struct supervisor *supervisor, const struct fault *fault)
+{
+    supervisor->kill_at = MIN(supervisor->kill_at, scheduler_now(supervisor->world) + fault->delay);
+    supervisor_tell_chief(supervisor, MESSAGE_TERMINATE);
+    return true;
+}
+
+static bool fire_end_of_input(struct supervisor *supervisor, const struct fault *fault)
+{
+    (void)fault;
+    supervisor->end->input_ended = true;
+    supervisor_tell_chief(supervisor, MESSAGE_END_OF_INPUT);
+    return true;
+}
+
+/* Whether a fault that tells the chief to stop came too late to change anything. */
+static bool ran_its_course(const struct supervisor *supervisor, const struct fault *fault)
+{
+    const struct world *world = supervisor->world;
+    if (fault->kind == FAULT_SIGTERM)
+        return supervisor->end->outcome == OUTCOME_COMPLETED;
+    bool trained_to_the_end = false;
+    VEC_EACH (each, &supervisor->run->records)
+        if ((*each)->kind == EVENT_TRAINED && (*each)->launch == world->launch_index &&
+            !(*each)->second_job)
+            trained_to_the_end = (*each)->step >= world->launch->job.train.steps;
+    return trained_to_the_end;
+}
+
+static const struct {
+    const char *idle; /* why it may have had no effect */
+    /* NULL for a condition. Gives false if there was nothing to do it to. */
+    bool (*deed)(struct supervisor *, const struct fault *);
+    /* Optional, for a deed whose effect shows only at the launch's end. */
+    bool (*was_in_vain)(const struct supervisor *, const struct fault *);
+} kinds[FAULT_KINDS] = {
+    [FAULT_KILL] = {"its victim was not running at that moment", fire_kill},
+    [FAULT_POWER_LOSS] = {"there is no state of that number", power_cut},
+    [FAULT_SIGTERM] = {"the job completed all the same", fire_sigterm, ran_its_course},
+    [FAULT_END_OF_INPUT] = {"the job had read all its input", fire_end_of_input, ran_its_course},
+    [FAULT_SECOND_JOB] = {"the second job could not be started", second_job_run},
+    [FAULT_IO_ERROR] = {"its victim made no such file operation while it lasted"},
+    [FAULT_DISK_FULL] = {"its victim needed no space while it lasted"},
+    [FAULT_FSYNC_ERROR] = {"its victim synced nothing while it lasted"},
+    [FAULT_SHORT_IO] = {"its victim read or wrote nothing that large while it lasted"},
+    [FAULT_SLOW_IO] = {"its victim made no such file operation while it lasted"},
+    [FAULT_LATE_FILES] = {"its victim looked for no file that another host had just made"},
+    [FAULT_CLOCK_SKEW] = {"its victim changed no file while it lasted"},
+    [FAULT_PAUSE] = {"its victim had nothing to do while it lasted"},
+    [FAULT_SLOW] = {"its victim had nothing to do while it lasted"},
+    [FAULT_DELAY_MESSAGES] = {"no such message was sent while it lasted"},
+    [FAULT_DROP_MESSAGES] = {"no such message was sent while it lasted"},
+    [FAULT_REPEAT_MESSAGES] = {"no such message was sent while it lasted"},
 };
 
-static bool falls_due(struct agent *agent, const struct moment *when, struct fault_slot *slot,
-                      const char *point, int64_t step)
+static struct fault_slot *slot_of(const struct world *world, const struct fault *fault)
 {
+    return &world->faults[fault - world->launch->faults.items];
+}
+
+static bool is_in_phase(const struct world *world, const struct fault *fault,
+                        enum fault_phase phase)
+{
+    return atomic_load(&slot_of(world, fault)->phase) == (int)phase;
+}
+
+static void record_firing(struct agent *agent, const struct fault *fault)
+{
+    agent_record(agent, (struct record){.kind = RECORD_FAULT,
+                                        .role = HARNESS,
+                                        .text = fault->text,
+                                        .number = fault - agent->world->launch->faults.items});
+}
+
+/* Takes a fault out of the phase `from`. True if that leaves the supervisor a deed to do. */
+static bool advance(struct agent *agent, const struct fault *fault, enum fault_phase from)
+{
+    struct fault_slot *slot = slot_of(agent->world, fault);
+    int expected = from;
+    enum fault_phase next = from == FAULT_ARMED && fault->when.after_bytes >= 0 ? FAULT_PRIMED
+                            : kinds[fault->kind].deed                           ? FAULT_DUE
+                                                                                : FAULT_FIRED;
+    if (!is_in_phase(agent->world, fault, from))
+        return false;
+    if (next == FAULT_PRIMED) {
+        bool arrived = fault->when.kind == AT_POINT || fault->when.kind == AT_FILE_OP;
+        atomic_store(&slot->writer, arrived ? agent->role : fault->role);
+    }
+    atomic_store(&slot->since, scheduler_now(agent->world));
+    if (!atomic_compare_exchange_strong(&slot->phase, &expected, next))
+        return false;
+    if (next == FAULT_FIRED)
+        record_firing(agent, fault);
+    return next == FAULT_DUE;
+}
+
+static bool is_any_due(const struct world *world)
+{
+    VEC_EACH (fault, &world->launch->faults)
+        if (is_in_phase(world, fault, FAULT_DUE))
+            return true;
+    return false;
+}
+
+static void stand_still(struct agent *agent, bool for_a_deed)
+{
+    if (for_a_deed)
+        scheduler_call_supervisor(agent);
+    while (for_a_deed && is_any_due(agent->world))
+        scheduler_sleep(agent, 100 * MICROSECOND);
+    scheduler_heed_pause(agent);
+}
+
+static bool has_arrived(struct agent *agent, const struct fault *fault, const char *point,
+                        int64_t step)
+{
+    const struct moment *when = &fault->when;
     if (when->kind == AFTER_STEP)
         return when->number == step;
     if ((when->by != ALL_ROLES && when->by != agent->role) ||
         (point && strcmp(point, when->point) != 0))
         return false;
-    return atomic_fetch_add(&slot->arrivals, 1) + 1 == when->number;
-}
-
-static bool is_any_due(const struct world *world)
-{
-    for (size_t i = 0; i < world->launch->faults.count; i++)
-        if (atomic_load(&world->faults[i].phase) == FAULT_DUE)
-            return true;
-    return false;
+    return atomic_fetch_add(&slot_of(agent->world, fault)->arrivals, 1) + 1 == when->number;
 }
 
 void faults_notice(struct agent *agent, enum moment_kind kind, const char *point, int64_t step)
 {
-    struct world *world = agent->world;
     bool due = false;
-    for (size_t i = 0; i < world->launch->faults.count; i++) {
-        const struct moment *when = &world->launch->faults.items[i].when;
-        int armed = FAULT_ARMED;
-        if (when->kind == kind && falls_due(agent, when, &world->faults[i], point, step))
-            due |= atomic_compare_exchange_strong(&world->faults[i].phase, &armed, FAULT_DUE);
+    VEC_EACH (fault, &agent->world->launch->faults)
+        if (fault->when.kind == kind && has_arrived(agent, fault, point, step))
+            due |= advance(agent, fault, FAULT_ARMED);
+    stand_still(agent, due);
+}
+
+static bool counts_bytes_of(const struct agent *agent, const struct fault *fault)
+{
+    if (!is_in_phase(agent->world, fault, FAULT_PRIMED))
+        return false;
+    int writer = atomic_load(&slot_of(agent->world, fault)->writer);
+    return writer == ALL_ROLES || writer == agent->role;
+}
+
+int64_t faults_bytes_left(const struct agent *agent)
+{
+    int64_t least = NEVER;
+    VEC_EACH (fault, &agent->world->launch->faults) {
+        int64_t left =
+            fault->when.after_bytes - atomic_load(&slot_of(agent->world, fault)->written);
+        if (counts_bytes_of(agent, fault))
+            least = MIN(least, MAX(left, 0));
     }
-    if (!due)
-        return;
-    scheduler_call_supervisor(agent);
-    while (is_any_due(world))
-        scheduler_sleep(agent, 100 * MICROSECOND);
+    return least;
+}
+
+void faults_notice_bytes(struct agent *agent, int64_t written)
+{
+    bool due = false;
+    VEC_EACH (fault, &agent->world->launch->faults)
+        if (counts_bytes_of(agent, fault) &&
+            atomic_fetch_add(&slot_of(agent->world, fault)->written, written) + written >=
+                fault->when.after_bytes)
+            due |= advance(agent, fault, FAULT_PRIMED);
+    stand_still(agent, due);
+}
+
+int64_t fault_end(const struct world *world, const struct fault *fault)
+{
+    return fault->duration < 0 ? NEVER
+                               : atomic_load(&slot_of(world, fault)->since) + fault->duration;
+}
+
+const struct fault *faults_next(const struct agent *agent, const struct fault *previous)
+{
+    const struct world *world = agent->world;
+    const struct fault *all = world->launch->faults.items;
+    for (size_t i = previous ? previous - all + 1 : 0; i < world->launch->faults.count; i++) {
+        const struct fault *fault = &all[i];
+        if (!kinds[fault->kind].deed && (fault->role == ALL_ROLES || fault->role == agent->role) &&
+            is_in_phase(world, fault, FAULT_FIRED) &&
+            scheduler_now(world) < fault_end(world, fault))
+            return fault;
+    }
+    return NULL;
+}
+
+bool fault_strike(const struct agent *agent, const struct fault *fault)
+{
+    int64_t before = atomic_fetch_add(&slot_of(agent->world, fault)->strikes, 1);
+    return fault->times < 0 || before < fault->times;
+}
+
+/* Gives the time of the next. */
+static int64_t advance_timed(struct supervisor *supervisor)
+{
+    const struct world *world = supervisor->world;
+    int64_t next = NEVER;
+    VEC_EACH (fault, &world->launch->faults) {
+        if (fault->when.kind != AT_TIME || !is_in_phase(world, fault, FAULT_ARMED))
+            continue;
+        int64_t time = supervisor->began + fault->when.number;
+        if (time <= scheduler_now(world))
+            advance(&supervisor->agent, fault, FAULT_ARMED);
+        else
+            next = MIN(next, time);
+    }
+    return next;
+}
+
+void faults_begin(struct supervisor *supervisor)
+{
+    advance_timed(supervisor);
 }
 
 int64_t faults_handle(struct supervisor *supervisor)
 {
-    struct world *world = supervisor->world;
-    int64_t next = NEVER;
-    for (size_t i = 0; i < world->launch->faults.count && !supervisor->over; i++) {
-        const struct fault *fault = &world->launch->faults.items[i];
-        atomic_int *phase = &world->faults[i].phase;
-        if (fault->when.kind == AT_TIME && atomic_load(phase) == FAULT_ARMED) {
-            int64_t time = supervisor->began + fault->when.number;
-            if (time <= scheduler_now(world))
-                atomic_store(phase, FAULT_DUE);
-            else
-                next = MIN(next, time);
-        }
-        if (atomic_load(phase) != FAULT_DUE)
+    const struct world *world = supervisor->world;
+    int64_t next = advance_timed(supervisor);
+    VEC_EACH (fault, &world->launch->faults) {
+        if (supervisor->over || supervisor->broken || !is_in_phase(world, fault, FAULT_DUE))
             continue;
-        agent_record(&supervisor->agent, (struct record){.kind = RECORD_FAULT,
-                                                         .role = HARNESS,
-                                                         .number = (int64_t)i,
-                                                         .text = fault->text});
-        atomic_store(phase, actions[fault->kind](supervisor, fault) ? FAULT_FIRED : FAULT_MISSED);
+        record_firing(&supervisor->agent, fault);
+        atomic_store(&slot_of(world, fault)->strikes, kinds[fault->kind].deed(supervisor, fault));
+        atomic_store(&slot_of(world, fault)->phase, FAULT_FIRED);
     }
     return next;
 }
@@ -82,8 +245,11 @@ int64_t faults_handle(struct supervisor *supervisor)
 static char *explain_unfired(const struct fault *fault, const struct fault_slot *slot)
 {
     int64_t arrivals = atomic_load(&slot->arrivals);
-    if (atomic_load(&slot->phase) != FAULT_ARMED)
-        return xstrdup("its victim was not running at that moment");
+    if (atomic_load(&slot->phase) == FAULT_DUE)
+        return xstrdup("the launch ended at that very moment");
+    if (atomic_load(&slot->phase) == FAULT_PRIMED)
+        return xasprintf("only %" PRId64 " bytes were written after its moment",
+                         atomic_load(&slot->written));
     if (fault->when.kind == AT_POINT)
         return xasprintf("%s was reached %" PRId64 " times", fault->when.point, arrivals);
     if (fault->when.kind == AT_FILE_OP)
@@ -92,16 +258,29 @@ static char *explain_unfired(const struct fault *fault, const struct fault_slot 
                                                : "the launch never completed that step");
 }
 
+/* NULL if it did have an effect. */
+static char *explain_idle(const struct supervisor *supervisor, const struct fault *fault)
+{
+    const char *idle = kinds[fault->kind].idle;
+    if (atomic_load(&slot_of(supervisor->world, fault)->strikes) > 0 &&
+        !(kinds[fault->kind].was_in_vain && kinds[fault->kind].was_in_vain(supervisor, fault)))
+        return NULL;
+    return fault->kind == FAULT_POWER_LOSS
+               ? xasprintf("%s; the last is %zu", idle, supervisor->end->disk_states - 1)
+               : xstrdup(idle);
+}
+
 void faults_list_unfired(struct supervisor *supervisor)
 {
     const struct world *world = supervisor->world;
-    for (size_t i = 0; i < world->launch->faults.count; i++) {
-        const struct fault *fault = &world->launch->faults.items[i];
-        if (atomic_load(&world->faults[i].phase) == FAULT_FIRED)
-            continue;
-        char *why = explain_unfired(fault, &world->faults[i]);
-        VEC_PUSH(&supervisor->end->unfired,
-                 xasprintf("the fault %s (%s) never fired: %s", fault->text, fault->place, why));
+    VEC_EACH (fault, &world->launch->faults) {
+        bool fired = is_in_phase(world, fault, FAULT_FIRED);
+        char *why =
+            fired ? explain_idle(supervisor, fault) : explain_unfired(fault, slot_of(world, fault));
+        if (why)
+            VEC_PUSH(&supervisor->end->unfired,
+                     xasprintf("the fault %s (%s) %s: %s", fault->text, fault->place,
+                               fired ? "had no effect" : "never fired", why));
         free(why);
     }
 }

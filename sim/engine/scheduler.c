@@ -6,8 +6,10 @@
 #include <sys/param.h>
 
 #include "runtime/base/rng.h"
+#include "sim/engine/faults.h"
 
 enum { STRAGGLER_ODDS = 50, STRAGGLER_FACTOR = 10 };
+#define MAX_SLOWDOWN (3600 * SECOND)
 
 int64_t scheduler_now(const struct world *world)
 {
@@ -78,10 +80,9 @@ static void beat(struct world *world)
     atomic_fetch_add_explicit(&world->heartbeat, 1, memory_order_relaxed);
 }
 
-void scheduler_sleep(struct agent *agent, int64_t ns)
+static void sleep_until(struct agent *agent, int64_t until)
 {
     struct world *world = agent->world;
-    int64_t until = scheduler_now(world) + MAX(ns, 0);
     beat(world);
     if (!world->options.free)
         yield_until(agent, until);
@@ -89,9 +90,43 @@ void scheduler_sleep(struct agent *agent, int64_t ns)
         wait_for_bell(agent, atomic_load(&agent_slot(agent)->bell.rings), until);
 }
 
+void scheduler_heed_pause(struct agent *agent)
+{
+    for (const struct fault *fault = NULL; (fault = faults_next(agent, fault));) {
+        if (fault->kind == FAULT_PAUSE && fault_strike(agent, fault)) {
+            sleep_until(agent, fault_end(agent->world, fault));
+            fault = NULL; /* another may have begun meanwhile */
+        }
+    }
+}
+
+void scheduler_sleep(struct agent *agent, int64_t ns)
+{
+    sleep_until(agent, scheduler_now(agent->world) + MAX(ns, 0));
+    scheduler_heed_pause(agent);
+}
+
+/* What a slow role adds to a piece of work. */
+static int64_t slowdown(struct agent *agent, int64_t typical)
+{
+    double extra = 0;
+    FAULTS_EACH (fault, agent)
+        if (fault->kind == FAULT_SLOW && fault_strike(agent, fault))
+            extra += (double)typical * (fault->factor - 1);
+    return (int64_t)MIN(extra, (double)MAX_SLOWDOWN);
+}
+
 void scheduler_spend(struct agent *agent, int64_t typical)
 {
-    scheduler_sleep(agent, scheduler_draw(agent->world, typical));
+    scheduler_sleep(agent, scheduler_draw(agent->world, typical) + slowdown(agent, typical));
+}
+
+void scheduler_compute(struct agent *agent, int64_t typical)
+{
+    /* Most of the time is fixed: computing varies less than a disk or a network does. */
+    int64_t varying = agent->world->options.free ? 0 : typical / 4;
+    scheduler_sleep(agent, typical - varying + scheduler_draw(agent->world, varying) +
+                               slowdown(agent, typical));
 }
 
 struct message *scheduler_receive(struct agent *agent, uint32_t types, const char *reason)
@@ -117,6 +152,7 @@ struct message *scheduler_receive(struct agent *agent, uint32_t types, const cha
         atomic_store(&slot->stuck_since, -1);
     }
     atomic_store(&slot->listening, 0);
+    scheduler_heed_pause(agent);
     return message;
 }
 

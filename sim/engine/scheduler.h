@@ -26,6 +26,10 @@ void scheduler_enter(struct agent *agent);
 void scheduler_sleep(struct agent *agent, int64_t ns);
 /* In lockstep, lets a drawn time pass; so another task may run. */
 void scheduler_spend(struct agent *agent, int64_t typical);
+/* The same in either mode, and with less variation. */
+void scheduler_compute(struct agent *agent, int64_t typical);
+/* Stands still for as long as a fault pauses the role. Each wait here ends with it. */
+void scheduler_heed_pause(struct agent *agent);
 
 /* NULL only if `reason` is, and no message is there. */
 struct message *scheduler_receive(struct agent *agent, uint32_t types, const char *reason);

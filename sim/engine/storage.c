@@ -2,22 +2,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/io/cursor.h"
 #include "runtime/protocol/paths.h"
+#include "sim/engine/disk_faults.h"
 #include "sim/engine/faults.h"
+#include "sim/engine/network.h"
 #include "sim/engine/scheduler.h"
 #include "sim/util/fs.h"
-
-/* Files are dated by virtual time, from 2020, so that an order by file time replays too. */
-#define VIRTUAL_EPOCH (INT64_C(1577836800) * SECOND)
 
 static const struct {
     int64_t cost;
     bool changes_names;
+    bool looks_up; /* in the host's own view, which may be behind */
 } ops[FILE_OPS] = {
-    [FILE_OP_OPEN] = {COST_LOOKUP},
+    [FILE_OP_OPEN] = {COST_LOOKUP, .looks_up = true},
     [FILE_OP_CREATE] = {COST_NAME_CHANGE, true},
     [FILE_OP_WRITE] = {COST_WRITE},
     [FILE_OP_READ] = {COST_READ},
@@ -28,8 +31,8 @@ static const struct {
     [FILE_OP_UNLINK] = {COST_NAME_CHANGE, true},
     [FILE_OP_MKDIR] = {COST_NAME_CHANGE, true},
     [FILE_OP_RMDIR] = {COST_NAME_CHANGE, true},
-    [FILE_OP_LIST] = {COST_LOOKUP},
-    [FILE_OP_STAT] = {COST_LOOKUP},
+    [FILE_OP_LIST] = {COST_LOOKUP, .looks_up = true},
+    [FILE_OP_STAT] = {COST_LOOKUP, .looks_up = true},
 };
 
 static struct role_storage *storage_of(struct files *files)
@@ -75,7 +78,8 @@ static const char *confine(const char *path)
     return path;
 }
 
-static struct record begin(struct role_storage *storage, enum file_op op, const char *path)
+/* Lets the operation's time pass, and faults fire. Its result is set if one makes it fail. */
+static struct record arrive(struct role_storage *storage, enum file_op op, const char *path)
 {
     struct agent *agent = storage->agent;
     const struct launch *launch = agent->world->launch;
@@ -83,51 +87,69 @@ static struct record begin(struct role_storage *storage, enum file_op op, const 
         attach(storage);
     scheduler_spend(agent, ops[op].cost);
     faults_notice(agent, AT_FILE_OP, NULL, 0);
-    int open = GUARD_OPEN;
-    if (ops[op].changes_names &&
-        !atomic_compare_exchange_strong(&agent_slot(agent)->guard, &open, GUARD_HELD))
-        for (;;)
-            pause(); /* the SIGKILL is on its way */
-    atomic_store(&agent_slot(agent)->outside, true);
+    disk_faults_delay(agent, op);
+    path = confine(path);
+    int result = disk_faults_error(agent, op);
+    if (result == 0 && ops[op].looks_up && disk_faults_hide(agent, path))
+        result = -ENOENT;
     return (struct record){
         .kind = RECORD_FILE,
         .op = op,
-        .path = confine(path),
+        .path = path,
+        .result = result,
+        .injected = result < 0,
         .host = launch->storage == STORAGE_LOCAL ? launch->hosts.items[agent->role] : NULL};
 }
 
-static void set_time(struct role_storage *storage, const char *path)
+static bool is_guarded(const struct world *world, enum file_op op)
 {
-    const struct world *world = storage->agent->world;
-    int64_t now = VIRTUAL_EPOCH + scheduler_now(world);
-    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {now / SECOND, now % SECOND}};
-    if (!world->options.free && utimensat(storage->root, path, times, 0) < 0 &&
-        !path_is_absent(-errno))
+    return ops[op].changes_names || world->power_may_fail;
+}
+
+/* From here to `end` the role neither waits for another nor meets a fault. */
+static void enter(struct role_storage *storage, enum file_op op)
+{
+    struct task_slot *slot = agent_slot(storage->agent);
+    struct world *world = storage->agent->world;
+    int open = GUARD_OPEN;
+    if (is_guarded(world, op) && !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_HELD))
+        for (;;)
+            pause(); /* the SIGKILL is on its way */
+    atomic_store(&slot->outside, true);
+    while (world->power_may_fail && atomic_exchange(&world->first->disk_busy, true))
+        sched_yield();
+}
+
+static struct record begin(struct role_storage *storage, enum file_op op, const char *path)
+{
+    struct record record = arrive(storage, op, path);
+    enter(storage, op);
+    return record;
+}
+
+static void set_time(struct role_storage *storage, const char *path, int64_t time)
+{
+    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
+    if (utimensat(storage->root, path, times, 0) < 0 && !path_is_absent(-errno))
         give_up(storage, "date", path, errno);
 }
 
-static void set_parent_time(struct role_storage *storage, const char *path)
+static void set_parent_time(struct role_storage *storage, const char *path, int64_t time)
 {
     char *parent = xasprintf("%.*s.", (int)(path_last_name(path) - path), path);
-    set_time(storage, parent);
+    set_time(storage, parent, time);
     free(parent);
 }
 
-static void announce_change(struct role_storage *storage, const struct record *record)
+static void date_change(struct role_storage *storage, struct record *record)
 {
-    struct agent *agent = storage->agent;
-    struct world *world = agent->world;
+    record->file_time = disk_faults_file_time(storage->agent);
     if (record->op == FILE_OP_WRITE || record->op == FILE_OP_CREATE || record->op == FILE_OP_MKDIR)
-        set_time(storage, record->path);
+        set_time(storage, record->path, record->file_time);
     if (record->op != FILE_OP_WRITE)
-        set_parent_time(storage, record->path);
+        set_parent_time(storage, record->path, record->file_time);
     if (record->name)
-        set_parent_time(storage, record->name);
-    atomic_fetch_add(&world->storage_changes, 1);
-    for (int task = 0; task < world->supervisor; task++)
-        if (task != agent->task && atomic_load(&world->tasks[task].watching) &&
-            atomic_exchange(&world->tasks[task].watching, false))
-            agent_post(agent, task, MESSAGE_STORAGE_CHANGED, 0, NULL, 0);
+        set_parent_time(storage, record->name, record->file_time);
 }
 
 /* Errors that a protocol's own acts can cause. Any other is this machine's, and no verdict. */
@@ -144,17 +166,29 @@ static bool is_protocols_own(int result)
 static int end(struct role_storage *storage, struct record record, int result)
 {
     struct agent *agent = storage->agent;
-    if (result < 0 && !is_protocols_own(result))
+    struct world *world = agent->world;
+    if (result < 0 && !record.injected && !is_protocols_own(result))
         give_up(storage, file_op_names[record.op], record.path, -result);
     record.result = result < 0 ? result : 0;
+    bool changed = result >= 0 && (ops[record.op].changes_names || record.op == FILE_OP_WRITE);
+    if (changed)
+        date_change(storage, &record);
     agent_record(agent, record);
-    if (result >= 0 && (ops[record.op].changes_names || record.op == FILE_OP_WRITE))
-        announce_change(storage, &record);
+    if (changed) {
+        atomic_fetch_add(&world->first->storage_changes, 1);
+        network_announce_change(agent);
+    }
+    if (world->power_may_fail)
+        atomic_store(&world->first->disk_busy, false);
     atomic_store(&agent_slot(agent)->outside, false);
-    if (ops[record.op].changes_names)
+    if (is_guarded(world, record.op))
         atomic_store(&agent_slot(agent)->guard, GUARD_OPEN);
     return result;
 }
+
+/* Ends an operation, whose real call is made only if no fault has failed it. */
+#define END(storage, record, call)                                                                 \
+    end(storage, record, (record).injected ? (record).result : (call))
 
 static struct open_file *find_open(struct role_storage *storage, int handle)
 {
@@ -164,15 +198,12 @@ static struct open_file *find_open(struct role_storage *storage, int handle)
     agent_abort(storage->agent, "a role used the handle %d, which is not open", handle);
 }
 
-static void prepare_read_back(struct role_storage *storage, struct open_file *file)
+static uint64_t inode_of(struct role_storage *storage, const struct open_file *file)
 {
     struct stat status;
     if (fstat(file->handle, &status) < 0)
         give_up(storage, "look at", file->path, errno);
-    file->inode = status.st_ino;
-    file->read_back = openat(storage->root, file->path, O_RDONLY | O_CLOEXEC);
-    if (file->read_back < 0 && errno != ENOENT)
-        give_up(storage, "open", file->path, errno);
+    return status.st_ino;
 }
 
 static int wrapped_open(struct files *files, const char *path, enum file_mode mode)
@@ -180,14 +211,19 @@ static int wrapped_open(struct files *files, const char *path, enum file_mode mo
     struct role_storage *storage = storage_of(files);
     struct record record =
         begin(storage, mode == FILE_CREATE ? FILE_OP_CREATE : FILE_OP_OPEN, path);
-    int handle = storage->real->open(storage->real, record.path, mode);
-    if (handle >= 0) {
-        struct open_file *file = VEC_ADD(&storage->open);
-        *file = (struct open_file){handle, -1, xstrdup(record.path)};
-        if (mode == FILE_CREATE && observes(storage))
-            prepare_read_back(storage, file);
-        record.inode = file->inode;
-    }
+    int handle =
+        record.injected ? record.result : storage->real->open(storage->real, record.path, mode);
+    if (handle < 0)
+        return end(storage, record, handle);
+    struct open_file *file = VEC_ADD(&storage->open);
+    *file = (struct open_file){handle, -1, .path = xstrdup(record.path)};
+    bool reads_back = mode == FILE_CREATE && observes(storage);
+    if (reads_back || storage->agent->world->power_may_fail)
+        record.inode = file->inode = inode_of(storage, file);
+    if (reads_back &&
+        (file->read_back = openat(storage->root, file->path, O_RDONLY | O_CLOEXEC)) < 0 &&
+        errno != ENOENT)
+        give_up(storage, "open", file->path, errno);
     return end(storage, record, handle);
 }
 
@@ -199,18 +235,89 @@ static uint64_t hash_file(struct role_storage *storage, const struct open_file *
     return digest;
 }
 
+static int64_t size_of(const struct transfer *transfer)
+{
+    int64_t size = 0;
+    for (size_t i = 0; i < transfer->count; i++)
+        size += (int64_t)transfer->pieces[i].size;
+    return size;
+}
+
+/* The first bytes of a transfer. The caller frees them. */
+static char *gather(const struct transfer *transfer, int64_t size)
+{
+    char *bytes = xmalloc(size + 1);
+    struct cursor cursor = cursor_start(transfer);
+    cursor_gather(&cursor, bytes, size);
+    return bytes;
+}
+
+/* Writes the transfer's bytes from `from` up to `to`, as an operation of its own in the record. */
+static int write_part(struct role_storage *storage, struct open_file *file, struct record record,
+                      const struct transfer *transfer, int64_t from, int64_t to)
+{
+    bool whole = from == 0 && to == size_of(transfer);
+    bool keeps_data = storage->agent->world->power_may_fail;
+    char *bytes = whole && !keeps_data ? NULL : gather(transfer, to);
+    enter(storage, FILE_OP_WRITE);
+    record.inode = file->inode;
+    record.number = to - from;
+    record.offset = transfer->offset + from;
+    record.data = keeps_data ? bytes + from : NULL;
+    record.size = keeps_data ? to - from : 0;
+    int result = record.result;
+    if (result == 0)
+        result = storage->real->write(
+            storage->real, file->handle,
+            whole ? transfer
+                  : &(struct transfer){record.offset, &(struct piece){bytes + from, to - from}, 1});
+    record.content = storage->last_written =
+        file->read_back < 0 ? 0 : hash_file(storage, file, file->read_back);
+    result = end(storage, record, result);
+    free(bytes);
+    return result;
+}
+
+static void make_checksums(const struct transfer *transfer)
+{
+    for (size_t i = 0; transfer->checksums && i < transfer->count; i++)
+        transfer->checksums[i] = XXH3_64bits(transfer->pieces[i].data, transfer->pieces[i].size);
+}
+
+/* A fault with after_bytes cuts the write in two, and fires between the parts. */
 static int wrapped_write(struct files *files, int handle, const struct transfer *transfer)
 {
     struct role_storage *storage = storage_of(files);
+    struct agent *agent = storage->agent;
     struct open_file *file = find_open(storage, handle);
-    struct record record = begin(storage, FILE_OP_WRITE, file->path);
-    int result = storage->real->write(storage->real, handle, transfer);
-    for (size_t i = 0; i < transfer->count; i++)
-        record.number += (int64_t)transfer->pieces[i].size;
-    record.inode = file->inode;
-    record.content = storage->last_written =
-        file->read_back < 0 ? 0 : hash_file(storage, file, file->read_back);
-    return end(storage, record, result);
+    struct record record = arrive(storage, FILE_OP_WRITE, file->path);
+    int64_t size = size_of(transfer);
+    int64_t limit = record.injected ? 0 : disk_faults_request_limit(agent, size);
+    files_limit_requests(storage->real, limit);
+    bool stops_short =
+        limit > 0 && agent->world->launch->job.protocol.short_writes == SHORT_WRITES_IGNORE;
+    int64_t goal = stops_short ? limit : size;
+    file->stopped_short |= stops_short;
+    for (int64_t done = 0;;) {
+        int64_t part = record.injected ? goal - done : MIN(goal - done, faults_bytes_left(agent));
+        int result = part > 0 || goal == 0
+                         ? write_part(storage, file, record, transfer, done, done + part)
+                         : 0;
+        if (result < 0)
+            return result;
+        faults_notice_bytes(agent, part);
+        if ((done += part) < goal) {
+            record.result = disk_faults_error(agent, FILE_OP_WRITE);
+            record.injected = record.result < 0;
+            continue;
+        }
+        if (part < size)
+            make_checksums(transfer);
+        /* The role believes in a file that the disk never held. */
+        if (file->stopped_short)
+            storage->last_written = ~storage->last_written;
+        return 0;
+    }
 }
 
 static int wrapped_read(struct files *files, int handle, const struct transfer *transfer)
@@ -218,8 +325,12 @@ static int wrapped_read(struct files *files, int handle, const struct transfer *
     struct role_storage *storage = storage_of(files);
     struct open_file *file = find_open(storage, handle);
     struct record record = begin(storage, FILE_OP_READ, file->path);
+    if (record.injected)
+        return end(storage, record, record.result);
+    files_limit_requests(storage->real,
+                         disk_faults_request_limit(storage->agent, size_of(transfer)));
     int result = storage->real->read(storage->real, handle, transfer);
-    uint64_t changes = atomic_load(&storage->agent->world->storage_changes) + 1;
+    uint64_t changes = atomic_load(&storage->agent->world->first->storage_changes) + 1;
     if (result == 0 && observes(storage) && file->hashed_at != changes) {
         /* A file that changed between two reads was never seen whole. */
         uint64_t content = hash_file(storage, file, handle);
@@ -237,7 +348,10 @@ static int on_handle(struct files *files, enum file_op op, int handle)
     struct record record = begin(storage, op, file->path);
     struct files *real = storage->real;
     record.inode = file->inode;
-    return end(storage, record,
+    /* A close that fails has still closed. */
+    if (record.injected && op == FILE_OP_CLOSE && real->close(real, handle) < 0)
+        give_up(storage, "close", file->path, errno);
+    return END(storage, record,
                (op == FILE_OP_SYNC   ? real->sync
                 : op == FILE_OP_LOCK ? real->lock
                                      : real->close)(real, handle));
@@ -270,7 +384,7 @@ static int wrapped_rename(struct files *files, const char *from, const char *to)
     struct role_storage *storage = storage_of(files);
     struct record record = begin(storage, FILE_OP_RENAME, from);
     record.name = confine(to);
-    return end(storage, record, storage->real->rename(storage->real, record.path, record.name));
+    return END(storage, record, storage->real->rename(storage->real, record.path, record.name));
 }
 
 static int on_path(struct files *files, enum file_op op, const char *path)
@@ -278,7 +392,7 @@ static int on_path(struct files *files, enum file_op op, const char *path)
     struct role_storage *storage = storage_of(files);
     struct record record = begin(storage, op, path);
     struct files *real = storage->real;
-    return end(storage, record,
+    return END(storage, record,
                (op == FILE_OP_UNLINK  ? real->unlink
                 : op == FILE_OP_MKDIR ? real->mkdir
                                       : real->rmdir)(real, record.path));
@@ -303,14 +417,24 @@ static int wrapped_list(struct files *files, const char *path, strings *names)
 {
     struct role_storage *storage = storage_of(files);
     struct record record = begin(storage, FILE_OP_LIST, path);
-    return end(storage, record, storage->real->list(storage->real, record.path, names));
+    size_t first = names->count;
+    int result = END(storage, record, storage->real->list(storage->real, record.path, names));
+    for (size_t i = names->count; i-- > first && faults_next(storage->agent, NULL);) {
+        char *inner = path_join(record.path, names->items[i]);
+        if (disk_faults_hide(storage->agent, inner)) {
+            free(names->items[i]);
+            VEC_REMOVE(names, i);
+        }
+        free(inner);
+    }
+    return result;
 }
 
 static int wrapped_stat(struct files *files, const char *path, struct file_info *info)
 {
     struct role_storage *storage = storage_of(files);
     struct record record = begin(storage, FILE_OP_STAT, path);
-    return end(storage, record, storage->real->stat(storage->real, record.path, info));
+    return END(storage, record, storage->real->stat(storage->real, record.path, info));
 }
 
 void storage_init(struct role_storage *storage, struct agent *agent)

@@ -4,7 +4,8 @@
 
 struct open_file {
     int handle;
-    int read_back; /* a descriptor through which what was written is hashed, or -1 */
+    int read_back;      /* a descriptor through which what was written is hashed, or -1 */
+    bool stopped_short; /* a write to it moved only a part, and nobody noticed */
     char *path;
     uint64_t inode, content;
     uint64_t hashed_at; /* world.storage_changes + 1 when it was last hashed for a read */

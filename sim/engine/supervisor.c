@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "sim/engine/faults.h"
+#include "sim/engine/network.h"
 #include "sim/engine/scheduler.h"
 #include "sim/util/interrupt.h"
 #include "sim/util/parse.h"
@@ -53,9 +54,14 @@ bool supervisor_kill(struct supervisor *supervisor, int role)
     if (!supervisor->chief_done || role_kind(cluster, role) == CKPTSIM_EVALUATOR)
         process->restart_at = scheduler_now(world) + world->launch->restart_delay;
     struct death death = {role, world->roles[role].incarnation};
-    agent_post(&supervisor->agent, coordinator_task(cluster), MESSAGE_DIED, 0, &death,
-               sizeof death);
+    network_post(&supervisor->agent, coordinator_task(cluster), MESSAGE_DIED, &death, sizeof death);
     return true;
+}
+
+void supervisor_tell_chief(struct supervisor *supervisor, enum message_type type)
+{
+    supervisor->told |= UINT32_C(1) << type;
+    network_post(&supervisor->agent, coordinator_task(cluster_of(supervisor)), type, NULL, 0);
 }
 
 /* The chief does not stop the others itself: a kill halfway through would strand its successor. */
@@ -70,7 +76,7 @@ static void on_chief_done(struct supervisor *supervisor)
     for (int role = 0; role < cluster_roles(cluster); role++) {
         if (role_kind(cluster, role) != CKPTSIM_EVALUATOR)
             supervisor->processes[role].restart_at = NEVER;
-        agent_post(&supervisor->agent, role, MESSAGE_STOP, 0, NULL, 0);
+        network_post(&supervisor->agent, role, MESSAGE_STOP, NULL, 0);
     }
 }
 
@@ -103,7 +109,10 @@ static int64_t handle_restarts(struct supervisor *supervisor)
             note(supervisor, RECORD_RESTARTED, role, 0);
             process_prepare(supervisor, role);
             if (supervisor->chief_done)
-                agent_post(&supervisor->agent, role, MESSAGE_STOP, 0, NULL, 0);
+                network_post(&supervisor->agent, role, MESSAGE_STOP, NULL, 0);
+            for (enum message_type type = 0; type < MESSAGE_HELLO; type++)
+                if (role == cluster_chief(cluster_of(supervisor)) && supervisor->told >> type & 1)
+                    supervisor_tell_chief(supervisor, type);
             process_start(supervisor, role);
         }
         next = MIN(next, supervisor->processes[role].restart_at);
@@ -176,7 +185,8 @@ static void doze(struct supervisor *supervisor, const sigset_t *signals, int64_t
         supervisor_fail(supervisor, "cannot wait for the roles: %s", strerror(errno));
     if (signal < 0 && most >= TICK)
         watch(supervisor, watchdog);
-    for (int role = 0; signal == SIGCHLD && role < cluster_roles(cluster_of(supervisor)); role++)
+    /* The supervisor of a second job may have taken the signal, hence the look at each tick. */
+    for (int role = 0; signal != SIGUSR1 && role < cluster_roles(cluster_of(supervisor)); role++)
         if (supervisor->processes[role].pid && !atomic_load(&supervisor->world->roles[role].exited))
             process_reap(supervisor, role, false);
     if (interrupted())
@@ -190,10 +200,15 @@ static void supervise(struct supervisor *supervisor, const sigset_t *signals)
     while (!supervisor->broken) {
         handle_exits(supervisor);
         int64_t deadline = supervisor->over ? NEVER : faults_handle(supervisor);
+        if (!supervisor->over && supervisor->kill_at <= scheduler_now(world) &&
+            is_anyone_left(supervisor))
+            supervisor_end(supervisor, OUTCOME_KILLED);
         if (supervisor->over)
             return;
+        if (supervisor->broken)
+            break;
         int64_t next_restart = handle_restarts(supervisor);
-        deadline = MIN(deadline, next_restart);
+        deadline = MIN(MIN(deadline, next_restart), supervisor->kill_at);
         if (!is_anyone_left(supervisor)) {
             supervisor_end(supervisor, OUTCOME_COMPLETED);
             return;
@@ -227,6 +242,8 @@ int supervisor_run(struct supervisor *supervisor)
     int roles = cluster_roles(cluster_of(supervisor));
     supervisor->processes = xcalloc(roles, sizeof *supervisor->processes);
     supervisor->began = scheduler_now(supervisor->world);
+    supervisor->kill_at = NEVER;
+    faults_begin(supervisor);
     for (int role = 0; role < roles; role++) {
         VEC_PUSH(&supervisor->end->memory, {0, -1});
         process_prepare(supervisor, role);

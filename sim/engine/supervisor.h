@@ -15,7 +15,10 @@ struct supervisor {
     struct run *run;
     struct launch_end *end;
     struct process *processes; /* by role */
+    struct power *power;
     int64_t began;
+    int64_t kill_at; /* when a grace period ends, or NEVER */
+    uint32_t told;   /* the types of message that every new chief must hear */
     bool chief_done, over;
     struct error *error;
     bool broken; /* the harness itself failed, as `error` says */
@@ -29,6 +32,9 @@ int supervisor_run(struct supervisor *supervisor);
 void supervisor_end(struct supervisor *supervisor, enum outcome outcome);
 /* Kills one role and schedules its restart. False if it was not running. */
 bool supervisor_kill(struct supervisor *supervisor, int role);
+
+/* Sends the coordinator a message without a body, and again whenever the chief is restarted. */
+void supervisor_tell_chief(struct supervisor *supervisor, enum message_type type);
 
 /* process.c. A failure marks the supervisor as broken. */
 /* Empties the role's mailboxes, so it comes before the start of any role that may write to them. */

@@ -30,15 +30,24 @@ struct role_slot {
     size_t memory_size;
 };
 
-enum fault_phase { FAULT_ARMED, FAULT_DUE, FAULT_FIRED, FAULT_MISSED };
+enum fault_phase {
+    FAULT_ARMED,
+    FAULT_PRIMED, /* its moment has come, and it waits for after_bytes */
+    FAULT_DUE,
+    FAULT_FIRED,
+};
 
 struct fault_slot {
     atomic_int phase;
-    _Atomic int64_t arrivals;
+    _Atomic int64_t arrivals, strikes;
+    _Atomic int64_t since; /* when it fired */
+    atomic_int writer;     /* whose bytes count: a role, or ALL_ROLES */
+    _Atomic int64_t written;
 };
 
 struct world {
     struct segment *segment;
+    const struct run *run; /* a role has it as it was at the fork */
     const struct scenario *scenario;
     const struct launch *launch;
     int launch_index;
@@ -46,6 +55,8 @@ struct world {
     struct io_options io;
     const char *folder;
     pid_t supervisor_pid;
+    bool power_may_fail;
+    int second_job; /* as in a record */
 
     int64_t origin;   /* free mode: the monotonic time at which the run began */
     int64_t now;      /* lockstep: virtual time */
@@ -58,8 +69,13 @@ struct world {
     struct role_slot *roles;
     struct fault_slot *faults;
 
+    /* This world, or for a second job the first one's. Only there do the next three count. */
+    struct world *first;
     struct stack records;
-    _Atomic uint64_t heartbeat, storage_changes;
+    _Atomic uint64_t storage_changes;
+    atomic_bool disk_busy; /* if power may fail, operations are recorded in the order of effect */
+
+    _Atomic uint64_t heartbeat;
     struct error fatal; /* why a role gave up on behalf of the harness */
 };
 
@@ -78,11 +94,16 @@ struct agent agent_create(struct world *world, int task, int role);
 void agent_free(struct agent *agent);
 /* Stamps the record, copies it and its texts to the segment, and appends it to the log. */
 void agent_record(struct agent *agent, struct record record);
-void agent_post(struct agent *agent, int to, int type, int64_t generation, const void *body,
-                size_t size);
+
 /* For a role that cannot go on through no fault of the protocol: the run ends without a verdict. */
 _Noreturn void agent_abort(struct agent *agent, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* world.c */
+struct world_clock {
+    int64_t origin, now;
+};
+struct world *world_create(const struct run *run, const struct engine_options *options, int index,
+                           const struct launch *launch, struct world_clock clock);
 /* The folder that a role's paths start from. The caller frees it. */
 char *world_storage_root(const struct world *world, int role);
 

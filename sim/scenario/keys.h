@@ -92,7 +92,8 @@ extern const struct section scenario_section, header_section; /* keys_scenario.c
 extern const struct section settings_section, launch_section; /* keys_scenario.c */
 extern const struct section job_section, start_section;       /* keys_job.c */
 extern const struct section protocol_section, row_section;    /* keys_protocol.c */
-extern const struct section fault_section, damage_section;    /* keys_fault.c */
+extern const struct section fault_section;                    /* keys_fault.c */
+extern const struct section damage_section;                   /* keys_damage.c */
 extern const struct section model_section;                    /* keys_model.c */
 extern const struct section tf_section;                       /* keys_tf.c */
 extern const struct section matrix_section;                   /* matrix.c */

@@ -188,6 +188,14 @@ static const struct key protocol_keys[] = {
     {"lock", &key_flag, AT(lock), "false", "the chief locks the folder against a second job"},
     {"retries", &key_integer, AT(retries), "0", "of a save or restore that met an I/O error", 0,
      100},
+    {"short_writes", &key_choice, AT(short_writes), "finish",
+     "ignore takes a write that moved only a part to be done", CHOICES("finish", "ignore")},
+    {"revalidate", &key_flag, AT(revalidate), "false",
+     "a look at storage waits for what other hosts have made, rather than trust a cached view"},
+    {"resend_after", &key_duration, AT(resend_after), "1s",
+     "a lost message is sent again after this long; null: never", 1000, 3600000000000,
+     .nullable = true},
+    {"deduplicate", &key_flag, AT(deduplicate), "true", "a message that comes twice is heard once"},
     {0},
 };
 #undef AT

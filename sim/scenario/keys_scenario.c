@@ -83,7 +83,7 @@ const struct section settings_section = {"the settings", settings_keys, finish_s
 static const struct key launch_keys[] = {
     {NULL, &key_include, .section = &settings_section},
     {NULL, &key_include, AT(job.start), .section = &start_section},
-    {"before", &key_list, AT(before), NULL, "damage done to storage first",
+    {"before", &key_list, AT(before), NULL, "what is done to storage first",
      .section = &damage_section},
     {"faults", &key_list, AT(faults), NULL, "each fires once, and must", .section = &fault_section},
     {0},

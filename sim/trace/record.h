@@ -9,9 +9,11 @@
 enum record_kind {
     RECORD_LAUNCH = EVENT_KINDS, /* a launch begins, with its damage */
     RECORD_POINT,                /* name */
-    RECORD_FILE,   /* op, result, host, path, name: a rename's target, number: bytes */
-    RECORD_FAULT,  /* text, number: its place in the launch's list */
-    RECORD_DAMAGE, /* text, path */
+    RECORD_FILE,       /* op, result, host, path, name: a rename's target, number: bytes */
+    RECORD_FAULT,      /* text, number: its place in the launch's list */
+    RECORD_DAMAGE,     /* text, path */
+    RECORD_POWER_LOST, /* number: the state that it left, text: what was lost */
+    RECORD_MESSAGE,    /* name: its type, peer, text: the fault that struck it */
     RECORD_KILLED,
     RECORD_RESTARTED,
     RECORD_EXITED,  /* number: enum role_exit */
@@ -39,7 +41,9 @@ enum file_op {
     FILE_OPS,
 };
 
-extern const char *const file_op_names[FILE_OPS];
+/* Both are ended by NULL. */
+extern const char *const file_op_names[FILE_OPS + 1];
+extern const char *const message_type_names[];
 
 /* Digests are sums over rows, so those of a parameter's shards add up to that of the whole. */
 struct param_state {
@@ -60,6 +64,7 @@ struct record {
     struct link link;
     int kind; /* enum event_kind or enum record_kind */
     int launch;
+    int second_job; /* 0, or the place from 1 of the fault whose second job this is of */
     int role, peer; /* or HARNESS */
     int64_t time;   /* ns since the run began; virtual in lockstep */
     int64_t generation, plan, step, number;
@@ -68,9 +73,12 @@ struct record {
 
     enum file_op op;
     int result;       /* 0, or a negative errno */
+    bool injected;    /* a fault caused that result */
     const char *host; /* NULL on shared storage */
     uint64_t inode;
-    uint64_t content; /* a hash of the whole file written or read; also in WROTE and READ */
+    int64_t offset;    /* of a write, whose `data` is kept if power may fail */
+    int64_t file_time; /* the date of a change */
+    uint64_t content;  /* a hash of the whole file written or read; also in WROTE and READ */
 
     const struct observed *state;
     const void *data; /* in TAKEN: the packed store, if a warm start may need it */
@@ -84,9 +92,12 @@ struct role_memory {
 
 struct launch_end {
     enum outcome outcome;
-    bool input_ended;               /* early, by a fault */
-    VEC(int64_t) checkpoints;       /* the steps on disk */
-    strings unfired;                /* one sentence for each fault or damage that did nothing */
+    bool input_ended; /* early, by a fault */
+    /* After a power loss: how many distinct states it could leave, and which it did. */
+    size_t disk_states, disk_state;
+    bool disk_states_bounded; /* there were too many combinations of losses to count them all */
+    VEC(int64_t) checkpoints; /* the steps on disk */
+    strings unfired;          /* one sentence for each fault or damage that did nothing */
     VEC(struct role_memory) memory; /* by role */
 };
 

@@ -5,10 +5,36 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
+#include "runtime/env/message.h"
 
-const char *const file_op_names[FILE_OPS] = {"open",  "create", "write",  "read",   "sync",
-                                             "lock",  "close",  "rename", "unlink", "mkdir",
-                                             "rmdir", "list",   "stat"};
+const char *const file_op_names[FILE_OPS + 1] = {"open",  "create", "write",  "read",   "sync",
+                                                 "lock",  "close",  "rename", "unlink", "mkdir",
+                                                 "rmdir", "list",   "stat"};
+
+const char *const message_type_names[] = {
+    [MESSAGE_DIED] = "died",
+    [MESSAGE_STOP] = "stop",
+    [MESSAGE_TERMINATE] = "terminate",
+    [MESSAGE_END_OF_INPUT] = "end_of_input",
+    [MESSAGE_STORAGE_CHANGED] = "storage_changed",
+    [MESSAGE_HELLO] = "hello",
+    [MESSAGE_RESET] = "reset",
+    [MESSAGE_READY] = "ready",
+    [MESSAGE_ASK] = "ask",
+    [MESSAGE_START] = "start",
+    [MESSAGE_STATUS] = "status",
+    [MESSAGE_TICKET] = "ticket",
+    [MESSAGE_PULL] = "pull",
+    [MESSAGE_VALUES] = "values",
+    [MESSAGE_PUSH] = "push",
+    [MESSAGE_PUSHED] = "pushed",
+    [MESSAGE_UPDATE] = "update",
+    [MESSAGE_PLAN] = "plan",
+    [MESSAGE_HANDOVER] = "handover",
+    [MESSAGE_NOTE] = "note",
+    [MESSAGE_FINISHED] = "finished",
+    NULL,
+};
 
 /* A letter after "$" stands for a field; see add_field. */
 static const char *const phrases[RECORD_KINDS] = {
@@ -40,6 +66,8 @@ static const char *const phrases[RECORD_KINDS] = {
     [RECORD_FILE] = "$o",
     [RECORD_FAULT] = "fires $t",
     [RECORD_DAMAGE] = "does $t to $p",
+    [RECORD_POWER_LOST] = "cuts the power, which leaves state $n: $t",
+    [RECORD_MESSAGE] = "sends $m to $r, which meets $t",
     [RECORD_KILLED] = "is killed",
     [RECORD_RESTARTED] = "is started again",
     [RECORD_EXITED] = "exits",
@@ -115,6 +143,8 @@ void trace_name_author(const struct run *run, const struct record *record, struc
     buffer_printf(out, "launch %d  %-9s ", record->launch + 1,
                   record->role == HARNESS ? "harness"
                                           : role_name(&job->cluster, record->role).text);
+    if (record->second_job)
+        buffer_printf(out, "(second job) ");
 }
 
 void trace_describe(const struct run *run, const struct record *record, struct buffer *out)

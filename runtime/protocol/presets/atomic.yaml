@@ -35,3 +35,4 @@ updates: numbered
 needs_shared_storage: true
 lock: true
 retries: 2
+revalidate: true

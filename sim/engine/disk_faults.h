@@ -1,0 +1,18 @@
+/* What the conditions that hold for a role do to its file operations. */
+#pragma once
+#include "sim/engine/world.h"
+
+/* Waits for as long as slow I/O holds the operation up. */
+void disk_faults_delay(struct agent *agent, enum file_op op);
+/* The negative errno that the operation must fail with, or 0. */
+int disk_faults_error(struct agent *agent, enum file_op op);
+/* The most that one request of a transfer of that size moves; 0 for no limit. */
+int64_t disk_faults_request_limit(struct agent *agent, int64_t size);
+/* The date that the role's host gives to what it changes now, in ns since 1970. */
+int64_t disk_faults_file_time(struct agent *agent);
+
+/*
+ * Whether the role's host has yet to see this name. A protocol that revalidates waits here until it
+ * does, and so is never told that.
+ */
+bool disk_faults_hide(struct agent *agent, const char *path);

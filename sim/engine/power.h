@@ -1,0 +1,28 @@
+/*
+ * Power loss. The roles' file operations are replayed into a log of sim/disk, and the run's folder
+ * is then replaced by one of the states that the log allows.
+ */
+#pragma once
+#include "sim/disk/log.h"
+#include "sim/scenario/scenario.h"
+#include "sim/util/digest_map.h"
+
+struct supervisor;
+
+/* It outlasts a launch, since a process's death syncs nothing. All zeros is the state before one.
+ */
+struct power {
+    struct disk_log *log;
+    size_t replayed;         /* how many of the run's records the log has seen */
+    struct digest_map nodes; /* from a real inode to the log's node */
+};
+
+/* Whether this launch or a later one loses power, so that written data must be recorded. */
+bool power_may_fail(const struct scenario *scenario, int launch);
+
+/* Call it just before the roles start. */
+int power_begin_launch(struct supervisor *supervisor);
+/* Ends the launch. False if the fault names a state that there is not. */
+bool power_cut(struct supervisor *supervisor, const struct fault *fault);
+/* Frees the log. The next launch takes all that is stored by then to be durable. */
+void power_forget(struct power *power);
