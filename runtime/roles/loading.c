@@ -96,15 +96,15 @@ static void reject_unreadable(struct coordinator *self, const struct choice *cho
 int sources_load(struct coordinator *self, sources *list, enum ckptsim_start start, unsigned items,
                  struct error *error)
 {
-    /* Only the job's own folder is ever tidied. */
-    struct source *own = start == CKPTSIM_RESUME ? &list->items[list->count - 1] : NULL;
     strings_free(&self->memory.rejected);
     for (size_t done = 0; done < list->count;) {
         struct source *source = &list->items[done];
-        if (source == own && source->choice.next == 0)
+        /* Only the job's own folder is ever tidied. */
+        bool own = start == CKPTSIM_RESUME && done + 1 == list->count;
+        if (own && source->choice.next == 0)
             reject_unreadable(self, &source->choice);
         struct plan_order order = {PLAN_RESTORE, .items = items, .source = (int)done + 1,
-                                   .warm = source != own};
+                                   .warm = !own};
         int status = load_current(self, source, order, error);
         bool other_step = status == 0 && source->step >= 0 &&
                           !layout_counts_steps(&self->job->protocol.layout) &&
@@ -115,7 +115,7 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
         }
         if (status != LOAD_DAMAGED && !other_step)
             return status;
-        if (source == own)
+        if (own)
             reject(self, choice_current(&source->choice));
         source->choice.next++;
         if (!choice_current(&source->choice))

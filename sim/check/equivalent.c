@@ -13,8 +13,8 @@ static const char *find_obstacle(const lineage *links)
 {
     if (links->count == 0)
         return "what it resumed from is not the work of any whole save";
-    VEC_EACH (link, links) {
-        const struct train *train = &link->session->job->train;
+    for (size_t i = 0; i < links->count; i++) {
+        const struct train *train = &links->items[i].session->job->train;
         if (train->mode != TRAIN_SYNC)
             return "it continues from async training";
         if (train->grads_to_wait < train->micro_batches)

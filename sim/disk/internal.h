@@ -69,7 +69,7 @@ struct record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk
 void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64_t size,
                    uint64_t digest);
 /* Makes a node's own changes durable, as a sync by operation `by` does, but commits no journal. */
-void log_settle(struct disk_log *log, disk_node node, size_t by);
+void log_settle(struct disk_log *log, disk_node id, size_t by);
 
 /* names.c */
 int names_slot_in(struct disk_log *log, disk_node folder, const char *name, size_t length);
@@ -98,7 +98,7 @@ struct content {
 
 typedef VEC(struct disk_loss) loss_list;
 
-void content_build(const struct disk_log *log, disk_node node, size_t after,
+void content_build(const struct disk_log *log, disk_node id, size_t after,
                    const struct disk_loss *loss, struct content *content);
 uint64_t content_digest(const struct disk_log *log, const struct content *content);
 int content_read(const struct disk_log *log, const struct content *content, uint64_t offset,

@@ -48,12 +48,14 @@ static void list_saves(struct script *script)
         shards = all[i].shards ? all[i].shards : shards;
     if (has_stale_file(&all[first]))
         VEC_PUSH(&script->saves, {NULL, MAX(all[first].step, 0) - 1, shards});
-    for (size_t i = first; i < count; i++) {
-        shards = all[i].shards ? all[i].shards : shards;
-        VEC_PUSH(&script->saves, {&all[i], all[i].step, shards});
-    }
+    size_t next = first;
+    do {
+        shards = all[next].shards ? all[next].shards : shards;
+        VEC_PUSH(&script->saves, {&all[next], all[next].step, shards});
+    } while (++next < count);
     bool capped = false;
-    VEC_EACH (save, &script->saves) {
+    for (size_t i = 0; i < script->saves.count; i++) {
+        struct save *save = &script->saves.items[i];
         capped |= save->shards > MAX_SIMULATED_SHARDS;
         save->shards = MIN(save->shards, MAX_SIMULATED_SHARDS);
     }

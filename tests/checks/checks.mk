@@ -73,3 +73,10 @@ check-sanitize:
 .PHONY: mutants
 mutants: test-packages
 	@python3 tests/checks/mutants.py $(BUILD)/mutants $(MUTANTS)
+
+# As root: make demo, test and deb, or all of CI, on a Debian made by debootstrap.
+FRESH ?= $(BUILD)/fresh
+.PHONY: test-fresh test-fresh-ci
+test-fresh test-fresh-ci:
+	@$(REQUIRE_PACKAGES) debootstrap git
+	@tests/checks/fresh.sh $(FRESH) $(if $(filter %-ci,$@),ci)
