@@ -12,16 +12,14 @@ if (mark > 0) {
     set arrow from mark, graph 0 to mark, graph 1 nohead dashtype 2 linecolor rgb ink front
     set label 3 mark_text at mark, graph 1 center offset 0, 0.6
 }
-left = 0.25
+stats data using "most" nooutput
+set xrange [0:1.2 * (STATS_max > mark ? STATS_max : mark)]
+set yrange [bars_count + 0.6:0.4]
+left = 0.2
 across = (0.99 - left) / panels_count
 
 set multiplot
 do for [p = 1:panels_count] {
-    set xrange [*:*]
-    set yrange [*:*]
-    stats data using (only("panel", p, "most")) nooutput
-    set xrange [0:1.2 * (STATS_max > mark ? STATS_max : mark)]
-    set yrange [bars_count + 0.6:0.4]
     set lmargin at screen left + (p - 1) * across
     set rmargin at screen left + p * across - 0.03
     set xlabel panels[p]

@@ -14,33 +14,38 @@ $(BUILD)/gen/scripts.inc: $(PLOT_SCRIPTS) plots/.
 # `make plots` measures into plots/results, which takes a quarter of an hour, and then redraws
 # plots/figures. `make figures` only redraws; `make measure-size` repeats one measurement.
 BENCH_DIR ?= $(BUILD)
+# Goes before each measuring command, as in BENCH_WRAPPER='nice -n -20'.
+BENCH_WRAPPER ?=
 # PyTorch is left out unless TORCH_PYTHON has it.
 WITH_TORCH = $(shell $(TORCH_PYTHON) -c 'import torch, safetensors' 2>/dev/null && \
                      echo --torch $(TORCH_PYTHON))
 
 SWEEPS       := size shards depth engine rows processes
-MEASUREMENTS := save reshard reshard-rows $(SWEEPS) rows-libc
+MEASUREMENTS := save save-one-ps reshard reshard-rows $(SWEEPS) rows-libc
 BENCH_PROGRAM = $(BUILD)/ckptsim
 BENCH_ARGS    = $*
-measure-save:         BENCH_ARGS = save --repeats 5 $(WITH_TORCH)
+measure-save:         BENCH_ARGS = save --repeats 7 $(WITH_TORCH)
+measure-save-one-ps:  BENCH_ARGS = save --repeats 5 --ps 1
 measure-size:         BENCH_ARGS = size $(WITH_TORCH)
-measure-reshard:      BENCH_ARGS = shards --values 4 --restore-ps 3 --repeats 5
-measure-reshard-rows: BENCH_ARGS = shards --values 4 --restore-ps 3 --rows 8e6
-measure-rows-libc:    BENCH_ARGS = rows --values 1e7
+measure-reshard:      BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3
+measure-reshard-rows: BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3 --rows 8e6
+measure-rows:         BENCH_ARGS = rows --repeats 5
+measure-rows-libc:    BENCH_ARGS = rows --repeats 5
 measure-rows-libc:    BENCH_PROGRAM = $(BUILD)/libc/ckptsim
 measure-rows-libc:    $(BUILD)/libc/ckptsim
 
 $(BUILD)/libc/ckptsim: FORCE
-	$(MAKE) BUILD=$(@D) ALLOCATOR=libc $@
+	@$(MAKE) $(PARALLEL) BUILD=$(@D) ALLOCATOR=libc $@
 
 .PHONY: plots figures $(MEASUREMENTS:%=measure-%)
 $(MEASUREMENTS:%=measure-%): measure-%: $(BUILD)/ckptsim
-	$(BENCH_PROGRAM) bench $(BENCH_ARGS) --fio --dir $(BENCH_DIR) --json >$(BUILD)/$*.json
+	$(BENCH_WRAPPER) $(BENCH_PROGRAM) bench $(BENCH_ARGS) --fio --dir $(BENCH_DIR) --json \
+	    >$(BUILD)/$*.json
 	mv $(BUILD)/$*.json plots/results/
 
 # One at a time, even under -j.
 plots:
-	for each in $(MEASUREMENTS); do $(MAKE) measure-$$each || exit; done
+	for each in $(MEASUREMENTS) scenario; do $(MAKE) measure-$$each || exit; done
 	$(MAKE) figures
 
 DRAWN := $(BUILD)/figures

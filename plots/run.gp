@@ -17,7 +17,7 @@ do for [i = 1:cuts_count] {
         fillcolor rgb "white" fillstyle solid 1 noborder
     if (cuts_from[i] - labelled > 0.02 * end) {
         labelled = cuts_from[i]
-        set label cuts[i] at (cuts_from[i] + cuts_to[i]) / 2, graph 0.5 center rotate by 90 front \
+        set label cuts[i] at (cuts_from[i] + cuts_to[i]) / 2, graph 0.99 right rotate by 90 front \
             textcolor rgb grey
     }
 }

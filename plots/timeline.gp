@@ -5,7 +5,7 @@ set yrange [lanes_count + 0.6:(hangs_count ? -0.3 : 0.4)]
 set ytics scale 0 ("" 0)
 do for [i = 1:lanes_count] { set ytics add (lanes[i] i) }
 do for [i = 1:(lanes_count <= 10 ? reasons_count : 0)] {
-    set label reasons[i] at reason_ends[i], reason_lanes[i] - 0.45 right front \
+    set label reasons[i] at reason_ends[i], reason_lanes[i] - 0.47 right offset -0.5, 0 front \
         font (exists("png") ? ",8.5" : ",10")
 }
 set style fill solid noborder
@@ -21,7 +21,7 @@ plot data using (start("waiting")):"lane":"from":"to":(top(0.3)):(bottom(0.3)) \
         with boxxyerror linecolor rgb 0xE6E6E6 title "waiting", \
     data using (start("save")):"lane":"from":(stop(0.003)):(top(0.3)):(bottom(0.3)) \
         with boxxyerror linecolor rgb orange title "saving", \
-    data using (start("restore")):"lane":"from":(stop(0.005)):(top(0.38)):(bottom(0.38)) \
+    data using (start("restore")):"lane":"from":(stop(0.005)):(top(0.3)):(bottom(0.3)) \
         with boxxyerror linecolor rgb ink title "starting, restoring", \
     data using (start("work")):"lane":"from":(stop(0.001)):(top(0.16)):(bottom(0.16)) \
         with boxxyerror linecolor rgb blue title "computing", \

@@ -49,7 +49,7 @@ static void set_captions(struct figure *figure, const char *heading,
     figure_set_text(figure, "heading", "%s%s%s (%s)", heading, benchmark->axis ? " by " : "",
                     benchmark->axis ? benchmark->axis : "", settings);
     free(settings);
-    figure_set_text(figure, "note", "median and range of %zu; %s",
+    figure_set_text(figure, "note", "median and range of %zu, on %s",
                     result->samples[METRIC_SAVE].count, result->machine);
 }
 
@@ -105,7 +105,8 @@ static void finish_bars(struct bar_chart *chart, const char *axis)
 static void draw_speed_bars(const struct benchmark *benchmark, const result_group *group,
                             figures *list)
 {
-    struct bar_chart chart = start_bars(list, benchmark->name, "Speed", group->items[0], "%.2f");
+    struct bar_chart chart =
+        start_bars(list, benchmark->name, "Save and restore", group->items[0], "%.2f");
     VEC_EACH (result, group) {
         char *name = benchmark->axis ? benchmark_value(benchmark, &(*result)->settings)
                                      : xstrdup(contenders[0].name);
@@ -122,8 +123,8 @@ static void draw_stall(const struct bench_result *result, figures *list)
     static const struct {
         const char *name;
         enum metric metric;
-    } rows[] = {{"blocking save", METRIC_SAVE},
-                {"background save", METRIC_STALL},
+    } rows[] = {{"ckptsim, blocking", METRIC_SAVE},
+                {"ckptsim, background", METRIC_STALL},
                 {"one memcpy", METRIC_MEMCPY},
                 {"DCP save", METRIC_DCP_SAVE},
                 {"DCP async_save", METRIC_DCP_STALL}};
@@ -187,7 +188,7 @@ static void draw_speed_lines(const struct benchmark *benchmark, result_group *gr
     for (size_t i = 0; i < COUNT_OF(contenders); i++)
         if (add_series(figure, series.count + 1, &contenders[i], benchmark, group))
             VEC_PUSH(&series, xstrdup(contenders[i].name));
-    set_captions(figure, "Speed", group->items[0]);
+    set_captions(figure, "Save and restore", group->items[0]);
     figure_set_text(figure, "axis", "%s", benchmark->axis);
     figure_set_texts(figure, "ticks", &ticks);
     figure_set_texts(figure, "series", &series);

@@ -10,6 +10,7 @@ $(BENCH_TOOLS): $(BUILD)/%: %.c
 
 .PHONY: measure-scenario
 measure-scenario: $(BUILD)/ckptsim $(BUILD)/tests/bench/baton
-	python3 tests/bench/scenario.py $^ scenarios/faults/crash.yaml >$(BUILD)/scenario.tsv
+	$(BENCH_WRAPPER) python3 tests/bench/scenario.py $^ scenarios/faults/crash.yaml \
+	    >$(BUILD)/scenario.tsv
 	mv $(BUILD)/scenario.tsv plots/results/
 	@cat plots/results/scenario.tsv
