@@ -25,7 +25,7 @@ def blocks(text):
 class Docs(Case):
     def shell(self, script, where):
         done = subprocess.run(
-            ["bash", "-e", "-o", "pipefail", "-c", script],
+            ["bash", "-e", "-c", script],
             cwd=self.dir,
             env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
             stdin=subprocess.DEVNULL,

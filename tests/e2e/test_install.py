@@ -55,7 +55,7 @@ class Install(Case):
         self.assertEqual(output(root / "bin/ckptsim", "--version"), f"ckptsim {version}")
         flags = shlex.split(output("pkg-config", "--cflags", "ckptsim", env=search))
         plugins = root / "share/ckptsim/scenarios/plugins"
-        output("cc", "-shared", "-fPIC", *flags, "-o", self.dir / "p.so", plugins / "policy.c")
+        output("cc", "-shared", "-fPIC", *flags, "-o", self.dir / "p.so", plugins / "example.c")
         self.write("job.yaml", "protocol: {rebase: ./p.so}")
         crash = plugins / "../faults/crash.yaml"
         report = output(root / "bin/ckptsim", "run", "job.yaml", crash, cwd=self.dir)
