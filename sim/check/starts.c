@@ -79,7 +79,9 @@ void check_roundtrip(struct check *check)
         violate(check, "starts with other %s for %s than %s/%s was saved from", lost,
                 model->params.items[i].name, load->began->path, load->began->name);
         if (!((const struct ckptsim_rebased_param *)session->rebased->data)[i].keep_values)
-            explain(check, "the rebase decision had it initialised afresh");
+            explain(
+                check,
+                "it was initialised afresh: no ps loaded it, or the rebase decision dropped it");
         cite(check, load->save->began);
         cite(check, load->began);
         return;

@@ -6,13 +6,27 @@
 
 #include "sim/check/check.h"
 
+/* A worker that survives a rollback gives up the discarded values later, at some pull. */
+static bool was_discarded(const struct session *session, const struct record *record, size_t param)
+{
+    if (record->kind != EVENT_PULLED || session->job->model.params.items[param].table)
+        return false;
+    for (int ps = 0; ps < session->job->cluster.ps; ps++)
+        VEC_EACH (held, &session->lanes[ps])
+            if ((*held)->state->params[param].held &&
+                (*held)->state->params[param].values == record->state->params[param].values)
+                return false;
+    return true;
+}
+
 static bool check_no_fall(struct check *check, const struct record *before)
 {
     const struct job *job = check->ledger->job;
     for (size_t i = 0; before && i < job->model.params.count; i++) {
         const struct param_state *was = &before->state->params[i];
         const struct param_state *is = &check->record->state->params[i];
-        if (!was->held || !is->held || is->version >= was->version)
+        if (!was->held || !is->held || is->version >= was->version ||
+            was_discarded(check->ledger->session, before, i))
             continue;
         violate(check,
                 "takes %s back from version %" PRId64 " to %" PRId64 " on %s, with no rollback",

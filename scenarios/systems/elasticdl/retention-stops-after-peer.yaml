@@ -3,7 +3,5 @@ protocol: elasticdl
 cluster: {ps: 2, evaluator: false}
 train: {steps: 60, optimizer: sgd}
 checkpoint: {every: 5, keep: 3}
-launches:
-  # Only one ps still deletes by now. When that one restarts, nobody deletes what came before.
-  - faults: [{kill: ps/0, after_step: 32}]
-expect: {}
+# --trace shows that after the first deletions only one ps reaches prune.checkpoint.
+expect: {checkpoints: [50, 55, 60]}

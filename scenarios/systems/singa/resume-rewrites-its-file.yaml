@@ -4,12 +4,14 @@ cluster: {workers: 1, evaluator: false}
 train: {optimizer: sgd}
 launches:
   - faults: [{kill: all, after_step: 25}]
-  # The fourth operation on files is the write that follows the truncating open.
-  - faults: [{kill: all, at_op: 9}]
+  # Operation 11 is the write that follows the truncating open.
+  - faults: [{kill: all, at_op: 11}]
   - {}
 matrix:
-  protocol.trigger.at_start: [when_due, never]
-expect: {}
+  write:
+    in-place:
+    renamed: {"protocol.change[save.write].via": "draft-{shard}"}
+expect: {resumed_from: 20}
 cells:
-  - when: {protocol.trigger.at_start: when_due}
-    expect: {outcome: failed, violations: [recovers]}
+  - when: {write: in-place}
+    expect: {outcome: failed, resumed_from: null, violations: [recovers]}

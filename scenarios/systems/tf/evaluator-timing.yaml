@@ -1,7 +1,13 @@
 description: With Estimator's delay and throttle the evaluator skips checkpoints, and exits after the one of max_steps.
 protocol: tf-v2
-train: {step_time: 20s}
-checkpoint: {every: 5, keep: 5}
-evaluator: {start_delay: 150s, throttle: 600s, stop: max_steps}
-seed: 2
-expect: {evaluated: [5, 35, 40]}
+train: {step_time: 1s}
+checkpoint: {every: 10}
+evaluator: {stop: max_steps}
+matrix:
+  timing:
+    estimator: {evaluator.start_delay: 120s, evaluator.throttle: 600s}
+    eager: {evaluator.start_delay: 0, evaluator.throttle: 1s}
+expect: {evaluated: [10, 20, 30, 40]}
+cells:
+  - when: {timing: estimator}
+    expect: {evaluated: [40]}
