@@ -101,8 +101,8 @@ static int take_result(struct baseline *baseline, struct subject *subject,
     if (status == 0 && !result_is_telling(baseline->result)) {
         char *shown = result_summary(baseline->result);
         subject_note(subject,
-                     "diverged: the result \"%s\" holds no number, or a NaN, so a wrong resume "
-                     "would probably give it too; print a digest of the weights",
+                     "diverged: the result \"%s\" holds a NaN, or no fraction or checksum, so a "
+                     "wrong resume would probably give it too; print a digest of the weights",
                      shown);
         free(shown);
     }
@@ -126,6 +126,14 @@ static size_t apply_steps(struct baseline *baseline, const printed_steps *steps,
             baseline->acknowledged[i] = latest;
     }
     return late;
+}
+
+static bool saves_twice(const double *acknowledged, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (acknowledged[i] != NO_STEP && acknowledged[i] != acknowledged[length])
+            return true;
+    return false;
 }
 
 static int take_acknowledgements(struct baseline *baseline, struct subject *subject,
@@ -154,6 +162,9 @@ static int take_acknowledgements(struct baseline *baseline, struct subject *subj
     if (matches == 0)
         return refuse(error, "--saved '%s' matches nothing that the command printed",
                       subject->options->saved_regex);
+    if (late == 0 && !saves_twice(baseline->acknowledged, length))
+        subject_note(subject, "the run acknowledges only one save, so none replaces another, and "
+                              "no resume may have steps left to train; save two or three times");
     if (late > 0)
         subject_note(subject,
                      "lost_work: %zu of the --saved lines came together with a later one, so those "

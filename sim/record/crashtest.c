@@ -52,6 +52,22 @@ static void note_plan(struct subject *subject, const struct plan *plan)
                      plan->bounded_points, plan->points.count, plan->limit);
 }
 
+/* With --saved in epochs and --resumed in steps, every resume would seem recent enough. */
+static void note_unlike_steps(struct subject *subject, const struct sweep *sweep)
+{
+    const struct plan *plan = sweep->plan;
+    double last_saved = plan->points.items[plan->points.count - 1].acknowledged, highest = 0;
+    VEC_EACH (run, &sweep->runs)
+        if (run->outcome.resumed_from > highest)
+            highest = run->outcome.resumed_from;
+    if (subject->options->saved_regex && highest > last_saved)
+        subject_note(subject,
+                     "lost_work: a resume began at step %.15g, but the last that --saved matched "
+                     "is %.15g. Unless the last save is just not announced, the two patterns count "
+                     "differently, and a resume that falls back too far would pass",
+                     highest, last_saved);
+}
+
 static void note_sweep(struct subject *subject, const struct sweep *sweep)
 {
     size_t untried = sweep->plan->states.count - sweep->judged;
@@ -65,6 +81,7 @@ static void note_sweep(struct subject *subject, const struct sweep *sweep)
     if (sweep->withdrawn > 0)
         subject_note(subject, "some resumes failed beside others but not alone, and were repeated "
                               "one at a time; do they share a port (see {port}), a file or a GPU?");
+    note_unlike_steps(subject, sweep);
     const char *ignored = NULL, *leftover = NULL;
     VEC_EACH (run, &sweep->runs) {
         ignored = *run->outcome.read_ignored ? run->outcome.read_ignored : ignored;

@@ -10,7 +10,7 @@
 
 #include "sim/util/fs.h"
 
-enum { LARGEST_TEXT = 16 << 20, SHOWN = 120 };
+enum { LARGEST_TEXT = 16 << 20, SHOWN = 120, SHORTEST_DIGEST = 5 };
 
 int result_of_file(const char *path, char **result, struct error *error)
 {
@@ -94,7 +94,17 @@ bool result_is_telling(const char *result)
     for (const char *nan = result; (nan = strcasestr(nan, "nan")); nan++)
         if ((nan == result || !is_word(nan[-1])) && !is_word(nan[3]))
             return false;
-    return strpbrk(result, "0123456789");
+    /* A fraction, or a word as long as a checksum; "12 of 12 steps" holds neither. */
+    for (const char *at = result; *at; at += *at != '\0') {
+        const char *word = at;
+        bool digits = false;
+        for (; is_word(*at); at++)
+            digits |= isdigit((unsigned char)*at) != 0;
+        if (digits &&
+            (at - word >= SHORTEST_DIGEST || (*at == '.' && isdigit((unsigned char)at[1]))))
+            return true;
+    }
+    return false;
 }
 
 char *result_summary(const char *result)

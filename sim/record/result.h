@@ -13,7 +13,8 @@ int result_of_file(const char *path, char **result, struct error *error);
  */
 char *result_difference(const char *expected, const char *actual, double tolerance);
 
-/* Whether it looks able to tell one training run from another, as "done" and "nan" cannot. */
+/* Whether it looks able to tell one training run from another, as "done", "step 9" and "nan"
+ * cannot. */
 bool result_is_telling(const char *result);
 /* Enough of it for one line of a report. The caller frees it. */
 char *result_summary(const char *result);

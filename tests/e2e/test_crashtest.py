@@ -159,8 +159,17 @@ class Results(CrashCase):
         )
 
     def test_a_result_that_cannot_tell_is_named(self):
-        for result in "done", "step 6 loss nan":
-            self.assert_noted("no number", self.assert_clean(self.trainer(finish=f"echo {result}")))
+        for result in "done", "6 of 6 steps", "step 60000 loss nan":
+            self.assert_noted("no fraction", self.assert_clean(self.trainer(finish=f"echo {result}")))
+
+    def test_patterns_that_cannot_tell_are_named(self):
+        for save, pattern, note in [
+            (f'{RENAME}; echo "epoch $((step / 2))"', r"epoch (\d+)", "count differently"),
+            (RENAME, r"saved step (6)", "only one save"),
+        ]:
+            report = self.assert_clean(self.trainer(save), *PATTERNS, "--saved", pattern)
+            self.assert_noted(note, report)
+        self.assertEqual(len(self.assert_clean(self.trainer(), *PATTERNS)["unchecked"]), 1)
 
     def test_buffered_acknowledgements_are_named(self):
         command = "sh", "-c", f'out=$(sh {self.trainer()[1]} {{dir}}); echo "$out"'
