@@ -21,6 +21,7 @@ enum {
     SMALL_PIECE = 64 << 10,   /* a shorter piece is cheaper to copy than to give its own request */
     LARGE_TRANSFER = 1 << 20, /* a shorter transfer gains nothing from O_DIRECT or a deep queue */
     MOST_BOUNCED = 8,         /* chunks at once, so that a deep queue costs no memory */
+    WRITE_BACK = 8 << 20,     /* bytes that a buffered write lets gather in the cache */
 };
 
 struct chunk {
@@ -47,6 +48,7 @@ struct pump {
     char *bounce; /* `buffers` of `chunk_size` bytes, used in turn */
     size_t buffers, buffers_taken, buffers_returned;
     size_t chunk_size;
+    int64_t written_back; /* the disk has been given what lies before this offset */
     int failure;
 };
 
@@ -103,6 +105,16 @@ static void await_request(struct pump *pump)
         submit(pump, chunk);
 }
 
+/* Sets the disk to work during the copying, and not only at the sync, which reports any error. */
+static void start_write_back(struct pump *pump, int64_t end)
+{
+    if (end - pump->written_back < WRITE_BACK)
+        return;
+    (void)sync_file_range(pump->fd, pump->written_back, end - pump->written_back,
+                          SYNC_FILE_RANGE_WRITE);
+    pump->written_back = end;
+}
+
 static void retire_chunk(struct pump *pump)
 {
     struct chunk *chunk = &pump->chunks[pump->retired++ % pump->depth];
@@ -112,6 +124,8 @@ static void retire_chunk(struct pump *pump)
         receiver_take(&pump->receiver, chunk->memory + chunk->lead, chunk->wanted,
                       chunk->bounced && pump->kind == REQUEST_READ);
     pump->buffers_returned += chunk->bounced;
+    if (pump->kind == REQUEST_WRITE && !pump->direct)
+        start_write_back(pump, chunk->offset + (int64_t)chunk->size);
 }
 
 static char *bounce_buffer(struct pump *pump)
@@ -204,6 +218,7 @@ int pump_transfer(struct queue *queue, const struct pump_settings *settings, enu
                         .queue = queue,
                         .kind = kind,
                         .fd = fd,
+                        .written_back = transfer->offset,
                         .request_limit = settings->request_limit ? settings->request_limit : CHUNK};
     receiver_start(&pump.receiver, transfer);
     if (end <= pump.next.offset)

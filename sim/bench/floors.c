@@ -35,25 +35,37 @@ static char *fault_in(size_t size, bool shared, bool huge, samples *seconds, str
     return memory;
 }
 
-int measure_memory(struct bench_result *result, struct error *error)
+static int measure_copy(size_t size, samples *seconds, struct error *error)
 {
-    size_t size = result->settings.size;
-    char *plain = fault_in(size, true, false, &result->samples[METRIC_PLAIN_FAULT], error);
-    if (!plain)
-        return -1;
-    munmap(plain, size);
-    char *from = fault_in(size, true, true, &result->samples[METRIC_FAULT], error);
+    char *from = fault_in(size, true, true, NULL, error);
     if (!from)
         return -1;
     char *to = fault_in(size, false, true, NULL, error);
     if (to) {
         int64_t start = monotonic_ns();
         memcpy(to, from, size);
-        VEC_PUSH(&result->samples[METRIC_MEMCPY], to_seconds(monotonic_ns() - start));
+        VEC_PUSH(seconds, to_seconds(monotonic_ns() - start));
         munmap(to, size);
     }
     munmap(from, size);
     return to ? 0 : -1;
+}
+
+int measure_memory(struct bench_result *result, struct error *error)
+{
+    size_t size = result->settings.size;
+    if (measure_copy(size, &result->samples[METRIC_MEMCPY], error) < 0)
+        return -1;
+    /* Like the restore, these get memory that was just freed. A hypervisor may take back the rest.
+     */
+    for (int metric = METRIC_FAULT; metric <= METRIC_PLAIN_FAULT; metric++) {
+        char *memory =
+            fault_in(size, true, metric == METRIC_FAULT, &result->samples[metric], error);
+        if (!memory)
+            return -1;
+        munmap(memory, size);
+    }
+    return 0;
 }
 
 /* A program may print notices before its report. */

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "sim/plot/scripts.h"
 #include "sim/report/encode.h"
@@ -187,6 +188,10 @@ static int draw_into(const figures *list, const char *folder, strings *drawn, st
 {
     if (fs_make_dirs(folder, error) < 0 || check_names_free(list, folder, error) < 0)
         return DRAW_REFUSED;
+    if (access(folder, W_OK | X_OK) < 0) {
+        error_format(error, "cannot write in %s: %s", folder, strerror(errno));
+        return DRAW_REFUSED;
+    }
     VEC_EACH (figure, list)
         if (write_sources(folder, figure, error) < 0)
             return DRAW_FAILED;

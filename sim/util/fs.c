@@ -91,7 +91,7 @@ int fs_make_dirs(const char *path, struct error *error)
     free(partial);
     struct stat info;
     if (status == 0 && (stat(path, &info) < 0 || !S_ISDIR(info.st_mode)))
-        return fail(error, "%s is not a folder", path);
+        return fail(error, "'%s' is not a folder", path);
     return status;
 }
 
