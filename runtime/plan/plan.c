@@ -142,7 +142,10 @@ struct plan_outcome plan_run(struct task *task, const struct plan_order *order, 
             memory_forget(memory, order->name);
             memory->made_folder = false;
         }
-        task_report(task, (struct event){EVENT_RETURNED, .plan = order->id, .number = run.status});
+        /* What cut it short may have begun a generation in which this save is unknown. */
+        if (run.status != PLAN_INTERRUPTED)
+            task_report(task,
+                        (struct event){EVENT_RETURNED, .plan = order->id, .number = run.status});
     }
     for (size_t i = 0; i < COUNT_OF(run.stores); i++)
         store_destroy(run.stores[i]);

@@ -132,7 +132,8 @@ static struct save *find_save(const struct ledger *ledger, const struct record *
     for (size_t i = ledger->saves.count;
          i-- > 0 && ledger->saves.items[i]->began->launch == record->launch;) {
         struct save *save = ledger->saves.items[i];
-        if (save->began->second_job == record->second_job && save->began->generation == record->generation && save->began->plan == record->plan)
+        if (save->began->second_job == record->second_job &&
+            save->began->generation == record->generation && save->began->plan == record->plan)
             return save;
     }
     return NULL;
@@ -198,7 +199,7 @@ static void begin_launch(struct ledger *ledger, int launch)
     ledger->job = run_job(ledger->run, launch);
     ledger->session = NULL;
     ledger->launch_began = NULL;
- ledger->other.second_job = 0;
+    ledger->other.second_job = 0;
     ledger->last_evaluated = NULL;
     ledger->hosts |= ledger->run->scenario->launches.items[launch].storage == STORAGE_LOCAL;
 }
@@ -264,7 +265,8 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
 static void swap_jobs(struct ledger *ledger)
 {
     struct other_job other = ledger->other;
-    ledger->other = (struct other_job){other.second_job, ledger->session, ledger->history, ledger->launch_began, ledger->loading};
+    ledger->other = (struct other_job){other.second_job, ledger->session, ledger->history,
+                                       ledger->launch_began, ledger->loading};
     ledger->session = other.session;
     ledger->history = other.history;
     ledger->launch_began = other.launch_began;
@@ -275,19 +277,24 @@ static void swap_jobs(struct ledger *ledger)
 static enum moment_to_check take_of_second_job(struct ledger *ledger, size_t index)
 {
     const struct record *record = ledger->run->records.items[index];
-    if (record->kind == EVENT_PULLED || (record->kind != RECORD_FILE && (record->role == HARNESS || is_evaluator(ledger, record))))
+    if (record->kind == EVENT_PULLED ||
+        (record->kind != RECORD_FILE && (record->role == HARNESS || is_evaluator(ledger, record))))
         return NOTHING_TO_CHECK;
     if (ledger->other.second_job != record->second_job)
         ledger->other = (struct other_job){record->second_job, .loading = ledger->other.loading};
     swap_jobs(ledger);
     enum moment_to_check moment = take(ledger, index);
     swap_jobs(ledger);
+    /* One that trains before the first has begun to is no different from an earlier launch. */
+    if (moment == AT_LOADED && !ledger->session)
+        ledger->history = ledger->other.history;
     return moment == AT_FILES_CHANGED ? moment : NOTHING_TO_CHECK;
 }
 
 enum moment_to_check ledger_take(struct ledger *ledger, size_t index)
 {
-    return (ledger->run->records.items[index]->second_job ? take_of_second_job : take)(ledger, index);
+    return (ledger->run->records.items[index]->second_job ? take_of_second_job : take)(ledger,
+                                                                                       index);
 }
 
 static void session_free(struct session *session)
@@ -323,8 +330,11 @@ void ledger_free(struct ledger *ledger)
     VEC_FREE(&ledger->sessions);
     VEC_FREE(&ledger->saves);
     for (int job = 0; job < 2; job++) {
- drop_loads(ledger, 0); VEC_FREE(&ledger->loading); swap_jobs(ledger); }
- strings_free(&ledger->moved_dirs);
+        drop_loads(ledger, 0);
+        VEC_FREE(&ledger->loading);
+        swap_jobs(ledger);
+    }
+    strings_free(&ledger->moved_dirs);
     VEC_FREE(&ledger->evaluating.reads);
     digest_map_free(&ledger->pulls);
     files_free(&ledger->disk);

@@ -71,7 +71,8 @@ static int run_launches(struct run *run, const struct engine_options *options, s
                                         .error = error};
         status = conduct(&supervisor);
         agent_free(&supervisor.agent);
-        clock.now = world->now + world->launch->restart_delay;
+        clock.now = world->now +
+                    (world->launch->restart_delay == NEVER ? SECOND : world->launch->restart_delay);
     }
     power_forget(&power);
     return status;

@@ -55,7 +55,7 @@ static const struct {
     [FAULT_POWER_LOSS] = {"there is no state of that number", power_cut},
     [FAULT_SIGTERM] = {"the job completed all the same", fire_sigterm, ran_its_course},
     [FAULT_END_OF_INPUT] = {"the job had read all its input", fire_end_of_input, ran_its_course},
-    [FAULT_SECOND_JOB] = {"the second job could not be started", second_job_run},
+    [FAULT_SECOND_JOB] = {"the first job had finished", second_job_run},
     [FAULT_IO_ERROR] = {"its victim made no such file operation while it lasted"},
     [FAULT_DISK_FULL] = {"its victim needed no space while it lasted"},
     [FAULT_FSYNC_ERROR] = {"its victim synced nothing while it lasted"},

@@ -16,6 +16,8 @@ static const struct launch *plan_launch(struct supervisor *first, const struct f
 bool second_job_run(struct supervisor *first, const struct fault *fault)
 {
     struct world *host = first->world;
+    if (atomic_load(&host->roles[cluster_chief(&host->launch->job.cluster)].exited))
+        return false;
     struct world *world =
         world_create(first->run, &host->options, host->launch_index, plan_launch(first, fault),
                      (struct world_clock){host->origin, host->now});

@@ -51,7 +51,8 @@ bool supervisor_kill(struct supervisor *supervisor, int role)
     if (atomic_load(&world->roles[role].exited))
         return false;
     note(supervisor, RECORD_KILLED, role, 0);
-    if (!supervisor->chief_done || role_kind(cluster, role) == CKPTSIM_EVALUATOR)
+    if (world->launch->restart_delay != NEVER &&
+        (!supervisor->chief_done || role_kind(cluster, role) == CKPTSIM_EVALUATOR))
         process->restart_at = scheduler_now(world) + world->launch->restart_delay;
     struct death death = {role, world->roles[role].incarnation};
     network_post(&supervisor->agent, coordinator_task(cluster), MESSAGE_DIED, &death, sizeof death);
@@ -210,7 +211,7 @@ static void supervise(struct supervisor *supervisor, const sigset_t *signals)
         int64_t next_restart = handle_restarts(supervisor);
         deadline = MIN(MIN(deadline, next_restart), supervisor->kill_at);
         if (!is_anyone_left(supervisor)) {
-            supervisor_end(supervisor, OUTCOME_COMPLETED);
+            supervisor_end(supervisor, supervisor->chief_done ? OUTCOME_COMPLETED : OUTCOME_KILLED);
             return;
         }
         if (deadline == NEVER && scheduler_is_stuck(world) && !has_unseen_exit(supervisor)) {

@@ -1,4 +1,7 @@
 /* The top of a scenario, and a launch. */
+#include <strings.h>
+
+#include "runtime/base/clock.h"
 #include "sim/scenario/keys.h"
 
 char *own_host(const struct cluster *cluster, int role)
@@ -51,6 +54,18 @@ static const struct key io_keys[] = {
 
 static const struct section io_section = {"io", io_keys};
 
+static int bind_delay(struct binder *binder, const struct key *key, const struct node *node,
+                      void *field)
+{
+    *(int64_t *)field = NEVER;
+    return node->kind == NODE_TEXT && strcasecmp(node->text, "never") == 0
+               ? 0
+               : key_duration.bind(binder, key, node, field);
+}
+
+static const struct key_type delay_type = {"a time, or never", bind_delay,
+                                           "{'type': ['string', 'number']}"};
+
 #define AT(field) offsetof(struct launch, field)
 static const struct key settings_keys[] = {
     {NULL, &key_include, AT(job), .section = &job_section},
@@ -60,8 +75,8 @@ static const struct key settings_keys[] = {
     {"hosts", &hosts_type, AT(hosts), "null",
      "where roles run; by default as tf_config says, else each on a host of its own"},
     {"io", &key_group, AT(io), NULL, "how files are read and written", .section = &io_section},
-    {"restart_delay", &key_duration, AT(restart_delay), "1s",
-     "before a killed role is started again", 0, MAX_DURATION},
+    {"restart_delay", &delay_type, AT(restart_delay), "1s", "before a killed role is started again",
+     0, MAX_DURATION},
     {"ends_with", &key_choice, AT(ends_with), "all",
      "the job is over when every role has exited, or the chief has and the rest are killed",
      CHOICES("all", "chief")},

@@ -18,7 +18,7 @@ struct launch {
      * address without its port, else the role's own name with "-" for "/". */
     strings hosts;
     struct io_options io;  /* keys: io.engine, io.queue_depth, io.buffered */
-    int64_t restart_delay; /* ns before a killed role is started again */
+    int64_t restart_delay; /* ns before a killed role is started again, or NEVER */
     enum ends_with ends_with;
     VEC(struct damage) before;
     VEC(struct fault) faults;
