@@ -1,4 +1,4 @@
-# Training loss by step. Reads: stretches (a name for each start and rollback), verdict.
+# Training loss by step. Reads: stretches (a name for each start and rollback), verdict, steps.
 set xlabel "step"
 set ylabel "loss of the step's samples"
 set rmargin 3
@@ -11,6 +11,7 @@ if (stretches_count == 0) {
     set yrange [0:1]
     array stretches[1] = [""]
 }
+if (steps < 8) { set xtics 1 }
 named = 5  # more names would not fit in the key
 # Steps that are done again are drawn smaller, so that the first attempt still shows.
 size(i) = i == stretches_count && i > 1 ? 0.45 : 0.95

@@ -54,6 +54,6 @@ figures: $(BUILD)/ckptsim
 	$< plot $(patsubst %,plots/results/%.json,save $(SWEEPS)) --out $(DRAWN)
 	$< interval --step 2s --save 45s --restart 10m --mtbf 180d --nodes 512 --every 5000 --out $(DRAWN)
 	$< plot scenarios/scenario.yaml --out $(DRAWN)/crash
-	$< plot plots/singa-hang.yaml --out $(DRAWN)/hang
+	$< plot scenarios/systems/singa/warm-hangs.yaml --out $(DRAWN)/hang
 	cp $(DRAWN)/crash/timeline.* $(DRAWN)/crash/loss.* $(DRAWN)/hang/versions.* $(DRAWN)
 	cp $(DRAWN)/*.svg $(DRAWN)/*.png $(DRAWN)/*.tsv plots/figures/

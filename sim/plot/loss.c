@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "sim/engine/engine.h"
 #include "sim/plot/run_figures.h"
@@ -45,7 +46,7 @@ static loss_points collect_losses(const struct run *run, size_t first_launch)
     int stretch = 0;
     for (size_t i = 0; i < run->records.count; i++) {
         const struct record *record = run->records.items[i];
-        if ((size_t)record->launch < first_launch)
+        if ((size_t)record->launch < first_launch || record->second_job)
             continue;
         stretch += record->kind == EVENT_REBASED;
         if (record->kind == EVENT_COMPUTED)
@@ -77,7 +78,8 @@ static int run_uninterrupted(const struct run *run, size_t first, loss_points *p
     return result;
 }
 
-static void set_verdict(struct figure *figure, const loss_points *actual, const loss_points *calm)
+static void set_verdict(struct figure *figure, const loss_points *actual, const loss_points *calm,
+                        bool async)
 {
     size_t compared = 0;
     VEC_EACH (point, actual) {
@@ -87,7 +89,8 @@ static void set_verdict(struct figure *figure, const loss_points *actual, const 
         compared++;
         /* A mean over other tickets rounds differently. */
         if (!(fabs(point->loss - calm->items[at].loss) <= 1e-9 * fabs(point->loss))) {
-            figure_set_text(figure, "verdict", "first differs at step %" PRId64, point->step);
+            figure_set_text(figure, "verdict", "first differs at step %" PRId64 "%s", point->step,
+                            async ? ", as any two runs in async mode may" : "");
             return;
         }
     }
@@ -104,7 +107,8 @@ int loss_figure(const struct run *run, figures *list, struct error *error)
     loss_points actual = collect_losses(run, first);
     struct figure *figure = figure_add(list, "loss", "loss.gp", "stretch\tstep\tloss\trun");
     run_captions(figure, run, "Loss");
-    set_verdict(figure, &actual, &calm);
+    set_verdict(figure, &actual, &calm, run_job(run, (int)first)->train.mode == TRAIN_ASYNC);
+    figure_set_number(figure, "steps", (double)MAX(calm.count, actual.count));
     VEC_EACH (point, &calm)
         figure_add_row(figure, "uninterrupted", "0\t%" PRId64 "\t%.9g", point->step, point->loss);
     strings stretches = {0};

@@ -81,9 +81,9 @@ struct time_axis time_axis_create(const struct run *run, struct figure *figure)
         if (cut)
             add_mark(&cuts, x, x + CUT_WIDTH * busy, xasprintf("+%s", format_duration(gap).text));
         axis.places[i] = x += cut ? CUT_WIDTH * busy : to_seconds(gap);
-        if (record->kind == RECORD_LAUNCH)
+        if (record->kind == RECORD_LAUNCH && !record->second_job)
             launched = x;
-        if (record->kind != RECORD_ENDED)
+        if (record->kind != RECORD_ENDED || record->second_job)
             continue;
         if (record->number == OUTCOME_HANG) {
             add_mark(&hangs, x, x + HANG_WIDTH * busy, xstrdup("hangs for ever"));

@@ -2,12 +2,15 @@
 
 #include "sim/plot/run_figures.h"
 #include "sim/plot/time_axis.h"
+#include "sim/scenario/keys.h"
 
 /* plots/timeline.gp knows these by name. The first few last a while; the rest are moments. */
-enum activity { ALIVE, SAVE, RESTORE, WORK, STUCK, UPDATE, KILL, FAIL, DAMAGE };
+enum activity { ALIVE, SAVE, RESTORE, WORK, STUCK, UPDATE, KILL, FAIL, FAULT };
 enum { LASTING = WORK + 1 };
-static const char *const activity_names[] = {"waiting", "save", "restore", "work",  "stuck",
-                                             "update",  "kill", "fail",    "damage"};
+static const char *const activity_names[] = {"waiting", "save", "restore", "work", "stuck",
+                                             "update",  "kill", "fail",    "fault"};
+
+#define FAULT_LANE "faults"
 
 struct lane {
     bool open[LASTING];
@@ -22,6 +25,8 @@ struct timeline {
     struct lane lanes[MAX_ROLES]; /* by role, in the current launch */
     strings reasons;              /* what each stuck role waits for, and where to write it */
     numbers reason_ends, reason_lanes;
+    strings faults; /* the kind of each that fired, and where to write it */
+    numbers fault_times;
     bool seen[COUNT_OF(activity_names)];
     int launch;
     bool faulted; /* a fault is the latest reason for a role to be killed */
@@ -56,17 +61,28 @@ static const struct cluster *cluster_now(const struct timeline *timeline)
     return &run_job(timeline->run, timeline->launch)->cluster;
 }
 
+static void add_to_lane(struct timeline *timeline, const char *name, enum activity activity,
+                        double from, double to)
+{
+    size_t lane = find_lane(&timeline->names, name);
+    if (lane == timeline->names.count)
+        VEC_PUSH(&timeline->names, xstrdup(name));
+    timeline->seen[activity] = true;
+    figure_add_row(timeline->figure, name, "%zu\t%.9g\t%.9g\t%s", lane + 1, from, to,
+                   activity_names[activity]);
+}
+
 static void add_span(struct timeline *timeline, int role, enum activity activity, double from,
                      double to)
 {
-    struct role_name name =
-        role == HARNESS ? (struct role_name){"storage"} : role_name(cluster_now(timeline), role);
-    size_t lane = find_lane(&timeline->names, name.text);
-    if (lane == timeline->names.count)
-        VEC_PUSH(&timeline->names, xstrdup(name.text));
-    timeline->seen[activity] = true;
-    figure_add_row(timeline->figure, name.text, "%zu\t%.9g\t%.9g\t%s", lane + 1, from, to,
-                   activity_names[activity]);
+    add_to_lane(timeline, role_name(cluster_now(timeline), role).text, activity, from, to);
+}
+
+static void add_fault(struct timeline *timeline, const char *kind)
+{
+    add_to_lane(timeline, FAULT_LANE, FAULT, timeline->now, timeline->now);
+    VEC_PUSH(&timeline->faults, xstrdup(kind));
+    VEC_PUSH(&timeline->fault_times, timeline->now);
 }
 
 static void begin(struct timeline *timeline, int role, enum activity activity)
@@ -120,7 +136,24 @@ static void on_harness_record(struct timeline *timeline, const struct record *re
             end_all(timeline, role, ALIVE);
     }
     if (record->kind == RECORD_DAMAGE)
-        add_span(timeline, HARNESS, DAMAGE, timeline->now, timeline->now);
+        add_fault(timeline, "damage");
+    if (record->kind == RECORD_FAULT) {
+        const struct launch *launch = &timeline->run->scenario->launches.items[record->launch];
+        enum fault_kind kind = launch->faults.items[record->number].kind;
+        add_fault(timeline, fault_section.kinds[kind].keys[0].name);
+    }
+}
+
+/* All its roles share one lane, which shows only what it does to the folder and how it ends. */
+static void on_second_job(struct timeline *timeline, const struct record *record)
+{
+    bool saving = record->kind == RECORD_POINT && starts_with(record->name, "save.");
+    if (saving || record->kind == EVENT_APPLIED || record->kind == EVENT_FAILED)
+        add_to_lane(timeline, "second job",
+                    saving                         ? SAVE
+                    : record->kind == EVENT_FAILED ? FAIL
+                                                   : UPDATE,
+                    timeline->now, timeline->now);
 }
 
 static void on_role_record(struct timeline *timeline, const struct record *record)
@@ -195,6 +228,10 @@ void timeline_figure(const struct run *run, figures *list)
         const struct record *record = run->records.items[i];
         timeline.launch = record->launch;
         timeline.now = timeline.axis.places[i];
+        if (record->second_job) {
+            on_second_job(&timeline, record);
+            continue;
+        }
         if (record->kind == RECORD_FAULT)
             timeline.faulted = true;
         if (record->kind == RECORD_WAITING || record->kind == EVENT_FAILED ||
@@ -214,6 +251,12 @@ void timeline_figure(const struct run *run, figures *list)
     figure_set_texts(timeline.figure, "reasons", &timeline.reasons);
     figure_set_numbers(timeline.figure, "reason_ends", &timeline.reason_ends);
     figure_set_numbers(timeline.figure, "reason_lanes", &timeline.reason_lanes);
+    figure_set_texts(timeline.figure, "faults", &timeline.faults);
+    figure_set_numbers(timeline.figure, "fault_times", &timeline.fault_times);
+    figure_set_number(timeline.figure, "fault_lane",
+                      1.0 + (double)find_lane(&timeline.names, FAULT_LANE));
+    strings_free(&timeline.faults);
+    VEC_FREE(&timeline.fault_times);
     strings_free(&timeline.reasons);
     VEC_FREE(&timeline.reason_ends);
     VEC_FREE(&timeline.reason_lanes);

@@ -64,6 +64,8 @@ static void add_rows(struct figure *figure, const struct run *run, const char *p
     int64_t on_ps = 0;
     for (size_t i = 0; i < run->records.count; i++) {
         const struct record *record = run->records.items[i];
+        if (record->second_job)
+            continue;
         const struct cluster *cluster = &run_job(run, record->launch)->cluster;
         int64_t version = version_shown(run, record, param);
         int role = record->role;

@@ -46,11 +46,21 @@ class Plot(Case):
         self.assertIn("first differs at step 6", self.text("loss"))
 
     def test_a_hang_shows_the_version_that_never_comes(self):
-        self.ckptsim("plot", ROOT / "plots/singa-hang.yaml", "--out", "out")
+        self.ckptsim("plot", ROOT / "scenarios/systems/singa/warm-hangs.yaml", "--out", "out")
         for phrase in ["hangs for ever", "workers wait to pass 20", "the ps stays at 1"]:
             self.assertIn(phrase, self.text("versions"))
         self.assertIn("to pass version 20", self.text("timeline"))
         self.assertNotIn("kill", [row["activity"] for row in self.table("timeline")])
+
+    def test_every_fault_is_named_and_a_second_job_keeps_to_its_lane(self):
+        faults = "[{second_job: same, after_step: 3}, {after_step: 9, power_loss: ext4}]"
+        self.plot(f"train: {{steps: 12}}\nlaunches: [{{faults: {faults}}}]")
+        for kind in ["second_job", "power_loss"]:
+            self.assertIn(kind, self.text("timeline"))
+        rows = [(row["role"], row["activity"]) for row in self.table("timeline")]
+        self.assertEqual([role for role, activity in rows if activity == "fail"], ["second job"])
+        self.assertEqual(rows.count(("worker/0", "waiting")), 1)
+        self.assertEqual(rows.count(("faults", "fault")), 2)
 
     def test_a_job_that_never_trains_is_still_drawn(self):
         self.plot("launches: [{start: resume}]")
