@@ -73,13 +73,14 @@ static int run_launches(struct run *run, const struct engine_options *options, s
         agent_free(&supervisor.agent);
         clock.now = world->now +
                     (world->launch->restart_delay == NEVER ? SECOND : world->launch->restart_delay);
+        run->hand_offs += world->hand_offs;
     }
     power_forget(&power);
     return status;
 }
 
 /* One task runs at a time, and waking it on another core costs more than its whole turn. */
-static bool pin_to_this_core(cpu_set_t *before)
+bool pin_to_this_core(cpu_set_t *before)
 {
     cpu_set_t one;
     int core = sched_getcpu();

@@ -1,5 +1,7 @@
 /* Runs a scenario's launches as real processes, and records what they do. It judges nothing. */
 #pragma once
+#include <sched.h>
+
 #include "sim/trace/record.h"
 
 struct engine_options {
@@ -8,6 +10,9 @@ struct engine_options {
     bool unobserved;    /* for benchmarks: hash no state and no file, so nothing can be judged */
     bool measure_heap;  /* ask jemalloc, which takes a little time */
     const char *folder; /* the storage, left in place; NULL for a scratch folder */
+    /* Optional: is shown the states among which each power loss chooses. */
+    void (*on_crash)(void *context, const struct disk_crash *crash);
+    void *context;
 };
 
 /*
@@ -17,3 +22,6 @@ struct engine_options {
 int engine_run(const struct scenario *scenario, const struct engine_options *options,
                struct run *run, struct error *error);
 void run_free(struct run *run);
+
+/* As a lockstep run is. If this succeeds, `before` has the cores to go back to. */
+bool pin_to_this_core(cpu_set_t *before);

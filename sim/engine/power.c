@@ -153,6 +153,8 @@ bool power_cut(struct supervisor *supervisor, const struct fault *fault)
     }
     struct disk_crash *crash = disk_crash_new(
         power->log, &(struct disk_crash_options){fault->disk, disk_log_length(power->log)});
+    if (world->options.on_crash)
+        world->options.on_crash(world->options.context, crash);
     supervisor->end->disk_states = disk_crash_count(crash);
     supervisor->end->disk_states_bounded = disk_crash_bounded(crash);
     uint64_t dice = rng_derive(rng_derive(world->options.seed, 'p'), world->launch_index);

@@ -42,6 +42,7 @@ static void pass_baton(struct world *world, int from)
     atomic_store(&world->turn, next);
     if (next == from)
         return;
+    world->hand_offs++;
     if (next == world->supervisor)
         signal_supervisor(world);
     else

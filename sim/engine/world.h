@@ -58,11 +58,12 @@ struct world {
     bool power_may_fail;
     int second_job; /* as in a record */
 
-    int64_t origin;   /* free mode: the monotonic time at which the run began */
-    int64_t now;      /* lockstep: virtual time */
-    uint64_t dice;    /* lockstep: draws every duration */
-    atomic_int turn;  /* lockstep: the task that holds the baton */
-    int64_t *wake_at; /* lockstep: by task, NEVER while it waits for another */
+    int64_t origin;    /* free mode: the monotonic time at which the run began */
+    int64_t now;       /* lockstep: virtual time */
+    uint64_t dice;     /* lockstep: draws every duration */
+    atomic_int turn;   /* lockstep: the task that holds the baton */
+    int64_t hand_offs; /* lockstep: how often the baton has changed hands */
+    int64_t *wake_at;  /* lockstep: by task, NEVER while it waits for another */
 
     int supervisor; /* the last task's number; the job's come before it */
     struct task_slot *tasks;

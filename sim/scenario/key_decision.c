@@ -132,8 +132,7 @@ static int bind_builtin(struct binder *binder, const struct key *key, const stru
     return -1;
 }
 
-/* The key that a bare text stands for, or NULL for a built-in's name. */
-static const char *implied_key(const char *text)
+const char *plugin_implied_key(const char *text)
 {
     const char *name = strrchr(text, '/'), *extension = strrchr(text, '.');
     if (strchr(name ? name : text, ':') || (extension && strcmp(extension, ".py") == 0))
@@ -148,11 +147,11 @@ static int bind_decision(struct binder *binder, const struct key *key, const str
         return bind_plugin(binder, key, node, field);
     if (node->kind != NODE_TEXT)
         return reject_type(binder, key, node);
-    if (!implied_key(node->text))
+    if (!plugin_implied_key(node->text))
         return bind_builtin(binder, key, node, field);
     struct node *spelt_out = node_new(NODE_MAP);
     spelt_out->place = node->place;
-    node_put(spelt_out, implied_key(node->text), node_copy(node));
+    node_put(spelt_out, plugin_implied_key(node->text), node_copy(node));
     int status = bind_plugin(binder, key, spelt_out, field);
     node_free(spelt_out);
     return status;

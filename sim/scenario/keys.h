@@ -131,6 +131,9 @@ char *binder_keep(struct binder *binder, char *text);
 char *binder_folder(struct binder *binder, const struct node *node, const strings *names);
 char *binder_find_file(struct binder *binder, const struct node *node, const char *name);
 
+/* The key that a decision's bare text stands for, or NULL for a built-in's name. */
+const char *plugin_implied_key(const char *text);
+
 /* Each fails with a message at the node's place. */
 #define reject(binder, node, ...) fail_at((binder)->error, (node)->place, __VA_ARGS__)
 #define reject_type(binder, key, node) (type_error(binder, key, node), -1)

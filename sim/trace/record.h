@@ -109,6 +109,7 @@ struct run {
     VEC(struct launch_end) launches;
     char *folder; /* the storage, as the last launch left it */
     bool owns_folder;
+    int64_t hand_offs;       /* of the baton, from one task to another */
     struct segment *segment; /* holds the records */
 };
 

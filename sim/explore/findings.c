@@ -1,0 +1,235 @@
+#include "sim/explore/findings.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "sim/explore/kinds.h"
+#include "sim/report/encode.h"
+#include "sim/util/fs.h"
+
+const char *finding_text(const json_t *finding, const char *key)
+{
+    return json_string_value(json_object_get(finding, key)) ?: "";
+}
+
+int64_t finding_number(const json_t *finding, const char *key)
+{
+    return json_integer_value(json_object_get(finding, key));
+}
+
+static json_t *texts_json(const strings *texts)
+{
+    json_t *array = json_array();
+    VEC_EACH (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+static json_t *symptom_json(const struct symptom *symptom)
+{
+    return json_pack("{ss so so}", "invariant", symptom->invariant, "what",
+                     json_text(symptom->what), "why", json_text(symptom->why));
+}
+
+static void describe_faults(const struct attempt *attempt, const struct node *script,
+                            json_t *finding)
+{
+    static const char *const lists[] = {"before", "faults"};
+    json_t *faults = json_array();
+    unsigned families = 0, added = 0;
+    for (size_t launch = 0; launch < script_launch_count(script); launch++) {
+        for (size_t i = 0; i < COUNT_OF(lists); i++) {
+            const struct node *list = node_get(script_launch(script, launch), lists[i]);
+            for (size_t index = 0; list && index < list->children.count; index++) {
+                const struct node *entry = list->children.items[index];
+                const struct fault_type *type = fault_type_of(entry);
+                if (!attempt_fired(attempt, launch, entry))
+                    continue;
+                char *text = node_format_line(entry);
+                json_array_append_new(faults, json_text(text));
+                free(text);
+                families |= type ? 1U << type->family : 0;
+                added |= type && script_added(entry) ? 1U << type->family : 0;
+            }
+        }
+    }
+    json_object_set_new(finding, "faults", faults);
+    json_object_set_new(finding, "families", json_integer(families));
+    /* Which of several is to blame is not known before shrinking, so all mixtures are one group. */
+    json_object_set_new(finding, "suspect",
+                        json_integer(added & (added - 1) ? -1 : (json_int_t)added));
+}
+
+static void describe_story(const struct attempt *attempt, size_t symptom, json_t *finding)
+{
+    const struct verdict *verdict = &attempt->verdict;
+    if (symptom < verdict->violations.count) {
+        const struct violation *violation = &verdict->violations.items[symptom];
+        json_object_set_new(finding, "summary", json_text(violation->summary));
+        json_object_set_new(finding, "details", texts_json(&violation->details));
+        json_object_set_new(finding, "evidence", texts_json(&violation->evidence));
+        return;
+    }
+    int launch = attempt->symptoms.items[symptom].launch;
+    const struct launch_result *result = &verdict->launches.items[launch];
+    char *summary = xasprintf("launch %d %s", launch + 1,
+                              result->start_versions ? "does not finish" : "does not start");
+    json_object_set_new(finding, "summary", json_text(summary));
+    json_object_set_new(finding, "details",
+                        result->error ? json_pack("[o]", json_text(result->error)) : json_array());
+    json_object_set_new(finding, "evidence", json_array());
+    free(summary);
+}
+
+json_t *finding_describe(const struct attempt *attempt, const struct node *script, size_t symptom,
+                         int64_t order)
+{
+    json_t *finding = symptom_json(&attempt->symptoms.items[symptom]);
+    json_t *too = json_array();
+    for (size_t later = symptom + 1; later < attempt->symptoms.count; later++)
+        json_array_append_new(too, symptom_json(&attempt->symptoms.items[later]));
+    char *text = document_format(script);
+    json_object_set_new(finding, "script", json_text(text));
+    free(text);
+    json_object_set_new(finding, "too", too);
+    json_object_set_new(finding, "follows", json_integer((json_int_t)symptom));
+    json_object_set_new(finding, "order", json_integer(order));
+    json_object_set_new(finding, "runs", json_integer(1));
+    describe_faults(attempt, script, finding);
+    describe_story(attempt, symptom, finding);
+    return finding;
+}
+
+static bool same(const json_t *one, const json_t *other, const char *key)
+{
+    return json_equal(json_object_get(one, key), json_object_get(other, key));
+}
+
+static bool same_symptom(const json_t *one, const json_t *other)
+{
+    return same(one, other, "invariant") && same(one, other, "what") && same(one, other, "why");
+}
+
+static int64_t fault_count(const json_t *finding)
+{
+    return (int64_t)json_array_size(json_object_get(finding, "faults"));
+}
+
+/* A total order, so that the outcome does not depend on which process answered first. */
+static int by_simplicity(const void *left, const void *right)
+{
+    const json_t *one = *(json_t *const *)left;
+    const json_t *other = *(json_t *const *)right;
+    const int64_t differences[] = {
+        (strcmp(finding_text(one, "invariant"), UNFINISHED) == 0) -
+            (strcmp(finding_text(other, "invariant"), UNFINISHED) == 0),
+        finding_number(one, "follows") - finding_number(other, "follows"),
+        fault_count(one) - fault_count(other),
+        finding_number(one, "families") - finding_number(other, "families"),
+        finding_number(one, "order") - finding_number(other, "order"),
+    };
+    for (size_t i = 0; i < COUNT_OF(differences); i++)
+        if (differences[i] != 0)
+            return differences[i] < 0 ? -1 : 1;
+    return strcmp(finding_text(one, "script"), finding_text(other, "script"))
+               ?: strcmp(finding_text(one, "invariant"), finding_text(other, "invariant"));
+}
+
+static void add_runs(json_t *finding, const json_t *other)
+{
+    json_object_set_new(
+        finding, "runs",
+        json_integer(finding_number(finding, "runs") + finding_number(other, "runs")));
+}
+
+void findings_add(json_t *findings, json_t *finding)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        json_t *known = json_array_get(findings, i);
+        if (!same_symptom(known, finding) || !same(known, finding, "suspect"))
+            continue;
+        if (by_simplicity(&finding, &known) < 0) {
+            add_runs(finding, known);
+            json_array_set(findings, i, finding);
+        } else {
+            add_runs(known, finding);
+        }
+        return;
+    }
+    json_array_append(findings, finding);
+}
+
+static bool needs_no_more(const json_t *finding, const json_t *than)
+{
+    return (finding_number(finding, "families") & ~finding_number(than, "families")) == 0;
+}
+
+/* The same refusal breaks `recovers` only if an older checkpoint happens to be there. */
+static bool is_twin(const json_t *finding, const json_t *other)
+{
+    return needs_no_more(finding, other) &&
+           (same_symptom(finding, other) ||
+            (strcmp(finding_text(other, "invariant"), UNFINISHED) == 0 &&
+             same(finding, other, "why")));
+}
+
+/* The other symptom was never seen first, and replaying this finding shows it as well. */
+static bool is_echo(const json_t *finding, const json_t *other)
+{
+    const json_t *too = json_object_get(finding, "too");
+    for (size_t i = 0; i < json_array_size(too); i++)
+        if (finding_number(other, "follows") > 0 && needs_no_more(finding, other) &&
+            same_symptom(json_array_get(too, i), other))
+            return true;
+    return false;
+}
+
+json_t *findings_distil(const json_t *findings)
+{
+    VEC(json_t *) sorted = {0};
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        VEC_PUSH(&sorted, json_array_get(findings, i));
+    VEC_SORT(&sorted, by_simplicity);
+    json_t *kept = json_array();
+    VEC_EACH (each, &sorted) {
+        bool accounted_for = false;
+        for (size_t i = 0; !accounted_for && i < json_array_size(kept); i++) {
+            json_t *earlier = json_array_get(kept, i);
+            if (is_twin(earlier, *each))
+                add_runs(earlier, *each);
+            accounted_for = is_twin(earlier, *each) || is_echo(earlier, *each);
+        }
+        if (!accounted_for)
+            json_array_append(kept, *each);
+    }
+    VEC_FREE(&sorted);
+    return kept;
+}
+
+char *script_write(const char *text, const char *folder, const char *stem, struct error *error)
+{
+    char *path = xasprintf("%s/%s-%08" PRIx32 ".yaml", folder, stem,
+                           (uint32_t)XXH3_64bits(text, strlen(text)));
+    if (fs_make_dirs(folder, error) == 0 && fs_write(path, text, strlen(text), error) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+int finding_write(json_t *finding, const char *folder, struct error *error)
+{
+    struct node *header = node_new(NODE_MAP);
+    node_put(
+        header, "description",
+        node_text("%s [%s]", finding_text(finding, "summary"), finding_text(finding, "invariant")));
+    char *description = document_format(header);
+    char *text = xasprintf("%s%s", description, finding_text(finding, "script"));
+    char *path = script_write(text, folder, finding_text(finding, "invariant"), error);
+    int status = path ? 0 : -1;
+    json_object_set_new(finding, "scenario", json_text(path));
+    free(path);
+    free(text);
+    free(description);
+    node_free(header);
+    return status;
+}

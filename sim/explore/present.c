@@ -1,0 +1,247 @@
+#include "sim/explore/present.h"
+
+#include <inttypes.h>
+
+#include "runtime/base/clock.h"
+#include "sim/explore/findings.h"
+#include "sim/explore/tally.h"
+#include "sim/record/shell.h"
+#include "sim/report/encode.h"
+#include "sim/report/terminal.h"
+#include "sim/util/interrupt.h"
+#include "sim/util/parse.h"
+
+enum { RESULT_FORMAT = 1 };
+
+static void add_once(json_t *names, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
+            return;
+    json_array_append_new(names, json_string(name));
+}
+
+static json_t *unreached_points(const struct search *search)
+{
+    json_t *names = json_array();
+    VEC_EACH (point, &search->points)
+        if (tally_get(json_object_get(search->tally, "points"), *point) == 0)
+            add_once(names, *point);
+    return names;
+}
+
+static json_t *unfired_faults(const struct search *search)
+{
+    json_t *names = json_array();
+    for (const struct fault_type *type = fault_types; type->name; type++)
+        if (search->options.arsenal.types & fault_type_bit(type) &&
+            tally_get(json_object_get(search->tally, "faults"), type->name) == 0)
+            add_once(names, type->name);
+    return names;
+}
+
+/* The keys arrived in whatever order the runs ended. */
+static json_t *sorted_counts(const struct search *search, const char *key)
+{
+    json_t *counts = json_object_get(search->tally, key);
+    strings names = {0};
+    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
+        VEC_PUSH(&names, xstrdup(json_object_iter_key(at)));
+    strings_sort(&names);
+    json_t *sorted = json_object();
+    VEC_EACH (name, &names)
+        json_object_set(sorted, *name, json_object_get(counts, *name));
+    strings_free(&names);
+    return sorted;
+}
+
+static double per_second(const struct search *search, int64_t duration)
+{
+    return duration > 0 ? (double)tally_get(search->tally, "runs") / to_seconds(duration) : 0;
+}
+
+static double per_run(const struct search *search, int64_t total)
+{
+    int64_t runs = tally_get(search->tally, "runs");
+    return runs > 0 ? (double)total / (double)runs : 0;
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_lines(const json_t *lines, const char *prefix)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        printf("  %s%s\n", prefix, json_string_value(json_array_get(lines, i)));
+}
+
+static void print_finding(const json_t *finding)
+{
+    int64_t runs = finding_number(finding, "runs");
+    printf("%sFOUND%s  %s  [%s]\n", colour(stdout, COLOUR_BAD), colour(stdout, COLOUR_RESET),
+           finding_text(finding, "summary"), finding_text(finding, "invariant"));
+    print_lines(json_object_get(finding, "details"), "");
+    print_lines(json_object_get(finding, "faults"), "fault: ");
+    printf("  %sin %" PRId64 " run%s%s\n",
+           json_array_size(json_object_get(finding, "faults")) ? "" : "with no fault at all; ",
+           runs, plural(runs),
+           json_is_true(json_object_get(finding, "shrunk")) ? "" : "; not fully shrunk");
+    struct buffer path = {0};
+    shell_quote(&path, finding_text(finding, "scenario"));
+    if (*finding_text(finding, "scenario"))
+        printf("  replay: ckptsim run %s\n\n", buffer_text(&path));
+    else
+        printf("%s\n", finding_text(finding, "script"));
+    buffer_free(&path);
+}
+
+/* Takes the names over. */
+static void print_names(const char *title, json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        printf("%s%s%s", i == 0 ? title : ", ", json_string_value(json_array_get(names, i)),
+               i + 1 == json_array_size(names) ? "\n" : "");
+    json_decref(names);
+}
+
+static void print_counts(const struct search *search, const char *key, const char *title,
+                         bool one_line)
+{
+    json_t *counts = sorted_counts(search, key);
+    const char *name;
+    json_t *count;
+    size_t left = json_object_size(counts);
+    json_object_foreach (counts, name, count) {
+        if (!one_line || left == json_object_size(counts))
+            printf("  %s: ", title);
+        printf("%s (%" PRId64 ")%s", name, (int64_t)json_integer_value(count),
+               one_line && --left > 0 ? ", " : "\n");
+    }
+    json_decref(counts);
+}
+
+static void print_speed(const struct search *search)
+{
+    const struct speed *speed = &search->speed;
+    const json_t *tally = search->tally;
+    printf("  speed: %.0f runs a second, %.1f ms of CPU each\n",
+           per_second(search, search->duration), per_run(search, speed->cpu) / 1e6);
+    printf("  floor: %.0f runs a second, %.1f ms of CPU each, for %.1f spawns, %.1f kills and %.0f "
+           "hand-offs\n",
+           per_second(search, speed->floor_time), per_run(search, speed->floor_cpu) / 1e6,
+           per_run(search, tally_get(tally, "processes")),
+           per_run(search, tally_get(tally, "kills")),
+           per_run(search, tally_get(tally, "hand_offs")));
+    printf("  a run takes %.2f times the floor's time, and %.2f times its CPU\n",
+           (double)search->duration / (double)speed->floor_time,
+           (double)speed->cpu / (double)speed->floor_cpu);
+    printf("  peak memory: %s after %" PRId64 " runs, %s at the end\n",
+           format_size(speed->early_memory).text, speed->early_runs,
+           format_size(speed->memory).text);
+}
+
+static void print_headline(const struct search *search, const char *path)
+{
+    const struct search_options *options = &search->options;
+    int64_t runs = tally_get(search->tally, "runs");
+    int64_t found = (int64_t)json_array_size(search->findings);
+    enum colour mood = found                        ? COLOUR_BAD
+                       : search_is_complete(search) ? COLOUR_GOOD
+                                                    : COLOUR_WARNING;
+    printf("%s%s%s  %s  ", colour(stdout, mood),
+           mood == COLOUR_BAD    ? "FAIL"
+           : mood == COLOUR_GOOD ? "PASS"
+                                 : "PARTIAL",
+           colour(stdout, COLOUR_RESET), path);
+    if (found)
+        printf("%" PRId64 " finding%s", found, plural(found));
+    else
+        printf("no finding");
+    printf(" in %" PRId64 " run%s ", runs, plural(runs));
+    if (options->seeds > 0)
+        printf("of seeds %" PRId64 " to %" PRId64, options->first_seed,
+               options->first_seed + options->seeds - 1);
+    else
+        printf("of a sweep%s", options->depth > 1 ? " two faults deep" : "");
+    if (options->shards > 1)
+        printf(", shard %" PRId64 " of %" PRId64, options->shard + 1, options->shards);
+    printf(", under %s, in %.1f s\n", disk_model_name(options->arsenal.disk),
+           to_seconds(search->duration));
+}
+
+void search_print_text(const struct search *search, const char *path)
+{
+    for (size_t i = 0; i < json_array_size(search->findings); i++)
+        print_finding(json_array_get(search->findings, i));
+    print_headline(search, path);
+    if (search->items >= 0 && !search_is_complete(search))
+        printf("  %s with %" PRId64 " of %" PRId64 " %s not tried\n",
+               interrupted() ? "interrupted" : "stopped", search->items - search->finished,
+               search->items, search->options.seeds ? "seeds" : "faults");
+    print_counts(search, "faults", "fired", true);
+    print_names("  never fired: ", unfired_faults(search));
+    print_names("  never reached: ", unreached_points(search));
+    print_counts(search, "failed_launches", "a launch failed, breaking no invariant", false);
+    print_counts(search, "unjudged", "not judged", false);
+    if (tally_get(search->tally, "bounded") > 0)
+        printf("  some power losses had over %d states, of which a sample was tried\n",
+               DISK_DEFAULT_LIMIT);
+    int64_t reruns = tally_get(search->tally, "reruns");
+    if (reruns > 0)
+        printf("  %" PRId64 " run%s repeated, with the same trace\n", reruns, plural(reruns));
+    if (search->speed.floor_time > 0)
+        print_speed(search);
+}
+
+static json_t *findings_json(const struct search *search)
+{
+    static const char *const keys[] = {"invariant", "scenario", "summary", "details",
+                                       "evidence",  "faults",   "runs"};
+    json_t *all = json_array();
+    for (size_t i = 0; i < json_array_size(search->findings); i++) {
+        const json_t *finding = json_array_get(search->findings, i);
+        json_t *public = json_object();
+        for (size_t key = 0; key < COUNT_OF(keys); key++)
+            json_object_set(public, keys[key], json_object_get(finding, keys[key]));
+        json_object_set_new(public, "shrunk",
+                            json_boolean(json_is_true(json_object_get(finding, "shrunk"))));
+        json_array_append_new(all, public);
+    }
+    return all;
+}
+
+static json_t *speed_json(const struct search *search)
+{
+    const struct speed *speed = &search->speed;
+    return json_pack("{sf sf sf sf sf sf sf sI sI sI}", "runs_per_second",
+                     per_second(search, search->duration), "floor_runs_per_second",
+                     per_second(search, speed->floor_time), "cpu_seconds_per_run",
+                     per_run(search, speed->cpu) / 1e9, "floor_cpu_seconds_per_run",
+                     per_run(search, speed->floor_cpu) / 1e9, "spawns_per_run",
+                     per_run(search, tally_get(search->tally, "processes")), "kills_per_run",
+                     per_run(search, tally_get(search->tally, "kills")), "hand_offs_per_run",
+                     per_run(search, tally_get(search->tally, "hand_offs")), "early_runs",
+                     (json_int_t)speed->early_runs, "early_memory", (json_int_t)speed->early_memory,
+                     "memory", (json_int_t)speed->memory);
+}
+
+void search_print_json(const struct search *search, const char *path)
+{
+    static const char *const counts[] = {"runs", "reruns", "shrink_runs"};
+    static const char *const sections[] = {"faults", "points", "failed_launches", "unjudged"};
+    json_t *json = json_pack(
+        "{si so ss sb sb so so so sf}", "format_version", RESULT_FORMAT, "scenario",
+        json_text(path), "disk", disk_model_name(search->options.arsenal.disk), "complete",
+        search_is_complete(search), "states_sampled", tally_get(search->tally, "bounded") > 0,
+        "findings", findings_json(search), "unreached_points", unreached_points(search),
+        "unfired_faults", unfired_faults(search), "seconds", to_seconds(search->duration));
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_set_new(json, counts[i], json_integer(tally_get(search->tally, counts[i])));
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        json_object_set_new(json, sections[i], sorted_counts(search, sections[i]));
+    if (search->speed.floor_time > 0)
+        json_object_set_new(json, "speed", speed_json(search));
+    json_print_line(json);
+}

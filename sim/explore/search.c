@@ -1,0 +1,350 @@
+#include "sim/explore/search.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "runtime/base/clock.h"
+#include "runtime/protocol/points.h"
+#include "sim/explore/draw.h"
+#include "sim/explore/findings.h"
+#include "sim/explore/shrink.h"
+#include "sim/explore/tally.h"
+#include "sim/report/terminal.h"
+#include "sim/util/interrupt.h"
+
+enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
+
+/* One process's view of the item that it works on. */
+struct errand {
+    const struct search *search;
+    struct hand *hand;
+    int64_t order;
+    struct error *error;
+};
+
+static int carry_out(const struct errand *errand, struct node *script, struct attempt *attempt)
+{
+    for (;; attempt_free(attempt)) {
+        hand_announce(errand->hand, script);
+        if (attempt_run(script, NULL, attempt, errand->error) < 0)
+            return -1;
+        if (!attempt_correct_relaunch(attempt, script))
+            return 0;
+    }
+}
+
+static void send_count(struct hand *hand, const char *key, int64_t count)
+{
+    hand_send(hand, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
+}
+
+static void send_result(const struct errand *errand, const struct node *script,
+                        const struct attempt *attempt)
+{
+    json_t *findings = json_array();
+    for (size_t i = 0; i < attempt->symptoms.count; i++)
+        json_array_append_new(findings, finding_describe(attempt, script, i, errand->order));
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    hand_send(errand->hand, json_pack("{so so sI}", "tally", tally_of(attempt, script), "findings",
+                                      findings, "memory", (json_int_t)usage.ru_maxrss * 1024));
+}
+
+static int check_replays(const struct errand *errand, const struct node *script,
+                         const struct attempt *first)
+{
+    struct attempt again;
+    int status = attempt_run(script, NULL, &again, errand->error);
+    if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
+        status =
+            fail(errand->error, "two runs of one seed differ; is a plug-in not deterministic?");
+    attempt_free(&again);
+    if (status == 0)
+        send_count(errand->hand, "reruns", 1);
+    return status;
+}
+
+/* Takes the script over. */
+static int try_script(const struct errand *errand, struct node *script, bool twice)
+{
+    struct attempt attempt;
+    int status = carry_out(errand, script, &attempt);
+    if (status == 0)
+        send_result(errand, script, &attempt);
+    if (status == 0 && twice)
+        status = check_replays(errand, script, &attempt);
+    attempt_free(&attempt);
+    node_free(script);
+    return status;
+}
+
+/* Every second fault in the aftermath of that first one. */
+static int try_pairs(const struct errand *errand, size_t first)
+{
+    const struct sweep *sweep = &errand->search->sweep;
+    struct node *script = sweep_script(sweep, first);
+    struct attempt attempt;
+    struct sweep deeper = {0};
+    int status = carry_out(errand, script, &attempt);
+    /* What fails with one fault has nothing more to tell with two. */
+    if (status == 0 && attempt.symptoms.count == 0)
+        status = sweep_plan(script, &attempt.run, sweep->arsenal,
+                            sweep_aftermath(sweep, first, &attempt.run), &deeper, errand->error);
+    attempt_free(&attempt);
+    node_free(script);
+    send_count(errand->hand, "bounded", deeper.bounded);
+    for (size_t i = 0; status == 0 && i < deeper.injections.count && !hand_must_stop(errand->hand);
+         i++)
+        status = try_script(errand, sweep_script(&deeper, i), false);
+    sweep_free(&deeper);
+    return status;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return b == 0 ? a : greatest_common_divisor(b, a % b);
+}
+
+/* A permutation, so that a sweep that runs out of time has still looked everywhere. */
+static int64_t scatter(int64_t index, int64_t count)
+{
+    int64_t stride = count * 5 / 8 + 1;
+    while (greatest_common_divisor(stride, count) != 1)
+        stride++;
+    return index * stride % count;
+}
+
+/* A sweep's items are the script as it is, each single fault, and each first fault of a pair. */
+static int work_on_sweep(struct errand *errand, int64_t item)
+{
+    const struct sweep *sweep = &errand->search->sweep;
+    int64_t singles = (int64_t)sweep->singles;
+    if (item == 0)
+        return try_script(errand, node_copy(sweep->script), true);
+    if (item > singles) {
+        errand->order =
+            singles + scatter(item - 1 - singles, (int64_t)sweep->injections.count - singles) + 1;
+        return try_pairs(errand, errand->order - 1);
+    }
+    errand->order = scatter(item - 1, singles) + 1;
+    return try_script(errand, sweep_script(sweep, errand->order - 1), false);
+}
+
+static int work(void *context, int64_t own_item, struct hand *hand, struct error *error)
+{
+    const struct search *search = context;
+    const struct search_options *options = &search->options;
+    int64_t item = own_item * options->shards + options->shard;
+    struct errand errand = {search, hand, item, error};
+    if (options->seeds == 0)
+        return work_on_sweep(&errand, item);
+    return try_script(&errand,
+                      draw_script(search->script, search->usable, options->first_seed + item),
+                      own_item % RERUN_ONE_IN == 0);
+}
+
+static void receive(void *context, json_t *message)
+{
+    struct search *search = context;
+    tally_merge(search->tally, json_object_get(message, "tally"));
+    json_t *findings = json_object_get(message, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        findings_add(search->findings, json_array_get(findings, i));
+
+    int64_t runs = tally_get(search->tally, "runs");
+    struct speed *speed = &search->speed;
+    speed->memory = MAX(speed->memory, tally_get(message, "memory"));
+    if (runs <= WARM_UP_RUNS) {
+        speed->early_memory = speed->memory;
+        speed->early_runs = runs;
+    }
+    double rate = (double)runs / to_seconds(monotonic_ns() - search->began);
+    if (search->options.depth > 1)
+        progress_show("%" PRId64 " runs, %.0f a second, %zu kinds of failure", runs, rate,
+                      json_array_size(search->findings));
+    else
+        progress_show("%" PRId64 " of %" PRId64 " runs, %.0f a second, %zu kinds of failure", runs,
+                      search->items, rate, json_array_size(search->findings));
+}
+
+static int shrink_finding(void *context, int64_t item, struct hand *hand, struct error *error)
+{
+    const struct search *search = context;
+    const json_t *finding = json_array_get(search->findings, item);
+    const char *text = finding_text(finding, "script");
+    struct shrinking shrinking = {document_parse(text, strlen(text), "(finding)", error),
+                                  search->script,
+                                  {finding_text(finding, "invariant"),
+                                   (char *)finding_text(finding, "what"),
+                                   (char *)finding_text(finding, "why")},
+                                  hand};
+    int status = shrinking.script ? shrink(&shrinking, error) : -1;
+    int symptom = attempt_find_symptom(&shrinking.best, &shrinking.symptom);
+    /* Even after Ctrl-C, the smallest so far is worth having. */
+    if (symptom >= 0) {
+        json_t *small = finding_describe(&shrinking.best, shrinking.script, symptom,
+                                         finding_number(finding, "order"));
+        json_object_set_new(small, "runs", json_integer(finding_number(finding, "runs")));
+        json_object_set_new(small, "shrunk", json_boolean(status == 0 && !hand_must_stop(hand)));
+        hand_send(hand, json_pack("{sI sI so}", "item", (json_int_t)item, "runs",
+                                  (json_int_t)shrinking.runs, "finding", small));
+    }
+    attempt_free(&shrinking.best);
+    node_free(shrinking.script);
+    return status;
+}
+
+static void receive_shrunk(void *context, json_t *message)
+{
+    struct search *search = context;
+    tally_count(search->tally, "shrink_runs", tally_get(message, "runs"));
+    json_array_set(search->findings, tally_get(message, "item"),
+                   json_object_get(message, "finding"));
+    progress_show("shrinking %" PRId64 " of %zu", tally_get(message, "item") + 1,
+                  json_array_size(search->findings));
+}
+
+static int employ(struct search *search, const struct crew_job *job, int64_t *finished,
+                  struct error *error)
+{
+    struct crew_end end;
+    int status = crew_run(job, &end, error);
+    progress_clear();
+    *finished = end.finished;
+    struct error unwritten; /* the first failure is the one to report */
+    if (end.culprit)
+        search->culprit =
+            script_write(end.culprit, search->options.out, "harness-failure", &unwritten);
+    free(end.culprit);
+    return status;
+}
+
+static void list_points(struct search *search, const struct scenario *scenario)
+{
+    VEC_EACH (launch, &scenario->launches) {
+        points all = {0};
+        points_list(&launch->job, &all);
+        VEC_EACH (point, &all)
+            VEC_PUSH(&search->points, xstrdup(point->name));
+        points_free(&all);
+    }
+}
+
+static int plan_sweep(struct search *search, struct error *error)
+{
+    struct node *script = node_copy(search->script);
+    /* Else no fault would strike while a checkpoint is being loaded. */
+    if (script_launch_count(script) == 1)
+        script_insert_relaunch(script, 0);
+    struct attempt attempt;
+    int status = attempt_run(script, NULL, &attempt, error);
+    progress_show("planning the sweep");
+    if (status == 0)
+        status = sweep_plan(script, &attempt.run, search->options.arsenal,
+                            (struct sweep_scope){0, SIZE_MAX}, &search->sweep, error);
+    if (status == 0 && search->options.depth > 1)
+        status = sweep_plan_firsts(&search->sweep, &attempt.run, error);
+    progress_clear();
+    tally_count(search->tally, "bounded", search->sweep.bounded);
+    attempt_free(&attempt);
+    node_free(script);
+    return status;
+}
+
+/* Some faults make no sense for some storage. Those that a sweep tries are too central to omit. */
+static int narrow_arsenal(struct search *search, struct error *error)
+{
+    const struct arsenal *wanted = &search->options.arsenal;
+    search->usable = *wanted;
+    for (const struct fault_type *type = fault_types; type->name; type++) {
+        if (!(wanted->types & fault_type_bit(type)))
+            continue;
+        struct node *sample =
+            draw_script(search->script, (struct arsenal){fault_type_bit(type), wanted->disk}, 1);
+        scenarios bound = {0};
+        if (script_bind(sample, &bound, error) < 0)
+            search->usable.types &= type->sweep == SWEEP_NEVER ? ~fault_type_bit(type) : 0;
+        scenarios_free(&bound);
+        node_free(sample);
+        if (search->usable.types == 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int prepare(struct search *search, struct error *error)
+{
+    struct search_options *options = &search->options;
+    scenarios bound = {0};
+    if (narrow_arsenal(search, error) < 0 || script_bind(search->script, &bound, error) < 0)
+        return SEARCH_REFUSED;
+    list_points(search, bound.items);
+    if (options->first_seed < 0)
+        options->first_seed = bound.items->seed;
+    scenarios_free(&bound);
+    if (options->seeds > INT64_MAX - options->first_seed) {
+        error_format(error, "the last seed would be beyond %" PRId64, INT64_MAX);
+        return SEARCH_REFUSED;
+    }
+    if (options->seeds == 0 && plan_sweep(search, error) < 0)
+        return SEARCH_BROKE;
+    int64_t all = options->seeds ?: (int64_t)search->sweep.injections.count + 1;
+    search->items = (all - options->shard + options->shards - 1) / options->shards;
+    return 0;
+}
+
+static int explore(struct search *search, struct error *error)
+{
+    const struct search_options *options = &search->options;
+    int64_t deadline = options->budget > 0 ? monotonic_ns() + options->budget : NEVER;
+    int status = prepare(search, error);
+    if (status < 0)
+        return interrupted() ? 0 : status;
+    search->began = monotonic_ns();
+    int64_t cpu_before = children_cpu_time();
+    status = employ(
+        search,
+        &(struct crew_job){(int)options->jobs, search->items, deadline, search, work, receive},
+        &search->finished, error);
+    search->duration = monotonic_ns() - search->began;
+    search->speed.cpu = children_cpu_time() - cpu_before;
+    if (status == 0 && options->speed && !interrupted())
+        status = floor_measure(search->tally, (int)options->jobs, &search->speed, error);
+    int64_t causes = (int64_t)json_array_size(search->findings);
+    if (status == 0 && causes > 0 && !interrupted())
+        status = employ(search,
+                        &(struct crew_job){(int)options->jobs, causes, NEVER, search,
+                                           shrink_finding, receive_shrunk},
+                        &causes, error);
+    return status;
+}
+
+int search_run(const struct node *script, const struct search_options *options,
+               struct search *search, struct error *error)
+{
+    *search = (struct search){*options, script, .items = -1, .tally = json_object(),
+                              .findings = json_array()};
+    int status = explore(search, error);
+    json_t *all = search->findings;
+    search->findings = findings_distil(all);
+    json_decref(all);
+    for (size_t i = 0; i < json_array_size(search->findings); i++) {
+        struct error cause;
+        if (finding_write(json_array_get(search->findings, i), options->out, &cause) < 0 &&
+            status == 0) {
+            error_format(error, "--out: %s", cause.text);
+            status = SEARCH_REFUSED;
+        }
+    }
+    return status;
+}
+
+void search_free(struct search *search)
+{
+    sweep_free(&search->sweep);
+    strings_free(&search->points);
+    json_decref(search->tally);
+    json_decref(search->findings);
+    free(search->culprit);
+}

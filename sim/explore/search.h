@@ -1,0 +1,44 @@
+/* A whole search: its runs, the shrinking of what failed, and the files of its findings. */
+#pragma once
+#include <jansson.h>
+
+#include "sim/explore/floor.h"
+#include "sim/explore/sweep.h"
+
+struct search_options {
+    int64_t seeds; /* 0 for a sweep */
+    int64_t first_seed;
+    int64_t depth;
+    int64_t shard, shards; /* it takes the items that leave this remainder */
+    int64_t jobs, budget;
+    struct arsenal arsenal;
+    const char *out;
+    bool speed;
+};
+
+struct search {
+    struct search_options options;
+    const struct node *script;
+    struct arsenal usable;
+    struct sweep sweep;
+    strings points; /* that the script's own launches have */
+
+    int64_t items, finished; /* of this shard */
+    json_t *tally;           /* see tally.h; also `reruns`, `shrink_runs` and `bounded` */
+    json_t *findings;        /* see findings.h */
+    int64_t began, duration; /* of the runs, without planning and shrinking */
+    struct speed speed;
+    char *culprit; /* the file of a script on which the harness failed, or NULL */
+};
+
+enum { SEARCH_BROKE = -1, SEARCH_REFUSED = -2 };
+
+/* Whatever it gives, `search` holds what was found until then, and is to be freed. */
+int search_run(const struct node *script, const struct search_options *options,
+               struct search *search, struct error *error);
+void search_free(struct search *search);
+
+static inline bool search_is_complete(const struct search *search)
+{
+    return search->finished == search->items;
+}

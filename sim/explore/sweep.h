@@ -1,0 +1,43 @@
+/* The single faults that a sweep tries, read off a run of the script. */
+#pragma once
+#include "sim/explore/attempt.h"
+#include "sim/explore/kinds.h"
+#include "sim/explore/openings.h"
+
+/* Small, since every role of every run inherits the whole list. */
+struct injection {
+    uint32_t place;  /* an opening, or one of the sweep's damages */
+    int16_t variant; /* the victim or the state */
+    uint8_t type;    /* in fault_types */
+    bool torn;       /* it strikes halfway through the write */
+};
+
+struct sweep {
+    struct arsenal arsenal;
+    struct node *script;
+    VEC(struct cluster) clusters; /* by launch */
+    struct openings openings;
+    strings damages;
+    VEC(struct injection) injections;
+    size_t singles; /* the injections after these are each the first of a pair */
+    bool bounded;   /* some power loss had more states than are tried */
+};
+
+struct sweep_scope {
+    size_t first, end; /* of the run's records */
+    /* Leaves out training, evaluation, look-ups, and the deaths of bystanders. */
+    bool thin;
+};
+
+/* `run` is the script's. Counting the states of the disk takes runs of its own. */
+int sweep_plan(const struct node *script, const struct run *run, struct arsenal arsenal,
+               struct sweep_scope scope, struct sweep *sweep, struct error *error);
+/* Appends the faults after which a second is worth trying. */
+int sweep_plan_firsts(struct sweep *sweep, const struct run *run, struct error *error);
+void sweep_free(struct sweep *sweep);
+
+/* The script with that fault, and with a launch after it. */
+NEVER_NULL struct node *sweep_script(const struct sweep *sweep, size_t index);
+
+/* From that fault, in a run of its script, until the job has recovered and saved again. */
+struct sweep_scope sweep_aftermath(const struct sweep *sweep, size_t index, const struct run *run);
