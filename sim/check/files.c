@@ -45,7 +45,8 @@ static void move(struct ledger *ledger, const struct record *record, const char 
     VEC_EACH (save, &ledger->saves) {
         const char *rest = below((*save)->dir, record->path);
         if (rest)
-            (*save)->dir = *VEC_ADD(&ledger->moved_dirs) = path_join(record->name, *rest ? rest : ".");
+            (*save)->dir = *VEC_ADD(&ledger->moved_dirs) =
+                path_join(record->name, *rest ? rest : ".");
     }
     free(to);
 }
@@ -162,7 +163,8 @@ const struct save *ledger_latest(const struct ledger *ledger, struct save_filter
             (!filter.history || save->session->history == filter.history) &&
             (!filter.step || save->began->step == *filter.step) &&
             (!filter.acknowledged || save->acknowledged) &&
-            (!filter.intact || save_is_intact(ledger, save)))
+            (!filter.intact || save_is_intact(ledger, save)) &&
+            (!filter.loadable || save->intact_at_restore || save_is_intact(ledger, save)))
             return save;
     }
     return NULL;

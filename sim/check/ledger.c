@@ -214,6 +214,11 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
     case EVENT_RECOVERING:
         drop_loads(ledger, 0);
         break;
+    case RECORD_POINT:
+        if (strcmp(record->name, "restore.select") == 0)
+            VEC_EACH (save, &ledger->saves)
+                (*save)->intact_at_restore = save_is_intact(ledger, *save);
+        break;
     case EVENT_LOADING:
         take_loading(ledger, record);
         break;

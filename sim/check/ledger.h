@@ -28,6 +28,7 @@ struct save {
     VEC(struct saved_file) files;
     int returned;
     bool acknowledged;
+    bool intact_at_restore;      /* when the last one began */
     const struct record **taken; /* by ps: the state that it gave, or NULL */
     size_t *taken_after;         /* by ps: how many states of its lane came before */
 };
@@ -77,16 +78,16 @@ struct ledger {
     struct session *session;      /* the current launch's latest, or NULL */
     struct history *history;      /* the latest session's, of any launch */
     struct history *launch_began; /* the history that the current launch began, or NULL */
-    loads loading;     /* the chief's, so far */
+    loads loading;                /* the chief's, so far */
     struct load evaluating;
     const struct save *last_evaluated; /* in this launch */
     struct digest_map pulls; /* from ticket to its last PULLED, as an index into the run */
     const struct record *last_pulls[MAX_ROLES]; /* by role, in this session */
     const struct record *pull_before;           /* the latest pull's worker's, or NULL */
     struct other_job other;
- disk_files disk, found;
- strings moved_dirs; /* what a save's `dir` points to once its folder has moved */
-    bool hosts; /* some launch has local storage, so a path may start with a host */
+    disk_files disk, found;
+    strings moved_dirs; /* what a save's `dir` points to once its folder has moved */
+    bool hosts;         /* some launch has local storage, so a path may start with a host */
 };
 
 /* What a record completes, for the checks to look at. */
@@ -140,6 +141,7 @@ struct save_filter {
     const char *dir;
     const struct history *history;
     bool acknowledged, intact;
+    bool loadable; /* intact now, or when the last restore began: removing it is no excuse */
     const int64_t *step;
 };
 const struct save *ledger_latest(const struct ledger *ledger, struct save_filter filter);

@@ -44,8 +44,8 @@ static void explain_waits(struct check *check, size_t first)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = first; i < check->index; i++) {
             const struct record *wait = record_at(check, i);
-            if (wait->kind != RECORD_WAITING || wait->second_job || (wait->role < cluster->ps) != pass ||
-                shown++ >= MAX_WAITS_SHOWN)
+            if (wait->kind != RECORD_WAITING || wait->second_job ||
+                (wait->role < cluster->ps) != pass || shown++ >= MAX_WAITS_SHOWN)
                 continue;
             explain(check, "%s %s", role_name(cluster, wait->role).text, wait->text);
             first_wait = first_wait ? first_wait : wait->text;
@@ -78,7 +78,9 @@ static const struct record *find_refusal(const struct check *check)
     const struct record *failure = NULL;
     for (size_t i = check->index; record_at(check, i)->kind != RECORD_LAUNCH; i--) {
         const struct record *record = record_at(check, i);
-        if (record->second_job || (record->role != HARNESS && role_kind(&check->ledger->job->cluster, record->role) == CKPTSIM_EVALUATOR))
+        if (record->second_job ||
+            (record->role != HARNESS &&
+             role_kind(&check->ledger->job->cluster, record->role) == CKPTSIM_EVALUATOR))
             continue;
         if (record->kind == EVENT_FAILED)
             failure = record;
@@ -114,7 +116,7 @@ static const struct save *usable_for_warm_start(const struct ledger *ledger)
 {
     const struct save *save = NULL;
     VEC_EACH (from, &ledger->job->start.from) {
-        struct save_filter filter = {from->dir, .intact = true,
+        struct save_filter filter = {from->dir, .loadable = true,
                                      .step = from->checkpoint < 0 ? NULL : &from->checkpoint};
         if (!(save = if_it_fits(ledger_latest(ledger, filter), &ledger->job->model)))
             break;
@@ -126,12 +128,12 @@ static const struct save *usable_for_warm_start(const struct ledger *ledger)
 static const struct save *usable_for_resume(const struct ledger *ledger)
 {
     const char *dir = ledger->job->checkpoint.dir;
-    const struct save *intact = ledger_latest(ledger, (struct save_filter){dir, .intact = true});
+    const struct save *intact = ledger_latest(ledger, (struct save_filter){dir, .loadable = true});
     const struct save *last =
         ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
     if (intact && last && last->index > intact->index)
         intact = ledger_latest(ledger,
-                               (struct save_filter){dir, last->session->history, .intact = true});
+                               (struct save_filter){dir, last->session->history, .loadable = true});
     return if_it_fits(intact, &ledger->job->model);
 }
 

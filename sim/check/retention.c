@@ -17,7 +17,7 @@ void check_newest(struct check *check)
                                 : last  ? last->session->history
                                         : NULL;
     const struct save *best =
-        run ? ledger_latest(ledger, (struct save_filter){dir, run, true, true}) : NULL;
+        run ? ledger_latest(ledger, (struct save_filter){dir, run, true, .loadable = true}) : NULL;
 
     if (loaded && loaded->session->history != run &&
         (new_run || (last && loaded->index < last->index))) {
@@ -39,9 +39,27 @@ void check_newest(struct check *check)
     cite(check, check->record);
 }
 
+/* An older checkpoint keeps the invariant, but the user should hear that this one is gone. */
+static void warn_of_hollow_save(struct check *check)
+{
+    const struct ledger *ledger = check->ledger;
+    const struct save *save = ledger_latest(
+        ledger, (struct save_filter){.history = ledger->history, .acknowledged = true});
+    const struct save *intact =
+        ledger_latest(ledger, (struct save_filter){.history = ledger->history, .intact = true});
+    if (save && intact && intact->began->step < save->began->step)
+        VEC_PUSH(
+            &check->verdict->launches.items[ledger->launch].warnings,
+            xasprintf("harness: the save of step %" PRId64
+                      " was acknowledged, but the newest intact checkpoint is of step %" PRId64,
+                      save->began->step, intact->began->step));
+}
+
 void check_durable(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
+    if (check->moment == AT_ACKNOWLEDGED)
+        warn_of_hollow_save(check);
     struct history *history = ledger->history;
     if (!history || (check->moment != AT_FILES_CHANGED && check->moment != AT_ACKNOWLEDGED &&
                      check->moment != AT_LOADED))

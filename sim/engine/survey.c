@@ -84,19 +84,35 @@ void survey_roots(const struct world *world, strings *roots)
                 add_once(roots, path_join(world->folder, *host));
 }
 
-/* A name that carries a serial number holds the step that was last saved under it. */
+static bool makes(const struct record *record, const char *path)
+{
+    if (record->kind != RECORD_FILE || record->result < 0 ||
+        (record->op != FILE_OP_CREATE && record->op != FILE_OP_MKDIR &&
+         record->op != FILE_OP_RENAME))
+        return false;
+    const char *made = record->op == FILE_OP_RENAME ? record->name : record->path;
+    return strncmp(made, path, strlen(path)) == 0;
+}
+
+/* A name that carries no step holds that of the last save which got as far as using it. */
 static int64_t step_saved_as(const struct run *run, const char *dir, const char *name)
 {
     int64_t elsewhere = -1; /* the folder may have been moved since */
-    for (size_t i = run->records.count; i-- > 0;) {
+    int64_t here = -1;
+    char *path = path_join(dir, name);
+    bool used = false;
+    for (size_t i = run->records.count; here < 0 && i-- > 0;) {
         const struct record *record = run->records.items[i];
+        used |= makes(record, path);
         if (record->kind != EVENT_SAVING || strcmp(record->name, name) != 0)
             continue;
-        if (strcmp(record->path, dir) == 0)
-            return record->step;
-        elsewhere = elsewhere < 0 ? record->step : elsewhere;
+        if (strcmp(record->path, dir) != 0)
+            elsewhere = elsewhere < 0 ? record->step : elsewhere;
+        else if (used)
+            here = record->step;
     }
-    return elsewhere;
+    free(path);
+    return here < 0 ? elsewhere : here;
 }
 
 static int by_step(const void *left, const void *right)

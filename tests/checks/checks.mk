@@ -80,3 +80,7 @@ FRESH ?= $(BUILD)/fresh
 test-fresh test-fresh-ci:
 	@$(REQUIRE_PACKAGES) debootstrap git
 	@tests/checks/fresh.sh $(FRESH) $(if $(filter %-ci,$@),ci)
+
+.PHONY: check-determinism
+check-determinism: $(BUILD)/ckptsim
+	REPLAYS=1000 $(MAKE) --no-print-directory test ONLY=test_a_seed_replays_exactly

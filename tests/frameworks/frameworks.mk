@@ -2,3 +2,7 @@
 .PHONY: test-safetensors
 test-safetensors: $(BUILD)/ckptsim
 	CKPTSIM=$(abspath $<) PYTHONPATH=tests/e2e $(TORCH_PYTHON) -m unittest tests/frameworks/check_safetensors.py
+
+.PHONY: optimizer-fixture
+optimizer-fixture:
+	$(TORCH_PYTHON) tests/frameworks/write_optimizer_values.py >tests/fixtures/pytorch-optimizers.json

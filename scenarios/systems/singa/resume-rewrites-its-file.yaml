@@ -4,8 +4,7 @@ cluster: {workers: 1, evaluator: false}
 train: {optimizer: sgd}
 launches:
   - faults: [{kill: all, after_step: 25}]
-  # Operation 11 is the write that follows the truncating open.
-  - faults: [{kill: all, at_op: 11}]
+  - faults: [{kill: all, at: save.write, after_bytes: 100}]
   - {}
 matrix:
   write:

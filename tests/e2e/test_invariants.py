@@ -1,0 +1,152 @@
+"""Each way to break an invariant: a job that passes, and one wrong plan or decision that trips it."""
+
+from harness import Case
+
+CRASH = "launches: [{faults: [{kill: all, after_step: 25}]}, {}]\n"
+WARM = """
+launches:
+  - {checkpoint: {dir: pretrain}, train: {steps: 20}}
+  - {start: warm, from: [{dir: pretrain}]}
+"""
+REUSED = """
+launches:
+  - {}
+  - {start: fresh, train: {seed: 2}, faults: [{kill: all, after_step: 15}]}
+  - {train: {seed: 2}}
+"""
+TRUSTING = "protocol.change={restore.read-shards: {verify: none}}"
+
+
+def damaged(*damage):
+    return f"launches: [{{faults: [{{kill: all, after_step: 25}}]}}, {{before: [{', '.join(damage)}]}}]\n"
+
+
+def without(item):
+    items = ["dense", "tables", "optimizer", "versions", "step", "schedule", "data", "generator"]
+    items.remove(item)
+    return f"protocol.restores=[{', '.join(items)}]"
+
+
+class Invariants(Case):
+    def trips(self, invariant, detail, scenario, *wrong):
+        path = self.write("job.yaml", scenario)
+        self.assertEqual(self.json("run", path)["violations"], [])
+        result = self.json("run", path, *(f"--set={setting}" for setting in wrong), status=1)
+        found = {each["invariant"]: each["detail"] for each in result["violations"]}
+        self.assertFalse(result["pass"])
+        self.assertIn(invariant, found)
+        self.assertIn(detail, found[invariant])
+
+    def test_progress(self):
+        wrong = ["protocol.rebase=put_at_step", "protocol.ready=when_updated", "protocol.admit=all"]
+        self.trips("progress", "waits for dense/kernel to pass version 20", WARM, *wrong)
+
+    def test_recovers(self):
+        scenario = damaged("{damage: remove, checkpoint: 20, shard: 1}")
+        self.trips("recovers", "run/step-10 is intact", scenario, "protocol.select=highest")
+
+    def test_recovers_at_a_warm_start(self):
+        wrong = "launches.1.protocol={change: {restore.read-shards: {verify: none, path: nowhere}}}"
+        self.trips("recovers", "pretrain/step-20 is intact", WARM, wrong)
+
+    def test_complete_with_damaged_bytes(self):
+        scenario = damaged("{damage: corrupt, checkpoint: 20, shard: 0, offset: 5000}")
+        self.trips("complete", "no save wrote those bytes", scenario, TRUSTING)
+
+    def test_complete_with_a_shard_left_out(self):
+        scenario = "launches: [{faults: [{kill: all, after_step: 25}]}, {cluster: {ps: 1}}]"
+        path = "'{checkpoint}/shard-{shard}-of-2.safetensors'"
+        wrong = f"protocol.change={{restore.read-shards: {{verify: none, files: own, path: {path}}}}}"
+        self.trips("complete", "what ps/1 wrote", scenario, wrong)
+
+    def test_cut_with_a_stale_shard(self):
+        scenario = damaged("{damage: stale, checkpoint: 20, shard: 1}")
+        self.trips("cut", "is from launch 1's save of step 10", scenario, TRUSTING)
+
+    def test_newest_with_an_older_checkpoint(self):
+        scenario = CRASH + "checkpoint: {every: 5, keep: 0}"
+        self.trips("newest", "step-25 is newer", scenario, "protocol.select=last_name")
+
+    def test_newest_with_an_earlier_runs_checkpoint(self):
+        self.trips("newest", "an earlier run left", REUSED, "protocol.select=highest")
+
+    def test_newest_when_starting_over(self):
+        wrong = ["protocol.select=pointer", "protocol.layout.pointer=latest"]
+        self.trips("newest", "starts over", CRASH, *wrong)
+
+    def test_newest_when_the_restore_itself_removes_it(self):
+        rows = "[{before: restore.read-shards, name: clean, op: remove, path: step-20}, {after: restore.clean, name: wait, actor: ps, op: barrier}]"
+        self.trips("newest", "step-20 is newer", CRASH, f"protocol.insert={rows}")
+
+    def test_a_save_that_fails_unnoticed_is_warned_of(self):
+        scenario = "launches: [{faults: [{disk_full: all, after_step: 35}]}]\nprotocol: {on_save_error: ignore}"
+        (launch,) = self.json("run", self.write("job.yaml", scenario))["launches"]
+        self.assertIn("step 40 was acknowledged, but the newest intact checkpoint is of step 30", launch["warnings"][-1])
+
+    def test_durable(self):
+        wrong = ["protocol.prune=lowest", "protocol.move={save.prune: {before: save.publish}}"]
+        self.trips("durable", "step 10 was acknowledged", "checkpoint: {keep: 1}", *wrong)
+
+    def test_durable_at_a_power_loss(self):
+        scenario = "launches: [{faults: [{power_loss: posix, after_step: 15}]}, {}]\nseed: 2"
+        self.trips("durable", "no intact checkpoint", scenario, "protocol.skip=[save.sync-shard]")
+
+    def test_roundtrip(self):
+        losses = {"dense": "weights", "tables": "rows", "optimizer": "slots", "generator": "generator"}
+        for item, detail in losses.items():
+            with self.subTest(item):
+                self.trips("roundtrip", detail, CRASH, without(item))
+
+    def test_counters_at_a_resume(self):
+        offsets = {
+            "step": "step 19, not 20",
+            "schedule": "schedule step 19, not 20",
+            "data": "data position 319, not 320",
+            "versions": "version 19 on the ps, not 20",
+        }
+        for counter, detail in offsets.items():
+            with self.subTest(counter):
+                self.trips("counters", detail, CRASH, f"protocol.offsets.{counter}=-1")
+
+    def test_counters_at_a_warm_start(self):
+        self.trips("counters", "data position 320, not 0", WARM, "protocol.warm_keeps=[data]")
+        self.trips("counters", "has taken 20 steps", WARM, "protocol.warm_keeps=[optimizer]")
+        self.trips("counters", "version 20 on the workers", WARM, "protocol.rebase=put_at_step")
+
+    def test_counters_when_starting_over_past_damage(self):
+        scenario = damaged(*(f"{{damage: remove, checkpoint: {step}, shard: 0}}" for step in (10, 20)))
+        wrong = ["protocol.layout.valid=marker", "protocol.layout.marker='{checkpoint}/shard-0-of-2.safetensors'"]
+        self.trips("counters", "starts over without a word", scenario + "expect: {outcome: failed}", *wrong)
+
+    def test_versions_going_back(self):
+        scenario = "launches: [{faults: [{kill: ps/0, after_step: 25}]}]"
+        self.trips("versions", "from version 25 to 0", scenario, "protocol.on_death=ignore")
+
+    def test_versions_beyond_the_bound(self):
+        scenario = "train: {mode: async, max_staleness: 1}\ncluster: {workers: 4}"
+        self.trips("versions", "the bound is 1", scenario, "protocol.admit=all")
+
+    def test_versions_from_a_discarded_future(self):
+        scenario = """
+            protocol: {workers_survive_rollback: true, pull: newer}
+            launches: [{faults: [{kill: ps/0, after_step: 25}]}]"""
+        self.trips("versions", "a rollback discarded", scenario, "protocol.admit=not_older")
+
+    def test_once(self):
+        self.trips("once", "sample 60 of epoch 1 applied twice", CRASH, "protocol.offsets.data=-4")
+        self.trips("once", "sample 64 of epoch 1 applied by no update", CRASH, "protocol.offsets.data=4")
+        self.trips("once", "only 39 of its 40 updates", CRASH, "protocol.offsets.step=1")
+
+    def test_equivalent(self):
+        self.trips("equivalent", "values of dense/kernel, at step 21", CRASH, without("schedule"))
+
+    def test_evaluation_of_a_mixed_checkpoint(self):
+        scenario = """
+            launches:
+              - {cluster: {evaluator: false}}
+              - {before: [{damage: stale, checkpoint: 40, shard: 1}]}"""
+        self.trips("evaluation", "evaluates run/step-40, which is not whole", scenario, TRUSTING)
+
+    def test_evaluation_of_the_last_checkpoint(self):
+        scenario = "checkpoint: {every: 5, keep: 0}"
+        self.trips("evaluation", "without evaluating its last", scenario, "protocol.select=last_name")
