@@ -1,8 +1,5 @@
-description: In async training all that one ps is sent comes late, and saves still cut at one step.
-train: {mode: async}
+description: A gradient is held up for a second in async training, and is too stale when it comes.
+train: {mode: async, max_staleness: 4}
 launches:
-  - faults:
-      - {delay_messages: all, to: ps/1, delay: 1s, after_step: 15}
-      - {kill: all, after_step: 25}
-  - start: resume
-expect: {resumed_from: 20, end_step: 40}
+  - faults: [{delay_messages: worker/1, types: pushed, delay: 1s, times: 1, after_step: 5}]
+expect: {end_step: 40}

@@ -1,7 +1,4 @@
-description: A ps stands still for a minute just before it writes its shard.
+description: The evaluator stands still for a minute, and the checkpoint that it chose is pruned meanwhile.
 launches:
-  - faults:
-      - {pause: ps/1, for: 1m, at: save.write-shard, nth: 2}
-      - {kill: all, after_step: 25}
-  - start: resume
-expect: {resumed_from: 20, end_step: 40}
+  - faults: [{pause: evaluator, for: 1m, at: evaluate.read}]
+expect: {end_step: 40, warnings_include: not evaluating step-10}
