@@ -352,7 +352,8 @@ bool disk_crash_bounded(const struct disk_crash *crash)
 
 size_t disk_crash_pick(const struct disk_crash *crash, uint64_t seed)
 {
-    return rng_below(&seed, crash->states.count);
+    size_t lossy = crash->states.count - 1;
+    return (lossy > 0) + rng_below(&seed, lossy);
 }
 
 void disk_crash_state(const struct disk_crash *crash, size_t number, struct disk_state *state)

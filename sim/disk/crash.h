@@ -42,7 +42,7 @@ void disk_crash_free(struct disk_crash *crash);
 size_t disk_crash_count(const struct disk_crash *crash);
 /* Whether the limit left combinations out. */
 bool disk_crash_bounded(const struct disk_crash *crash);
-/* The number of the state that a seed picks. */
+/* The number of the state that a seed picks: 0 only if nothing can be lost. */
 size_t disk_crash_pick(const struct disk_crash *crash, uint64_t seed);
 
 enum disk_loss_kind {

@@ -63,7 +63,8 @@ void network_send(struct agent *agent, int to, int type, int64_t generation, con
                                             .peer = receiver,
                                             .name = message_type_names[type],
                                             .text = fault->text});
-        if (fault->kind == FAULT_DROP_MESSAGES && job->protocol.resend_after < 0)
+        bool endless = fault->times < 0 && fault->duration < 0;
+        if (fault->kind == FAULT_DROP_MESSAGES && (job->protocol.resend_after < 0 || endless))
             return;
         if (fault->kind == FAULT_REPEAT_MESSAGES)
             copies += !job->protocol.deduplicate;

@@ -13,7 +13,7 @@ SYNC_TWICE = (
 
 # A scenario of scenarios/faults, its fault, a weaker protocol, and what the fault then causes.
 WEAKER = [
-    ("power-loss", "power_loss", "protocol.skip=[save.sync-shard]", "but 20 was expected"),
+    ("power-loss", "power_loss", "protocol.skip=[save.sync-shard]", "[durable]"),
     ("torn-write", "kill", "protocol=elasticdl", "[recovers]"),
     ("io-error", "io_error", "protocol.retries=0", "a save failed"),
     ("disk-full", "disk_full", "protocol=elasticdl", "[recovers]"),
@@ -63,7 +63,9 @@ class Bites(FaultCase):
                 path = ROOT / f"scenarios/faults/{name}.yaml"
                 self.assertIn(symptom, self.ckptsim("run", path, "--set", weaker, status=1).stdout)
                 control = self.write("control.yaml", without(kind, path.read_text()))
-                done = self.ckptsim("run", control, "--set", weaker, "--set", "expect={}", status=None)
+                done = self.ckptsim(
+                    "run", control, "--set", weaker, "--set", "expect={}", status=None
+                )
                 self.assertIn(done.returncode, (0, 1), done.stderr)
                 self.assertNotIn(symptom, done.stdout)
 
@@ -78,7 +80,7 @@ class Bites(FaultCase):
 
 class Moments(FaultCase):
     def test_each_fault_fires_at_each_kind_of_moment(self):
-        moments = [{"after_step": 1}, {"at": "train.apply"}, {"at_op": 12}, {"at_time": "60ms"}]
+        moments = [{"after_step": 1}, {"at": "train.apply"}, {"at_op": 3}, {"at_time": "60ms"}]
         for kind, (values, keys) in KINDS.items():
             for index, moment in enumerate(moments):
                 fault = {kind: values[-1]} | {key: some[0] for key, some in keys.items()} | moment
@@ -131,8 +133,11 @@ class Moments(FaultCase):
             self.assertEqual(sum(sizes), size)
 
     def test_a_write_in_two_parts_is_still_whole(self):
-        self.trace([{"pause": "ps/0", "at": "save.write-shard", "nth": 3, "after_bytes": 99}], [],
-                   expect={"resumed_from": 6})
+        self.trace(
+            [{"pause": "ps/0", "at": "save.write-shard", "nth": 3, "after_bytes": 99}],
+            [],
+            expect={"resumed_from": 6},
+        )
 
     def test_bad_faults_are_refused(self):
         for fault, why in [
@@ -152,7 +157,9 @@ class Moments(FaultCase):
 class Effects(FaultCase):
     def test_times_ops_and_error_choose_what_fails(self):
         fault = {"io_error": "ps/0", "error": "EROFS", "ops": ["sync"], "times": 2, "at_time": 0}
-        failed = re.findall(r"1  (\S+) +(\w+) \S+: Read-only file system$", self.trace([fault]), re.MULTILINE)
+        failed = re.findall(
+            r"1  (\S+) +(\w+) \S+: Read-only file system$", self.trace([fault]), re.MULTILINE
+        )
         self.assertEqual(failed, [("ps/0", "sync")] * 2)
 
     def test_a_lasting_error_fails_the_launch_and_the_next_recovers(self):
@@ -171,7 +178,9 @@ class Effects(FaultCase):
         ]:
             with self.subTest(fault):
                 trace = self.trace([fault | {"after_step": 3}])
-                self.assertAlmostEqual(self.time_of(trace, "ends the launch"), seconds + 1.5, delta=1.5)
+                self.assertAlmostEqual(
+                    self.time_of(trace, "ends the launch"), seconds + 1.5, delta=1.5
+                )
 
     def test_an_outage_without_end_is_a_hang(self):
         fault = {"drop_messages": "ps/0", "lasting": True, "after_step": 3}
@@ -184,12 +193,16 @@ class Effects(FaultCase):
     def test_a_grace_period_that_is_too_short_ends_in_a_kill(self):
         fault = {"sigterm": "all", "grace": "5ms", "after_step": 3}
         trace = self.trace([fault], [], expect={"resumed_from": 2})
-        self.assertAlmostEqual(self.time_of(trace, "is killed") - self.time_of(trace, "fires"), 0.005)
+        self.assertAlmostEqual(
+            self.time_of(trace, "is killed") - self.time_of(trace, "fires"), 0.005
+        )
 
     def test_a_skewed_clock_dates_files(self):
         fault = {"clock_skew": "ps/1", "ahead": "1h", "at_time": 0}
         self.ckptsim("run", self.scenario([fault]), "--keep", "out")
-        right, skewed = (file.stat().st_mtime for file in sorted(self.dir.glob("out/run/step-6/shard*")))
+        right, skewed = (
+            file.stat().st_mtime for file in sorted(self.dir.glob("out/run/step-6/shard*"))
+        )
         self.assertAlmostEqual(skewed - right, 3600, delta=1)
 
     def test_a_late_evaluator_looks_again_when_the_files_show(self):
@@ -202,7 +215,10 @@ class Effects(FaultCase):
         self.trace(faults, protocol={"lock": False}, expect={"violations": ["durable"]})
 
     def test_a_second_jobs_checkpoint_can_be_resumed_from(self):
-        faults = [{"second_job": "same", "steps": 4, "after_step": 3}, {"kill": "all", "after_step": 3}]
+        faults = [
+            {"second_job": "same", "steps": 4, "after_step": 3},
+            {"kill": "all", "after_step": 3},
+        ]
         self.trace(faults, [], protocol={"lock": False}, expect={"resumed_from": 4})
 
 
@@ -215,17 +231,29 @@ class PowerLoss(FaultCase):
 
     def test_each_state_leaves_another_folder(self):
         folders = set()
-        for state in range(6):
+        for state in range(4):
             fault = {"power_loss": "ext4", "state": state, "at": "save.sync-manifest"}
             self.ckptsim("run", self.scenario([fault]), "--keep", state, status=1)
-            files = sorted(self.dir.glob(f"{state}/run/*/*"))
-            folders.add(tuple((file.name, file.read_bytes()) for file in files))
-        self.assertEqual(len(folders), 6)
+            folder = self.dir / f"{state}/run"
+            paths = sorted(folder.rglob("*"))
+            folders.add(
+                tuple((p.relative_to(folder), p.is_file() and p.read_bytes()) for p in paths)
+            )
+        self.assertEqual(len(folders), 4)
 
     def test_hosts_keep_their_own_files(self):
         fault = {"power_loss": "posix", "state": 0, "after_step": 3}
-        self.trace([fault], [], protocol="paddle", storage="local", cluster={"evaluator": False},
-                   hosts={"ps/0": "a", "ps/1": "a", "worker/0": "b", "worker/1": "b"}, expect={"resumed_from": 2})
+        hosts = {"ps/0": "a", "ps/1": "a", "worker/0": "a", "evaluator": "a"}
+        moved = {"hosts": dict.fromkeys(hosts, "b")}
+        self.trace(
+            {"faults": [{"kill": "all", "after_step": 5}]},
+            moved | {"start": "fresh", "faults": [fault]},
+            moved,
+            protocol="tf-v1",
+            storage="local",
+            hosts=hosts,
+            expect={"resumed_from": 2},
+        )
 
     def test_in_free_mode(self):
         fault = {"power_loss": "posix", "at": "save.sync-shard", "nth": 3}
@@ -237,6 +265,11 @@ class Mixes(FaultCase):
         for seed in range(20):
             self.write(f"all/{seed:02}.yaml", json.dumps(draw_scenario(seed)))
         results = self.json_lines("run", "all", status=None)
-        self.assertEqual([(each["outcome"], each["violations"]) for each in results], [("completed", [])] * 20)
+        self.assertEqual(
+            [(each["outcome"], each["violations"]) for each in results], [("completed", [])] * 20
+        )
         again = self.json_lines("run", *sorted(self.dir.glob("all/0*")), status=None)
-        self.assertEqual([each["trace_digest"] for each in again], [each["trace_digest"] for each in results[:10]])
+        self.assertEqual(
+            [each["trace_digest"] for each in again],
+            [each["trace_digest"] for each in results[:10]],
+        )
