@@ -1,9 +1,14 @@
 #include "runtime/base/allocator.h"
 
+#include <unistd.h>
+
 #ifdef CKPTSIM_JEMALLOC
 #include <jemalloc/jemalloc.h>
 #include <stdio.h>
 #include <string.h>
+
+/* A role has at most three threads, and an arena for each would cost more than all their work. */
+const char *malloc_conf = "narenas:1";
 
 #define ASK(name, value) (mallctl(name, &(value), &(size_t){sizeof(value)}, NULL, 0) == 0)
 
@@ -42,5 +47,19 @@ const char *allocator_name(void)
 int64_t allocator_in_use(void)
 {
     return -1;
+}
+#endif
+
+#if defined(CKPTSIM_JEMALLOC) && defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
+#include <sys/single_threaded.h>
+
+pid_t allocator_fork(void)
+{
+    return __libc_single_threaded ? _Fork() : fork();
+}
+#else
+pid_t allocator_fork(void)
+{
+    return fork();
 }
 #endif

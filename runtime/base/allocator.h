@@ -1,9 +1,16 @@
 /* Which malloc this process really has, and how much it has handed out. */
 #pragma once
 #include <stdint.h>
+#include <sys/types.h>
 
 /* "jemalloc 5.3.0" if mallctl shows that jemalloc serves malloc; else "libc". */
 const char *allocator_name(void);
 
 /* Bytes in use, or -1 without jemalloc. */
 int64_t allocator_in_use(void);
+
+/*
+ * fork. With one thread no lock can be held, so it skips jemalloc's handlers, which take every lock
+ * and so have some forty pages copied.
+ */
+pid_t allocator_fork(void);

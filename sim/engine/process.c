@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/base/allocator.h"
 #include "runtime/roles/roles.h"
 #include "sim/engine/environment.h"
 #include "sim/engine/scheduler.h"
@@ -26,7 +27,7 @@ static int tasks_of(const struct job *job, int role, int tasks[3])
 
 void process_start(struct supervisor *supervisor, int role)
 {
-    pid_t pid = fork();
+    pid_t pid = allocator_fork();
     if (pid == 0)
         environment_run_role(supervisor->world, role);
     if (pid < 0)

@@ -103,6 +103,9 @@ int attempt_run(const struct node *script, const struct engine_options *hooks,
     if (script_bind(script, &attempt->bound, error) < 0)
         return ATTEMPT_INVALID;
     struct engine_options options = hooks ? *hooks : (struct engine_options){0};
+    VEC_EACH (launch, &attempt->bound.items->launches)
+        if (!hooks && launch->io.engine == IO_AUTO)
+            launch->io.engine = IO_PREAD;
     options.seed = attempt->bound.items[0].seed;
     if (engine_run(attempt->bound.items, &options, &attempt->run, error) < 0)
         return ATTEMPT_BROKE;

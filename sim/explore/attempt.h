@@ -23,7 +23,10 @@ struct attempt {
 
 enum { ATTEMPT_BROKE = -1, ATTEMPT_INVALID = -2 };
 
-/* `hooks` may be NULL. Free the attempt whatever this gives. */
+/*
+ * Free the attempt whatever this gives. With no `hooks` it uses pread where the script leaves the
+ * choice open: on files this small, setting up io_uring costs more than the I/O.
+ */
 int attempt_run(const struct node *script, const struct engine_options *hooks,
                 struct attempt *attempt, struct error *error);
 void attempt_free(struct attempt *attempt);

@@ -200,9 +200,8 @@ static void add_victim(struct drawing *drawing, int role, int odds_of_all, struc
 static int64_t saved_step(struct drawing *drawing)
 {
     int64_t every = MAX(drawing->job->checkpoint.every, 1);
-    int64_t newest = (drawing->first_step ?: drawing->job->train.steps) / every;
-    return one_in(drawing, 3) ? drawing->first_step
-                              : every * MAX(1, newest + 1 - up_to(drawing, 3));
+    int64_t saves = drawing->first_step / every + 1 - up_to(drawing, 3);
+    return one_in(drawing, 3) ? drawing->first_step : every * MAX(1, saves);
 }
 
 static void add_folder(struct drawing *drawing, bool elsewhere, struct buffer *out)
@@ -339,8 +338,9 @@ static void draw_faults(struct drawing *drawing, const struct scenario *bound, s
 static size_t draw_launches(struct drawing *drawing)
 {
     struct node *script = drawing->script;
-    size_t faulty = MAX((size_t)between(drawing, 1, one_in(drawing, 3) ? 3 : 2),
-                        one_in(drawing, 3) ? script_launch_count(script) : 0);
+    size_t faulty = between(drawing, 1, one_in(drawing, 3) ? 3 : 2);
+    if (one_in(drawing, 3))
+        faulty = MAX(faulty, script_launch_count(script));
     for (size_t i = 0; i < faulty; i++)
         script_ensure_relaunch(script, i);
     return faulty;

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/base/allocator.h"
 #include "runtime/base/clock.h"
 #include "runtime/ipc/doorbell.h"
 #include "sim/engine/engine.h"
@@ -71,7 +72,7 @@ static int launch_nothing(void *tally, int64_t launch, struct hand *hand, struct
     pid_t parent = getpid();
     pid_t *pids = xcalloc(processes, sizeof *pids);
     for (int64_t i = 0; i < processes; i++) {
-        if ((pids[i] = fork()) < 0)
+        if ((pids[i] = allocator_fork()) < 0)
             die("cannot start a process: %s", strerror(errno));
         if (pids[i] == 0)
             run_leg(relay, i + 1, processes, parent);

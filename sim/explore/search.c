@@ -55,7 +55,8 @@ static int check_replays(const struct errand *errand, const struct node *script,
                          const struct attempt *first)
 {
     struct attempt again;
-    int status = attempt_run(script, NULL, &again, errand->error);
+    /* This time just as `run` would. */
+    int status = attempt_run(script, &(struct engine_options){0}, &again, errand->error);
     if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
         status =
             fail(errand->error, "two runs of one seed differ; is a plug-in not deterministic?");
