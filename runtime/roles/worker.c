@@ -69,6 +69,7 @@ static void take_answer(struct worker *worker, int ps)
 /* A ps may wait for this worker in a plan before it answers, so plans are followed meanwhile. */
 static bool await_answers(struct worker *worker, int count, const char *reason)
 {
+    bool answered[MAX_ROLES] = {false}; /* a network may repeat an answer */
     while (count > 0) {
         const struct message *message =
             task_receive(&worker->follower.task, TYPE(VALUES) | TYPE(PLAN), "%s", reason);
@@ -81,8 +82,9 @@ static bool await_answers(struct worker *worker, int count, const char *reason)
         }
         const char *cursor = message->body;
         const struct pull *pull = wire_take(&cursor, sizeof *pull);
-        if (pull->ticket != worker->ticket.id)
+        if (pull->ticket != worker->ticket.id || answered[message->from])
             continue;
+        answered[message->from] = true;
         worker->answer_steps[message->from] = pull->step;
         sheet_unpack(&worker->answers[message->from], &cursor);
         take_answer(worker, message->from);

@@ -91,13 +91,9 @@ bool pin_to_this_core(cpu_set_t *before)
     return sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
-int engine_run(const struct scenario *scenario, const struct engine_options *options,
-               struct run *run, struct error *error)
+static int prepare_and_run(struct run *run, const struct engine_options *options,
+                           struct error *error)
 {
-    *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};
-    /* A role that exits must not print what the harness had buffered. */
-    if (fflush(NULL) != 0)
-        return fail(error, "cannot write the report: %s", strerror(errno));
     run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
     if (!run->folder || !(run->segment = segment_create(error)))
         return -1;
@@ -107,6 +103,37 @@ int engine_run(const struct scenario *scenario, const struct engine_options *opt
     if (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0 && status == 0)
         return fail(error, "cannot leave the core that the run was pinned to: %s", strerror(errno));
     return status;
+}
+
+/* The machine's limits can strike at any call, in any process, so the advice is added here. */
+static void advise(struct error *error)
+{
+    static const struct {
+        int cause;
+        const char *advice;
+    } limits[] = {
+        {ENOSPC, "free some space, or set TMPDIR to a larger disk"},
+        {EDQUOT, "free some space, or set TMPDIR to a larger disk"},
+        {EMFILE, "raise the limit with ulimit -n"},
+        {EAGAIN, "raise the limit on processes with ulimit -u"},
+    };
+    struct error plain = *error;
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (strstr(plain.text, strerror(limits[i].cause)))
+            error_format(error, "%s; %s", plain.text, limits[i].advice);
+}
+
+int engine_run(const struct scenario *scenario, const struct engine_options *options,
+               struct run *run, struct error *error)
+{
+    *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};
+    /* A role that exits must not print what the harness had buffered. */
+    if (fflush(NULL) != 0)
+        return fail(error, "cannot write the report: %s", strerror(errno));
+    if (prepare_and_run(run, options, error) == 0)
+        return 0;
+    advise(error);
+    return -1;
 }
 
 void run_free(struct run *run)

@@ -48,12 +48,8 @@ static bool observes(const struct role_storage *storage)
 static _Noreturn void give_up(struct role_storage *storage, const char *verb, const char *path,
                               int cause)
 {
-    const char *hint = cause == ENOSPC || cause == EDQUOT
-                           ? "; free some space, or set TMPDIR to a larger disk"
-                       : cause == EMFILE ? "; raise the limit with ulimit -n"
-                                         : "";
-    agent_abort(storage->agent, "cannot %s %s in %s: %s%s", verb, path,
-                storage->agent->world->folder, strerror(cause), hint);
+    agent_abort(storage->agent, "cannot %s %s in %s: %s", verb, path, storage->agent->world->folder,
+                strerror(cause));
 }
 
 static void attach(struct role_storage *storage)

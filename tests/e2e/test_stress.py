@@ -266,10 +266,10 @@ class Signals(StressCase):
         send(harness.pid, number)
         output, _ = harness.communicate(timeout=60)
         self.assertEqual((harness.returncode, output), (-number, ""))
+        if number != signal.SIGKILL:
+            self.assertGreaterEqual(len(select.select(handles, [], [], 0)[0]), 2 * len(ROLES))
         for handle in handles:
-            self.assertTrue(
-                select.select([handle], [], [], 60 if number == signal.SIGKILL else 0)[0]
-            )
+            self.assertTrue(select.select([handle], [], [], 60)[0])
         self.assert_nothing_is_left()
 
     def test_the_watchdog_reports_a_role_that_spins(self):
