@@ -211,6 +211,14 @@ void scheduler_release(struct world *world, int64_t deadline)
     pass_baton(world, world->supervisor);
 }
 
+/* A task that stayed due in the past would come before the supervisor when that is called. */
+void scheduler_skip_to(struct world *world, int64_t time)
+{
+    world->now = time;
+    for (int task = 0; task < world->supervisor; task++)
+        world->wake_at[task] = MAX(world->wake_at[task], time);
+}
+
 /* The sum of all bells' rings if every task was seen to wait without end; else -1. */
 static int64_t rings_if_stuck(const struct world *world)
 {

@@ -45,5 +45,7 @@ void scheduler_add_task(struct world *world, int task);
 void scheduler_remove_task(struct world *world, int task);
 /* Lockstep: gives the baton away until `deadline`, or until it is called or nobody else can run. */
 void scheduler_release(struct world *world, int64_t deadline);
+/* Lockstep: lets time pass while no task runs. */
+void scheduler_skip_to(struct world *world, int64_t time);
 /* Whether every task waits for a message that none of them will send. */
 bool scheduler_is_stuck(const struct world *world);

@@ -1,6 +1,7 @@
 #include "sim/engine/second_job.h"
 
 #include "sim/engine/network.h"
+#include "sim/engine/scheduler.h"
 
 static const struct launch *plan_launch(struct supervisor *first, const struct fault *fault)
 {
@@ -32,7 +33,7 @@ bool second_job_run(struct supervisor *first, const struct fault *fault)
                  (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = end.outcome});
     agent_free(&second.agent);
     VEC_FREE(&end.memory);
-    host->now = world->now;
+    scheduler_skip_to(host, world->now);
     network_announce_change(&first->agent);
     return !first->broken;
 }

@@ -221,6 +221,16 @@ class Effects(FaultCase):
         ]
         self.trace(faults, [], protocol={"lock": False}, expect={"resumed_from": 4})
 
+    def test_a_kill_just_after_a_second_job_comes_before_anyone_runs_on(self):
+        moment = {"at": "train.push", "by": "worker/1"}
+        faults = [{"second_job": "same"} | moment, {"kill": "all", "nth": 2} | moment]
+        trace = self.trace(faults, [], protocol={"lock": False})
+        self.assertRegex(trace, r"worker/1 +reaches train.push\n.*fires .*kill")
+
+    def test_a_repeated_answer_is_not_taken_for_another_ps(self):
+        fault = {"repeat_messages": "ps/0", "types": "values", "lasting": True, "at_time": 0}
+        self.trace([fault], protocol={"deduplicate": False})
+
 
 class PowerLoss(FaultCase):
     def test_what_a_killed_launch_left_unsynced_is_lost_in_the_next(self):
