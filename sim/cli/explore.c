@@ -1,3 +1,7 @@
+#include <errno.h>
+#include <libgen.h>
+#include <unistd.h>
+
 #include "sim/cli/command.h"
 #include "sim/explore/present.h"
 #include "sim/util/interrupt.h"
@@ -47,6 +51,23 @@ static int read_shard(struct error *error)
     return 0;
 }
 
+/* Better now than after an hour's search. The folder itself is made only if there is a finding. */
+static int check_out(struct error *error)
+{
+    char *path = xstrdup(options.out);
+    char *nearest = path;
+    while (access(nearest, F_OK) < 0 && errno == ENOENT && *options.out &&
+           strcmp(nearest, ".") != 0)
+        nearest = dirname(nearest);
+    char *inside = xasprintf("%s/.", nearest);
+    int status = *nearest && access(inside, W_OK | X_OK) == 0
+                     ? 0
+                     : fail(error, "--out: cannot write in '%s': %s", nearest, strerror(errno));
+    free(inside);
+    free(path);
+    return status;
+}
+
 static int read_options(const words *operands, struct error *error)
 {
     if (operands->count != 1)
@@ -59,6 +80,8 @@ static int read_options(const words *operands, struct error *error)
         return fail_within(error, "--disk");
     if (fault_types_choose(faults, sweep, &options.arsenal.types, error) < 0)
         return fail_within(error, "--faults");
+    if (check_out(error) < 0)
+        return -1;
     return shard ? read_shard(error) : 0;
 }
 

@@ -2,6 +2,9 @@
 
 #include "runtime/base/buffer.h"
 
+/* As in "refusing to start: truncated". What follows says how much, and is no cause of its own. */
+enum { CLAUSES = 2 };
+
 static bool is_parameter(const struct model *model, const char *word)
 {
     VEC_EACH (param, &model->params) {
@@ -12,15 +15,19 @@ static bool is_parameter(const struct model *model, const char *word)
     return false;
 }
 
-char *attempt_outline(const struct attempt *attempt, int launch, const char *text)
+char *attempt_outline(const struct attempt *attempt, int launch, const char *text, int clauses)
 {
     struct buffer outline = {0};
     char *words = xstrdup(text);
-    for (char *rest = words; rest;) {
-        const char *word = strsep(&rest, " ");
-        if (!strpbrk(word, "0123456789/") && strcmp(word, "chief:") != 0 &&
-            !is_parameter(&run_job(&attempt->run, launch)->model, word))
-            buffer_printf(&outline, "%s%s", outline.size ? " " : "", word);
+    for (char *rest = words; rest && clauses > 0;) {
+        char *word = strsep(&rest, " ");
+        if (strpbrk(word, "0123456789/") || strcmp(word, "chief:") == 0 ||
+            is_parameter(&run_job(&attempt->run, launch)->model, word))
+            continue;
+        size_t length = strlen(word);
+        if (length > 0 && word[length - 1] == ':' && --clauses == 0)
+            word[length - 1] = '\0';
+        buffer_printf(&outline, "%s%s", outline.size ? " " : "", word);
     }
     free(words);
     return buffer_take(&outline);
@@ -43,6 +50,14 @@ bool attempt_fired(const struct attempt *attempt, size_t launch, const struct no
         fired &= !strstr(*sentence, text);
     free(text);
     return fired;
+}
+
+bool attempt_all_fired(const struct attempt *attempt)
+{
+    VEC_EACH (end, &attempt->run.launches)
+        if (end->unfired.count > 0)
+            return false;
+    return true;
 }
 
 static bool has_record(const struct run *run, int kind, int first_launch, int last_launch)
@@ -82,18 +97,20 @@ static int find_unfinished(const struct attempt *attempt)
 static void list_symptoms(struct attempt *attempt)
 {
     VEC_EACH (violation, &attempt->verdict.violations)
-        VEC_PUSH(&attempt->symptoms,
-                 {invariant_name(violation->invariant),
-                  attempt_outline(attempt, violation->launch, violation->summary),
-                  attempt_outline(attempt, violation->launch,
-                                  violation->details.count ? violation->details.items[0] : ""),
-                  violation->launch});
+        VEC_PUSH(
+            &attempt->symptoms,
+            {invariant_name(violation->invariant),
+             attempt_outline(attempt, violation->launch, violation->summary, CLAUSES),
+             attempt_outline(attempt, violation->launch,
+                             violation->details.count ? violation->details.items[0] : "", CLAUSES),
+             violation->launch});
     int launch = attempt->symptoms.count ? -1 : find_unfinished(attempt);
     if (launch < 0)
         return;
     const struct launch_result *result = &attempt->verdict.launches.items[launch];
-    VEC_PUSH(&attempt->symptoms, {UNFINISHED, xstrdup(outcome_names[result->outcome]),
-                                  attempt_outline(attempt, launch, result->error ?: ""), launch});
+    VEC_PUSH(&attempt->symptoms,
+             {UNFINISHED, xstrdup(outcome_names[result->outcome]),
+              attempt_outline(attempt, launch, result->error ?: "", CLAUSES), launch});
 }
 
 int attempt_run(const struct node *script, const struct engine_options *hooks,

@@ -36,9 +36,10 @@ int attempt_find_symptom(const struct attempt *attempt, const struct symptom *wa
 
 /* Whether that entry of the launch's `faults` or `before` did anything. */
 bool attempt_fired(const struct attempt *attempt, size_t launch, const struct node *entry);
+bool attempt_all_fired(const struct attempt *attempt);
 
-/* The text without numbers, paths and parameters' names. The caller frees it. */
-char *attempt_outline(const struct attempt *attempt, int launch, const char *text);
+/* The text's first clauses, without numbers, paths and parameters' names. The caller frees it. */
+char *attempt_outline(const struct attempt *attempt, int launch, const char *text, int clauses);
 
 /*
  * An operator whose new run died before its first save would start it again, and not resume what

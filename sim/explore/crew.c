@@ -139,7 +139,7 @@ static bool listen_to(struct hand *hand)
         json_t *message = json_loads(buffer_text(&hand->unread), 0, NULL);
         if (!message)
             die("a result of the search is not JSON");
-        hand->job->receive(hand->job->context, message);
+        hand->job->receive(hand->job->context, message, atomic_load(&hand->board->finished));
         json_decref(message);
         hand->unread.size = 0;
     }

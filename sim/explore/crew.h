@@ -17,7 +17,7 @@ struct crew_job {
     /* In a hand. A failure ends the whole job. */
     int (*work)(void *context, int64_t item, struct hand *hand, struct error *error);
     /* In the caller, for each message; the reference is borrowed. */
-    void (*receive)(void *context, json_t *message);
+    void (*receive)(void *context, json_t *message, int64_t finished);
 };
 
 struct crew_end {

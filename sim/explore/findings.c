@@ -34,25 +34,21 @@ static json_t *symptom_json(const struct symptom *symptom)
 static void describe_faults(const struct attempt *attempt, const struct node *script,
                             json_t *finding)
 {
-    static const char *const lists[] = {"before", "faults"};
     json_t *faults = json_array();
     unsigned families = 0, added = 0;
-    for (size_t launch = 0; launch < script_launch_count(script); launch++) {
-        for (size_t i = 0; i < COUNT_OF(lists); i++) {
-            const struct node *list = node_get(script_launch(script, launch), lists[i]);
-            for (size_t index = 0; list && index < list->children.count; index++) {
-                const struct node *entry = list->children.items[index];
-                const struct fault_type *type = fault_type_of(entry);
-                if (!attempt_fired(attempt, launch, entry))
-                    continue;
-                char *text = node_format_line(entry);
-                json_array_append_new(faults, json_text(text));
-                free(text);
-                families |= type ? 1U << type->family : 0;
-                added |= type && script_added(entry) ? 1U << type->family : 0;
-            }
-        }
+    addresses all = script_entries(script);
+    for (size_t i = all.count; i-- > 0;) {
+        const struct node *entry = script_entry(script, all.items[i]);
+        const struct fault_type *type = fault_type_of(entry);
+        if (!attempt_fired(attempt, all.items[i].launch, entry))
+            continue;
+        char *text = node_format_line(entry);
+        json_array_append_new(faults, json_text(text));
+        free(text);
+        families |= type ? 1U << type->family : 0;
+        added |= type && script_added(entry) ? 1U << type->family : 0;
     }
+    VEC_FREE(&all);
     json_object_set_new(finding, "faults", faults);
     json_object_set_new(finding, "families", json_integer(families));
     /* Which of several is to blame is not known before shrinking, so all mixtures are one group. */
@@ -110,6 +106,11 @@ static bool same_symptom(const json_t *one, const json_t *other)
     return same(one, other, "invariant") && same(one, other, "what") && same(one, other, "why");
 }
 
+static bool is_about(const json_t *finding, const char *invariant)
+{
+    return strcmp(finding_text(finding, "invariant"), invariant) == 0;
+}
+
 static int64_t fault_count(const json_t *finding)
 {
     return (int64_t)json_array_size(json_object_get(finding, "faults"));
@@ -121,8 +122,7 @@ static int by_simplicity(const void *left, const void *right)
     const json_t *one = *(json_t *const *)left;
     const json_t *other = *(json_t *const *)right;
     const int64_t differences[] = {
-        (strcmp(finding_text(one, "invariant"), UNFINISHED) == 0) -
-            (strcmp(finding_text(other, "invariant"), UNFINISHED) == 0),
+        is_about(one, UNFINISHED) - is_about(other, UNFINISHED),
         finding_number(one, "follows") - finding_number(other, "follows"),
         fault_count(one) - fault_count(other),
         finding_number(one, "families") - finding_number(other, "families"),
@@ -164,13 +164,27 @@ static bool needs_no_more(const json_t *finding, const json_t *than)
     return (finding_number(finding, "families") & ~finding_number(than, "families")) == 0;
 }
 
+/* After a power loss or damage, the detail only says which file is broken and how. */
+static bool breaks_files(int64_t families)
+{
+    return families > 0 && families & (1U << FAMILY_POWER | 1U << FAMILY_DAMAGE);
+}
+
 /* The same refusal breaks `recovers` only if an older checkpoint happens to be there. */
+static bool is_alike(const json_t *finding, const json_t *other, bool whatever_the_detail)
+{
+    bool refusal =
+        is_about(other, UNFINISHED) && is_about(finding, invariant_name(INVARIANT_RECOVERS));
+    return (refusal || (same(finding, other, "invariant") && same(finding, other, "what"))) &&
+           (whatever_the_detail || same(finding, other, "why"));
+}
+
 static bool is_twin(const json_t *finding, const json_t *other)
 {
-    return needs_no_more(finding, other) &&
-           (same_symptom(finding, other) ||
-            (strcmp(finding_text(other, "invariant"), UNFINISHED) == 0 &&
-             same(finding, other, "why")));
+    bool broken_files = breaks_files(finding_number(finding, "families"));
+    /* Files that a crash can break also keep a job from starting, with or without a violation. */
+    return needs_no_more(finding, other) && (is_alike(finding, other, broken_files) ||
+                                             (broken_files && is_about(other, UNFINISHED)));
 }
 
 /* The other symptom was never seen first, and replaying this finding shows it as well. */
@@ -184,26 +198,61 @@ static bool is_echo(const json_t *finding, const json_t *other)
     return false;
 }
 
-json_t *findings_distil(const json_t *findings)
+/* Keeps, the simplest first, each finding that those kept so far leave room for. */
+static void sift(json_t **findings, bool (*absorbs)(json_t *kept, const json_t *finding))
 {
     VEC(json_t *) sorted = {0};
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        VEC_PUSH(&sorted, json_array_get(findings, i));
+    for (size_t i = 0; i < json_array_size(*findings); i++)
+        VEC_PUSH(&sorted, json_array_get(*findings, i));
     VEC_SORT(&sorted, by_simplicity);
     json_t *kept = json_array();
-    VEC_EACH (each, &sorted) {
-        bool accounted_for = false;
-        for (size_t i = 0; !accounted_for && i < json_array_size(kept); i++) {
-            json_t *earlier = json_array_get(kept, i);
-            if (is_twin(earlier, *each))
-                add_runs(earlier, *each);
-            accounted_for = is_twin(earlier, *each) || is_echo(earlier, *each);
-        }
-        if (!accounted_for)
+    VEC_EACH (each, &sorted)
+        if (!absorbs(kept, *each))
             json_array_append(kept, *each);
-    }
     VEC_FREE(&sorted);
-    return kept;
+    json_decref(*findings);
+    *findings = kept;
+}
+
+/* A power loss may shrink to a plain kill, so a few of its kind are needed to find the real one. */
+static bool has_enough_like(json_t *kept, const json_t *finding)
+{
+    enum { ENOUGH_ALIKE = 3 };
+    int alike = 0;
+    for (size_t i = 0; i < json_array_size(kept); i++) {
+        json_t *earlier = json_array_get(kept, i);
+        int64_t suspect = finding_number(earlier, "suspect");
+        bool same_suspect = same(earlier, finding, "suspect");
+        alike += same_suspect && breaks_files(suspect) && is_alike(earlier, finding, true);
+        if (alike == ENOUGH_ALIKE ||
+            ((same_suspect || suspect == 0) && is_alike(earlier, finding, false))) {
+            add_runs(earlier, finding);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool accounts_for(json_t *kept, const json_t *finding)
+{
+    for (size_t i = 0; i < json_array_size(kept); i++) {
+        json_t *earlier = json_array_get(kept, i);
+        if (is_twin(earlier, finding))
+            add_runs(earlier, finding);
+        if (is_twin(earlier, finding) || is_echo(earlier, finding))
+            return true;
+    }
+    return false;
+}
+
+void findings_shortlist(json_t **findings)
+{
+    sift(findings, has_enough_like);
+}
+
+void findings_distil(json_t **findings)
+{
+    sift(findings, accounts_for);
 }
 
 char *script_write(const char *text, const char *folder, const char *stem, struct error *error)

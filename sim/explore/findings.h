@@ -18,8 +18,10 @@ int64_t finding_number(const json_t *finding, const char *key);
 /* Keeps the simplest of each cause, and counts the `runs` that showed it. */
 void findings_add(json_t *findings, json_t *finding);
 
-/* The array's findings without those that another accounts for, the simplest first. */
-json_t *findings_distil(const json_t *findings);
+/* Both replace the array by one that has the simplest first. This leaves those worth shrinking. */
+void findings_shortlist(json_t **findings);
+/* Once they are shrunk, this leaves those that no other accounts for. */
+void findings_distil(json_t **findings);
 
 /* Writes it as a scenario in `folder`, and notes the path as its `scenario`. */
 int finding_write(json_t *finding, const char *folder, struct error *error);

@@ -106,19 +106,14 @@ static void print_names(const char *title, json_t *names)
     json_decref(names);
 }
 
-static void print_counts(const struct search *search, const char *key, const char *title,
-                         bool one_line)
+static void print_counts(const struct search *search, const char *key, const char *title)
 {
     json_t *counts = sorted_counts(search, key);
-    const char *name;
-    json_t *count;
-    size_t left = json_object_size(counts);
-    json_object_foreach (counts, name, count) {
-        if (!one_line || left == json_object_size(counts))
-            printf("  %s: ", title);
-        printf("%s (%" PRId64 ")%s", name, (int64_t)json_integer_value(count),
-               one_line && --left > 0 ? ", " : "\n");
-    }
+    json_t *phrases = json_array();
+    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
+        json_array_append_new(phrases, json_sprintf("%s (%" PRId64 ")", json_object_iter_key(at),
+                                                    tally_get(counts, json_object_iter_key(at))));
+    print_names(title, phrases);
     json_decref(counts);
 }
 
@@ -180,14 +175,18 @@ void search_print_text(const struct search *search, const char *path)
         printf("  %s with %" PRId64 " of %" PRId64 " %s not tried\n",
                interrupted() ? "interrupted" : "stopped", search->items - search->finished,
                search->items, search->options.seeds ? "seeds" : "faults");
-    print_counts(search, "faults", "fired", true);
+    print_counts(search, "faults", "  fired: ");
     print_names("  never fired: ", unfired_faults(search));
     print_names("  never reached: ", unreached_points(search));
-    print_counts(search, "failed_launches", "a launch failed, breaking no invariant", false);
-    print_counts(search, "unjudged", "not judged", false);
+    print_counts(search, "failed_launches", "  launches that failed, breaking no invariant: ");
+    print_counts(search, "unjudged", "  not judged: ");
     if (tally_get(search->tally, "bounded") > 0)
         printf("  some power losses had over %d states, of which a sample was tried\n",
                DISK_DEFAULT_LIMIT);
+    if (tally_get(search->tally, "skipped") > 0)
+        printf("  %" PRId64
+               " states of the disk were skipped, where others of the same moment had failed\n",
+               tally_get(search->tally, "skipped"));
     int64_t reruns = tally_get(search->tally, "reruns");
     if (reruns > 0)
         printf("  %" PRId64 " run%s repeated, with the same trace\n", reruns, plural(reruns));
@@ -229,7 +228,7 @@ static json_t *speed_json(const struct search *search)
 
 void search_print_json(const struct search *search, const char *path)
 {
-    static const char *const counts[] = {"runs", "reruns", "shrink_runs"};
+    static const char *const counts[] = {"runs", "reruns", "shrink_runs", "skipped"};
     static const char *const sections[] = {"faults", "points", "failed_launches", "unjudged"};
     json_t *json = json_pack(
         "{si so ss sb sb so so so sf}", "format_version", RESULT_FORMAT, "scenario",

@@ -150,6 +150,31 @@ void script_remove(struct node *layer, const struct node *node)
     remove_within(layer, node);
 }
 
+struct node *script_entry(const struct node *script, struct address address)
+{
+    return node_get(script_launch(script, address.launch), address.list)
+        ->children.items[address.index];
+}
+
+addresses script_entries(const struct node *script)
+{
+    static const char *const lists[] = {"faults", "before"};
+    addresses all = {0};
+    for (size_t launch = script_launch_count(script); launch-- > 0;) {
+        for (size_t i = 0; i < COUNT_OF(lists); i++) {
+            const struct node *list = node_get(script_launch(script, launch), lists[i]);
+            for (size_t index = list ? list->children.count : 0; index-- > 0;)
+                VEC_PUSH(&all, {launch, lists[i], index});
+        }
+    }
+    return all;
+}
+
+void script_remove_entry(struct node *script, struct address address)
+{
+    script_remove(script_launch(script, address.launch), script_entry(script, address));
+}
+
 static bool starts(const struct node *launch, const char *how)
 {
     const struct node *start = node_get(launch, "start");

@@ -32,6 +32,19 @@ void script_append(struct node *launch, const char *list, struct node *entry);
 /* Removes the node, and each list or mapping within `layer` that this leaves empty. */
 void script_remove(struct node *layer, const struct node *node);
 
+/* Where an entry of `faults` or `before` is, in any copy of a script. */
+struct address {
+    size_t launch;
+    const char *list;
+    size_t index;
+};
+typedef VEC(struct address) addresses;
+
+NEVER_NULL struct node *script_entry(const struct node *script, struct address address);
+/* The last comes first, so removing one leaves the rest valid. The caller frees the list. */
+addresses script_entries(const struct node *script);
+void script_remove_entry(struct node *script, struct address address);
+
 /* Adds a launch after that one, with its settings and no faults, which carries its work on. */
 void script_insert_relaunch(struct node *script, size_t index);
 

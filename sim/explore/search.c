@@ -14,6 +14,8 @@
 #include "sim/util/interrupt.h"
 
 enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
+/* A protocol that syncs nothing has hundreds of bad states at every moment, all for one reason. */
+enum { ENOUGH_FAILURES = 4 };
 
 /* One process's view of the item that it works on. */
 struct errand {
@@ -21,6 +23,7 @@ struct errand {
     struct hand *hand;
     int64_t order;
     struct error *error;
+    int failures; /* beyond those that need no fault */
 };
 
 static int carry_out(const struct errand *errand, struct node *script, struct attempt *attempt)
@@ -67,38 +70,19 @@ static int check_replays(const struct errand *errand, const struct node *script,
 }
 
 /* Takes the script over. */
-static int try_script(const struct errand *errand, struct node *script, bool twice)
+static int try_script(struct errand *errand, struct node *script, bool twice)
 {
     struct attempt attempt;
     int status = carry_out(errand, script, &attempt);
     if (status == 0)
         send_result(errand, script, &attempt);
+    unsigned violated = attempt.verdict.violated;
+    errand->failures += attempt.symptoms.count > 0 &&
+                        (violated == 0 || violated & ~errand->search->violated_anyway);
     if (status == 0 && twice)
         status = check_replays(errand, script, &attempt);
     attempt_free(&attempt);
     node_free(script);
-    return status;
-}
-
-/* Every second fault in the aftermath of that first one. */
-static int try_pairs(const struct errand *errand, size_t first)
-{
-    const struct sweep *sweep = &errand->search->sweep;
-    struct node *script = sweep_script(sweep, first);
-    struct attempt attempt;
-    struct sweep deeper = {0};
-    int status = carry_out(errand, script, &attempt);
-    /* What fails with one fault has nothing more to tell with two. */
-    if (status == 0 && attempt.symptoms.count == 0)
-        status = sweep_plan(script, &attempt.run, sweep->arsenal,
-                            sweep_aftermath(sweep, first, &attempt.run), &deeper, errand->error);
-    attempt_free(&attempt);
-    node_free(script);
-    send_count(errand->hand, "bounded", deeper.bounded);
-    for (size_t i = 0; status == 0 && i < deeper.injections.count && !hand_must_stop(errand->hand);
-         i++)
-        status = try_script(errand, sweep_script(&deeper, i), false);
-    sweep_free(&deeper);
     return status;
 }
 
@@ -116,6 +100,45 @@ static int64_t scatter(int64_t index, int64_t count)
     return index * stride % count;
 }
 
+static int try_batch(struct errand *errand, const struct sweep *sweep, size_t index)
+{
+    struct batch batch = sweep->batches.items[index];
+    int status = 0;
+    errand->failures = 0;
+    for (int64_t i = 0; status == 0 && i < batch.count && (i == 0 || !hand_must_stop(errand->hand));
+         i++) {
+        if (errand->failures == ENOUGH_FAILURES) {
+            send_count(errand->hand, "skipped", batch.count - i);
+            break;
+        }
+        status =
+            try_script(errand, sweep_script(sweep, batch.first + scatter(i, batch.count)), false);
+    }
+    return status;
+}
+
+/* Every second fault in the aftermath of that first one. */
+static int try_pairs(struct errand *errand, size_t first)
+{
+    const struct sweep *sweep = &errand->search->sweep;
+    struct node *script = sweep_script(sweep, first);
+    struct attempt attempt;
+    struct sweep deeper = {0};
+    int status = carry_out(errand, script, &attempt);
+    /* What fails with one fault has nothing more to tell with two. */
+    if (status == 0 && attempt.symptoms.count == 0)
+        status = sweep_plan(script, &attempt.run, sweep->arsenal,
+                            sweep_aftermath(sweep, first, &attempt.run), &deeper, errand->error);
+    attempt_free(&attempt);
+    node_free(script);
+    send_count(errand->hand, "bounded", deeper.bounded);
+    for (size_t i = 0; status == 0 && i < deeper.batches.count && !hand_must_stop(errand->hand);
+         i++)
+        status = try_batch(errand, &deeper, i);
+    sweep_free(&deeper);
+    return status;
+}
+
 /* A sweep's items are the script as it is, each single fault, and each first fault of a pair. */
 static int work_on_sweep(struct errand *errand, int64_t item)
 {
@@ -125,11 +148,11 @@ static int work_on_sweep(struct errand *errand, int64_t item)
         return try_script(errand, node_copy(sweep->script), true);
     if (item > singles) {
         errand->order =
-            singles + scatter(item - 1 - singles, (int64_t)sweep->injections.count - singles) + 1;
-        return try_pairs(errand, errand->order - 1);
+            singles + scatter(item - 1 - singles, (int64_t)sweep->batches.count - singles) + 1;
+        return try_pairs(errand, sweep->batches.items[errand->order - 1].first);
     }
     errand->order = scatter(item - 1, singles) + 1;
-    return try_script(errand, sweep_script(sweep, errand->order - 1), false);
+    return try_batch(errand, sweep, errand->order - 1);
 }
 
 static int work(void *context, int64_t own_item, struct hand *hand, struct error *error)
@@ -145,7 +168,7 @@ static int work(void *context, int64_t own_item, struct hand *hand, struct error
                       own_item % RERUN_ONE_IN == 0);
 }
 
-static void receive(void *context, json_t *message)
+static void receive(void *context, json_t *message, int64_t finished)
 {
     struct search *search = context;
     tally_merge(search->tally, json_object_get(message, "tally"));
@@ -161,12 +184,9 @@ static void receive(void *context, json_t *message)
         speed->early_runs = runs;
     }
     double rate = (double)runs / to_seconds(monotonic_ns() - search->began);
-    if (search->options.depth > 1)
-        progress_show("%" PRId64 " runs, %.0f a second, %zu kinds of failure", runs, rate,
-                      json_array_size(search->findings));
-    else
-        progress_show("%" PRId64 " of %" PRId64 " runs, %.0f a second, %zu kinds of failure", runs,
-                      search->items, rate, json_array_size(search->findings));
+    progress_show("%.0f%%, %" PRId64 " runs, %.0f a second, %zu symptoms",
+                  100.0 * (double)finished / (double)search->items, runs, rate,
+                  json_array_size(search->findings));
 }
 
 static int shrink_finding(void *context, int64_t item, struct hand *hand, struct error *error)
@@ -196,14 +216,13 @@ static int shrink_finding(void *context, int64_t item, struct hand *hand, struct
     return status;
 }
 
-static void receive_shrunk(void *context, json_t *message)
+static void receive_shrunk(void *context, json_t *message, int64_t finished)
 {
     struct search *search = context;
     tally_count(search->tally, "shrink_runs", tally_get(message, "runs"));
     json_array_set(search->findings, tally_get(message, "item"),
                    json_object_get(message, "finding"));
-    progress_show("shrinking %" PRId64 " of %zu", tally_get(message, "item") + 1,
-                  json_array_size(search->findings));
+    progress_show("shrunk %" PRId64 " of %zu", finished, json_array_size(search->findings));
 }
 
 static int employ(struct search *search, const struct crew_job *job, int64_t *finished,
@@ -240,6 +259,7 @@ static int plan_sweep(struct search *search, struct error *error)
         script_insert_relaunch(script, 0);
     struct attempt attempt;
     int status = attempt_run(script, NULL, &attempt, error);
+    search->violated_anyway = attempt.verdict.violated;
     progress_show("planning the sweep");
     if (status == 0)
         status = sweep_plan(script, &attempt.run, search->options.arsenal,
@@ -290,7 +310,7 @@ static int prepare(struct search *search, struct error *error)
     }
     if (options->seeds == 0 && plan_sweep(search, error) < 0)
         return SEARCH_BROKE;
-    int64_t all = options->seeds ?: (int64_t)search->sweep.injections.count + 1;
+    int64_t all = options->seeds ?: (int64_t)search->sweep.batches.count + 1;
     search->items = (all - options->shard + options->shards - 1) / options->shards;
     return 0;
 }
@@ -312,6 +332,7 @@ static int explore(struct search *search, struct error *error)
     search->speed.cpu = children_cpu_time() - cpu_before;
     if (status == 0 && options->speed && !interrupted())
         status = floor_measure(search->tally, (int)options->jobs, &search->speed, error);
+    findings_shortlist(&search->findings);
     int64_t causes = (int64_t)json_array_size(search->findings);
     if (status == 0 && causes > 0 && !interrupted())
         status = employ(search,
@@ -327,9 +348,7 @@ int search_run(const struct node *script, const struct search_options *options,
     *search = (struct search){*options, script, .items = -1, .tally = json_object(),
                               .findings = json_array()};
     int status = explore(search, error);
-    json_t *all = search->findings;
-    search->findings = findings_distil(all);
-    json_decref(all);
+    findings_distil(&search->findings);
     for (size_t i = 0; i < json_array_size(search->findings); i++) {
         struct error cause;
         if (finding_write(json_array_get(search->findings, i), options->out, &cause) < 0 &&

@@ -21,11 +21,12 @@ struct search {
     const struct node *script;
     struct arsenal usable;
     struct sweep sweep;
-    strings points; /* that the script's own launches have */
+    unsigned violated_anyway; /* the invariants that the swept script breaks as it is */
+    strings points;           /* that the script's own launches have */
 
     int64_t items, finished; /* of this shard */
-    json_t *tally;           /* see tally.h; also `reruns`, `shrink_runs` and `bounded` */
-    json_t *findings;        /* see findings.h */
+    json_t *tally;    /* see tally.h; also `reruns`, `shrink_runs`, `skipped` and `bounded` */
+    json_t *findings; /* see findings.h */
     int64_t began, duration; /* of the runs, without planning and shrinking */
     struct speed speed;
     char *culprit; /* the file of a script on which the harness failed, or NULL */

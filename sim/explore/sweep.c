@@ -15,8 +15,15 @@ struct planner {
 
 static void add(struct sweep *sweep, const struct fault_type *type, size_t place, int variant)
 {
-    VEC_PUSH(&sweep->injections,
-             {(uint32_t)place, (int16_t)variant, (uint8_t)(type - fault_types)});
+    struct injection injection = {(uint32_t)place, (int16_t)variant, (uint8_t)(type - fault_types)};
+    const struct injection *last =
+        sweep->injections.count ? &sweep->injections.items[sweep->injections.count - 1] : NULL;
+    if (type->sweep == SWEEP_STATES && sweep->singles == 0 && last &&
+        last->type == injection.type && last->place == place)
+        sweep->batches.items[sweep->batches.count - 1].count++;
+    else
+        VEC_PUSH(&sweep->batches, {(uint32_t)sweep->injections.count, 1});
+    VEC_PUSH(&sweep->injections, injection);
 }
 
 static void add_torn(struct sweep *sweep, const struct fault_type *type, size_t place, int variant)
@@ -270,7 +277,7 @@ int sweep_plan(const struct node *script, const struct run *run, struct arsenal 
         VEC_PUSH(&sweep->clusters, launch->job.cluster);
     openings_list(run, &sweep->openings);
     int status = plan_all(&(struct planner){sweep, run, scope, error});
-    sweep->singles = sweep->injections.count;
+    sweep->singles = sweep->batches.count;
     return status;
 }
 
@@ -286,6 +293,7 @@ void sweep_free(struct sweep *sweep)
     openings_free(&sweep->openings);
     strings_free(&sweep->damages);
     VEC_FREE(&sweep->injections);
+    VEC_FREE(&sweep->batches);
 }
 
 /* Damage gets a launch of its own, after all the others. */

@@ -12,6 +12,11 @@ struct injection {
     bool torn;       /* it strikes halfway through the write */
 };
 
+/* Injections that are tried together: the states of one power loss, or else just one. */
+struct batch {
+    uint32_t first, count;
+};
+
 struct sweep {
     struct arsenal arsenal;
     struct node *script;
@@ -19,7 +24,8 @@ struct sweep {
     struct openings openings;
     strings damages;
     VEC(struct injection) injections;
-    size_t singles; /* the injections after these are each the first of a pair */
+    VEC(struct batch) batches;
+    size_t singles; /* the batches after these each hold the first fault of a pair */
     bool bounded;   /* some power loss had more states than are tried */
 };
 

@@ -36,23 +36,25 @@ void tally_merge(json_t *total, json_t *part)
     }
 }
 
-static void count_cause(json_t *causes, const struct attempt *attempt, int launch, const char *text)
+static void count_cause(json_t *causes, const struct attempt *attempt, int launch, const char *text,
+                        int clauses)
 {
-    char *outline = attempt_outline(attempt, launch, text);
+    char *outline = attempt_outline(attempt, launch, text, clauses);
     char *key = utf8_repair(outline);
     tally_count(causes, key, 1);
     free(key);
     free(outline);
 }
 
-static void count_fired(json_t *faults, const struct attempt *attempt, size_t launch,
-                        const struct node *list)
+static void count_fired(json_t *faults, const struct attempt *attempt, const struct node *script)
 {
-    for (size_t i = 0; list && i < list->children.count; i++) {
-        const struct node *entry = list->children.items[i];
-        if (script_added(entry) && attempt_fired(attempt, launch, entry))
+    addresses all = script_entries(script);
+    VEC_EACH (address, &all) {
+        const struct node *entry = script_entry(script, *address);
+        if (script_added(entry) && attempt_fired(attempt, address->launch, entry))
             tally_count(faults, fault_type_of(entry)->name, 1);
     }
+    VEC_FREE(&all);
 }
 
 json_t *tally_of(const struct attempt *attempt, const struct node *script)
@@ -71,16 +73,13 @@ json_t *tally_of(const struct attempt *attempt, const struct node *script)
     }
     for (size_t i = 0; i < run->launches.count; i++) {
         tally_count(tally, "processes", cluster_roles(&run_job(run, (int)i)->cluster));
-        count_fired(section(tally, "faults"), attempt, i,
-                    node_get(script_launch(script, i), "before"));
-        count_fired(section(tally, "faults"), attempt, i,
-                    node_get(script_launch(script, i), "faults"));
         const struct launch_result *result = &attempt->verdict.launches.items[i];
         if (result->outcome == OUTCOME_FAILED && result->error && attempt->symptoms.count == 0)
-            count_cause(section(tally, "failed_launches"), attempt, (int)i, result->error);
+            count_cause(section(tally, "failed_launches"), attempt, (int)i, result->error, 1);
     }
+    count_fired(section(tally, "faults"), attempt, script);
     VEC_EACH (gap, &attempt->verdict.unjudged)
         if (attempt->symptoms.count == 0)
-            count_cause(section(tally, "unjudged"), attempt, 0, *gap);
+            count_cause(section(tally, "unjudged"), attempt, 0, *gap, 2);
     return tally;
 }
