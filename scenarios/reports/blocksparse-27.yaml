@@ -18,6 +18,6 @@ matrix:
     fix:
 cells:
   - when: {variant: bug}
-    expect: {outcome: failed, error_includes: checksum, violations: [durable]}
+    expect: {outcome: failed, error_includes: manifest, violations: [durable]}
   - when: {variant: fix}
     expect: {resumed_from: 20}

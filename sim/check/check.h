@@ -1,4 +1,4 @@
-/* What an invariant's check is given. Each is a function, named in the table in invariant.c. */
+/* What an invariant's check is given. Each is a function, named in the table in invariant.h. */
 #pragma once
 #include <inttypes.h>
 
@@ -18,13 +18,8 @@ struct check {
 typedef void checker(struct check *check);
 checker *invariant_checker(enum invariant invariant);
 
-checker check_progress, check_recovers;              /* liveness.c */
-checker check_complete, check_cut, check_evaluation; /* loads.c */
-checker check_newest, check_durable;                 /* retention.c */
-checker check_roundtrip, check_counters;             /* starts.c */
-checker check_versions;                              /* versions.c */
-checker check_once;                                  /* once.c */
-checker check_equivalent;                            /* equivalent.c */
+#define DECLARE_CHECK(CONSTANT, name, summary) checker check_##name;
+INVARIANTS(DECLARE_CHECK)
 
 /* Records the violation; "launch N " is put before the text. The two below add to it. */
 void violate(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -56,7 +56,9 @@ class Invariants(Case):
     def test_complete_with_a_shard_left_out(self):
         scenario = "launches: [{faults: [{kill: all, after_step: 25}]}, {cluster: {ps: 1}}]"
         path = "'{checkpoint}/shard-{shard}-of-2.safetensors'"
-        wrong = f"protocol.change={{restore.read-shards: {{verify: none, files: own, path: {path}}}}}"
+        wrong = (
+            f"protocol.change={{restore.read-shards: {{verify: none, files: own, path: {path}}}}}"
+        )
         self.trips("complete", "what ps/1 wrote", scenario, wrong)
 
     def test_cut_with_a_stale_shard(self):
@@ -81,7 +83,10 @@ class Invariants(Case):
     def test_a_save_that_fails_unnoticed_is_warned_of(self):
         scenario = "launches: [{faults: [{disk_full: all, after_step: 35}]}]\nprotocol: {on_save_error: ignore}"
         (launch,) = self.json("run", self.write("job.yaml", scenario))["launches"]
-        self.assertIn("step 40 was acknowledged, but the newest intact checkpoint is of step 30", launch["warnings"][-1])
+        self.assertIn(
+            "step 40 was acknowledged, but the newest intact checkpoint is of step 30",
+            launch["warnings"][-1],
+        )
 
     def test_durable(self):
         wrong = ["protocol.prune=lowest", "protocol.move={save.prune: {before: save.publish}}"]
@@ -92,7 +97,12 @@ class Invariants(Case):
         self.trips("durable", "no intact checkpoint", scenario, "protocol.skip=[save.sync-shard]")
 
     def test_roundtrip(self):
-        losses = {"dense": "weights", "tables": "rows", "optimizer": "slots", "generator": "generator"}
+        losses = {
+            "dense": "weights",
+            "tables": "rows",
+            "optimizer": "slots",
+            "generator": "generator",
+        }
         for item, detail in losses.items():
             with self.subTest(item):
                 self.trips("roundtrip", detail, CRASH, without(item))
@@ -114,9 +124,16 @@ class Invariants(Case):
         self.trips("counters", "version 20 on the workers", WARM, "protocol.rebase=put_at_step")
 
     def test_counters_when_starting_over_past_damage(self):
-        scenario = damaged(*(f"{{damage: remove, checkpoint: {step}, shard: 0}}" for step in (10, 20)))
-        wrong = ["protocol.layout.valid=marker", "protocol.layout.marker='{checkpoint}/shard-0-of-2.safetensors'"]
-        self.trips("counters", "starts over without a word", scenario + "expect: {outcome: failed}", *wrong)
+        scenario = damaged(
+            *(f"{{damage: remove, checkpoint: {step}, shard: 0}}" for step in (10, 20))
+        )
+        wrong = [
+            "protocol.layout.valid=marker",
+            "protocol.layout.marker='{checkpoint}/shard-0-of-2.safetensors'",
+        ]
+        self.trips(
+            "counters", "starts over without a word", scenario + "expect: {outcome: failed}", *wrong
+        )
 
     def test_versions_going_back(self):
         scenario = "launches: [{faults: [{kill: ps/0, after_step: 25}]}]"
@@ -134,7 +151,9 @@ class Invariants(Case):
 
     def test_once(self):
         self.trips("once", "sample 60 of epoch 1 applied twice", CRASH, "protocol.offsets.data=-4")
-        self.trips("once", "sample 64 of epoch 1 applied by no update", CRASH, "protocol.offsets.data=4")
+        self.trips(
+            "once", "sample 64 of epoch 1 applied by no update", CRASH, "protocol.offsets.data=4"
+        )
         self.trips("once", "only 39 of its 40 updates", CRASH, "protocol.offsets.step=1")
 
     def test_equivalent(self):
@@ -149,4 +168,6 @@ class Invariants(Case):
 
     def test_evaluation_of_the_last_checkpoint(self):
         scenario = "checkpoint: {every: 5, keep: 0}"
-        self.trips("evaluation", "without evaluating its last", scenario, "protocol.select=last_name")
+        self.trips(
+            "evaluation", "without evaluating its last", scenario, "protocol.select=last_name"
+        )

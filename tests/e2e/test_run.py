@@ -36,7 +36,11 @@ class Expectations(Case):
             "warnings_include": "[unheard of]",
             "error_includes": "unheard of",
         }
-        more = [("resumed_from", "null"), ("start_versions", "{user: 19}"), ("checkpoints", "[20, 30, 41]")]
+        more = [
+            ("resumed_from", "null"),
+            ("start_versions", "{user: 19}"),
+            ("checkpoints", "[20, 30, 41]"),
+        ]
         for key, value in [*wrong.items(), *more]:
             with self.subTest(key=key, value=value):
                 result = self.json("run", CRASH, f"--set=expect={{{key}: {value}}}", status=1)
@@ -52,7 +56,9 @@ class Expectations(Case):
     def test_a_fault_that_never_fires_fails_the_scenario(self):
         for moment in ("after_step: 41", "at: save.publish, nth: 9", "at_op: 99999", "at_time: 1h"):
             with self.subTest(moment):
-                path = self.write("late.yaml", f"launches: [{{faults: [{{kill: ps/0, {moment}}}]}}]")
+                path = self.write(
+                    "late.yaml", f"launches: [{{faults: [{{kill: ps/0, {moment}}}]}}]"
+                )
                 done = self.ckptsim("run", path, status=None)
                 self.assertIn(done.returncode, (1, 2))
                 self.assertIn("never", done.stdout + done.stderr)
@@ -69,14 +75,23 @@ class Expectations(Case):
 class Reports(Case):
     def test_a_failure_gives_the_cause_the_evidence_and_a_command_that_replays_it(self):
         self.write("my job.yaml", HANG)
-        lines = self.ckptsim("run", "my job.yaml", "--seed=7", "--set=cluster={ps: 3}", status=1).stdout
+        lines = self.ckptsim(
+            "run", "my job.yaml", "--seed=7", "--set=cluster={ps: 3}", status=1
+        ).stdout
         self.assertRegex(lines, r"^FAIL  my job.yaml  launch 2 hangs after step 1  \[progress\]\n")
-        self.assertIn("worker/0 waits for dense/kernel to pass version 20; ps/0 has version 1", lines)
+        self.assertIn(
+            "worker/0 waits for dense/kernel to pass version 20; ps/0 has version 1", lines
+        )
         self.assertIn("loaded dense/kernel from pretrain, version 20", lines)
         replay = shlex.split(re.search(r"replay: ckptsim (.*)", lines)[1])
         again = self.ckptsim(*replay, status=1).stdout
         self.assertEqual(again.splitlines()[:8], lines.splitlines()[:8])
         self.assertTrue((self.dir / "out/pretrain/step20-worker0.bin").exists())
+
+    def test_the_readmes_report_is_real(self):
+        readme = (ROOT / "README.md").read_text()
+        self.write("finetune.yaml", re.search(r"(?s)# finetune.yaml\n(.*?)```", readme)[1])
+        self.assertIn(self.ckptsim("run", "finetune.yaml", status=1).stdout, readme)
 
     def test_json_keeps_the_fields_and_values_of_format_1(self):
         fixture = json.loads((ROOT / "tests/fixtures/run-format-1.json").read_text())
@@ -86,7 +101,14 @@ class Reports(Case):
             self.assertEqual(result[key], fixture[key])
         for launch, right in zip(result["launches"], fixture["launches"], strict=True):
             self.assertLessEqual(right.keys(), launch.keys())
-            for key in ("resumed_from", "start_step", "end_step", "start_versions", "checkpoints", "outcome"):
+            for key in (
+                "resumed_from",
+                "start_step",
+                "end_step",
+                "start_versions",
+                "checkpoints",
+                "outcome",
+            ):
                 self.assertEqual(launch[key], right[key])
 
     def test_each_role_has_its_memory_in_the_report(self):
@@ -109,7 +131,9 @@ class Reports(Case):
 
     def test_keep_leaves_the_checkpoints_and_the_trace(self):
         self.ckptsim("run", CRASH, "--keep=out")
-        self.assertEqual(sorted(os.listdir(self.dir / "out/run")), ["step-20", "step-30", "step-40"])
+        self.assertEqual(
+            sorted(os.listdir(self.dir / "out/run")), ["step-20", "step-30", "step-40"]
+        )
         trace = (self.dir / "out/trace.log").read_text()
         self.assertRegex(trace, r"launch 1  ps/1 +is killed")
         self.assertTrue(self.ckptsim("run", CRASH, "--trace").stdout.startswith(trace))
@@ -135,7 +159,9 @@ class Reports(Case):
         for word in ("singa-pre42", "put_at_step", "save.publish", "power_loss", "roundtrip"):
             self.assertIn(word, text)
             self.assertIn(word, as_json)
-        self.assertIn("save.write-marker", self.ckptsim("list", "points", "--protocol=paddle").stdout)
+        self.assertIn(
+            "save.write-marker", self.ckptsim("list", "points", "--protocol=paddle").stdout
+        )
         self.ckptsim("list", "nonsense", status=2)
 
 
@@ -157,12 +183,26 @@ class Determinism(Case):
         self.assertEqual((len(traces), len(finals)), (10, 1))
 
     def test_topology_and_free_mode_do_not_change_the_result(self):
-        runs = [[], ["--free"], ["--set=cluster={ps: 1, workers: 1}"], ["--set=cluster={ps: 5, workers: 3}"]]
+        runs = [
+            [],
+            ["--free"],
+            ["--set=cluster={ps: 1, workers: 1}"],
+            ["--set=cluster={ps: 5, workers: 3}"],
+        ]
         self.assertEqual(len(self.digests(runs)[1]), 1)
 
     def test_the_final_digest_notices_every_setting_of_the_workload(self):
-        settings = ["seed=1", "seed=2", "dropout=0.2", "lr_decay=0", "optimizer=sgd", "sparse_reduction=sum"]
-        self.assertEqual(len(self.digests([[f"--set=train.{each}"] for each in settings])[1]), len(settings))
+        settings = [
+            "seed=1",
+            "seed=2",
+            "dropout=0.2",
+            "lr_decay=0",
+            "optimizer=sgd",
+            "sparse_reduction=sum",
+        ]
+        self.assertEqual(
+            len(self.digests([[f"--set=train.{each}"] for each in settings])[1]), len(settings)
+        )
 
 
 class Systems(Case):
@@ -175,13 +215,20 @@ class Systems(Case):
         self.assertLess(moved("restore-on-chief", 4), moved("copy-to-each-ps", 2) * 0.6)
 
     def test_an_elasticdl_ps_stops_deleting_once_a_peer_has(self):
-        trace = self.ckptsim("run", SYSTEMS / "elasticdl/retention-stops-after-peer.yaml", "--trace").stdout
+        trace = self.ckptsim(
+            "run",
+            SYSTEMS / "elasticdl/retention-stops-after-peer.yaml",
+            "--trace",
+            "--set=protocol.prune=first_remembered_if_valid",
+        ).stdout
         deleters = re.findall(r"(ps/\d) +reaches prune.checkpoint", trace)
         self.assertGreaterEqual(len(deleters), 9)
         self.assertEqual(len(set(deleters[-5:])), 1)
 
     def test_a_name_without_a_step_holds_the_save_that_last_used_it(self):
-        result = self.json("run", ROOT / "scenarios/reports/nvflare-5011.yaml", "--set=only.variant=fix")
+        result = self.json(
+            "run", ROOT / "scenarios/reports/nvflare-5011.yaml", "--set=only.variant=fix"
+        )
         self.assertEqual([launch["checkpoints"] for launch in result["launches"]], [[10], [40]])
 
     def test_every_report_names_its_address_and_has_both_variants(self):

@@ -1,5 +1,6 @@
 description: Gradients to wait for, tolerance and modulation are settings of any protocol.
-cluster: {workers: 4, evaluator: false}
+# With one ps, since several may disagree about a push; see accepted-by-any.yaml.
+cluster: {ps: 1, workers: 4, evaluator: false}
 train: {optimizer: sgd}
 matrix:
   protocol: [elasticdl, atomic]
