@@ -4,12 +4,11 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import subprocess
 
 
-from harness import CKPTSIM, ROOT, Case
+from harness import CKPTSIM, Case
 
 SMALL = {
     "cluster": {"ps": 1, "workers": 1, "evaluator": False},
@@ -80,7 +79,9 @@ class Atomic(Exploring):
 
     def test_each_sync_of_the_save_is_needed(self):
         points = [each["name"] for each in self.json("list", "points")["points"]]
-        self.assertEqual([f"save.{name}" for name in SYNCS], [p for p in points if "save.sync" in p])
+        self.assertEqual(
+            [f"save.{name}" for name in SYNCS], [p for p in points if "save.sync" in p]
+        )
         for name in SYNCS:
             with self.subTest(name):
                 job = {**ONE_SAVE, "protocol": {"base": "atomic", "skip": [f"save.{name}"]}}
@@ -93,10 +94,14 @@ class Atomic(Exploring):
         (fault,) = self.only(result, "complete", "no save wrote those bytes")["faults"]
         self.assertIn("damage: corrupt", fault)
 
-    def test_the_sync_of_a_restore_is_missed_only_two_faults_deep(self):
-        job = {**ONE_SAVE, "protocol": {"base": "atomic", "skip": ["restore.sync-parent"]}}
-        job["launches"] = [{"faults": [{"kill": "all", "at": "save.sync-parent"}]}, {}]
-        self.explore(job, "--sweep", "--faults", "power_loss", status=None)
+    def test_an_ignored_fsync_error_shows_only_two_faults_deep(self):
+        protocol = {"base": "atomic", "change": {"save.sync-shard": {"optional": True}}}
+        job = {**ONE_SAVE, "protocol": protocol}
+        options = ["--sweep", "--faults", "fsync_error,power_loss", "--disk", "ext4"]
+        self.explore(job, *options, status=0)
+        first, second = self.only(self.explore(job, *options, "--depth", "2"), "durable")["faults"]
+        self.assertIn("fsync_error", first)
+        self.assertIn("power_loss", second)
 
 
 class Seeds(Exploring):
@@ -114,7 +119,9 @@ class Seeds(Exploring):
 
     def test_a_mix_of_faults_shrinks_to_the_one_that_matters(self):
         protocol = {"base": "atomic", "skip": ["save.sync-shard"]}
-        result = self.explore({"protocol": protocol}, "--seeds", "10", "--faults", "power_loss,pause,slow")
+        result = self.explore(
+            {"protocol": protocol}, "--seeds", "10", "--faults", "power_loss,pause,slow"
+        )
         finding = self.only(result, "durable")
         self.assertEqual(len(finding["faults"]), 1)
         replayed = self.replay(finding)
@@ -138,13 +145,15 @@ class Seeds(Exploring):
     def test_a_new_run_that_dies_before_its_first_save_is_started_again(self):
         model = {"tensors": {"head/kernel": None, "other/kernel": [8, 1]}}
         tune = {"start": "warm", "from": [{"dir": "run"}], "model": model}
-        self.explore({**ONE_SAVE, "launches": [{}, tune]}, "--seeds", "12", "--faults", "kill", status=0)
+        self.explore(
+            {**ONE_SAVE, "launches": [{}, tune]}, "--seeds", "12", "--faults", "kill", status=0
+        )
 
 
 class UsersFiles(Exploring):
     def test_a_finding_replays_from_anywhere_with_its_plug_in(self):
         self.write("job/never.py", "def select(query):\n    return {'order': []}\n")
-        shutil.copy(ROOT / "scenarios/systems/tf-config/tf_config.json", self.dir / "job")
+        self.write("job/tf_config.json", '{"cluster": {"chief": ["a:1"], "ps": ["b:1"]}}')
         job = {"train": {"steps": 1}, "tf_config": "tf_config.json"}
         self.write("job/a.yaml", json.dumps({**job, "protocol": {"select": "never.py:select"}}))
         options = ["--seeds", "1", "--faults", "pause", "--out", "a/b"]
@@ -156,7 +165,7 @@ class UsersFiles(Exploring):
         self.write(
             "count.py",
             "import itertools\ncalls = itertools.count()\n"
-            "def admit(query):\n    return {'admit': True, 'lr_scale': 1 / (1 + next(calls))}\n",
+            "def admit(query):\n    return {'accept': True, 'lr_scale': 1 / (1 + next(calls))}\n",
         )
         self.write("a.yaml", json.dumps({**ONE_SAVE, "protocol": {"admit": "count.py:admit"}}))
         errors = self.ckptsim("explore", "a.yaml", "--seeds", "1", status=3).stderr
@@ -167,7 +176,9 @@ class UsersFiles(Exploring):
 class Stopping(Exploring):
     def test_a_budget_ends_the_search_and_says_so(self):
         self.write("a.yaml", "{}")
-        output = self.ckptsim("explore", "a.yaml", "--seeds", "1e9", "--budget", "500ms", status=None)
+        output = self.ckptsim(
+            "explore", "a.yaml", "--seeds", "1e9", "--budget", "500ms", status=None
+        )
         self.assertRegex(output.stdout, r"^PARTIAL .*\n  stopped with \d+ of 1000000000 seeds")
 
     def test_ctrl_c_reports_what_was_found_and_leaves_nothing(self):
