@@ -11,25 +11,29 @@
 
 void disk_faults_delay(struct agent *agent, enum file_op op)
 {
+ int64_t delay = 0;
     FAULTS_EACH (fault, agent)
-        if (fault->kind == FAULT_SLOW_IO && fault->ops >> op & 1 && fault_strike(agent, fault))
-            scheduler_sleep(agent, fault->delay);
+        if (fault->type->file_delay)
+ delay += fault->type->file_delay(agent, fault, op);
+ if (delay > 0)
+ scheduler_sleep(agent, delay);
 }
 
 int disk_faults_error(struct agent *agent, enum file_op op)
 {
-    FAULTS_EACH (fault, agent)
-        if (fault->error && fault->ops >> op & 1 && fault_strike(agent, fault))
-            return -fault->error;
-    return 0;
+    int error = 0;
+ FAULTS_EACH (fault, agent)
+ if (error == 0 && fault->type->file_error)
+ error = fault->type->file_error(agent, fault, op);
+ return -error;
 }
 
 int64_t disk_faults_request_limit(struct agent *agent, int64_t size)
 {
     int64_t limit = size;
     FAULTS_EACH (fault, agent)
-        if (fault->kind == FAULT_SHORT_IO && fault->bytes < limit && fault_strike(agent, fault))
-            limit = fault->bytes;
+        if (fault->type->request_size)
+ limit = fault->type->request_size(agent, fault, limit);
     return limit < size ? limit : 0;
 }
 
@@ -37,44 +41,9 @@ int64_t disk_faults_file_time(struct agent *agent)
 {
     int64_t time = VIRTUAL_EPOCH + scheduler_now(agent->world);
     FAULTS_EACH (fault, agent)
-        if (fault->kind == FAULT_CLOCK_SKEW && fault_strike(agent, fault))
-            time += fault->ahead - fault->behind;
+        if (fault->type->clock_offset)
+ time += fault->type->clock_offset(agent, fault);
     return time;
-}
-
-/* The name that the record made, or NULL. */
-static const char *name_made(const struct record *record)
-{
-    if (record->kind != RECORD_FILE || record->result < 0 || record->role == HARNESS)
-        return NULL;
-    return record->op == FILE_OP_CREATE || record->op == FILE_OP_MKDIR ? record->path
-                                                                       : record->name;
-}
-
-static bool is_same_host(const struct agent *agent, const struct record *record)
-{
-    const struct launch *then = &agent->world->scenario->launches.items[record->launch];
-    return strcmp(then->hosts.items[record->role],
-                  agent->world->launch->hosts.items[agent->role]) == 0;
-}
-
-/*
- * The latest record after `since` that made the name, or NULL. This launch's records are still
- * chained, newest first, and a role inherits the earlier ones when it is forked.
- */
-static const struct record *find_maker(const struct world *world, const char *path, int64_t since)
-{
-    const struct link *link = atomic_load(&world->first->records.top);
-    for (size_t earlier = world->run->records.count; link || earlier > 0;
-         link = link ? link->next : NULL) {
-        const struct record *record =
-            link ? (const struct record *)link : world->run->records.items[--earlier];
-        if (record->time <= since)
-            break;
-        if (name_made(record) && strcmp(name_made(record), path) == 0)
-            return record;
-    }
-    return NULL;
 }
 
 bool disk_faults_hide(struct agent *agent, const char *path)
@@ -82,13 +51,9 @@ bool disk_faults_hide(struct agent *agent, const char *path)
     const struct world *world = agent->world;
     int64_t visible_at = -1;
     FAULTS_EACH (fault, agent) {
-        const struct record *maker =
-            fault->kind == FAULT_LATE_FILES
-                ? find_maker(world, path, scheduler_now(world) - fault->delay)
-                : NULL;
-        if (maker && !is_same_host(agent, maker) && fault_strike(agent, fault))
-            visible_at = MAX(visible_at, MIN(maker->time + fault->delay, fault_end(world, fault)));
-    }
+int64_t until = fault->type->hidden_until ? fault->type->hidden_until(agent, fault, path) : -1;
+ visible_at = MAX(visible_at, until);
+ }
     if (visible_at < 0)
         return false;
     if (world->launch->job.protocol.revalidate) {

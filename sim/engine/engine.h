@@ -2,6 +2,7 @@
 #pragma once
 #include <sched.h>
 
+#include "sim/disk/crash.h"
 #include "sim/trace/record.h"
 
 struct engine_options {

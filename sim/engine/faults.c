@@ -3,72 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "sim/engine/power.h"
 #include "sim/engine/scheduler.h"
-#include "sim/engine/second_job.h"
-
-static bool fire_kill(struct supervisor *supervisor, const struct fault *fault)
-{
-    if (fault->role != ALL_ROLES)
-        return supervisor_kill(supervisor, fault->role);
-    supervisor_end(supervisor, OUTCOME_KILLED);
-    return true;
-}
-
-static bool fire_sigterm(struct supervisor *supervisor, const struct fault *fault)
-{
-    supervisor->kill_at = MIN(supervisor->kill_at, scheduler_now(supervisor->world) + fault->delay);
-    supervisor_tell_chief(supervisor, MESSAGE_TERMINATE);
-    return true;
-}
-
-static bool fire_end_of_input(struct supervisor *supervisor, const struct fault *fault)
-{
-    (void)fault;
-    supervisor->end->input_ended = true;
-    supervisor_tell_chief(supervisor, MESSAGE_END_OF_INPUT);
-    return true;
-}
-
-/* Whether a fault that tells the chief to stop came too late to change anything. */
-static bool ran_its_course(const struct supervisor *supervisor, const struct fault *fault)
-{
-    const struct world *world = supervisor->world;
-    if (fault->kind == FAULT_SIGTERM)
-        return supervisor->end->outcome == OUTCOME_COMPLETED;
-    bool trained_to_the_end = false;
-    VEC_EACH (each, &supervisor->run->records)
-        if ((*each)->kind == EVENT_TRAINED && (*each)->launch == world->launch_index &&
-            !(*each)->second_job)
-            trained_to_the_end = (*each)->step >= world->launch->job.train.steps;
-    return trained_to_the_end;
-}
-
-static const struct {
-    const char *idle; /* why it may have had no effect */
-    /* NULL for a condition. Gives false if there was nothing to do it to. */
-    bool (*deed)(struct supervisor *, const struct fault *);
-    /* Optional, for a deed whose effect shows only at the launch's end. */
-    bool (*was_in_vain)(const struct supervisor *, const struct fault *);
-} kinds[FAULT_KINDS] = {
-    [FAULT_KILL] = {"its victim was not running at that moment", fire_kill},
-    [FAULT_POWER_LOSS] = {"there is no state of that number", power_cut},
-    [FAULT_SIGTERM] = {"the job completed all the same", fire_sigterm, ran_its_course},
-    [FAULT_END_OF_INPUT] = {"the job had read all its input", fire_end_of_input, ran_its_course},
-    [FAULT_SECOND_JOB] = {"the first job had finished", second_job_run},
-    [FAULT_IO_ERROR] = {"its victim made no such file operation while it lasted"},
-    [FAULT_DISK_FULL] = {"its victim needed no space while it lasted"},
-    [FAULT_FSYNC_ERROR] = {"its victim synced nothing while it lasted"},
-    [FAULT_SHORT_IO] = {"its victim read or wrote nothing that large while it lasted"},
-    [FAULT_SLOW_IO] = {"its victim made no such file operation while it lasted"},
-    [FAULT_LATE_FILES] = {"its victim looked for no file that another host had just made"},
-    [FAULT_CLOCK_SKEW] = {"its victim changed no file while it lasted"},
-    [FAULT_PAUSE] = {"its victim had nothing to do while it lasted"},
-    [FAULT_SLOW] = {"its victim had nothing to do while it lasted"},
-    [FAULT_DELAY_MESSAGES] = {"no such message was sent while it lasted"},
-    [FAULT_DROP_MESSAGES] = {"no such message was sent while it lasted"},
-    [FAULT_REPEAT_MESSAGES] = {"no such message was sent while it lasted"},
-};
 
 static struct fault_slot *slot_of(const struct world *world, const struct fault *fault)
 {
@@ -95,7 +30,7 @@ static bool advance(struct agent *agent, const struct fault *fault, enum fault_p
     struct fault_slot *slot = slot_of(agent->world, fault);
     int expected = from;
     enum fault_phase next = from == FAULT_ARMED && fault->when.after_bytes >= 0 ? FAULT_PRIMED
-                            : kinds[fault->kind].deed                           ? FAULT_DUE
+                            : fault->type->deed                           ? FAULT_DUE
                                                                                 : FAULT_FIRED;
     if (!is_in_phase(agent->world, fault, from))
         return false;
@@ -192,7 +127,7 @@ const struct fault *faults_next(const struct agent *agent, const struct fault *p
     const struct fault *all = world->launch->faults.items;
     for (size_t i = previous ? previous - all + 1 : 0; i < world->launch->faults.count; i++) {
         const struct fault *fault = &all[i];
-        if (!kinds[fault->kind].deed && (fault->role == ALL_ROLES || fault->role == agent->role) &&
+        if (!fault->type->deed && (fault->role == ALL_ROLES || fault->role == agent->role) &&
             is_in_phase(world, fault, FAULT_FIRED) &&
             scheduler_now(world) < fault_end(world, fault))
             return fault;
@@ -236,7 +171,7 @@ int64_t faults_handle(struct supervisor *supervisor)
         if (supervisor->over || supervisor->broken || !is_in_phase(world, fault, FAULT_DUE))
             continue;
         record_firing(&supervisor->agent, fault);
-        atomic_store(&slot_of(world, fault)->strikes, kinds[fault->kind].deed(supervisor, fault));
+        atomic_store(&slot_of(world, fault)->strikes, fault->type->deed(supervisor, fault));
         atomic_store(&slot_of(world, fault)->phase, FAULT_FIRED);
     }
     return next;
@@ -261,13 +196,10 @@ static char *explain_unfired(const struct fault *fault, const struct fault_slot 
 /* NULL if it did have an effect. */
 static char *explain_idle(const struct supervisor *supervisor, const struct fault *fault)
 {
-    const char *idle = kinds[fault->kind].idle;
-    if (atomic_load(&slot_of(supervisor->world, fault)->strikes) > 0 &&
-        !(kinds[fault->kind].was_in_vain && kinds[fault->kind].was_in_vain(supervisor, fault)))
-        return NULL;
-    return fault->kind == FAULT_POWER_LOSS
-               ? xasprintf("%s; the last is %zu", idle, supervisor->end->disk_states - 1)
-               : xstrdup(idle);
+    const struct fault_type *type = fault->type;
+    if (atomic_load(&slot_of(supervisor->world, fault)->strikes) == 0)
+        return xstrdup(type->idle);
+    return type->find_no_effect ? type->find_no_effect(supervisor, fault) : NULL;
 }
 
 void faults_list_unfired(struct supervisor *supervisor)

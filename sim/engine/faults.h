@@ -5,6 +5,36 @@
  */
 #pragma once
 #include "sim/engine/supervisor.h"
+#include "sim/scenario/keys.h"
+
+/* What becomes of one message between two roles. */
+struct passage {
+    int type, receiver;
+    int64_t delay;
+    int copies;
+    bool lost;
+};
+
+/* A kind of fault; each is in sim/faults. Every hook is optional. */
+struct fault_type {
+    struct section keys;
+    const char *idle; /* why it had no effect, if its deed gave false or it never struck */
+
+    bool (*deed)(struct supervisor *, const struct fault *);
+    /* At the launch's end: why the deed was in vain, or NULL. The caller frees it. */
+    char *(*find_no_effect)(const struct supervisor *, const struct fault *);
+    bool cuts_power;
+
+    /* A condition's hooks run in its victim, and ask fault_strike before they have any effect. */
+    int (*file_error)(struct agent *, const struct fault *, enum file_op op); /* an errno, or 0 */
+    int64_t (*file_delay)(struct agent *, const struct fault *, enum file_op op);
+    int64_t (*request_size)(struct agent *, const struct fault *, int64_t size);
+    int64_t (*hidden_until)(struct agent *, const struct fault *, const char *path); /* or -1 */
+    int64_t (*clock_offset)(struct agent *, const struct fault *);
+    int64_t (*slowdown)(struct agent *, const struct fault *, int64_t typical); /* ns to add */
+    void (*message)(struct agent *, const struct fault *, struct passage *passage);
+    bool halts; /* its victim, until it ends */
+};
 
 /* In a role, at a named point, before a file operation, or after a step. */
 void faults_notice(struct agent *agent, enum moment_kind kind, const char *point, int64_t step);

@@ -34,46 +34,14 @@ static void deliver_in_order(struct agent *agent, const struct parcel *parcel, i
     deliver_at(agent, parcel, agent->last_due[parcel->to]);
 }
 
-/* How long it takes until a sender that keeps trying gets a dropped message through. */
-static int64_t time_to_resend(const struct world *world, const struct fault *drop)
+void network_send(struct agent *agent, int to, int type, int64_t generation, const void *body, size_t size)
 {
-    int64_t period = world->launch->job.protocol.resend_after;
-    int64_t outage = drop->duration < 0 ? 0 : MAX(0, fault_end(world, drop) - scheduler_now(world));
-    return (outage / period + 1) * period;
-}
-
-static bool concerns(const struct fault *fault, int type, int receiver)
-{
-    return fault->types >> type & 1 && (fault->to == ALL_ROLES || fault->to == receiver);
-}
-
-void network_send(struct agent *agent, int to, int type, int64_t generation, const void *body,
-                  size_t size)
-{
-    const struct job *job = &agent->world->launch->job;
-    const struct parcel parcel = {to, type, generation, body, size};
-    int receiver = task_role(&job->cluster, to);
-    int64_t delay = 0;
-    int copies = 1;
-    FAULTS_EACH (fault, agent) {
-        if (receiver == agent->role || !concerns(fault, type, receiver) ||
-            !fault_strike(agent, fault))
-            continue;
-        agent_record(agent, (struct record){.kind = RECORD_MESSAGE,
-                                            .peer = receiver,
-                                            .name = message_type_names[type],
-                                            .text = fault->text});
-        bool endless = fault->times < 0 && fault->duration < 0;
-        if (fault->kind == FAULT_DROP_MESSAGES && (job->protocol.resend_after < 0 || endless))
-            return;
-        if (fault->kind == FAULT_REPEAT_MESSAGES)
-            copies += !job->protocol.deduplicate;
-        else
-            delay += fault->kind == FAULT_DROP_MESSAGES ? time_to_resend(agent->world, fault)
-                                                        : fault->delay;
-    }
-    while (copies-- > 0)
-        deliver_in_order(agent, &parcel, delay);
+    struct passage passage = {type, task_role(&agent->world->launch->job.cluster, to), .copies = 1};
+    FAULTS_EACH (fault, agent)
+        if (fault->type->message && passage.receiver != agent->role && !passage.lost)
+            fault->type->message(agent, fault, &passage);
+    while (!passage.lost && passage.copies-- > 0)
+        deliver_in_order(agent, &(struct parcel){to, type, generation, body, size}, passage.delay);
 }
 
 void network_post(struct agent *agent, int to, int type, const void *body, size_t size)

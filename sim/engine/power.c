@@ -2,6 +2,7 @@
 
 #include "runtime/base/rng.h"
 #include "runtime/protocol/paths.h"
+#include "sim/engine/faults.h"
 #include "sim/engine/survey.h"
 #include "sim/util/fs.h"
 
@@ -9,7 +10,7 @@ bool power_may_fail(const struct scenario *scenario, int launch)
 {
     for (size_t i = launch; i < scenario->launches.count; i++)
         VEC_EACH (fault, &scenario->launches.items[i].faults)
-            if (fault->kind == FAULT_POWER_LOSS)
+            if (fault->type->cuts_power)
                 return true;
     return false;
 }
@@ -142,27 +143,25 @@ static int leave_state(struct supervisor *supervisor, const struct disk_crash *c
     return status < 0 ? -1 : survey_files(supervisor, false);
 }
 
-bool power_cut(struct supervisor *supervisor, const struct fault *fault)
+void power_cut(struct supervisor *supervisor, enum disk_model model, int64_t state)
 {
     const struct world *world = supervisor->world;
     struct power *power = supervisor->power;
     supervisor_end(supervisor, OUTCOME_KILLED);
     if (supervisor->broken || catch_up(supervisor) < 0) {
         supervisor->broken = true;
-        return false;
+        return;
     }
     struct disk_crash *crash = disk_crash_new(
-        power->log, &(struct disk_crash_options){fault->disk, disk_log_length(power->log)});
+        power->log, &(struct disk_crash_options){model, disk_log_length(power->log)});
     if (world->options.on_crash)
         world->options.on_crash(world->options.context, crash);
     supervisor->end->disk_states = disk_crash_count(crash);
     supervisor->end->disk_states_bounded = disk_crash_bounded(crash);
     uint64_t dice = rng_derive(rng_derive(world->options.seed, 'p'), world->launch_index);
-    size_t number = fault->state < 0 ? disk_crash_pick(crash, dice) : (size_t)fault->state;
-    bool exists = number < disk_crash_count(crash);
-    if (exists && leave_state(supervisor, crash, number) < 0)
+    size_t number = state < 0 ? disk_crash_pick(crash, dice) : (size_t)state;
+    if (number < disk_crash_count(crash) && leave_state(supervisor, crash, number) < 0)
         supervisor->broken = true;
     disk_crash_free(crash);
     power_forget(power);
-    return exists;
 }

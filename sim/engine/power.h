@@ -3,7 +3,7 @@
  * is then replaced by one of the states that the log allows.
  */
 #pragma once
-#include "sim/disk/log.h"
+#include "sim/disk/crash.h"
 #include "sim/scenario/scenario.h"
 #include "sim/util/digest_map.h"
 
@@ -22,7 +22,7 @@ bool power_may_fail(const struct scenario *scenario, int launch);
 
 /* Call it just before the roles start. */
 int power_begin_launch(struct supervisor *supervisor);
-/* Ends the launch. False if the fault names a state that there is not. */
-bool power_cut(struct supervisor *supervisor, const struct fault *fault);
+/* Ends the launch. A state of -1 lets the seed pick; one past the last loses nothing. */
+void power_cut(struct supervisor *supervisor, enum disk_model model, int64_t state);
 /* Frees the log. The next launch takes all that is stored by then to be durable. */
 void power_forget(struct power *power);

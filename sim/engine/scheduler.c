@@ -9,7 +9,7 @@
 #include "sim/engine/faults.h"
 
 enum { STRAGGLER_ODDS = 50, STRAGGLER_FACTOR = 10 };
-#define MAX_SLOWDOWN (3600 * SECOND)
+
 
 int64_t scheduler_now(const struct world *world)
 {
@@ -94,7 +94,7 @@ static void sleep_until(struct agent *agent, int64_t until)
 void scheduler_heed_pause(struct agent *agent)
 {
     for (const struct fault *fault = NULL; (fault = faults_next(agent, fault));) {
-        if (fault->kind == FAULT_PAUSE && fault_strike(agent, fault)) {
+        if (fault->type->halts && fault_strike(agent, fault)) {
             sleep_until(agent, fault_end(agent->world, fault));
             fault = NULL; /* another may have begun meanwhile */
         }
@@ -110,11 +110,11 @@ void scheduler_sleep(struct agent *agent, int64_t ns)
 /* What a slow role adds to a piece of work. */
 static int64_t slowdown(struct agent *agent, int64_t typical)
 {
-    double extra = 0;
+    int64_t extra = 0;
     FAULTS_EACH (fault, agent)
-        if (fault->kind == FAULT_SLOW && fault_strike(agent, fault))
-            extra += (double)typical * (fault->factor - 1);
-    return (int64_t)MIN(extra, (double)MAX_SLOWDOWN);
+        if (fault->type->slowdown)
+            extra += fault->type->slowdown(agent, fault, typical);
+    return extra;
 }
 
 void scheduler_spend(struct agent *agent, int64_t typical)
@@ -211,12 +211,13 @@ void scheduler_release(struct world *world, int64_t deadline)
     pass_baton(world, world->supervisor);
 }
 
-/* A task that stayed due in the past would come before the supervisor when that is called. */
+/* A task that stayed due in the past would run before the supervisor, even when that is called. */
 void scheduler_skip_to(struct world *world, int64_t time)
 {
-    world->now = time;
     for (int task = 0; task < world->supervisor; task++)
-        world->wake_at[task] = MAX(world->wake_at[task], time);
+ if (world->wake_at[task] != NEVER)
+ world->wake_at[task] += time - world->now;
+ world->now = time;
 }
 
 /* The sum of all bells' rings if every task was seen to wait without end; else -1. */

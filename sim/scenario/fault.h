@@ -3,31 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "sim/disk/crash.h"
-
-enum { ALL_ROLES = -1 };
-
-/* Each has a row in keys_fault.c, and one in sim/engine/faults.c. */
-enum fault_kind {
-    FAULT_KILL,
-    FAULT_POWER_LOSS,
-    FAULT_SIGTERM,
-    FAULT_END_OF_INPUT,
-    FAULT_SECOND_JOB,
-    FAULT_IO_ERROR,
-    FAULT_DISK_FULL,
-    FAULT_FSYNC_ERROR,
-    FAULT_SHORT_IO,
-    FAULT_SLOW_IO,
-    FAULT_LATE_FILES,
-    FAULT_CLOCK_SKEW,
-    FAULT_PAUSE,
-    FAULT_SLOW,
-    FAULT_DELAY_MESSAGES,
-    FAULT_DROP_MESSAGES,
-    FAULT_REPEAT_MESSAGES,
-    FAULT_KINDS,
-};
+enum { ALL_ROLES = -1, FAULT_SETTINGS_BYTES = 64 };
 
 enum moment_kind {
     AFTER_STEP, /* after_step: N */
@@ -46,11 +22,11 @@ struct moment {
     int64_t after_bytes; /* the fault then waits until so many more are written; or -1 */
 };
 
-enum second_job { SECOND_JOB_SAME, SECOND_JOB_FRESH };
+struct fault_type;
 
-/* A kind uses only the fields that its keys name. */
 struct fault {
-    enum fault_kind kind;
+    int kind; /* its index among fault_section's */
+    const struct fault_type *type;
     int role; /* the victim, or ALL_ROLES */
     struct moment when;
 
@@ -58,18 +34,7 @@ struct fault {
     int64_t times, duration;
     int lasting; /* 1, 0, or -1 if it is not given */
 
-    enum disk_model disk;
-    int64_t state; /* -1 lets the seed pick */
-    int error;     /* an errno */
-    unsigned ops;  /* a mask of 1 << enum file_op */
-    int64_t bytes;
-    int64_t delay; /* ns; also a grace period */
-    int64_t behind, ahead;
-    double factor;
-    int to;         /* a role, or ALL_ROLES */
-    unsigned types; /* a mask of 1 << enum message_type */
-    enum second_job second_job;
-    int64_t steps; /* or -1 */
+    _Alignas(int64_t) char settings[FAULT_SETTINGS_BYTES]; /* its own; see sim/faults/kit.h */
 
     char *text;  /* as the scenario has it, on one line */
     char *place; /* file:line:column */

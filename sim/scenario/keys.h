@@ -99,6 +99,12 @@ extern const struct section tf_section;                       /* keys_tf.c */
 extern const struct section matrix_section;                   /* matrix.c */
 extern const struct section expect_section;                   /* keys_expect.c */
 
+/* For sim/faults: the keys that say when a fault fires, and for how long. */
+extern const struct section moment_section, span_section;
+/* A `finish` for a fault that strikes once unless its span says otherwise. */
+int strike_once_by_default(struct binder *binder, const struct node *node, void *target);
+void fault_register(const struct section *keys, const struct fault_type *type);
+
 /* Checks the mapping's keys, binds them, fills in the defaults and runs `finish`. */
 int bind_section(struct binder *binder, const struct section *section, const struct node *node,
                  void *target);

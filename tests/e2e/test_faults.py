@@ -221,11 +221,13 @@ class Effects(FaultCase):
         ]
         self.trace(faults, [], protocol={"lock": False}, expect={"resumed_from": 4})
 
-    def test_a_kill_just_after_a_second_job_comes_before_anyone_runs_on(self):
-        moment = {"at": "train.push", "by": "worker/1"}
-        faults = [{"second_job": "same"} | moment, {"kill": "all", "nth": 2} | moment]
-        trace = self.trace(faults, [], protocol={"lock": False})
-        self.assertRegex(trace, r"worker/1 +reaches train.push\n.*fires .*kill")
+    def test_a_second_job_shifts_the_first_in_time_and_changes_no_order(self):
+        def without_times(trace):
+            return re.findall(r"^ *[\d.]+  launch 1  (\S+ +(?:appl|comp|pull|reach).*)", trace, re.MULTILINE)
+
+        second = [{"second_job": "same", "at": "train.pull", "nth": 3}]
+        job = {"cluster": {"evaluator": False}}
+        self.assertEqual(without_times(self.trace(second, **job)), without_times(self.trace([], **job)))
 
     def test_a_repeated_answer_is_not_taken_for_another_ps(self):
         fault = {"repeat_messages": "ps/0", "types": "values", "lasting": True, "at_time": 0}

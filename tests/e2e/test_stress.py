@@ -121,9 +121,9 @@ class FreeMode(StressCase):
 
 class Crowd(StressCase):
     def test_twenty_harnesses_at_once_replay_as_one_alone_does(self):
-        path = FAULTS if FULL else self.save("busy.yaml", BUSY)
-        alone = [result["trace_digest"] for result in self.json_lines("run", path)]
-        for harness in [self.start("run", "--json", path) for _ in range(20)]:
+        paths = [self.save("busy.yaml", BUSY), *size([], [FAULTS / "crash.yaml"] * 10)]
+        alone = [result["trace_digest"] for result in self.json_lines("run", *paths)]
+        for harness in [self.start("run", "--json", *paths) for _ in range(20)]:
             output, errors = harness.communicate()
             self.assertEqual(harness.returncode, 0, errors)
             self.assertEqual(

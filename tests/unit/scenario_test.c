@@ -153,7 +153,7 @@ TEST(scenario, errors_give_the_place_and_the_cause)
         {"launches: []", "a list of 1 to"},
         {"launches: [{start: warm}]", "needs 'from'"},
         {"launches: [{faults: [{kil: all, after_step: 1}]}]", "did you mean 'kill'"},
-        {"launches: [{faults: [{after_step: 1}]}]", "needs one of: kill"},
+        {"launches: [{faults: [{after_step: 1}]}]", "needs one of: clock_skew, "},
         {"launches: [{faults: [{kill: ps/2, after_step: 1}]}]", "unknown role 'ps/2'"},
         {"launches: [{faults: [{kill: all, at: save.publsh}]}]", "did you mean 'save.publish'"},
         {"launches: [{faults: [{kill: all}]}]", "exactly one of"},

@@ -1,20 +1,37 @@
-#include "sim/engine/second_job.h"
-
+/*
+ * Another job over the same storage, from its start to its end. In lockstep the first stands still
+ * meanwhile; in free mode it runs on, though nobody attends to its exits and faults.
+ */
 #include "sim/engine/network.h"
-#include "sim/engine/scheduler.h"
+#include "sim/faults/kit.h"
+
+struct settings {
+    enum { STARTS_THE_SAME, STARTS_FRESH } start;
+    int64_t steps;
+};
+
+static const struct key second_job_keys[] = {
+    {"second_job", &key_choice, OWN(start), NULL,
+     "another job runs in the same folder: a copy of this launch, or one that starts fresh",
+     CHOICES("same", "fresh")},
+    {"steps", &key_integer, OWN(steps), "null", "the step that it ends at; train.steps by default",
+     0, MAX_STEPS, .nullable = true},
+    MOMENT_KEYS,
+    {0},
+};
 
 static const struct launch *plan_launch(struct supervisor *first, const struct fault *fault)
 {
     struct launch *launch = arena_copy(&first->agent.arena, first->world->launch, sizeof *launch);
     launch->faults.count = 0;
-    if (fault->steps >= 0)
-        launch->job.train.steps = fault->steps;
-    if (fault->second_job == SECOND_JOB_FRESH)
+    if (SETTINGS(fault)->steps >= 0)
+        launch->job.train.steps = SETTINGS(fault)->steps;
+    if (SETTINGS(fault)->start == STARTS_FRESH)
         launch->job.start = (struct start){START_FRESH, .reset_param_version = CKPTSIM_NONE};
     return launch;
 }
 
-bool second_job_run(struct supervisor *first, const struct fault *fault)
+static bool fire(struct supervisor *first, const struct fault *fault)
 {
     struct world *host = first->world;
     if (atomic_load(&host->roles[cluster_chief(&host->launch->job.cluster)].exited))
@@ -37,3 +54,10 @@ bool second_job_run(struct supervisor *first, const struct fault *fault)
     network_announce_change(&first->agent);
     return !first->broken;
 }
+
+static const struct fault_type second_job = {
+    {"a second job", second_job_keys},
+    "the first job had finished",
+    .deed = fire,
+};
+REGISTER_FAULT(second_job)

@@ -1,0 +1,33 @@
+#include "sim/faults/kit.h"
+
+struct settings {
+    int64_t behind, ahead;
+};
+
+static const struct key clock_skew_keys[] = {
+    VICTIM_KEY("clock_skew", "it dates the files that it changes by a wrong clock"),
+    {"behind", &key_duration, OWN(behind), NULL, "by this much", 1, MAX_DURATION},
+    {"ahead", &key_duration, OWN(ahead), NULL, "in place of behind", 1, MAX_DURATION},
+    SPAN_KEYS,
+    MOMENT_KEYS,
+    {0},
+};
+
+static int finish(struct binder *binder, const struct node *node, void *target)
+{
+    if (!SETTINGS(target)->behind == !SETTINGS(target)->ahead)
+        return reject(binder, node, "clock_skew needs either 'behind' or 'ahead'");
+    return 0;
+}
+
+static int64_t clock_offset(struct agent *agent, const struct fault *fault)
+{
+    return fault_strike(agent, fault) ? SETTINGS(fault)->ahead - SETTINGS(fault)->behind : 0;
+}
+
+static const struct fault_type clock_skew = {
+    {"a skewed clock", clock_skew_keys, finish},
+    "its victim changed no file while it lasted",
+    .clock_offset = clock_offset,
+};
+REGISTER_FAULT(clock_skew)

@@ -1,0 +1,82 @@
+/* The faults that make a file operation fail. */
+#include <errno.h>
+
+#include "sim/faults/kit.h"
+
+struct settings {
+    int error;
+    unsigned ops;
+};
+
+static int error_for(struct agent *agent, const struct fault *fault, enum file_op op)
+{
+    return SETTINGS(fault)->ops >> op & 1 && fault_strike(agent, fault) ? SETTINGS(fault)->error
+                                                                        : 0;
+}
+
+static const struct key io_error_keys[] = {
+    VICTIM_KEY("io_error", "its next file operation fails"),
+    {"error", &key_choice, OWN(error), "EIO", "with this error",
+     CHOICES("EIO", "ENOSPC", "EDQUOT", "EROFS", "EACCES", "ESTALE", "ETIMEDOUT", "EMFILE")},
+    OPS_KEY,
+    SPAN_KEYS,
+    MOMENT_KEYS,
+    {0},
+};
+
+static int finish_io_error(struct binder *binder, const struct node *node, void *target)
+{
+    static const int by_choice[] = {EIO, ENOSPC, EDQUOT, EROFS, EACCES, ESTALE, ETIMEDOUT, EMFILE};
+    SETTINGS(target)->error = by_choice[SETTINGS(target)->error];
+    return strike_once_by_default(binder, node, target);
+}
+
+static const struct fault_type io_error = {
+    {"an I/O error", io_error_keys, finish_io_error},
+    "its victim made no such file operation while it lasted",
+    .file_error = error_for,
+};
+REGISTER_FAULT(io_error)
+
+static const struct key disk_full_keys[] = {
+    VICTIM_KEY("disk_full", "its writes and new folders fail with ENOSPC from now on"),
+    SPAN_KEYS,
+    MOMENT_KEYS,
+    {0},
+};
+
+static int finish_disk_full(struct binder *binder, const struct node *node, void *target)
+{
+    (void)binder;
+    (void)node;
+    *SETTINGS(target) = (struct settings){ENOSPC, 1U << FILE_OP_WRITE | 1U << FILE_OP_MKDIR};
+    return 0;
+}
+
+static const struct fault_type disk_full = {
+    {"a full disk", disk_full_keys, finish_disk_full},
+    "its victim needed no space while it lasted",
+    .file_error = error_for,
+};
+REGISTER_FAULT(disk_full)
+
+static const struct key fsync_error_keys[] = {
+    VICTIM_KEY("fsync_error",
+               "its next fsync fails, and that data stays at risk even if a later one succeeds"),
+    SPAN_KEYS,
+    MOMENT_KEYS,
+    {0},
+};
+
+static int finish_fsync_error(struct binder *binder, const struct node *node, void *target)
+{
+    *SETTINGS(target) = (struct settings){EIO, 1U << FILE_OP_SYNC};
+    return strike_once_by_default(binder, node, target);
+}
+
+static const struct fault_type fsync_error = {
+    {"a failed fsync", fsync_error_keys, finish_fsync_error},
+    "its victim synced nothing while it lasted",
+    .file_error = error_for,
+};
+REGISTER_FAULT(fsync_error)

@@ -1,0 +1,26 @@
+#include "sim/faults/kit.h"
+
+struct settings {
+    int64_t bytes;
+};
+
+static const struct key short_io_keys[] = {
+    VICTIM_KEY("short_io", "its reads and writes move only a part at a time"),
+    {"bytes", &key_size, OWN(bytes), "100", "the most that one request moves", 1, INT64_MAX},
+    SPAN_KEYS,
+    MOMENT_KEYS,
+    {0},
+};
+
+static int64_t request_size(struct agent *agent, const struct fault *fault, int64_t size)
+{
+    return SETTINGS(fault)->bytes < size && fault_strike(agent, fault) ? SETTINGS(fault)->bytes
+                                                                       : size;
+}
+
+static const struct fault_type short_io = {
+    {"short I/O", short_io_keys},
+    "its victim read or wrote nothing that large while it lasted",
+    .request_size = request_size,
+};
+REGISTER_FAULT(short_io)

@@ -1,0 +1,28 @@
+#include "sim/faults/kit.h"
+
+struct settings {
+    int64_t delay;
+    unsigned ops;
+};
+
+static const struct key slow_io_keys[] = {
+    VICTIM_KEY("slow_io", "its file operations take longer"),
+    DELAY_KEY("added to each"),
+    OPS_KEY,
+    SPAN_KEYS,
+    MOMENT_KEYS,
+    {0},
+};
+
+static int64_t file_delay(struct agent *agent, const struct fault *fault, enum file_op op)
+{
+    return SETTINGS(fault)->ops >> op & 1 && fault_strike(agent, fault) ? SETTINGS(fault)->delay
+                                                                        : 0;
+}
+
+static const struct fault_type slow_io = {
+    {"slow I/O", slow_io_keys},
+    "its victim made no such file operation while it lasted",
+    .file_delay = file_delay,
+};
+REGISTER_FAULT(slow_io)
