@@ -223,11 +223,15 @@ class Effects(FaultCase):
 
     def test_a_second_job_shifts_the_first_in_time_and_changes_no_order(self):
         def without_times(trace):
-            return re.findall(r"^ *[\d.]+  launch 1  (\S+ +(?:appl|comp|pull|reach).*)", trace, re.MULTILINE)
+            return re.findall(
+                r"^ *[\d.]+  launch 1  (\S+ +(?:appl|comp|pull|reach).*)", trace, re.MULTILINE
+            )
 
         second = [{"second_job": "same", "at": "train.pull", "nth": 3}]
         job = {"cluster": {"evaluator": False}}
-        self.assertEqual(without_times(self.trace(second, **job)), without_times(self.trace([], **job)))
+        self.assertEqual(
+            without_times(self.trace(second, **job)), without_times(self.trace([], **job))
+        )
 
     def test_a_repeated_answer_is_not_taken_for_another_ps(self):
         fault = {"repeat_messages": "ps/0", "types": "values", "lasting": True, "at_time": 0}
