@@ -1,4 +1,6 @@
 /* The invariant that the surviving updates cover the stream of samples, with no gap or overlap. */
+#include <sys/param.h>
+
 #include "sim/check/check.h"
 
 struct span {
@@ -59,15 +61,30 @@ static void blame(struct check *check, const char *how, int64_t position, const 
     cite(check, other->applied);
 }
 
+/*
+ * No sample before this position may be left out. A slow worker's batch can wait for a later launch
+ * only if every ps still counts it as to do, and this one had no chance to get to it.
+ */
+static int64_t settled_position(const struct ledger *ledger)
+{
+    const struct session *last = ledger->session;
+    bool cut_short = ledger->run->launches.items[ledger->launch].input_ended;
+    int64_t settled = 0;
+    for (int ps = 0; ps < last->job->cluster.ps; ps++) {
+        settled = MAX(settled, lane_last(&last->lanes[ps])->state->progress.data.next);
+        VEC_EACH (record, &last->lanes[ps]) {
+            const struct applied_batch *batches = (*record)->data;
+            for (size_t i = 0; !cut_short && i < (*record)->size / sizeof *batches; i++)
+                settled = MAX(settled, batches[i].batch);
+        }
+    }
+    return settled;
+}
+
 static bool check_cover(struct check *check, const struct session *root, const spans *applied)
 {
-    const struct session *last = check->ledger->session;
     struct data_position origin = origin_of(root);
-    /* A job that is stopped early may leave a slow worker's batch for the next launch. */
-    int64_t settled = last->job->train.mode == TRAIN_SYNC &&
-                              last->job->train.grads_to_wait >= last->job->train.micro_batches
-                          ? INT64_MAX
-                          : lane_last(&last->lanes[0])->state->progress.data.next;
+    int64_t settled = settled_position(check->ledger);
     int64_t next = origin.next;
     const struct span *previous = NULL;
     VEC_EACH (span, applied) {

@@ -6,6 +6,7 @@ launches:
   - faults: [{delay_messages: worker/1, to: ps/1, types: [push], delay: 1s, times: 12, after_step: 10}]
 matrix:
   protocol.updates: [arrival, numbered]
+  launches.0.faults.0.to: [ps/0, ps/1]
 expect: {}
 cells:
   - when: {protocol.updates: arrival}
