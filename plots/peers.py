@@ -6,7 +6,9 @@ Prints one JSON object of seconds. A save counts until its files and folder are 
 starts with those files dropped from the page cache, and counts until every byte is in memory.
 """
 
+import contextlib
 import json
+import mmap
 import os
 import shutil
 import sys
@@ -73,12 +75,22 @@ def remove(folder: Path) -> None:
     on_each(folder.parent, os.fsync)
 
 
+def start_clock(state: State) -> float:
+    """First uses and frees memory for the page cache, which a hypervisor may have taken back."""
+    size = sum(tensor.nbytes for tensor in state.values()) * 3 // 2
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
+        with contextlib.suppress(OSError):  # the kernel may have no huge pages
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(len(range(0, size, mmap.PAGESIZE)))
+    return time.perf_counter()
+
+
 def measure(folder: Path, state: State, with_stall: bool) -> dict[str, float]:
     seconds = {}
     target = {name: torch.empty_like(tensor) for name, tensor in state.items()}
     for peer, (save, restore) in PEERS.items():
         folder.mkdir()
-        start = time.perf_counter()
+        start = start_clock(state)
         save(state, folder)
         on_each(folder, os.fsync)
         seconds[f"{peer}_save_s"] = time.perf_counter() - start
@@ -86,14 +98,14 @@ def measure(folder: Path, state: State, with_stall: bool) -> dict[str, float]:
         for tensor in target.values():
             tensor.zero_()
         on_each(folder, lambda file: os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED))
-        start = time.perf_counter()
+        start = start_clock(state)
         restore(target, folder)
         seconds[f"{peer}_restore_s"] = time.perf_counter() - start
         if not all(torch.equal(state[name], target[name]) for name in state):
             sys.exit(f"{peer} restored other values than it saved")
         remove(folder)
     if with_stall:
-        start = time.perf_counter()
+        start = start_clock(state)
         pending = dcp.async_save(state, checkpoint_id=folder)
         seconds["dcp_stall_s"] = time.perf_counter() - start
         pending.result()

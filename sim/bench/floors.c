@@ -56,8 +56,7 @@ int measure_memory(struct bench_result *result, struct error *error)
     size_t size = result->settings.size;
     if (measure_copy(size, &result->samples[METRIC_MEMCPY], error) < 0)
         return -1;
-    /* Like the restore, these get memory that was just freed. A hypervisor may take back the rest.
-     */
+    /* These come second so that, like the restore, they get warm memory. */
     for (int metric = METRIC_FAULT; metric <= METRIC_PLAIN_FAULT; metric++) {
         char *memory =
             fault_in(size, true, metric == METRIC_FAULT, &result->samples[metric], error);
@@ -96,9 +95,12 @@ static int run_fio(const char *folder, const struct fio_job *job, struct bench_r
     int64_t size = result->settings.size;
     char bytes[32];
     snprintf(bytes, sizeof bytes, "--size=%" PRId64, roundup(size, 1 << 20));
+    bool buffered = machine_refuses_direct(folder);
+    if (buffered)
+        machine_warm_memory(size);
     /* Where ckptsim has to do without something, so has fio. */
     const char *engine = queue_probe_ring() < 0 ? "--ioengine=libaio" : "--ioengine=io_uring";
-    const char *direct = machine_refuses_direct(folder) ? "--direct=0" : "--direct=1";
+    const char *direct = buffered ? "--direct=0" : "--direct=1";
     /* fio's own huge pages must be reserved by root; those of glibc 2.35 need not. */
     const char *const argv[] = {"env",
                                 "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",

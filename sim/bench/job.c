@@ -132,6 +132,7 @@ static int run_job_in(const char *folder, enum job_kind kind, struct bench_resul
     scenarios list = {0};
     struct run run = {0};
     struct engine_options options = {.free = true, .unobserved = true, .folder = folder};
+    machine_warm_memory(2 * result->settings.size); /* the state, and a snapshot or cached files */
     int outcome = make_scenario(&result->settings, kind, &list, error);
     if (outcome == 0)
         outcome = engine_run(&list.items[0], &options, &run, error);

@@ -4,14 +4,19 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtime/base/allocator.h"
+#include "runtime/base/pages.h"
 #include "sim/util/fs.h"
 #include "sim/util/parse.h"
+
+#define MOST_WARMED (INT64_C(4) << 30)
 
 /* The value of the first "key: value" line of a file in /proc, or NULL. The caller frees it. */
 static char *proc_field(const char *path, const char *key)
@@ -97,6 +102,16 @@ int machine_check_room(const char *folder, int64_t disk, int64_t memory, struct 
         return fail(error, "this needs %s of memory, and %s is free", format_size(memory).text,
                     format_size(machine_free_memory()).text);
     return 0;
+}
+
+void machine_warm_memory(int64_t bytes)
+{
+    size_t size = MIN(bytes, MIN(MOST_WARMED, machine_free_memory() / 2));
+    char *memory = pages_map(-1, size);
+    if (!memory)
+        return;
+    pages_fault_all(memory, size);
+    munmap(memory, size);
 }
 
 static int each_child(const char *folder, int (*visit)(const char *path, struct error *error),

@@ -14,6 +14,12 @@ char *machine_describe(const char *folder);
 int64_t machine_free_memory(void);
 int machine_check_room(const char *folder, int64_t disk, int64_t memory, struct error *error);
 
+/*
+ * Uses and frees about this much memory. A hypervisor may take back what has been free for a few
+ * seconds, and then whichever measurement needs it first is several times slower.
+ */
+void machine_warm_memory(int64_t bytes);
+
 /* Drops the files under `path` from the page cache. They must have been synced. Needs no root. */
 int machine_drop_cache(const char *path, struct error *error);
 
