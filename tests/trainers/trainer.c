@@ -119,7 +119,9 @@ static void by_sendfile(int fd)
 
 static void by_copy_file_range(int fd)
 {
-    int source = openat(AT_FDCWD, getenv("TMPDIR"), O_TMPFILE | O_RDWR, 0600);
+    const char *scratch = getenv("TMPDIR");
+    CHECK(scratch);
+    int source = openat(AT_FDCWD, scratch, O_TMPFILE | O_RDWR, 0600);
     by_write(source);
     CHECK(copy_file_range(source, &(off_t){HALF}, fd, &(off_t){HALF}, HALF, 0) == HALF);
     CHECK(copy_file_range(source, &(off_t){0}, fd, NULL, HALF, 0) == HALF);
