@@ -41,7 +41,8 @@ static void note_end(const struct ledger *ledger, struct verdict *verdict,
 {
     const struct session *session = NULL;
     VEC_EACH (each, &ledger->sessions)
-        if (session_has_started(*each) && (*each)->rebased->launch == ledger->launch && !(*each)->rebased->second_job)
+        if (session_has_started(*each) && (*each)->rebased->launch == ledger->launch &&
+            !(*each)->rebased->second_job)
             session = *each;
     verdict->has_final_digest = session != NULL;
     if (!session)

@@ -11,21 +11,21 @@
 
 void disk_faults_delay(struct agent *agent, enum file_op op)
 {
- int64_t delay = 0;
+    int64_t delay = 0;
     FAULTS_EACH (fault, agent)
         if (fault->type->file_delay)
- delay += fault->type->file_delay(agent, fault, op);
- if (delay > 0)
- scheduler_sleep(agent, delay);
+            delay += fault->type->file_delay(agent, fault, op);
+    if (delay > 0)
+        scheduler_sleep(agent, delay);
 }
 
 int disk_faults_error(struct agent *agent, enum file_op op)
 {
     int error = 0;
- FAULTS_EACH (fault, agent)
- if (error == 0 && fault->type->file_error)
- error = fault->type->file_error(agent, fault, op);
- return -error;
+    FAULTS_EACH (fault, agent)
+        if (error == 0 && fault->type->file_error)
+            error = fault->type->file_error(agent, fault, op);
+    return -error;
 }
 
 int64_t disk_faults_request_limit(struct agent *agent, int64_t size)
@@ -33,7 +33,7 @@ int64_t disk_faults_request_limit(struct agent *agent, int64_t size)
     int64_t limit = size;
     FAULTS_EACH (fault, agent)
         if (fault->type->request_size)
- limit = fault->type->request_size(agent, fault, limit);
+            limit = fault->type->request_size(agent, fault, limit);
     return limit < size ? limit : 0;
 }
 
@@ -42,7 +42,7 @@ int64_t disk_faults_file_time(struct agent *agent)
     int64_t time = VIRTUAL_EPOCH + scheduler_now(agent->world);
     FAULTS_EACH (fault, agent)
         if (fault->type->clock_offset)
- time += fault->type->clock_offset(agent, fault);
+            time += fault->type->clock_offset(agent, fault);
     return time;
 }
 
@@ -51,9 +51,10 @@ bool disk_faults_hide(struct agent *agent, const char *path)
     const struct world *world = agent->world;
     int64_t visible_at = -1;
     FAULTS_EACH (fault, agent) {
-int64_t until = fault->type->hidden_until ? fault->type->hidden_until(agent, fault, path) : -1;
- visible_at = MAX(visible_at, until);
- }
+        int64_t until =
+            fault->type->hidden_until ? fault->type->hidden_until(agent, fault, path) : -1;
+        visible_at = MAX(visible_at, until);
+    }
     if (visible_at < 0)
         return false;
     if (world->launch->job.protocol.revalidate) {

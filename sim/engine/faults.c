@@ -30,7 +30,7 @@ static bool advance(struct agent *agent, const struct fault *fault, enum fault_p
     struct fault_slot *slot = slot_of(agent->world, fault);
     int expected = from;
     enum fault_phase next = from == FAULT_ARMED && fault->when.after_bytes >= 0 ? FAULT_PRIMED
-                            : fault->type->deed                           ? FAULT_DUE
+                            : fault->type->deed                                 ? FAULT_DUE
                                                                                 : FAULT_FIRED;
     if (!is_in_phase(agent->world, fault, from))
         return false;

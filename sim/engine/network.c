@@ -34,7 +34,8 @@ static void deliver_in_order(struct agent *agent, const struct parcel *parcel, i
     deliver_at(agent, parcel, agent->last_due[parcel->to]);
 }
 
-void network_send(struct agent *agent, int to, int type, int64_t generation, const void *body, size_t size)
+void network_send(struct agent *agent, int to, int type, int64_t generation, const void *body,
+                  size_t size)
 {
     struct passage passage = {type, task_role(&agent->world->launch->job.cluster, to), .copies = 1};
     FAULTS_EACH (fault, agent)

@@ -10,7 +10,6 @@
 
 enum { STRAGGLER_ODDS = 50, STRAGGLER_FACTOR = 10 };
 
-
 int64_t scheduler_now(const struct world *world)
 {
     return world->options.free ? monotonic_ns() - world->origin : world->now;
@@ -215,9 +214,9 @@ void scheduler_release(struct world *world, int64_t deadline)
 void scheduler_skip_to(struct world *world, int64_t time)
 {
     for (int task = 0; task < world->supervisor; task++)
- if (world->wake_at[task] != NEVER)
- world->wake_at[task] += time - world->now;
- world->now = time;
+        if (world->wake_at[task] != NEVER)
+            world->wake_at[task] += time - world->now;
+    world->now = time;
 }
 
 /* The sum of all bells' rings if every task was seen to wait without end; else -1. */

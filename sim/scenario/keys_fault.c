@@ -79,8 +79,6 @@ static int resolve_point(struct binder *binder, const struct node *node, struct 
     return 0;
 }
 
-
-
 /* Include the moment's keys after the row that sets the victim. */
 static int finish_moment(struct binder *binder, const struct node *node, void *target)
 {
@@ -145,7 +143,7 @@ static int finish_fault(struct binder *binder, const struct node *node, void *ta
 {
     struct fault *fault = target;
     fault->type = types[fault->kind];
- if (!section_key(&kinds[fault->kind], "times"))
+    if (!section_key(&kinds[fault->kind], "times"))
         fault->times = -1;
     fault->text = binder_keep(binder, node_format_line(node));
     fault->place = binder_keep(binder, place_format(node->place));

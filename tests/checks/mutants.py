@@ -49,7 +49,7 @@ def copy_tree(copy):
 def first_failure(copy):
     """Gives the name of the first test that fails, or None."""
     done = subprocess.run(
-        ["make", "-C", copy, "test", "BUILD=build", "WERROR=", "ONLY=", "TEST_FLAGS=--fail-fast"],
+        ["make", "-C", copy, "test", "BUILD=build", "WERROR=", "TEST_FLAGS=--fail-fast"],
         capture_output=True,
         text=True,
         errors="replace",
