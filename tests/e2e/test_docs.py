@@ -13,6 +13,9 @@ from harness import BUILD, ROOT, Case
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+# bash -e never stops at `! command`, and bad input would satisfy it as well as a finding does.
+NEGATED = re.compile(r"^! ((?:.*\\\n)*.*)", re.MULTILINE)
+MUST_EXIT_1 = r"if \1\nthen false; else test $? = 1; fi"
 
 
 def blocks(text):
@@ -25,7 +28,7 @@ def blocks(text):
 class Docs(Case):
     def shell(self, script, where):
         done = subprocess.run(
-            ["bash", "-e", "-c", script],
+            ["bash", "-e", "-c", NEGATED.sub(MUST_EXIT_1, script)],
             cwd=self.dir,
             env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"},
             stdin=subprocess.DEVNULL,
