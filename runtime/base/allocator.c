@@ -4,6 +4,7 @@
 
 #ifdef CKPTSIM_JEMALLOC
 #include <jemalloc/jemalloc.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -38,6 +39,13 @@ int64_t allocator_in_use(void)
         return -1;
     return (int64_t)bytes;
 }
+
+void allocator_drop_cache(void)
+{
+    bool enabled = false;
+    /* Only speed depends on it. */
+    (void)mallctl("thread.tcache.enabled", NULL, NULL, &enabled, sizeof enabled);
+}
 #else
 const char *allocator_name(void)
 {
@@ -48,14 +56,20 @@ int64_t allocator_in_use(void)
 {
     return -1;
 }
+
+void allocator_drop_cache(void)
+{
+}
 #endif
 
 #if defined(CKPTSIM_JEMALLOC) && defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-#include <sys/single_threaded.h>
-
 pid_t allocator_fork(void)
 {
-    return __libc_single_threaded ? _Fork() : fork();
+    /* MALLOC_CONF can give jemalloc threads of its own. */
+    static bool asked, has_threads = true;
+    if (!asked)
+        asked = ASK("background_thread", has_threads);
+    return has_threads ? fork() : _Fork();
 }
 #else
 pid_t allocator_fork(void)

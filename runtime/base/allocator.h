@@ -9,8 +9,11 @@ const char *allocator_name(void);
 /* Bytes in use, or -1 without jemalloc. */
 int64_t allocator_in_use(void);
 
+/* For a process that forks all the time: each child would copy the pages of the cache. */
+void allocator_drop_cache(void);
+
 /*
- * fork. With one thread no lock can be held, so it skips jemalloc's handlers, which take every lock
- * and so have some forty pages copied.
+ * fork, for a caller with no other thread. No lock can then be held, so it skips jemalloc's
+ * handlers, which take every lock and so have some forty pages copied.
  */
 pid_t allocator_fork(void);

@@ -12,6 +12,7 @@ struct agent agent_create(struct world *world, int task, int role)
                           role == HARNESS ? 0 : world->roles[role].incarnation,
                           {world->segment},
                           {&world->tasks[task].mailbox},
+                          .post_arena = {world->segment},
                           .last_due = xcalloc(world->supervisor, sizeof(int64_t))};
 }
 

@@ -15,7 +15,7 @@ struct parcel {
 static void deliver_at(struct agent *agent, const struct parcel *parcel, int64_t due)
 {
     struct message *message =
-        outbox_compose(&agent->outbox, &agent->arena, parcel->body, parcel->size);
+        outbox_compose(&agent->outbox, &agent->post_arena, parcel->body, parcel->size);
     message->type = parcel->type;
     message->from = agent->task;
     message->incarnation = agent->incarnation;

@@ -87,7 +87,8 @@ struct agent {
     struct arena arena;
     struct inbox inbox;
     struct outbox outbox;
-    int64_t *last_due; /* by receiver, which keeps each pair's messages in order */
+    struct arena post_arena; /* apart from the records, so that receivers fault in fewer pages */
+    int64_t *last_due;       /* by receiver, which keeps each pair's messages in order */
 };
 
 /* agent.c */
