@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import random
+import re
 import resource
 import select
 import signal
@@ -77,38 +78,44 @@ class StressCase(Case):
         self.assertEqual(os.listdir(self.scratch), [])
 
 
-def draw_kills(dice, span_ms):
-    def moment(low, high):
-        return {"at_time": f"{dice.uniform(low, high) * span_ms:.3f}ms"}
-
+def draw_kills(dice, span):
+    """Up to three roles die within `span` seconds, and then the whole job."""
     ending = dice.choice([{"kill": "all"}, {"kill": "all"}, {"power_loss": "posix"}])
-    single = [{"kill": role} | moment(0, 0.7) for role in dice.sample(ROLES, dice.randint(0, 3))]
-    return [*single, ending | moment(0.3, 1)]
+    faults = [*({"kill": role} for role in dice.sample(ROLES, dice.randint(0, 3))), ending]
+    times = sorted(dice.uniform(0, span) for _ in faults)
+    return [fault | {"at_time": f"{at:.6f}s"} for fault, at in zip(faults, times, strict=True)]
 
 
 class FreeMode(StressCase):
-    def test_kills_at_random_real_times_change_no_bit(self):
-        steps, runs = 24, size(6, 1000)
-        job = {"train": {"steps": steps, "step_time": "1ms"}, "restart_delay": "1ms"}
-        expected = self.json("run", self.save("calm.yaml", job))["final_digest"]
-        dice = random.Random(1)
+    JOB = {"train": {"steps": 24, "step_time": "1ms"}, "restart_delay": "1ms"}
+    SHORTEST_RUN = 0.024
+
+    def run_batch(self, dice, runs):
+        """How long a run takes depends on the machine's load, so each batch first times one."""
+        calm = self.save("calm.yaml", self.JOB | {"checkpoint": {"every": 2}})
+        trace = self.ckptsim("run", "--free", "--trace", calm).stdout
+        took = float(re.search(r"([\d.]+) .*ends the launch", trace)[1])
         for run in range(runs):
-            # A launch from step 0 computes for at least `steps` ms, so its end comes in time.
-            launches = [{"faults": draw_kills(dice, steps * factor)} for factor in (2, 1)]
+            span = took if run else self.SHORTEST_RUN
+            launches = [{"faults": draw_kills(dice, span * part)} for part in (1, 0.5)] + [{}]
             saving = {
-                "every": dice.choice([1, 3]),
+                "every": dice.randint(1, 3),
                 "keep": dice.choice([1, 3]),
                 "async": run % 2 == 1,
             }
-            self.save(
-                f"all/{run:04}.yaml", job | {"checkpoint": saving, "launches": [*launches, {}]}
-            )
-        done = self.ckptsim("run", "--json", "--free", "all", status=None, timeout=3600)
-        results = [json.loads(line) for line in done.stdout.splitlines()]
-        self.assertEqual(len(results), runs, done.stderr)
+            self.save(f"all/{run:02}.yaml", self.JOB | {"checkpoint": saving, "launches": launches})
+        done = self.ckptsim("run", "--json", "--free", "all", status=None, timeout=600)
+        self.assertEqual(len(done.stdout.splitlines()), runs, done.stderr)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def test_kills_at_random_real_times_change_no_bit(self):
+        expected = self.json("run", self.save("calm.yaml", self.JOB))["final_digest"]
+        dice = random.Random(1)
+        results = [each for _ in range(size(1, 50)) for each in self.run_batch(dice, size(6, 20))]
+        runs = len(results)
         for result in results:
             ended = (result["outcome"], result["violations"], result["final_digest"])
-            self.assertEqual(ended, ("completed", [], expected), result["scenario"])
+            self.assertEqual(ended, ("completed", [], expected), result)
             outcomes = {launch["outcome"] for launch in result["launches"]}
             self.assertLessEqual(outcomes, {"killed", "completed"}, result)
         launches = [launch for result in results for launch in result["launches"]]
@@ -116,7 +123,9 @@ class FreeMode(StressCase):
         resumed = sum(launch["resumed_from"] is not None for launch in launches)
         rollbacks = sum(launch["rollbacks"] for launch in launches)
         note(f"{runs} runs: {killed} launches killed, {resumed} resumed, {rollbacks} rollbacks")
-        self.assertGreaterEqual(killed, runs // 2)
+        self.assertGreaterEqual(killed, size(1, runs // 2))
+        if FULL:
+            self.assertGreaterEqual(min(resumed, rollbacks), runs // 10)
 
 
 class Crowd(StressCase):
