@@ -163,6 +163,7 @@ static void env_exit(struct env *env, enum role_exit how)
 {
     struct agent *agent = agent_of(env);
     struct role_slot *slot = &agent->world->roles[env->role];
+    process_doom(agent->world, env->role);
     measure_heap(agent);
     if (__gcov_dump)
         __gcov_dump();

@@ -2,18 +2,8 @@
 
 #include "runtime/base/rng.h"
 #include "runtime/protocol/paths.h"
-#include "sim/engine/faults.h"
 #include "sim/engine/survey.h"
 #include "sim/util/fs.h"
-
-bool power_may_fail(const struct scenario *scenario, int launch)
-{
-    for (size_t i = launch; i < scenario->launches.count; i++)
-        VEC_EACH (fault, &scenario->launches.items[i].faults)
-            if (fault->type->cuts_power)
-                return true;
-    return false;
-}
 
 void power_forget(struct power *power)
 {

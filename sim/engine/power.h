@@ -4,7 +4,6 @@
  */
 #pragma once
 #include "sim/disk/crash.h"
-#include "sim/scenario/scenario.h"
 #include "sim/util/digest_map.h"
 
 struct supervisor;
@@ -16,9 +15,6 @@ struct power {
     size_t replayed;         /* how many of the run's records the log has seen */
     struct digest_map nodes; /* from a real inode to the log's node */
 };
-
-/* Whether this launch or a later one loses power, so that written data must be recorded. */
-bool power_may_fail(const struct scenario *scenario, int launch);
 
 /* Call it just before the roles start. */
 int power_begin_launch(struct supervisor *supervisor);

@@ -55,12 +55,17 @@ static void doom(struct task_slot *slot)
         sched_yield();
 }
 
-void process_signal_kill(struct supervisor *supervisor, int role)
+void process_doom(struct world *world, int role)
 {
     int tasks[3];
-    for (int i = tasks_of(&supervisor->world->launch->job, role, tasks);
-         i-- > 0 && !supervisor->broken;)
-        doom(&supervisor->world->tasks[tasks[i]]);
+    for (int i = tasks_of(&world->launch->job, role, tasks); i-- > 0;)
+        doom(&world->tasks[tasks[i]]);
+}
+
+void process_signal_kill(struct supervisor *supervisor, int role)
+{
+    if (!supervisor->broken)
+        process_doom(supervisor->world, role);
     supervisor->processes[role].killed = true;
     if (kill(supervisor->processes[role].pid, SIGKILL) < 0)
         die("cannot kill a role: %s", strerror(errno));

@@ -194,12 +194,17 @@ static struct open_file *find_open(struct role_storage *storage, int handle)
     agent_abort(storage->agent, "a role used the handle %d, which is not open", handle);
 }
 
-static uint64_t inode_of(struct role_storage *storage, const struct open_file *file)
+static struct stat status_of(struct role_storage *storage, const struct open_file *file)
 {
     struct stat status;
     if (fstat(file->handle, &status) < 0)
         give_up(storage, "look at", file->path, errno);
-    return status.st_ino;
+    return status;
+}
+
+static bool would_replace(const struct role_storage *storage, const char *path)
+{
+    return storage->agent->world->names_may_lag && faccessat(storage->root, path, F_OK, 0) == 0;
 }
 
 static int wrapped_open(struct files *files, const char *path, enum file_mode mode)
@@ -207,6 +212,7 @@ static int wrapped_open(struct files *files, const char *path, enum file_mode mo
     struct role_storage *storage = storage_of(files);
     struct record record =
         begin(storage, mode == FILE_CREATE ? FILE_OP_CREATE : FILE_OP_OPEN, path);
+    record.replaces = mode == FILE_CREATE && would_replace(storage, record.path);
     int handle =
         record.injected ? record.result : storage->real->open(storage->real, record.path, mode);
     if (handle < 0)
@@ -215,7 +221,7 @@ static int wrapped_open(struct files *files, const char *path, enum file_mode mo
     *file = (struct open_file){handle, -1, .path = xstrdup(record.path)};
     bool reads_back = mode == FILE_CREATE && observes(storage);
     if (reads_back || storage->agent->world->power_may_fail)
-        record.inode = file->inode = inode_of(storage, file);
+        record.inode = file->inode = status_of(storage, file).st_ino;
     if (reads_back &&
         (file->read_back = openat(storage->root, file->path, O_RDONLY | O_CLOEXEC)) < 0 &&
         errno != ENOENT)
@@ -323,8 +329,11 @@ static int wrapped_read(struct files *files, int handle, const struct transfer *
     struct record record = begin(storage, FILE_OP_READ, file->path);
     if (record.injected)
         return end(storage, record, record.result);
+    /* A read may ask for more than there is, which is no reason for it to come up short. */
+    int64_t there =
+        faults_next(storage->agent, NULL) ? status_of(storage, file).st_size - transfer->offset : 0;
     files_limit_requests(storage->real,
-                         disk_faults_request_limit(storage->agent, size_of(transfer)));
+                         disk_faults_request_limit(storage->agent, MIN(there, size_of(transfer))));
     int result = storage->real->read(storage->real, handle, transfer);
     uint64_t changes = atomic_load(&storage->agent->world->first->storage_changes) + 1;
     if (result == 0 && observes(storage) && file->hashed_at != changes) {
@@ -380,6 +389,7 @@ static int wrapped_rename(struct files *files, const char *from, const char *to)
     struct role_storage *storage = storage_of(files);
     struct record record = begin(storage, FILE_OP_RENAME, from);
     record.name = confine(to);
+    record.replaces = would_replace(storage, record.name);
     return END(storage, record, storage->real->rename(storage->real, record.path, record.name));
 }
 

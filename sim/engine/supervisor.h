@@ -40,6 +40,9 @@ void supervisor_tell_chief(struct supervisor *supervisor, enum message_type type
 /* Empties the role's mailboxes, so it comes before the start of any role that may write to them. */
 void process_prepare(struct supervisor *supervisor, int role);
 void process_start(struct supervisor *supervisor, int role);
+/* Lets the role's guarded file operations finish, and no more begin. A role that exits calls it
+ * too. */
+void process_doom(struct world *world, int role);
 void process_signal_kill(struct supervisor *supervisor, int role);
 /* Waits for a role that was killed or is exiting, or with `wait` false looks whether it crashed. */
 void process_reap(struct supervisor *supervisor, int role, bool wait);

@@ -4,7 +4,17 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
-#include "sim/engine/power.h"
+#include "sim/engine/faults.h"
+
+static void foresee_faults(struct world *world)
+{
+    for (size_t i = world->launch_index; i < world->scenario->launches.count; i++) {
+        VEC_EACH (fault, &world->scenario->launches.items[i].faults) {
+            world->power_may_fail |= fault->type->cuts_power;
+            world->names_may_lag |= fault->type->hidden_until != NULL;
+        }
+    }
+}
 
 struct world *world_create(const struct run *run, const struct engine_options *options, int index,
                            const struct launch *launch, struct world_clock clock)
@@ -23,7 +33,7 @@ struct world *world_create(const struct run *run, const struct engine_options *o
         .io = launch->io,
         .folder = run->folder,
         .supervisor_pid = getpid(),
-        .power_may_fail = power_may_fail(run->scenario, index),
+
         .first = world,
         .origin = clock.origin,
         .now = clock.now,
@@ -39,6 +49,7 @@ struct world *world_create(const struct run *run, const struct engine_options *o
         world->wake_at[task] = NEVER;
     for (int role = 0; role < roles; role++)
         world->roles[role].heap = -1;
+    foresee_faults(world);
     return world;
 }
 

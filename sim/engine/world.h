@@ -55,8 +55,8 @@ struct world {
     struct io_options io;
     const char *folder;
     pid_t supervisor_pid;
-    bool power_may_fail;
-    int second_job; /* as in a record */
+    bool power_may_fail, names_may_lag; /* in this launch or a later one, so records say more */
+    int second_job;                     /* as in a record */
 
     int64_t origin;    /* free mode: the monotonic time at which the run began */
     int64_t now;       /* lockstep: virtual time */

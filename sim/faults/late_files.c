@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <sys/param.h>
 
 #include "sim/faults/kit.h"
@@ -24,13 +25,20 @@ static int finish(struct binder *binder, const struct node *node, void *target)
     return 0;
 }
 
-/* The name that the record made, or NULL. */
+/* The name that the record made, or tried to; else NULL. */
 static const char *name_made(const struct record *record)
 {
-    if (record->kind != RECORD_FILE || record->result < 0 || record->role == HARNESS)
+    if (record->kind != RECORD_FILE || record->role == HARNESS ||
+        (record->result < 0 && record->result != -EEXIST))
         return NULL;
     return record->op == FILE_OP_CREATE || record->op == FILE_OP_MKDIR ? record->path
                                                                        : record->name;
+}
+
+static bool is_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && strchr("/", path[length]);
 }
 
 static bool is_same_host(const struct agent *agent, const struct record *record)
@@ -41,20 +49,29 @@ static bool is_same_host(const struct agent *agent, const struct record *record)
 }
 
 /*
- * The latest record after `since` that made the name, or NULL. This launch's records are still
+ * The latest record after `since` in which another host made the name or a folder above it; NULL if
+ * there is none, or if this host has since been there itself. This launch's records are still
  * chained, newest first, and a role inherits the earlier ones when it is forked.
  */
-static const struct record *find_maker(const struct world *world, const char *path, int64_t since)
+static const struct record *find_maker(const struct agent *agent, const char *path, int64_t since)
 {
+    const struct world *world = agent->world;
     const struct link *link = atomic_load(&world->first->records.top);
     for (size_t earlier = world->run->records.count; link || earlier > 0;
          link = link ? link->next : NULL) {
         const struct record *record =
             link ? (const struct record *)link : world->run->records.items[--earlier];
+        const char *name = name_made(record);
         if (record->time <= since)
             break;
-        if (name_made(record) && strcmp(name_made(record), path) == 0)
+        if (!name)
+            continue;
+        if (is_same_host(agent, record)) {
+            if (is_within(name, path) || (record->result == 0 && is_within(path, name)))
+                break;
+        } else if (record->result == 0 && !record->replaces && is_within(path, name)) {
             return record;
+        }
     }
     return NULL;
 }
@@ -63,8 +80,8 @@ static int64_t hidden_until(struct agent *agent, const struct fault *fault, cons
 {
     const struct world *world = agent->world;
     int64_t delay = SETTINGS(fault)->delay;
-    const struct record *maker = find_maker(world, path, scheduler_now(world) - delay);
-    if (!maker || is_same_host(agent, maker) || !fault_strike(agent, fault))
+    const struct record *maker = find_maker(agent, path, scheduler_now(world) - delay);
+    if (!maker || !fault_strike(agent, fault))
         return -1;
     return MIN(maker->time + delay, fault_end(world, fault));
 }

@@ -74,6 +74,7 @@ struct record {
     enum file_op op;
     int result;       /* 0, or a negative errno */
     bool injected;    /* a fault caused that result */
+    bool replaces;    /* the name was there before; known only if a fault makes names show late */
     const char *host; /* NULL on shared storage */
     uint64_t inode;
     int64_t offset;    /* of a write, whose `data` is kept if power may fail */

@@ -20,7 +20,7 @@ WEAKER = [
     ("fsync-error", "fsync_error", SYNC_TWICE, "[durable]"),
     ("short-io", "short_io", "protocol.short_writes=ignore", "[durable]"),
     ("slow-io", "slow_io", "protocol=paddle", "[recovers]"),
-    ("late-files", "late_files", "protocol.revalidate=false", "No such file"),
+    ("late-files", "late_files", "protocol.revalidate=false", "[recovers]"),
     ("clock-skew", "clock_skew", "protocol.select=last_modified", "[newest]"),
     ("file-times", "file_times", "protocol.select=last_modified", "[newest]"),
     ("moved-folder", "move", "protocol={base: tf-v1, layout: {absolute_paths: true}}", "[newest]"),
@@ -174,7 +174,7 @@ class Effects(FaultCase):
             ({"slow_io": "ps/1", "ops": "sync", "delay": "20s", "for": "10s"}, 20),
             ({"delay_messages": "chief", "to": "ps/0", "types": "update", "delay": "10s"}, 30),
             ({"drop_messages": "ps/0", "for": "50s"}, 50),
-            ({"late_files": "chief", "delay": "40s", "times": 1}, 40),
+            ({"late_files": "evaluator", "delay": "40s", "times": 1}, 40),
         ]:
             with self.subTest(fault):
                 trace = self.trace([fault | {"after_step": 3}])
@@ -232,6 +232,13 @@ class Effects(FaultCase):
         self.assertEqual(
             without_times(self.trace(second, **job)), without_times(self.trace([], **job))
         )
+
+    def test_a_file_that_is_replaced_is_never_missing(self):
+        first = [{"pause": "ps/0", "for": "1m", "after_step": 3}, {"kill": "all", "after_step": 5}]
+        second = [{"late_files": "evaluator", "delay": "30s", "at_time": 0}]
+        trace = self.trace(first, second, protocol="tf-v1", status=None)
+        self.assertRegex(trace, r"launch 2  evaluator open run/checkpoint\n")
+        self.assertNotRegex(trace, r"launch 2  evaluator \w+ run/checkpoint: No such")
 
     def test_a_repeated_answer_is_not_taken_for_another_ps(self):
         fault = {"repeat_messages": "ps/0", "types": "values", "lasting": True, "at_time": 0}
