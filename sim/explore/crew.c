@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -12,11 +11,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-#include "runtime/base/allocator.h"
 #include "runtime/base/buffer.h"
 #include "runtime/base/clock.h"
+#include "sim/explore/warm_up.h"
 #include "sim/util/interrupt.h"
 
 enum { READ_SIZE = 1 << 16, POLL_MS = 100 };
@@ -91,42 +89,13 @@ static void take_a_core(int index, int crew_size)
         die("cannot choose a core: %s", strerror(errno));
 }
 
-static void *do_nothing(void *nothing)
-{
-    return nothing;
-}
-
-/* What is done here once, no role has to do for itself. None of it changes any result. */
-static void prepare_to_fork(void)
-{
-    /* A role that passes the baton is about to sleep, so it need not be preempted first. */
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    allocator_drop_cache();
-    /* These libraries look up each function that they call at its first use. */
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, do_nothing, NULL) == 0 && pthread_join(thread, NULL) != 0)
-        die("cannot wait for a thread");
-    json_t *sample = json_loads("{\"a\": [1, \"b\", true]}", 0, NULL);
-    char *text = json_dumps(sample, 0);
-    XXH3_state_t *hash = XXH3_createState();
-    if (text && hash && XXH3_64bits_reset(hash) == XXH_OK &&
-        XXH3_64bits_update(hash, text, strlen(text)) == XXH_OK) {
-        volatile XXH64_hash_t unused = XXH3_64bits_digest(hash);
-        (void)unused;
-    }
-    XXH3_freeState(hash);
-    free(text);
-    json_decref(sample);
-}
-
 static _Noreturn void labour(struct hand *hand, pid_t parent)
 {
     const struct crew_job *job = hand->job;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(1);
     take_a_core((int)(hand->testament - hand->board->testaments), job->size);
-    prepare_to_fork();
+    warm_up();
     for (int64_t item;
          !hand_must_stop(hand) && (item = atomic_fetch_add(&hand->board->next, 1)) < job->items;) {
         if (job->work(job->context, item, hand, &hand->testament->error) < 0)

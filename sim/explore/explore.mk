@@ -1,16 +1,18 @@
 # Every role is a fork, which would otherwise look up each library function for itself.
 LIBS += -Wl,-z,now
 
-# CI's search. SEEDS, and options such as EXPLORE='--seed 1000 --shard 1/4', can be changed.
-SEEDS   ?= 400
-EXPLORE ?=
+SEEDS      ?= 400
+FIRST_SEED ?= 1
+EXPLORE     = $(BUILD)/ckptsim explore --out $(BUILD)/findings
+TWO_SAVES  := --set train.steps=4 --set checkpoint.every=2 --set checkpoint.keep=1
+
 .PHONY: check-explore bench-explore
 check-explore: build-packages
 	@$(MAKE) $(PARALLEL) all
-	$(BUILD)/ckptsim explore scenarios/faults/crash.yaml --sweep -j $(JOBS) --out $(BUILD)/findings
-	$(BUILD)/ckptsim explore scenarios/faults/search.yaml --seeds $(SEEDS) -j $(JOBS) \
-	    --out $(BUILD)/findings $(EXPLORE)
+	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --sweep $(TWO_SAVES)
+	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --sweep $(TWO_SAVES) --set checkpoint.async=true
+	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --seeds $(SEEDS) --seed $(FIRST_SEED)
 
 bench-explore: all
-	$(BUILD)/ckptsim explore scenarios/faults/crash.yaml --sweep -j 2 --speed --out $(BUILD)/findings
-	$(BUILD)/ckptsim explore scenarios/faults/crash.yaml --seeds 2000 -j 2 --speed --out $(BUILD)/findings
+	$(EXPLORE) scenarios/faults/crash.yaml -j 2 --speed --seeds 1000
+	$(EXPLORE) scenarios/faults/crash.yaml -j 2 --speed --sweep --budget 15s

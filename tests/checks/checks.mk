@@ -11,7 +11,7 @@ ALL_C          = $(call FIND_CODE,runtime sim scenarios tests,*.[ch])
 SHIPPED_PYTHON = $(call FIND_CODE,sim plots scenarios,*.py)
 SHELL_SCRIPTS  = .ci/run $(call FIND_CODE,sim plots scenarios tests,*.sh) sim/package/completion.bash
 
-CHECKS := check-format check-python check-shell check-gcc check-clang check-tidy check-sanitize
+CHECKS := check-explore check-format check-python check-shell check-gcc check-clang check-tidy check-sanitize
 .PHONY: check format every-object $(CHECKS)
 check: check-packages
 	@for stage in $(CHECKS); do $(MAKE) --no-print-directory $$stage || exit; done

@@ -77,6 +77,11 @@ class Atomic(Exploring):
         self.assertEqual(result["unjudged"], {})
         self.assertFalse((self.dir / "explore-findings").exists())
 
+    def test_only_io_errors_and_damage_make_a_launch_fail(self):
+        faults = "kill,power_loss,sigterm,pause,late_files,drop_messages,repeat_messages,move"
+        result = self.explore({}, "--seeds", "20", "--faults", faults, status=0)
+        self.assertEqual(result["failed_launches"], {})
+
     def test_each_sync_of_the_save_is_needed(self):
         points = [each["name"] for each in self.json("list", "points")["points"]]
         self.assertEqual(
@@ -133,7 +138,9 @@ class Seeds(Exploring):
         job = {**ONE_SAVE, "checkpoint": {"keep": 0}}
         result = self.explore(job, "--seeds", "3", status=0)
         self.assertIn("prune.file", result["unreached_points"])
-        self.assertEqual(len(result["unfired_faults"]) + len(result["faults"]), 20)
+        # So every kind that a scenario can name is one that a seed can draw.
+        kinds = {each["name"].split(":")[0] for each in self.json("list", "faults")["faults"]}
+        self.assertEqual({*result["unfired_faults"], *result["faults"]}, kinds)
         self.assertGreater(len(result["unfired_faults"]), 0)
 
     def test_a_job_that_cannot_finish_is_a_finding(self):
