@@ -74,8 +74,8 @@ def run_scenario(path, engine):
     return judge(done, verdicts.count(True), verdicts.count(False))
 
 
-def run_suite(suite):
-    done = execute(BUILD / "unit-tests", suite)
+def run_unit(suite, name):
+    done = execute(BUILD / "unit-tests", suite, name)
     counts = re.search(r"^ +tests +\d+ +\d+ +(\d+) +(\d+)", done.stdout, re.MULTILINE)
     return judge(done, *(map(int, counts.groups()) if counts else (0, 0)))
 
@@ -102,8 +102,8 @@ def find_parts():
             name = path.relative_to(ROOT / "scenarios")
             yield f"scenarios-{engine}/{name}", partial(run_scenario, f"scenarios/{name}", engine)
     listing = subprocess.check_output([BUILD / "unit-tests", "--list"], text=True)
-    for suite in sorted({line.split()[0] for line in listing.splitlines()}):
-        yield f"unit/{suite}", partial(run_suite, suite)
+    for suite, name in map(str.split, listing.splitlines()):
+        yield f"unit/{suite}.{name}", partial(run_unit, suite, name)
     groups = defaultdict(list)
     for case in flatten(unittest.defaultTestLoader.discover(str(ROOT / "tests/e2e"))):
         shares_setup = case.setUpClass.__func__ is not unittest.TestCase.setUpClass.__func__

@@ -18,6 +18,7 @@ class Mutant(NamedTuple):
     effect: str
     right: str
     wrong: str
+    likely_tests: str
 
     def __str__(self):
         return f"{self.path}: {self.effect}"
@@ -25,7 +26,8 @@ class Mutant(NamedTuple):
 
 def read_mutants():
     text = (HERE / "mutants.txt").read_text()
-    mutants = [Mutant(*row) for row in re.findall(r"(?m)^(\w\S+) (.*)\n- (.*)\n\+ (.*)$", text)]
+    entries = re.findall(r"(?m)^(\w\S+) (.*)\n- (.*)\n\+ (.*)(?:\n\? (.*))?$", text)
+    mutants = [Mutant(*entry) for entry in entries]
     if len(mutants) != text.count("\n\n"):
         sys.exit("an entry of mutants.txt is malformed")
     stale = [str(m) for m in mutants if (ROOT / m.path).read_text().count(m.right) != 1]
@@ -46,10 +48,10 @@ def copy_tree(copy):
         (copy / mutant.path).touch()
 
 
-def first_failure(copy):
+def first_failure(copy, *settings):
     """Gives the name of the first test that fails, or None."""
     done = subprocess.run(
-        ["make", "-C", copy, "test", "BUILD=build", "WERROR=", "TEST_FLAGS=--fail-fast"],
+        ["make", "-C", copy, "test", "BUILD=build", "WERROR=", "TEST_FLAGS=-x", *settings],
         capture_output=True,
         text=True,
         errors="replace",
@@ -59,6 +61,17 @@ def first_failure(copy):
     if done.returncode != 0 and not failure:
         sys.exit(f"{done.stdout}{done.stderr}make failed, but no test did")
     return failure and failure[1]
+
+
+def plant(copy, mutant):
+    file = copy / mutant.path
+    text = file.read_text()
+    try:
+        file.write_text(text.replace(mutant.right, mutant.wrong))
+        likely = mutant.likely_tests and first_failure(copy, f"ONLY={mutant.likely_tests}")
+        return likely or first_failure(copy)
+    finally:
+        file.write_text(text)
 
 
 def main():
@@ -71,23 +84,17 @@ def main():
         parser.error("no bug mentions such a word")
 
     copy_tree(options.copy)
-    if failure := first_failure(options.copy):
-        sys.exit(f"{failure} fails with no bug planted")
-    survivors = 0
+    catchers = []
     for mutant in mutants:
         began = time.monotonic()
-        file = options.copy / mutant.path
-        text = file.read_text()
-        try:
-            file.write_text(text.replace(mutant.right, mutant.wrong))
-            failure = first_failure(options.copy)
-        finally:
-            file.write_text(text)
-        survivors += not failure
+        failure = plant(options.copy, mutant)
+        catchers += [failure] if failure else []
         found = f"CAUGHT    {mutant}\n          by {failure}" if failure else f"SURVIVED  {mutant}"
         print(f"{found} ({time.monotonic() - began:.0f} s)", flush=True)
-    print(f"{len(mutants) - survivors} caught, {survivors} survived")
-    return 1 if survivors else 0
+    if catchers and (failure := first_failure(options.copy, f"ONLY={' '.join(catchers)}")):
+        sys.exit(f"{failure} fails with no bug planted, so it caught nothing")
+    print(f"{len(catchers)} caught, {len(mutants) - len(catchers)} survived")
+    return 0 if len(catchers) == len(mutants) else 1
 
 
 if __name__ == "__main__":

@@ -64,12 +64,10 @@ static void remove_test_folder(void)
     folder = NULL;
 }
 
-static bool selected(const char *suite, int argc, char **argv)
+/* The arguments are [SUITE [NAME]]. */
+static bool selected(const char *suite, const char *name, int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], suite) == 0)
-            return true;
-    return argc == 1;
+    return (argc < 2 || strcmp(argv[1], suite) == 0) && (argc < 3 || strcmp(argv[2], name) == 0);
 }
 
 int main(int argc, char **argv)
@@ -82,7 +80,7 @@ int main(int argc, char **argv)
     if (CU_initialize_registry() != CUE_SUCCESS)
         die("CUnit: %s", CU_get_error_msg());
     VEC_EACH (test, &tests) {
-        if (!selected(test->suite, argc, argv))
+        if (!selected(test->suite, test->name, argc, argv))
             continue;
         CU_pSuite suite = CU_get_suite(test->suite);
         if (!suite)
