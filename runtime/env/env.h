@@ -34,6 +34,10 @@ struct env {
     /* Asks for one MESSAGE_STORAGE_CHANGED, at the next change that another task makes. */
     void (*watch_storage)(struct env *env);
 
+    /* Has the launcher keep one file open, and so any lock on it held, until the launch ends. */
+    void (*deposit)(struct env *env, int handle);
+    bool (*has_deposit)(struct env *env);
+
     void (*point)(struct env *env, const char *name);
     /* The step, and any blocking save due at it, is done on every ps. */
     void (*step_done)(struct env *env, int64_t step);

@@ -32,7 +32,6 @@ struct coordinator {
     int64_t step, start_step, last_step;
     struct dispatch *dispatch;
 
-    bool locked;
     int64_t run, sequence, plans;
     struct plan_memory memory;
     VEC(struct pending_plan) pending;

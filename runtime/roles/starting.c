@@ -7,22 +7,24 @@
 
 #define COUNTERS (STATE_SCHEDULE | STATE_DATA | STATE_GENERATOR)
 
-/* The handle stays open, and the lock held, for as long as this process lives. */
+/* The launcher keeps the lock, or a second job would get in whenever the chief is dead. */
 static int lock_folder(struct coordinator *self, struct error *error)
 {
     const struct job *job = self->job;
-    struct files *files = self->task.env->files;
+    struct env *env = self->task.env;
+    struct files *files = env->files;
     const char *dir = job->checkpoint.dir;
-    if (!job->protocol.lock || self->locked)
+    if (!job->protocol.lock || env->has_deposit(env))
         return 0;
     int result = job->start.mode == START_RESUME ? 0 : path_make_folders(files, dir);
     int handle = result < 0 ? result : files->open(files, dir, FILE_READ);
     if (path_is_absent(handle) && job->start.mode == START_RESUME)
         return 0;
     result = handle < 0 ? handle : files->lock(files, handle);
-    self->locked = result == 0;
-    if (result == 0)
+    if (result == 0) {
+        env->deposit(env, handle);
         return 0;
+    }
     if (handle >= 0)
         files->close(files, handle); /* the failure to lock is the one to report */
     if (result == -EWOULDBLOCK)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "runtime/base/allocator.h"
@@ -61,6 +62,32 @@ static struct message *env_receive(struct env *env, uint32_t types, const char *
 static void env_watch_storage(struct env *env)
 {
     atomic_store(&agent_slot(agent_of(env))->watching, true);
+}
+
+static void env_deposit(struct env *env, int handle)
+{
+    struct world *world = agent_of(env)->world;
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof handle)];
+    } control = {.room = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof handle), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &handle, sizeof handle);
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    /* In free mode a kill between the two must not leave the next chief locked out by this one. */
+    atomic_store(&world->has_deposit, true);
+    if (TEMP_FAILURE_RETRY(sendmsg(world->vault[0], &message, 0)) < 0)
+        agent_abort(agent_of(env), "cannot hand the folder's lock to the harness: %s",
+                    strerror(errno));
+}
+
+static bool env_has_deposit(struct env *env)
+{
+    return atomic_load(&agent_of(env)->world->has_deposit);
 }
 
 static void env_point(struct env *env, const char *name)
@@ -197,6 +224,8 @@ static struct environment *environment_create(struct world *world, int task, int
         .send = env_send,
         .receive = env_receive,
         .watch_storage = env_watch_storage,
+        .deposit = env_deposit,
+        .has_deposit = env_has_deposit,
         .point = env_point,
         .step_done = env_step_done,
         .report = env_report,

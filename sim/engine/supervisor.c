@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "sim/engine/faults.h"
 #include "sim/engine/network.h"
@@ -231,6 +233,9 @@ static void supervise(struct supervisor *supervisor, const sigset_t *signals)
 
 int supervisor_run(struct supervisor *supervisor)
 {
+    int *vault = supervisor->world->vault;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, vault) < 0)
+        return fail(supervisor->error, "cannot make a socket: %s", strerror(errno));
     sigset_t signals;
     sigset_t before;
     sigemptyset(&signals);
@@ -253,6 +258,8 @@ int supervisor_run(struct supervisor *supervisor)
         process_start(supervisor, role);
     supervise(supervisor, &signals);
     free(supervisor->processes);
+    if (close(vault[0]) < 0 || close(vault[1]) < 0)
+        supervisor_fail(supervisor, "cannot close a socket: %s", strerror(errno));
 
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         ;

@@ -76,6 +76,9 @@ struct world {
     _Atomic uint64_t storage_changes;
     atomic_bool disk_busy; /* if power may fail, operations are recorded in the order of effect */
 
+    int vault[2]; /* a socket pair; a descriptor that was sent and is never received stays open */
+    atomic_bool has_deposit;
+
     _Atomic uint64_t heartbeat;
     struct error fatal; /* why a role gave up on behalf of the harness */
 };

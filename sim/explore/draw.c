@@ -39,8 +39,9 @@ struct drawing {
     struct node *script;
     /* For the launch that is being given faults. */
     const struct job *job;
-    int64_t first_step; /* at the most */
-    int role;           /* the victim of the fault being drawn, or -1 */
+    int64_t first_step;   /* at the most */
+    int role;             /* the victim of the fault being drawn, or -1 */
+    struct buffer moment; /* the last one drawn */
 };
 
 static int64_t between(struct drawing *drawing, int64_t least, int64_t most)
@@ -170,7 +171,7 @@ static void add_operation(struct drawing *drawing, struct buffer *out)
     add_role(drawing, role, out);
 }
 
-static void add_moment(struct drawing *drawing, struct buffer *out)
+static void add_new_moment(struct drawing *drawing, struct buffer *out)
 {
     const struct train *train = &drawing->job->train;
     int64_t way = between(drawing, 0, 9);
@@ -186,6 +187,16 @@ static void add_moment(struct drawing *drawing, struct buffer *out)
         buffer_printf(
             out, "at_time: %.3fms",
             (double)between(drawing, 0, step_us * (train->steps - drawing->first_step + 1)) / 1000);
+}
+
+/* Independent moments seldom fall within one short window, such as a role's being dead. */
+static void add_moment(struct drawing *drawing, struct buffer *out)
+{
+    if (drawing->moment.size == 0 || !one_in(drawing, 3)) {
+        drawing->moment.size = 0;
+        add_new_moment(drawing, &drawing->moment);
+    }
+    buffer_add(out, drawing->moment.data, drawing->moment.size);
 }
 
 static void add_victim(struct drawing *drawing, int role, int odds_of_all, struct buffer *out)
@@ -329,9 +340,11 @@ static void draw_fault(struct drawing *drawing, const struct launch *launches, s
 static void draw_faults(struct drawing *drawing, const struct scenario *bound, size_t faulty)
 {
     unsigned types = pick_types(drawing);
-    for (size_t i = 0; i < faulty; i++)
+    for (size_t i = 0; i < faulty; i++) {
         for (int64_t left = between(drawing, 1, MOST_FAULTS_IN_A_LAUNCH); left > 0; left--)
             draw_fault(drawing, bound->launches.items, i, pick_type(drawing, types));
+        buffer_free(&drawing->moment);
+    }
 }
 
 /* Gives how many launches, from the first, are to have faults. */
