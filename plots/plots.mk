@@ -11,7 +11,7 @@ $(BUILD)/gen/scripts.inc: $(PLOT_SCRIPTS) plots/.
 	    echo "{\"$${script##*/}\","; $(AS_C_STRING) $$script || exit; echo "},"; \
 	done >$@
 
-# `make plots` measures into plots/results, which takes a quarter of an hour, and then redraws
+# `make plots` measures into plots/results, which takes twenty minutes, and then redraws
 # plots/figures. `make figures` only redraws; `make measure-size` repeats one measurement.
 BENCH_DIR ?= $(BUILD)
 # Goes before each measuring command, as in BENCH_WRAPPER='nice -n -20'.
@@ -28,7 +28,7 @@ measure-save:         BENCH_ARGS = save --repeats 7 $(WITH_TORCH)
 measure-save-one-ps:  BENCH_ARGS = save --repeats 5 --ps 1
 measure-size:         BENCH_ARGS = size $(WITH_TORCH)
 measure-reshard:      BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3
-measure-reshard-rows: BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3 --rows 8e6
+measure-reshard-rows: BENCH_ARGS = depth --repeats 5 --values 16,64 --ps 4 --restore-ps 3 --rows 8e6
 measure-rows:         BENCH_ARGS = rows --repeats 5
 measure-rows-libc:    BENCH_ARGS = rows --repeats 5
 measure-rows-libc:    BENCH_PROGRAM = $(BUILD)/libc/ckptsim

@@ -20,8 +20,9 @@ enum {
     CHUNK = 1 << 20,          /* bytes in one request */
     SMALL_PIECE = 64 << 10,   /* a shorter piece is cheaper to copy than to give its own request */
     LARGE_TRANSFER = 1 << 20, /* a shorter transfer gains nothing from O_DIRECT or a deep queue */
-    MOST_BOUNCED = 8,         /* chunks at once, so that a deep queue costs no memory */
-    WRITE_BACK = 8 << 20,     /* bytes that a buffered write lets gather in the cache */
+    WRITE_BUFFERS = 8, /* to bounce chunks through; few, since a save must add little memory */
+    READ_BUFFERS = 64, /* a resharding restore bounces every chunk, and gains from a deep queue */
+    WRITE_BACK = 8 << 20, /* bytes that a buffered write lets gather in the cache */
 };
 
 struct chunk {
@@ -228,7 +229,7 @@ int pump_transfer(struct queue *queue, const struct pump_settings *settings, enu
     if (depth < 0)
         return depth;
     pump.depth = depth;
-    pump.buffers = MIN(depth, MOST_BOUNCED);
+    pump.buffers = MIN(depth, kind == REQUEST_WRITE ? WRITE_BUFFERS : READ_BUFFERS);
     pump.chunk_size = large ? CHUNK : end - pump.next.offset;
     pump.chunks = xcalloc(depth, sizeof *pump.chunks);
     if (large && !settings->buffered && !settings->request_limit && !is_in_memory(fd))
