@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/shard_file.h"
 #include "runtime/io/cursor.h"
+#include "runtime/protocol/catalog.h"
 #include "sim/util/fs.h"
 #include "tests/support/test.h"
 
@@ -414,6 +415,25 @@ TEST(shard, another_shape_or_a_newer_format_is_unusable)
     struct manifest manifest;
     EXPECT_INT(manifest_read(files, "manifest.json", &manifest, &error), LOAD_UNUSABLE);
     EXPECT_CONTAINS(error.text, "format 2");
+}
+
+TEST(shard, a_newer_format_ranks_first_so_that_no_resume_passes_it_by)
+{
+    set_up(1);
+    save(1);
+    EXPECT_INT(files->mkdir(files, "step-10"), 0);
+    EXPECT_INT(files->rename(files, "manifest.json", "step-10/manifest.json"), 0);
+    save(1);
+    forge("manifest.json", "format\": \"1", "format\": \"2");
+    EXPECT_INT(files->mkdir(files, "step-20"), 0);
+    EXPECT_INT(files->rename(files, "manifest.json", "step-20/manifest.json"), 0);
+    char name[] = "step-{step}", manifest[] = "{checkpoint}/manifest.json";
+    struct layout layout = {LAYOUT_FOLDER, name, .manifest = manifest};
+    struct catalog catalog;
+    REQUIRE(catalog_scan(files, &layout, ".", &catalog, &error) == 0 && catalog.entries.count == 2);
+    EXPECT_INT(catalog.entries.items[0].facts.sequence, 2);
+    CU_ASSERT(catalog.entries.items[1].facts.sequence > 2);
+    catalog_free(&catalog);
 }
 
 TEST(shard, a_manifest_cannot_point_outside_its_folder)
