@@ -204,6 +204,11 @@ class Determinism(Case):
             len(self.digests([[f"--set=train.{each}"] for each in settings])[1]), len(settings)
         )
 
+    def test_staleness_modulation_reaches_the_ps(self):
+        stale = ["--set=train.mode=async", "--set=cluster.workers=4"]
+        modulated = [*stale, "--set=train.lr_staleness_modulation=true"]
+        self.assertEqual(len(self.digests([stale, modulated])[1]), 2)
+
 
 class Systems(Case):
     def test_copying_to_each_ps_moves_more_than_restoring_on_the_chief(self):
