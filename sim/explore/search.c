@@ -17,6 +17,8 @@ enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
 /* A protocol that syncs nothing has hundreds of bad states at every moment, all for one reason. */
 enum { ENOUGH_FAILURES = 4 };
 
+#define LEAST_SHRINKING (30 * SECOND)
+
 /* One process's view of the item that it works on. */
 struct errand {
     const struct search *search;
@@ -333,10 +335,12 @@ static int explore(struct search *search, struct error *error)
     if (status == 0 && options->speed && !interrupted())
         status = floor_measure(search->tally, (int)options->jobs, &search->speed, error);
     findings_shortlist(&search->findings);
+    if (options->budget > 0)
+        deadline = monotonic_ns() + MAX(options->budget, LEAST_SHRINKING);
     int64_t causes = (int64_t)json_array_size(search->findings);
     if (status == 0 && causes > 0 && !interrupted())
         status = employ(search,
-                        &(struct crew_job){(int)options->jobs, causes, NEVER, search,
+                        &(struct crew_job){(int)options->jobs, causes, deadline, search,
                                            shrink_finding, receive_shrunk},
                         &causes, error);
     return status;
