@@ -51,6 +51,10 @@ def draw_scenario(seed):
     dice = random.Random(seed)
     kinds = dice.sample(sorted(KINDS), 4) + ["kill"]
     faults = [[draw_fault(dice, dice.choice(kinds)) for _ in range(count)] for count in (4, 2)]
+    for some in faults:
+        # The lock lapses while the chief is dead; docs/faults.md names that limit.
+        if any(fault.get("kill") == "chief" for fault in some):
+            some[:] = [fault for fault in some if "second_job" not in fault]
     return {
         "seed": seed,
         "train": {"steps": 12, "mode": dice.choice(["sync", "async"])},
