@@ -7,7 +7,7 @@ TEST(mailbox, messages_come_when_due_and_otherwise_in_the_order_sent)
     struct error error;
     struct arena arena = {segment_create(&error)};
     REQUIRE(arena.segment);
-    struct stack mailbox = {0};
+    static struct stack mailbox;
     struct outbox outbox = {0};
     struct inbox inbox = {&mailbox};
     const struct {
