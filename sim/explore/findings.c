@@ -36,6 +36,7 @@ static void describe_faults(const struct attempt *attempt, const struct node *sc
 {
     json_t *faults = json_array();
     unsigned families = 0, added = 0;
+    json_int_t subtle = 0; /* faults other than the death of the whole job */
     addresses all = script_entries(script);
     for (size_t i = all.count; i-- > 0;) {
         const struct node *entry = script_entry(script, all.items[i]);
@@ -45,11 +46,14 @@ static void describe_faults(const struct attempt *attempt, const struct node *sc
         char *text = node_format_line(entry);
         json_array_append_new(faults, json_text(text));
         free(text);
+        const struct node *victim = node_get(entry, "kill");
+        subtle += !victim || strcmp(victim->text, "all") != 0;
         families |= type ? 1U << type->family : 0;
         added |= type && script_added(entry) ? 1U << type->family : 0;
     }
     VEC_FREE(&all);
     json_object_set_new(finding, "faults", faults);
+    json_object_set_new(finding, "subtle", json_integer(subtle));
     json_object_set_new(finding, "families", json_integer(families));
     /* Which of several is to blame is not known before shrinking, so all mixtures are one group. */
     json_object_set_new(finding, "suspect",
@@ -88,6 +92,7 @@ json_t *finding_describe(const struct attempt *attempt, const struct node *scrip
     json_object_set_new(finding, "script", json_text(text));
     free(text);
     json_object_set_new(finding, "too", too);
+    json_object_set_new(finding, "first", symptom_json(attempt->symptoms.items));
     json_object_set_new(finding, "follows", json_integer((json_int_t)symptom));
     json_object_set_new(finding, "order", json_integer(order));
     json_object_set_new(finding, "runs", json_integer(1));
@@ -126,6 +131,7 @@ static int by_simplicity(const void *left, const void *right)
         finding_number(one, "follows") - finding_number(other, "follows"),
         fault_count(one) - fault_count(other),
         finding_number(one, "families") - finding_number(other, "families"),
+        finding_number(one, "subtle") - finding_number(other, "subtle"),
         finding_number(one, "order") - finding_number(other, "order"),
     };
     for (size_t i = 0; i < COUNT_OF(differences); i++)
@@ -187,15 +193,21 @@ static bool is_twin(const json_t *finding, const json_t *other)
                                              (broken_files && is_about(other, UNFINISHED)));
 }
 
-/* The other symptom was never seen first, and replaying this finding shows it as well. */
+/*
+ * The other symptom was never seen first, and either replaying this finding shows it as well, or it
+ * follows from this one's symptom under the same kind of fault.
+ */
 static bool is_echo(const json_t *finding, const json_t *other)
 {
+    if (finding_number(other, "follows") == 0 || !needs_no_more(finding, other))
+        return false;
     const json_t *too = json_object_get(finding, "too");
     for (size_t i = 0; i < json_array_size(too); i++)
-        if (finding_number(other, "follows") > 0 && needs_no_more(finding, other) &&
-            same_symptom(json_array_get(too, i), other))
+        if (same_symptom(json_array_get(too, i), other))
             return true;
-    return false;
+    int64_t families = finding_number(finding, "families");
+    return families != 0 && same(finding, other, "families") &&
+           is_alike(finding, json_object_get(other, "first"), breaks_files(families));
 }
 
 /* Keeps, the simplest first, each finding that those kept so far leave room for. */

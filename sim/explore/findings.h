@@ -6,8 +6,8 @@
 
 /*
  * One symptom of an attempt: its invariant, what, why, summary, details, evidence, script and
- * faults, the mask of their `families`, and the other symptoms that the run shows `too`. `order`
- * breaks ties.
+ * faults, the mask of their `families`, and the `first` symptom of the run and the later ones that
+ * it shows `too`. `order` breaks ties.
  */
 json_t *finding_describe(const struct attempt *attempt, const struct node *script, size_t symptom,
                          int64_t order);
