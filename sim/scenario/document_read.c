@@ -9,6 +9,7 @@ struct reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     const char *text, *file;
+    size_t size; /* of the text, which need not end in a NUL */
     bool from_command_line;
     struct node *anchors; /* a map, in order of definition */
     size_t nodes, bytes;
@@ -49,18 +50,16 @@ static yaml_mark_t mark_at_offset(const char *text, size_t offset)
     return mark;
 }
 
-static bool line_has(const char *text, size_t line, const char *part)
-{
-    for (; line > 0 && *text; text++)
-        line -= *text == '\n';
-    return memmem(text, strcspn(text, "\n"), part, strlen(part)) != NULL;
-}
-
-/* What libyaml trips over is often the line after the one that is wrong. */
+/* What libyaml trips over is often the line after the one that is wrong, so both are searched. */
 static bool is_near(const struct reader *reader, const char *part)
 {
-    size_t line = reader->parser.problem_mark.line;
-    return line_has(reader->text, line, part) || (line && line_has(reader->text, line - 1, part));
+    size_t wanted = reader->parser.problem_mark.line, length = strlen(part);
+    for (size_t at = 0, line = 0; at + length <= reader->size && line <= wanted; at++) {
+        if (line + 1 >= wanted && memcmp(reader->text + at, part, length) == 0)
+            return true;
+        line += reader->text[at] == '\n';
+    }
+    return false;
 }
 
 static const char *hint_for(const struct reader *reader)
@@ -297,6 +296,7 @@ static struct node *parse(struct reader reader, size_t size)
     if (!yaml_parser_initialize(&reader.parser))
         die("out of memory");
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text, size);
+    reader.size = size;
     reader.anchors = node_new(NODE_MAP);
     struct node *root = node_new(NODE_NULL);
     if (read_stream(&reader, root) < 0) {

@@ -61,6 +61,14 @@ TEST(scenario_files, utf_16_is_read_by_its_byte_order_mark)
     scenarios_free(&list);
 }
 
+TEST(scenario_files, a_hint_looks_no_further_than_the_text)
+{
+    scenarios list = {0};
+    struct error error;
+    REQUIRE(scenario_parse("a: b: c```", strlen("a: b: c"), "t", NULL, 0, &list, &error) < 0);
+    EXPECT_CONTAINS(error.text, "check indentation");
+}
+
 TEST(scenario_files, what_cannot_be_read_is_named)
 {
     static const char *const cases[][2] = {
