@@ -12,7 +12,7 @@ for file in json.load(sys.stdin)["data"][0]["files"]:
         covered[row] += file["summary"]["lines"]["covered"]
         lines[row] += file["summary"]["lines"]["count"]
 
-for row in sorted(lines):
+for row in sorted(+lines):  # without folders that hold no code
     print(f"  {row:20} {covered[row] / lines[row]:6.1%}  {covered[row]:6} of {lines[row]} lines")
 if 100 * covered["total"] < float(sys.argv[1]) * lines["total"] or not lines["total"]:
     sys.exit(f"line coverage is under {sys.argv[1]}%")

@@ -1,4 +1,4 @@
-"""Follows each page as a reader would, from top to bottom.
+"""Follows each page as a reader would, from top to bottom, and checks its links.
 
 A ```sh block is run and must exit 0. A block whose first line is `# name.ext` is written to that
 file first, and a scenario that the page never mentions again is run too.
@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+from urllib.parse import unquote
 
 from harness import BUILD, ROOT, Case
 
@@ -23,6 +24,11 @@ def blocks(text):
         indent, language, body = match.groups()
         line = text.count("\n", 0, match.start()) + 1
         yield line, language, re.sub(f"(?m)^{indent}", "", body)
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 class Docs(Case):
@@ -52,6 +58,17 @@ class Docs(Case):
                 self.write(named[1], body)
                 if language == "yaml" and sum(named[1] in other for *_, other in found) == 1:
                     self.shell(f"ckptsim run {named[1]}\n", where)
+
+    def test_every_relative_link_leads_somewhere(self):
+        broken = []
+        for page in PAGES:
+            prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))
+            for link in re.findall(r"\]\((?!\w+:)([^)\s]+)", prose):
+                path, _, anchor = unquote(link).partition("#")
+                target = page.parent / path if path else page
+                if not target.exists() or (anchor and anchor not in anchors(target)):
+                    broken.append(f"{page.relative_to(ROOT)}: {link}")
+        self.assertEqual(broken, [])
 
 
 for each in PAGES:

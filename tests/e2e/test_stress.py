@@ -267,6 +267,7 @@ class Signals(StressCase):
             self.addCleanup(os.close, handle)
         # Memory without a name goes with the last process that maps it.
         maps = Path(f"/proc/{harness.pid}/maps").read_text().splitlines()
+        maps = [line for line in maps if not line.endswith(".profraw")]  # make coverage's counters
         shared = [line for line in maps if line.split()[1] == "rw-s"]
         self.assertEqual(
             {line.split(maxsplit=5)[5] for line in shared}, {"/memfd:ckptsim (deleted)"}
