@@ -183,9 +183,16 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
     return AT_ACKNOWLEDGED;
 }
 
+static struct session *training_session(const struct ledger *ledger)
+{
+    if (!ledger->session)
+        die("a role reports training before its job has started");
+    return ledger->session;
+}
+
 static enum moment_to_check take_state(struct ledger *ledger, const struct record *record)
 {
-    struct session *session = ledger->session;
+    struct session *session = training_session(ledger);
     record_list *lane = &session->lanes[record->role];
     VEC_PUSH(lane, record);
     if (lane->count > 1)
@@ -239,7 +246,7 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
         ledger->last_pulls[record->role] = record;
         return AT_PULLED;
     case EVENT_TRAINED:
-        ledger->session->trained_to = record->step;
+        training_session(ledger)->trained_to = record->step;
         break;
     case EVENT_SAVING:
         take_saving(ledger, record);
