@@ -189,6 +189,11 @@ static void note_limits(const struct baseline *baseline, struct subject *subject
                               "written after we ended them is not in the record");
 }
 
+int64_t default_limit(int64_t run_ns)
+{
+    return 5 * run_ns + 10 * SECOND;
+}
+
 int baseline_record(struct baseline *baseline, struct subject *subject, struct error *error)
 {
     *baseline = (struct baseline){0};
@@ -207,7 +212,7 @@ int baseline_record(struct baseline *baseline, struct subject *subject, struct e
         note_limits(baseline, subject);
     launch_free(&launch);
     int64_t given_ns = subject->options->timeout_ns;
-    baseline->limit_ns = given_ns ? given_ns : 5 * (monotonic_ns() - began_ns) + 10 * SECOND;
+    baseline->limit_ns = given_ns ? given_ns : default_limit(monotonic_ns() - began_ns);
     return status;
 }
 

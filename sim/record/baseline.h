@@ -12,6 +12,8 @@ struct baseline {
 
 /* Refuses a run from which no verdict could follow. Free it whether or not this succeeds. */
 int baseline_record(struct baseline *baseline, struct subject *subject, struct error *error);
+/* After this long a resume is a hang, if a good run takes `run_ns`. */
+int64_t default_limit(int64_t run_ns);
 void baseline_free(struct baseline *baseline);
 
 /* For a run that failed though nothing harmed it. */

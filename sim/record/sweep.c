@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "runtime/base/clock.h"
 #include "sim/record/view.h"
@@ -156,6 +157,21 @@ static bool merge(struct sweep *sweep, size_t state)
     return false;
 }
 
+/*
+ * A watched run stops at more calls than the recorded one, and the machine may have become busier.
+ * So the default limit grows with the slowest run that ended well.
+ */
+static int64_t resume_limit(const struct sweep *sweep)
+{
+    int64_t limit_ns = sweep->baseline->limit_ns;
+    VEC_EACH (run, &sweep->runs) {
+        const struct traced_end *end = &run->outcome.end;
+        if (!sweep->subject->options->timeout_ns && traced_end_is_success(end))
+            limit_ns = MAX(limit_ns, default_limit(end->duration_ns));
+    }
+    return limit_ns;
+}
+
 static struct trial trial_of(const struct sweep *sweep, size_t state, bool isolated)
 {
     struct origin origin;
@@ -166,7 +182,7 @@ static struct trial trial_of(const struct sweep *sweep, size_t state, bool isola
                           .state = state,
                           .origin = origin,
                           .kind = LAUNCH_RESUME,
-                          .limit_ns = sweep->baseline->limit_ns,
+                          .limit_ns = resume_limit(sweep),
                           .isolated = isolated};
 }
 

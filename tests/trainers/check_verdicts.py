@@ -13,7 +13,9 @@ TORCH, TF = os.environ.get("TORCH_PYTHON"), os.environ.get("TF_PYTHON")
 
 class Framework(CrashCase):
     def expect(self, expected, command, *options):
-        report = self.crashtest(command, "-j2", *options, status=int(bool(expected)), timeout=3600)
+        # None of these hangs, so a busy machine must not make one seem to.
+        options = "-j2", "--timeout=20m", *options
+        report = self.crashtest(command, *options, status=int(bool(expected)), timeout=3600)
         causes = "".join(
             f"\n    {found['verdict']}: {found['cause']}" for found in report["findings"]
         )
