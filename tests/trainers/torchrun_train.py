@@ -29,7 +29,9 @@ def say(text):
 def save(step):
     target = folder / f"step-{step}"
     target.mkdir(exist_ok=True)
-    time.sleep(0.2 * rank)  # The record holds one order of events, so make it the telling one.
+    # The record holds one order of events, so make it the telling one, however busy the machine.
+    while how == "no-barrier" and rank > 0 and not (target / "done").exists():
+        time.sleep(0.05)
     torch.save(torch.get_rng_state(), target / f"rng-{rank}.pt")
     if rank == 0:
         torch.save([model.state_dict(), optimizer.state_dict()], target / "model.pt")
