@@ -151,7 +151,7 @@ int choose_word(const char *word, struct place place, const char *what, const st
 /* The number of the launch's role of that name, or -1 with a message. */
 int choose_role(struct binder *binder, const char *name, struct place place);
 
-int check_memory(struct binder *binder, const struct job *job, const struct node *model);
+int check_memory(struct binder *binder, const struct job *job, const struct node *settings);
 
 /* The host of a role that has one to itself. The caller frees it. */
 char *own_host(const struct cluster *cluster, int role);

@@ -90,7 +90,7 @@ static int finish_settings(struct binder *binder, const struct node *node, void 
         return reject(binder, node_near(node, "storage"),
                       "storage is local, but the protocol (%s) needs shared storage",
                       launch->job.protocol.name);
-    return check_memory(binder, &launch->job, node_near(node, "model"));
+    return check_memory(binder, &launch->job, node);
 }
 
 const struct section settings_section = {"the settings", settings_keys, finish_settings};

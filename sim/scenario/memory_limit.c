@@ -1,4 +1,5 @@
-/* Refuses a model that would end in the kernel's OOM killer, or in a failed mmap. */
+/* Refuses a job that would end in the kernel's OOM killer, or in a failed mmap. */
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "runtime/model/optimizer.h"
@@ -8,8 +9,24 @@
 #define MAX_STATE_BYTES (INT64_C(64) << 30)
 #define MAX_RESERVED_BYTES (INT64_C(1) << 40)
 
-int check_memory(struct binder *binder, const struct job *job, const struct node *model)
+/* About what the harness keeps for each event, and for each parameter of a state that it sees. */
+enum { EVENT_BYTES = 400, OBSERVED_PARAM_BYTES = 40 };
+
+static double bytes_of_events(const struct job *job)
 {
+    const struct train *train = &job->train;
+    double ps = (double)job->cluster.ps;
+    double tasks =
+        (double)(train->mode == TRAIN_SYNC ? MIN(job->cluster.workers, train->grads_to_wait)
+                                           : train->grads_to_wait);
+    double each_step = (tasks * (3 + ps) + 2 * ps) * EVENT_BYTES +
+                       (tasks + ps) * (double)job->model.params.count * OBSERVED_PARAM_BYTES;
+    return each_step * (double)(train->steps - job->start.start_step);
+}
+
+int check_memory(struct binder *binder, const struct job *job, const struct node *settings)
+{
+    const struct node *model = node_near(settings, "model");
     double value_bytes = sizeof(float) * (1.0 + optimizer_slot_count(job->train.optimizer));
     double at_start = 0, when_full = 0;
     VEC_EACH (param, &job->model.params) {
@@ -32,5 +49,11 @@ int check_memory(struct binder *binder, const struct job *job, const struct node
             binder, model,
             "with all their rows the tables would need %.0f GiB, more than the limit of %s",
             when_full / 0x1p30, format_size(MAX_RESERVED_BYTES).text);
+    if (bytes_of_events(job) > (double)limit)
+        return reject(
+            binder, node_near(settings, "train"),
+            "the events of so many steps need about %.0f GiB of memory, more than the limit of %s; "
+            "use fewer steps, roles or parameters",
+            bytes_of_events(job) / 0x1p30, format_size(limit).text);
     return 0;
 }

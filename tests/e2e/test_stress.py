@@ -240,7 +240,7 @@ class Leaks(StressCase):
 
 class Signals(StressCase):
     def test_no_process_memory_or_file_outlives_the_harness(self):
-        endless = {"train": {"steps": 10_000_000}, "protocol": {"lock": False}}
+        endless = {"train": {"steps": 200_000}, "protocol": {"lock": False}}
         path = self.save(
             "s.yaml",
             endless | {"launches": [{"faults": [{"second_job": "fresh", "after_step": 1}]}]},

@@ -3,7 +3,8 @@
     python bench.py CKPTSIM FOLDER TF_PYTHON TORCH_PYTHON
 
 The two take turns, each from a cold page cache. inspect is timed as a whole process; fio's speed
-is the one that it reports, without its start-up, with whichever settings did best.
+is the one that it reports, without its start-up. It runs as in `ckptsim bench`, and tuned: on huge
+pages, with whichever settings did best.
 """
 
 import json
@@ -46,11 +47,11 @@ def evict(path):
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def fio_speed(path, settings):
+def fio_speed(path, settings, huge_pages=True):
     evict(path)
     options = f"--name=read --rw=read --readonly --iomem_align=2M {settings} --output-format=json"
     # Huge pages for its buffers, as inspect has; without them fio is much slower on some disks.
-    env = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    env = {**os.environ, "GLIBC_TUNABLES": f"glibc.malloc.hugetlb={int(huge_pages)}"}
     output = subprocess.check_output(["fio", *options.split(), f"--filename={path}"], env=env)
     return json.loads(output)["jobs"][0]["read"]["bw_bytes"] / MIB
 
@@ -68,19 +69,21 @@ def inspect_speed_and_memory(ckptsim, folder, path):
 
 def measure(ckptsim, name, folder):
     path = max(folder.rglob("*"), key=lambda path: path.stat().st_size)
-    fio_rounds, our_rounds = [], []
+    plain, fio_rounds, our_rounds = [], [], []
     for _ in range(ROUNDS):
+        plain.append(fio_speed(path, FIO_SETTINGS[0], huge_pages=False))
         fio_rounds.append([fio_speed(path, settings) for settings in FIO_SETTINGS])
         our_rounds.append(inspect_speed_and_memory(ckptsim, folder, path))
-    fio = max(zip(*fio_rounds), key=statistics.median)
+    tuned = max(zip(*fio_rounds), key=statistics.median)
     ours, memory = zip(*our_rounds)
-    ratios = [a / b for a, b in zip(ours, fio)]
-    print(
-        f"{name:10}  {path.stat().st_size / MIB:.0f} MiB  fio {statistics.median(fio):.0f} MiB/s  "
-        f"inspect {statistics.median(ours):.0f} MiB/s  ratio {statistics.median(ratios):.2f} "
-        f"({min(ratios):.2f} to {max(ratios):.2f})  peak memory {max(memory):.0f} MiB",
-        flush=True,
-    )
+    print(f"{name}: {statistics.median(ours):.0f} MiB/s, peak memory {max(memory):.0f} MiB")
+    for label, fio in (("fio", plain), ("tuned fio", tuned)):
+        ratios = [a / b for a, b in zip(ours, fio)]
+        print(
+            f"  {label:9}  {statistics.median(fio):.0f} MiB/s  "
+            f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+            flush=True,
+        )
 
 
 def main():

@@ -134,6 +134,8 @@ TEST(scenario_files, each_limit_is_named_when_it_is_passed)
                     "limit of 16384 launches");
     EXPECT_CONTAINS(REFUSAL("cluster: {ps: 200, workers: 200}"), "limit of 256");
     EXPECT_CONTAINS(REFUSAL("train: {steps: 1e9}"), "between 0 and 10000000");
+    EXPECT_CONTAINS(REFUSAL("train: {steps: 1e7}\ncluster: {ps: 8}"),
+                    "the events of so many steps");
     EXPECT_CONTAINS(refusal_of("model:\n tensors:\n", "  t%d: [40000, 40000]\n", 4, ""),
                     "t.yaml:2:2: the model and its optimizer slots need 71.5 GiB");
     EXPECT_CONTAINS(REFUSAL("model: {tables: {t: {rows: 2e9, dim: 64}}}"), "limit of 1 TiB");
