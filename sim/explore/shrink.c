@@ -283,7 +283,8 @@ int shrink(struct shrinking *shrinking, struct error *error)
     for (size_t pass = 0, idle = 0; idle < COUNT_OF(passes) && shrinker_may_go_on(&self); pass++)
         idle = passes[pass % COUNT_OF(passes)](&self) ? 0 : idle + 1;
     /* The settings that shrinking added read best before the launches. */
-    node_append(shrinking->script, node_detach(shrinking->script, node_get(shrinking->script, "launches")));
+    node_append(shrinking->script,
+                node_detach(shrinking->script, node_get(shrinking->script, "launches")));
     openings_free(&self.target.openings);
     digest_map_free(&self.refused);
     return self.broken ? -1 : 0;
