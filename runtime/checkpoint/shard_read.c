@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "runtime/base/divisor.h"
 #include "runtime/checkpoint/shard_file.h"
 #include "runtime/model/optimizer.h"
 
@@ -83,16 +84,6 @@ static int refuse_shape(const struct saved *saved, int64_t id_limit, const struc
     error_format(error, "%s is %s in the model", param->name, buffer_text(&text));
     buffer_free(&text);
     return LOAD_UNUSABLE;
-}
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
 }
 
 static int find_ids(struct loader *loader, int index, int64_t *id_limit, struct error *error)

@@ -17,14 +17,6 @@ int64_t finding_number(const json_t *finding, const char *key)
     return json_integer_value(json_object_get(finding, key));
 }
 
-static json_t *texts_json(const strings *texts)
-{
-    json_t *array = json_array();
-    VEC_EACH (text, texts)
-        json_array_append_new(array, json_text(*text));
-    return array;
-}
-
 static json_t *symptom_json(const struct symptom *symptom)
 {
     return json_pack("{ss so so}", "invariant", symptom->invariant, "what",
@@ -66,8 +58,8 @@ static void describe_story(const struct attempt *attempt, size_t symptom, json_t
     if (symptom < verdict->violations.count) {
         const struct violation *violation = &verdict->violations.items[symptom];
         json_object_set_new(finding, "summary", json_text(violation->summary));
-        json_object_set_new(finding, "details", texts_json(&violation->details));
-        json_object_set_new(finding, "evidence", texts_json(&violation->evidence));
+        json_object_set_new(finding, "details", json_texts(&violation->details));
+        json_object_set_new(finding, "evidence", json_texts(&violation->evidence));
         return;
     }
     int launch = attempt->symptoms.items[symptom].launch;

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/divisor.h"
 #include "runtime/protocol/points.h"
 #include "sim/explore/draw.h"
 #include "sim/explore/findings.h"
@@ -86,11 +87,6 @@ static int try_script(struct errand *errand, struct node *script, bool twice)
     attempt_free(&attempt);
     node_free(script);
     return status;
-}
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b)
-{
-    return b == 0 ? a : greatest_common_divisor(b, a % b);
 }
 
 /* A permutation, so that a sweep that runs out of time has still looked everywhere. */

@@ -209,14 +209,6 @@ void crashtest_print_text(struct crashtest *test)
     print_busiest(test);
 }
 
-static json_t *json_strings(const strings *list)
-{
-    json_t *array = json_array();
-    VEC_EACH (text, list)
-        json_array_append_new(array, json_text(*text));
-    return array;
-}
-
 static json_t *json_step(bool known, double step)
 {
     if (!known)
@@ -237,9 +229,9 @@ static json_t *json_finding(struct crashtest *test, const struct finding *findin
         "cause", json_text(finding->cause.text),
         "fix", finding->cause.fix,
         "states", (json_int_t)finding->state_count,
-        "calls_before", json_strings(&story.before),
-        "calls_after", json_strings(&story.after),
-        "lost", json_strings(&story.lost),
+        "calls_before", json_texts(&story.before),
+        "calls_after", json_texts(&story.after),
+        "lost", json_texts(&story.lost),
         "resume", json_text(story.resume),
         "stderr", json_text(outcome->stderr_tail),
         "acknowledged", json_step(acknowledged != NO_STEP, acknowledged),
@@ -277,7 +269,7 @@ void crashtest_print_json(struct crashtest *test)
         "recording_seconds", to_seconds(test->baseline.recording.end.duration_ns),
         "estimated_seconds", to_seconds(longest_ns(test)),
         "seconds", to_seconds(test->duration_ns),
-        "unchecked", json_strings(&test->subject.unchecked),
+        "unchecked", json_texts(&test->subject.unchecked),
         "findings", found));
     /* clang-format on */
     free(result);

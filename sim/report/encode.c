@@ -43,6 +43,14 @@ json_t *json_text(const char *text)
     return value;
 }
 
+json_t *json_texts(const strings *texts)
+{
+    json_t *array = json_array();
+    VEC_EACH (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
 void json_print_line(json_t *value)
 {
     if (!value || json_dumpf(value, stdout, JSON_REAL_PRECISION(9)) < 0 || putchar('\n') == EOF)

@@ -2,11 +2,15 @@
 #pragma once
 #include <jansson.h>
 
+#include "runtime/base/vec.h"
+
 /* A copy in which each byte that is not valid UTF-8 is U+FFFD. The caller frees it. */
 char *utf8_repair(const char *text);
 
 /* A JSON string of any bytes; JSON null for NULL. */
 json_t *json_text(const char *text);
+/* An array of such strings. */
+json_t *json_texts(const strings *texts);
 
 /* Prints the value on one line of standard output, and releases it. */
 void json_print_line(json_t *value);

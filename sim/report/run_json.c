@@ -23,14 +23,6 @@ static json_t *digest_json(uint64_t digest)
     return json_sprintf("%016" PRIx64, digest);
 }
 
-static json_t *texts_json(const strings *texts)
-{
-    json_t *array = json_array();
-    VEC_EACH (text, texts)
-        json_array_append_new(array, json_text(*text));
-    return array;
-}
-
 static json_t *steps_json(const int64_t *steps, size_t count)
 {
     json_t *array = json_array();
@@ -47,7 +39,7 @@ static json_t *violation_json(const struct violation *violation)
         buffer_printf(&detail, "%s%s", line == violation->details.items ? ": " : "; ", *line);
     json_t *json = json_pack("{ss so si so}", "invariant", invariant_name(violation->invariant),
                              "detail", json_text(detail.data), "launch", violation->launch + 1,
-                             "evidence", texts_json(&violation->evidence));
+                             "evidence", json_texts(&violation->evidence));
     buffer_free(&detail);
     return json;
 }
@@ -75,7 +67,7 @@ static json_t *launch_json(const struct job *job, const struct launch_result *la
                      steps_json(launch->evaluated.items, launch->evaluated.count), "first_loss",
                      real_or_null(launch->first_loss), "last_loss", real_or_null(launch->last_loss),
                      "bytes_moved", (json_int_t)launch->bytes_moved, "warnings",
-                     texts_json(&launch->warnings), "memory", memory);
+                     json_texts(&launch->warnings), "memory", memory);
 }
 
 json_t *report_json(const struct run *run, const struct verdict *verdict)
@@ -95,7 +87,7 @@ json_t *report_json(const struct run *run, const struct verdict *verdict)
                   "violations", violations, "launches", launches, "final_digest",
                   verdict->has_final_digest ? digest_json(verdict->final_digest) : json_null(),
                   "trace_digest", digest_json(verdict->trace_digest), "unmet",
-                  texts_json(&verdict->unmet), "unjudged", texts_json(&verdict->unjudged),
+                  json_texts(&verdict->unmet), "unjudged", json_texts(&verdict->unjudged),
                   "description", json_text(run->scenario->description), "allocator",
                   allocator_name(), "format_version", RESULT_FORMAT);
     if (run->scenario->cell)

@@ -6,6 +6,7 @@
 #include "runtime/roles/intake.h"
 #include "sim/check/verdict.h"
 #include "sim/engine/engine.h"
+#include "tests/support/env.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
 
@@ -30,14 +31,8 @@ static void ignore_event(struct env *env, const struct event *event)
     (void)event;
 }
 
-static int decide(struct env *env, const struct decision *decision, enum decision_kind kind,
-                  const void *query, void *answer, struct error *error)
-{
-    (void)env;
-    return decision_make(decision, kind, query, answer, error);
-}
-
-static struct env quiet = {.point = ignore_point, .report = ignore_event, .decide = decide};
+static struct env quiet = {
+    .point = ignore_point, .report = ignore_event, .decide = decide_in_process};
 
 struct server {
     struct task task;

@@ -6,6 +6,7 @@
 #include "runtime/base/wire.h"
 #include "runtime/roles/bodies.h"
 #include "runtime/roles/roles.h"
+#include "tests/support/env.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
 
@@ -62,13 +63,6 @@ static void *allocate_privately(struct env *env, size_t size)
     return NULL; /* a store then maps its own */
 }
 
-static int decide(struct env *env, const struct decision *decision, enum decision_kind kind,
-                  const void *query, void *answer, struct error *error)
-{
-    (void)env;
-    return decision_make(decision, kind, query, answer, error);
-}
-
 static void count_looks(struct env *env, const char *name)
 {
     (void)env;
@@ -110,7 +104,7 @@ static int play(const struct job *job, const char *name)
                           .watch_storage = no_watch,
                           .point = count_looks,
                           .report = measure_update,
-                          .decide = decide,
+                          .decide = decide_in_process,
                           .allocate = allocate_privately,
                           .exit = leave};
         task_main(&env, job);
