@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -12,11 +13,13 @@
 
 #define LARGEST ((size_t)1 << 40)
 #define SMALLEST ((size_t)64 << 20)
-#define ARENA_CHUNK ((size_t)64 << 10)
+#define FIRST_CHUNK ((size_t)8 << 10)
+#define LARGEST_CHUNK ((size_t)64 << 10)
 
 struct segment {
     size_t size;
     atomic_size_t used;
+    bool recycled;
 };
 
 static size_t whole_pages(size_t size)
@@ -61,6 +64,18 @@ void segment_destroy(struct segment *segment)
         die("cannot unmap shared memory: %s", strerror(errno));
 }
 
+void segment_recycle(struct segment *segment)
+{
+    size_t first = whole_pages(sizeof *segment);
+    size_t used = atomic_exchange(&segment->used, first);
+    if (used > HUGE_PAGE)
+        segment_discard((char *)segment + HUGE_PAGE, used - HUGE_PAGE);
+    if (!segment->recycled)
+        pages_fault_all(segment, MIN(segment->size, HUGE_PAGE));
+    segment->recycled = true;
+    memset((char *)segment + first, 0, MIN(used, HUGE_PAGE) - first);
+}
+
 void *segment_allocate(struct segment *segment, size_t size)
 {
     size = whole_pages(size);
@@ -83,11 +98,12 @@ void segment_discard(void *memory, size_t size)
 void *arena_allocate(struct arena *arena, size_t size)
 {
     size = roundup(MAX(size, 1), _Alignof(max_align_t));
-    if (size > ARENA_CHUNK / 4)
+    if (size > LARGEST_CHUNK / 4)
         return segment_allocate(arena->segment, size);
     if (size > arena->left) {
-        arena->next = segment_allocate(arena->segment, ARENA_CHUNK);
-        arena->left = ARENA_CHUNK;
+        arena->chunk = MIN(MAX(2 * arena->chunk, FIRST_CHUNK), LARGEST_CHUNK);
+        arena->left = MAX(arena->chunk, whole_pages(size));
+        arena->next = segment_allocate(arena->segment, arena->left);
     }
     arena->next += size;
     arena->left -= size;

@@ -12,6 +12,11 @@ struct segment;
 
 struct segment *segment_create(struct error *error);
 void segment_destroy(struct segment *segment);
+/*
+ * Makes it as good as new, once no other process uses it. Its start then stays in memory on a huge
+ * page, which a process faults in once rather than a few hundred times.
+ */
+void segment_recycle(struct segment *segment);
 
 /* Zeroed, page-aligned memory, which costs nothing until it is touched. */
 NEVER_NULL void *segment_allocate(struct segment *segment, size_t size);
@@ -23,6 +28,7 @@ struct arena {
     struct segment *segment;
     char *next;
     size_t left;
+    size_t chunk; /* the last one's size; they start small, so that a small run stays compact */
 };
 
 /* Zeroed, and aligned for any scalar. */

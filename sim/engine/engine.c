@@ -13,6 +13,29 @@
 #include "sim/engine/survey.h"
 #include "sim/util/fs.h"
 
+/* A forked copy of the harness would share this memory with its parent, hence the owner. */
+static struct {
+    pid_t owner;
+    struct segment *segment;
+} spare;
+
+static struct segment *take_segment(bool recycled, struct error *error)
+{
+    struct segment *segment = spare.segment;
+    if (!recycled || !segment || spare.owner != getpid())
+        return segment_create(error);
+    spare.segment = NULL;
+    return segment;
+}
+
+static void keep_segment(struct segment *segment)
+{
+    segment_destroy(spare.segment);
+    segment_recycle(segment);
+    spare.segment = segment;
+    spare.owner = getpid();
+}
+
 static int make_roots(const struct world *world, struct error *error)
 {
     strings roots = {0};
@@ -95,7 +118,7 @@ static int prepare_and_run(struct run *run, const struct engine_options *options
                            struct error *error)
 {
     run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
-    if (!run->folder || !(run->segment = segment_create(error)))
+    if (!run->folder || !(run->segment = take_segment(options->one_of_many, error)))
         return -1;
     cpu_set_t cores;
     bool pinned = !options->free && pin_to_this_core(&cores);
@@ -130,8 +153,10 @@ int engine_run(const struct scenario *scenario, const struct engine_options *opt
     /* A role that exits must not print what the harness had buffered. */
     if (fflush(NULL) != 0)
         return fail(error, "cannot write the report: %s", strerror(errno));
-    if (prepare_and_run(run, options, error) == 0)
+    if (prepare_and_run(run, options, error) == 0) {
+        run->recycles_segment = options->one_of_many;
         return 0;
+    }
     advise(error);
     return -1;
 }
@@ -149,6 +174,9 @@ void run_free(struct run *run)
     }
     VEC_FREE(&run->launches);
     VEC_FREE(&run->records);
-    segment_destroy(run->segment);
+    if (run->recycles_segment)
+        keep_segment(run->segment);
+    else
+        segment_destroy(run->segment);
     *run = (struct run){0};
 }

@@ -11,6 +11,7 @@ struct engine_options {
     bool unobserved;    /* for benchmarks: hash no state and no file, so nothing can be judged */
     bool measure_heap;  /* ask jemalloc, which takes a little time */
     const char *folder; /* the storage, left in place; NULL for a scratch folder */
+    bool one_of_many;   /* freeing the run keeps its shared memory for the next */
     /* Optional: is shown the states among which each power loss chooses. */
     void (*on_crash)(void *context, const struct disk_crash *crash);
     void *context;

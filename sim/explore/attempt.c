@@ -119,7 +119,7 @@ int attempt_run(const struct node *script, const struct engine_options *hooks,
     *attempt = (struct attempt){0};
     if (script_bind(script, &attempt->bound, error) < 0)
         return ATTEMPT_INVALID;
-    struct engine_options options = hooks ? *hooks : (struct engine_options){0};
+    struct engine_options options = hooks ? *hooks : (struct engine_options){.one_of_many = true};
     VEC_EACH (launch, &attempt->bound.items->launches)
         if (!hooks && launch->io.engine == IO_AUTO)
             launch->io.engine = IO_PREAD;

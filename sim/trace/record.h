@@ -112,6 +112,7 @@ struct run {
     bool owns_folder;
     int64_t hand_offs;       /* of the baton, from one task to another */
     struct segment *segment; /* holds the records */
+    bool recycles_segment;
 };
 
 static inline const struct job *run_job(const struct run *run, int launch)

@@ -1,0 +1,42 @@
+#include <string.h>
+
+#include "runtime/base/pages.h"
+#include "runtime/base/rng.h"
+#include "runtime/ipc/segment.h"
+#include "tests/support/test.h"
+
+static size_t count_set_bytes(const char *memory, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += memory[i] != 0;
+    return count;
+}
+
+/* Each block is filled as it comes, so one that overlaps another, or an earlier life's, shows. */
+TEST(segment, memory_is_zeroed_and_its_own_however_often_it_is_recycled)
+{
+    struct error error;
+    struct segment *segment = segment_create(&error);
+    REQUIRE(segment);
+    uint64_t dice = 1;
+    const char *first = NULL;
+    for (int life = 0; life < 12; life++) {
+        struct arena arenas[] = {{segment}, {segment}};
+        const char *start = arena_allocate(&arenas[0], 1);
+        first = first ? first : start;
+        CU_ASSERT_PTR_EQUAL(start, first);
+        size_t stale = 0;
+        for (uint64_t blocks = rng_below(&dice, 400); blocks > 0; blocks--) {
+            size_t size = rng_below(&dice, 200) == 0
+                              ? HUGE_PAGE + 1
+                              : rng_below(&dice, UINT64_C(1) << rng_below(&dice, 18));
+            char *block = arena_allocate(&arenas[blocks % 2], size);
+            stale += count_set_bytes(block, size);
+            memset(block, 0xff, size);
+        }
+        EXPECT_INT(stale, 0);
+        segment_recycle(segment);
+    }
+    segment_destroy(segment);
+}
