@@ -8,8 +8,17 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A role has at most three threads, and an arena for each would cost more than all their work. */
+/*
+ * A role has at most three threads, and an arena for each would cost more than all their work. It
+ * is a fork, and copies each page that it writes, so a thread's cache is kept to a page or two.
+ * That cache takes 64 KiB blocks so as to hold the buffers of opendir and of a file's first read.
+ */
+#if JEMALLOC_VERSION_MAJOR * 100 + JEMALLOC_VERSION_MINOR >= 503
+const char *malloc_conf = "narenas:1,tcache_nslots_small_min:8,tcache_nslots_small_max:16,"
+                          "tcache_nslots_large:2,tcache_max:65536,tcache_gc_incr_bytes:16777216";
+#else
 const char *malloc_conf = "narenas:1";
+#endif
 
 #define ASK(name, value) (mallctl(name, &(value), &(size_t){sizeof(value)}, NULL, 0) == 0)
 
@@ -39,13 +48,6 @@ int64_t allocator_in_use(void)
         return -1;
     return (int64_t)bytes;
 }
-
-void allocator_drop_cache(void)
-{
-    bool enabled = false;
-    /* Only speed depends on it. */
-    (void)mallctl("thread.tcache.enabled", NULL, NULL, &enabled, sizeof enabled);
-}
 #else
 const char *allocator_name(void)
 {
@@ -55,10 +57,6 @@ const char *allocator_name(void)
 int64_t allocator_in_use(void)
 {
     return -1;
-}
-
-void allocator_drop_cache(void)
-{
 }
 #endif
 

@@ -9,9 +9,6 @@ const char *allocator_name(void);
 /* Bytes in use, or -1 without jemalloc. */
 int64_t allocator_in_use(void);
 
-/* For a process that forks all the time: each child would copy the pages of the cache. */
-void allocator_drop_cache(void);
-
 /*
  * fork, for a caller with no other thread. No lock can then be held, so it skips jemalloc's
  * handlers, which take every lock and so have some forty pages copied.

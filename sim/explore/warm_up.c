@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #include "runtime/base/alloc.h"
-#include "runtime/base/allocator.h"
 
 /* A library looks each function up at its first call, which faults in a page of every library. */
 static void *use_the_libraries(void *unused)
@@ -35,7 +34,6 @@ void warm_up(void)
     /* A role that passes the baton is about to sleep, so it need not be preempted first. */
     if (sched_getscheduler(0) == SCHED_OTHER)
         (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    allocator_drop_cache();
     /* The second thread reuses the first one's stack, as a role's will. */
     for (int i = 0; i < 2; i++) {
         pthread_t thread;
