@@ -49,6 +49,21 @@ char *xstrdup(const char *text)
     return checked(strdup(text));
 }
 
+char *xstrndup(const char *text, size_t most)
+{
+    return checked(strndup(text, most));
+}
+
+char *xjoin(const char *first, char between, const char *second)
+{
+    size_t rest = strlen(second) + 1;
+    char *text = xmalloc(strlen(first) + 1 + rest);
+    char *end = stpcpy(text, first);
+    *end = between;
+    memcpy(end + 1, second, rest);
+    return text;
+}
+
 char *xasprintf(const char *format, ...)
 {
     va_list args;

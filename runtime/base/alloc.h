@@ -11,6 +11,10 @@ NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xrealloc(void *old, size_t count, size_t size);
 NEVER_NULL void *xmemdup(const void *data, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
+/* The text up to its end, or its first `most` bytes. */
+NEVER_NULL char *xstrndup(const char *text, size_t most);
+/* Two texts with one character between them. */
+NEVER_NULL char *xjoin(const char *first, char between, const char *second);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* For a failure of ckptsim itself that no caller can mend: prints it and exits with status 3. */

@@ -5,16 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-void *buffer_extend(struct buffer *buffer, size_t size)
+char *buffer_grow(struct buffer *buffer, size_t size)
 {
-    if (!buffer->data || buffer->size + size >= buffer->capacity) {
-        buffer->capacity = buffer->size * 2 + size + 256;
-        buffer->data = xrealloc(buffer->data, buffer->capacity, 1);
-    }
-    char *added = buffer->data + buffer->size;
-    buffer->size += size;
-    buffer->data[buffer->size] = '\0';
-    return added;
+    buffer->capacity = buffer->size * 2 + size + 256;
+    return xrealloc(buffer->data, buffer->capacity, 1);
 }
 
 void buffer_add(struct buffer *buffer, const void *data, size_t size)
@@ -28,8 +22,11 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     va_list args, again;
     va_start(args, format);
     va_copy(again, args);
-    int length = vsnprintf(NULL, 0, format, args);
-    if (length > 0)
+    char text[256];
+    int length = vsnprintf(text, sizeof text, format, args);
+    if (length > 0 && (size_t)length < sizeof text)
+        buffer_add(buffer, text, length);
+    else if (length > 0)
         vsnprintf(buffer_extend(buffer, length), (size_t)length + 1, format, again);
     va_end(again);
     va_end(args);

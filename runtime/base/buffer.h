@@ -7,8 +7,20 @@ struct buffer {
     size_t size, capacity;
 };
 
+/* For buffer_extend: gives the data, moved to where `size` more bytes fit. */
+NEVER_NULL char *buffer_grow(struct buffer *buffer, size_t size);
+
 /* Adds `size` uninitialised bytes and gives their address. */
-NEVER_NULL void *buffer_extend(struct buffer *buffer, size_t size);
+NEVER_NULL static inline void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    if (!buffer->data || buffer->size + size >= buffer->capacity)
+        buffer->data = buffer_grow(buffer, size);
+    char *added = buffer->data + buffer->size;
+    buffer->size += size;
+    added[size] = '\0';
+    return added;
+}
+
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 

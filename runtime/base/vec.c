@@ -1,13 +1,9 @@
 #include "runtime/base/vec.h"
 
-void *vec_make_room(void *items, size_t count, size_t *capacity, size_t item_size)
+void *vec_grow(void *items, size_t *capacity, size_t item_size)
 {
-    if (count == *capacity) {
-        *capacity = *capacity ? *capacity * 2 : 8;
-        items = xrealloc(items, *capacity, item_size);
-    }
-    memset((char *)items + count * item_size, 0, item_size);
-    return items;
+    *capacity = *capacity ? *capacity * 2 : 8;
+    return xrealloc(items, *capacity, item_size);
 }
 
 static int compare_strings(const void *a, const void *b)

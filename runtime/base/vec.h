@@ -11,7 +11,16 @@
         size_t count, capacity;                                                                    \
     }
 
-NEVER_NULL void *vec_make_room(void *items, size_t count, size_t *capacity, size_t item_size);
+NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t item_size);
+
+NEVER_NULL static inline void *vec_make_room(void *items, size_t count, size_t *capacity,
+                                             size_t item_size)
+{
+    if (!items || count == *capacity)
+        items = vec_grow(items, capacity, item_size);
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}
 
 /* Appends a zeroed item and gives its address, which holds until the next append. */
 #define VEC_ADD(vec)                                                                               \

@@ -93,7 +93,7 @@ static int list_folder(struct scan *scan, const char *dir, const char *only)
     VEC_EACH (member, &names) {
         int64_t number;
         int length = layout_member(scan->layout, *member, &number);
-        char *name = xasprintf("%.*s", MAX(length, 0), *member);
+        char *name = xstrndup(*member, MAX(length, 0));
         if (length < 0 && !only) {
             VEC_PUSH(&scan->catalog->others, xstrdup(*member));
         } else if (!only || strcmp(name, only) == 0) {
@@ -111,9 +111,8 @@ static int list_folder(struct scan *scan, const char *dir, const char *only)
 static int point_at(struct scan *scan, const char *dir, const char *path)
 {
     const char *name = path_last_name(path);
-    char *home = path[0] == '/' && name > path + 1
-                     ? xasprintf("%.*s", (int)(name - path - 2), path + 1)
-                     : xstrdup(dir);
+    char *home =
+        path[0] == '/' && name > path + 1 ? xstrndup(path + 1, name - path - 2) : xstrdup(dir);
     int result = strcmp(home, dir) == 0 ? 0 : list_folder(scan, home, name);
     VEC_EACH (entry, &scan->catalog->entries)
         entry->facts.pointed_at = strcmp(entry->name, name) == 0 && strcmp(entry->dir, home) == 0;

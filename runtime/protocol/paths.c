@@ -6,7 +6,7 @@ char *path_join(const char *dir, const char *name)
 {
     if (strcmp(dir, ".") == 0 || strcmp(name, ".") == 0)
         return xstrdup(strcmp(dir, ".") == 0 ? name : dir);
-    return xasprintf("%s/%s", dir, name);
+    return xjoin(dir, '/', name);
 }
 
 const char *path_last_name(const char *path)
@@ -24,7 +24,7 @@ int path_make_folders(struct files *files, const char *path)
 {
     int result = files->mkdir(files, path);
     if (result == -ENOENT && path_last_name(path) > path + 1) {
-        char *parent = xasprintf("%.*s", (int)(path_last_name(path) - path - 1), path);
+        char *parent = xstrndup(path, path_last_name(path) - path - 1);
         result = path_make_folders(files, parent);
         free(parent);
         if (result >= 0)
@@ -81,7 +81,7 @@ static int match_below(struct files *files, const char *dir, const char *pattern
                        struct fields fields, matches *found)
 {
     const char *rest = pattern + strcspn(pattern, "/");
-    char *component = xasprintf("%.*s", (int)(rest - pattern), pattern);
+    char *component = xstrndup(pattern, rest - pattern);
     strings names = {0};
     int result = *rest && !strchr(component, '{')
                      ? match_through(files, dir, component, rest, fields, found)

@@ -9,8 +9,8 @@ static void add_rows(points *list, const struct cluster *cluster, const char *pr
                      const plan *rows)
 {
     VEC_EACH (row, rows)
-        VEC_PUSH(list, {xasprintf("%s.%s", prefix, row->name), actor_roles(cluster, row->actor),
-                        .row = row});
+        VEC_PUSH(list,
+                 {xjoin(prefix, '.', row->name), actor_roles(cluster, row->actor), .row = row});
 }
 
 void points_list(const struct job *job, points *list)

@@ -26,7 +26,7 @@ static char *proc_field(const char *path, const char *key)
     const char *line = fs_read(path, 16 << 20, &text, &ignored) < 0 ? "" : buffer_text(&text);
     const char *found = strstr(line, key);
     const char *value = found ? found + strlen(key) + strspn(found + strlen(key), " \t:") : NULL;
-    char *copy = value ? xasprintf("%.*s", (int)strcspn(value, "\n"), value) : NULL;
+    char *copy = value ? xstrndup(value, strcspn(value, "\n")) : NULL;
     buffer_free(&text);
     return copy;
 }

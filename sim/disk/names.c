@@ -34,8 +34,7 @@ int names_slot_in(struct disk_log *log, disk_node folder, const char *name, size
     if (slot != NO_SLOT)
         return slot;
     slot = (int)log->slots.count;
-    *VEC_ADD(&log->slots) =
-        (struct slot){folder, xasprintf("%.*s", (int)length, name), DISK_NO_NODE};
+    *VEC_ADD(&log->slots) = (struct slot){folder, xstrndup(name, length), DISK_NO_NODE};
     struct node *node = &log->nodes.items[folder];
     VEC_PUSH(&node->slots, slot);
     memmove(node->slots.items + place + 1, node->slots.items + place,

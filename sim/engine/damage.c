@@ -99,8 +99,7 @@ static int rewrite(struct strike *strike, const char *path, const char *earlier_
 static int hit(struct strike *strike, const char *path, const char *earlier_path)
 {
     bool removes = strike->damage->kind == DAMAGE_REMOVE;
-    char *dated =
-        removes ? xasprintf("%.*s", (int)(path_last_name(path) - path), path) : xstrdup(path);
+    char *dated = removes ? xstrndup(path, path_last_name(path) - path) : xstrdup(path);
     struct stat before;
     int changed = 0;
     if (stat(dated, &before) < 0)
@@ -161,7 +160,7 @@ static int harm_checkpoint(struct strike *strike)
 static int move_folder(struct strike *strike, const char *root, const char *from)
 {
     char *to = path_join(root, strike->damage->to);
-    char *parent = xasprintf("%.*s", (int)(path_last_name(to) - to), to);
+    char *parent = xstrndup(to, path_last_name(to) - to);
     const char *host = root + strlen(strike->supervisor->world->folder);
     int status = fs_make_dirs(parent, strike->error);
     if (status == 0 && rename(from, to) == 0) {

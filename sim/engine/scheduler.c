@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "runtime/base/rng.h"
@@ -142,7 +141,7 @@ struct message *scheduler_receive(struct agent *agent, uint32_t types, const cha
         message = inbox_take(&agent->inbox, types, scheduler_now(world), &next_due);
         if (message || !reason)
             break;
-        snprintf(slot->reason, sizeof slot->reason, "%s", reason);
+        *(char *)mempcpy(slot->reason, reason, strnlen(reason, sizeof slot->reason - 1)) = '\0';
         if (!world->options.free) {
             yield_until(agent, next_due);
             continue;

@@ -143,7 +143,7 @@ int survey_checkpoints(struct supervisor *supervisor, const char *dir, stored_ch
     VEC_EACH (entry, &entries) {
         int length = layout_member(layout, *entry, &number);
         if (length > 0)
-            add_once(&names, xasprintf("%.*s", length, *entry));
+            add_once(&names, xstrndup(*entry, length));
     }
     VEC_EACH (name, &names) {
         layout_member(layout, *name, &number);

@@ -261,7 +261,7 @@ static void fill_in(struct drawing *drawing, const char *pattern, struct buffer 
         }
         size_t length =
             *at == '<' ? strcspn(at + 1, ">") : strspn(at + 1, "abcdefghijklmnopqrstuvwxyz");
-        char *word = xasprintf("%.*s", (int)length, at + 1);
+        char *word = xstrndup(at + 1, length);
         struct buffer choice = {0};
         if (*at == '<')
             pick_word(drawing, word, &choice);

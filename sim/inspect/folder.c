@@ -13,7 +13,7 @@
 static char *parent_of(const char *path)
 {
     int length = path_last_name(path) - path;
-    return length ? xasprintf("%.*s", length, path) : xstrdup(".");
+    return length ? xstrndup(path, length) : xstrdup(".");
 }
 
 /* Keeps `only` itself or, if it is a prefix, the names that add a suffix to it. */
@@ -102,7 +102,7 @@ char *folder_resolve(const struct folder *folder, const char *path)
 
 void folder_note_opened(struct folder *folder, const char *path)
 {
-    char *name = xasprintf("%.*s", (int)strcspn(path, "/"), path);
+    char *name = xstrndup(path, strcspn(path, "/"));
     if (folder->opened.count && strcmp(folder->opened.items[folder->opened.count - 1], name) == 0)
         free(name);
     else

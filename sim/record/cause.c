@@ -189,7 +189,7 @@ static void blame_name(const struct evidence *evidence, const char *path, causes
     if (!was_seen(evidence, path, VIEW_NAME))
         return;
     const char *slash = strrchr(path, '/');
-    char *folder = slash ? xasprintf("%.*s", (int)(slash - path), path) : xstrdup("above dir");
+    char *folder = slash ? xstrndup(path, slash - path) : xstrdup("above dir");
     suspect(suspects, NAME_UNSYNCED, folder);
     free(folder);
 }

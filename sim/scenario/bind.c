@@ -131,6 +131,22 @@ int bind_key(struct binder *binder, const struct key *key, const struct node *no
     return key->type->bind ? key->type->bind(binder, key, node, field) : 0;
 }
 
+/* Kept for good, since a search binds thousands of scenarios. */
+static const struct node *parsed_fallback(const struct key *key, struct error *error)
+{
+    static VEC(struct {
+        const struct key *key;
+        struct node *node;
+    }) parsed;
+    VEC_EACH (known, &parsed)
+        if (known->key == key)
+            return known->node;
+    struct node *node = document_parse_value(key->fallback, key->name, error);
+    if (node)
+        VEC_PUSH(&parsed, {key, node});
+    return node;
+}
+
 static int bind_default(struct binder *binder, const struct key *key, struct place place,
                         void *field)
 {
@@ -143,10 +159,8 @@ static int bind_default(struct binder *binder, const struct key *key, struct pla
         enum node_kind kind = strcmp(key->fallback, "null") == 0 ? NODE_NULL : NODE_TEXT;
         return bind_key(binder, key, &(struct node){kind, place, (char *)key->fallback}, field);
     }
-    struct node *node = document_parse_value(key->fallback, key->name, binder->error);
-    int status = node ? bind_key(binder, key, node, field) : -1;
-    node_free(node);
-    return status;
+    const struct node *node = parsed_fallback(key, binder->error);
+    return node ? bind_key(binder, key, node, field) : -1;
 }
 
 int bind_rows(struct binder *binder, const struct section *section, const struct node *node,

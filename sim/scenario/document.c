@@ -46,12 +46,18 @@ void node_free(struct node *node)
     free(node);
 }
 
+/* In either letter case. It spares most of the calls that a scenario's lookups would make. */
+static bool could_be_equal(const char *a, const char *b)
+{
+    return (*a | ('a' - 'A')) == (*b | ('a' - 'A'));
+}
+
 static struct node *find_key(const struct node *map, const char *key,
                              int (*compare)(const char *, const char *))
 {
     if (node_is(map, NODE_MAP))
         VEC_EACH (child, &map->children)
-            if (compare((*child)->key, key) == 0)
+            if (could_be_equal((*child)->key, key) && compare((*child)->key, key) == 0)
                 return *child;
     return NULL;
 }
@@ -155,7 +161,7 @@ static bool split_path(const char *path, strings *parts)
         size_t length = strcspn(path += bracket, bracket ? "]" : ".[");
         if (length == 0 || (bracket && path[length] != ']'))
             return false;
-        VEC_PUSH(parts, xasprintf("%.*s", (int)length, path));
+        VEC_PUSH(parts, xstrndup(path, length));
         path += length + bracket;
         if (*path == '.' && !*++path)
             return false;

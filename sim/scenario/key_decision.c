@@ -72,7 +72,7 @@ static int list_words(struct binder *binder, const struct node *node, struct plu
             return reject(binder, node, "name the Python function too, as in policy.py:rebase");
         source->function = colon + 1;
         VEC_PUSH(&source->words, xstrdup(keys->interpreter));
-        VEC_PUSH(&source->words, xasprintf("%.*s", (int)(colon - keys->target), keys->target));
+        VEC_PUSH(&source->words, xstrndup(keys->target, colon - keys->target));
     }
     return 0;
 }

@@ -208,7 +208,7 @@ static int check_row_names(struct binder *binder, const struct node *node, const
     points_list(&binder->launch->job, &all);
     int status = 0;
     for (size_t i = rows->count; status == 0 && i-- > 0;) {
-        char *name = xasprintf("%s.%s", plan_name, rows->items[i].name);
+        char *name = xjoin(plan_name, '.', rows->items[i].name);
         int uses = 0;
         VEC_EACH (point, &all)
             uses += strcasecmp(point->name, name) == 0;

@@ -11,8 +11,7 @@ static char *host_of(const char *address)
     const char *scheme = strstr(address, "://");
     address = scheme ? scheme + 3 : address;
     bool bracket = *address == '[';
-    return xasprintf("%.*s", (int)strcspn(address + bracket, bracket ? "]" : ":"),
-                     address + bracket);
+    return xstrndup(address + bracket, strcspn(address + bracket, bracket ? "]" : ":"));
 }
 
 /* Gives the next `count` roles the job's hosts, or their own where the job has too few. */

@@ -21,7 +21,7 @@ static char *spell_path(const char *path, int length)
     const int prefix = sizeof "only." - 1;
     if (length > prefix && strncasecmp(path, "only.", prefix) == 0 && path[prefix] != '[')
         return xasprintf("only[%.*s]", length - prefix, path + prefix);
-    return xasprintf("%.*s", length, path);
+    return xstrndup(path, length);
 }
 
 int scenario_apply_setting(struct node *scenario, const char *setting, struct error *error)

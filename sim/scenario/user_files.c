@@ -70,7 +70,7 @@ static int anchor_plugin(struct binder *binder, struct node *decision)
     VEC_EACH (word, &named->children)
         VEC_PUSH(&files, xstrdup((*word)->text));
     if (named->kind == NODE_TEXT)
-        VEC_PUSH(&files, xasprintf("%.*s", (int)strcspn(named->text, ":"), named->text));
+        VEC_PUSH(&files, xstrndup(named->text, strcspn(named->text, ":")));
     int status = put_absolute(binder, decision, "folder", binder_folder(binder, named, &files));
     strings_free(&files);
     return status;

@@ -80,7 +80,7 @@ int paddle_read_rows(struct native_shard *shard)
     TRY(span_take(&shard->bytes, 8 * (rows + 1), NULL)); /* the ids, and the table's height */
 
     const char *name = path_last_name(shard->path), *suffix = strrchr(name, '_');
-    char *table = xasprintf("%.*s", suffix ? (int)(suffix - name) : -1, name);
+    char *table = xstrndup(name, suffix ? (size_t)(suffix - name) : SIZE_MAX);
     int result = read_values(shard, table);
     free(table);
     TRY(result);

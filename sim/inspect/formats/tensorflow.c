@@ -28,9 +28,9 @@ static char *prefix_of(const char *name)
 {
     struct shard_name shard;
     if (is_data_file(name, &shard))
-        return xasprintf("%.*s", shard.stem_length - (int)strlen(".data"), name);
+        return xstrndup(name, shard.stem_length - strlen(".data"));
     if (ends_with(name, ".index"))
-        return xasprintf("%.*s", (int)(strlen(name) - strlen(".index")), name);
+        return xstrndup(name, strlen(name) - strlen(".index"));
     return NULL;
 }
 

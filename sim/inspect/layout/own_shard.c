@@ -36,7 +36,7 @@ static char *parameter_of(struct shard_file *file, const char *name)
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (safetensors_metadata(&file->header, shard_key(&file->key, name, keys[i])))
             colon = NULL;
-    return colon ? xasprintf("%.*s", (int)(colon - name), name) : xstrdup(name);
+    return colon ? xstrndup(name, colon - name) : xstrdup(name);
 }
 
 static bool are_ids_of(const struct safetensor *ids, const struct safetensor *rows)

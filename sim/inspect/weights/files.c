@@ -14,7 +14,7 @@ char *weights_unit(const char *path)
     const char *name = path_last_name(path);
     struct shard_name shard;
     if (ends_with(path, INDEX_SUFFIX))
-        return xasprintf("%.*s", (int)(strlen(path) - strlen(INDEX_SUFFIX)), path);
+        return xstrndup(path, strlen(path) - strlen(INDEX_SUFFIX));
     if (parse_shard_name(name, &shard))
         return xasprintf("%.*s%s", (int)(name - path) + shard.stem_length, path, shard.suffix);
     return xstrdup(path);
