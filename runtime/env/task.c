@@ -27,17 +27,22 @@ static const struct message *next_message(struct task *task, uint32_t types, con
     return message;
 }
 
-const struct message *task_receive(struct task *task, uint32_t types, const char *reason, ...)
+const struct message *task_receive(struct task *task, uint32_t types, const char *reason)
 {
-    char text[256];
-    FORMAT_INTO(text, reason);
     for (;;) {
-        const struct message *message = next_message(task, types | task->urgent_types, text);
+        const struct message *message = next_message(task, types | task->urgent_types, reason);
         if (task->urgent_types >> message->type & 1 && task->on_urgent(task, message))
             return NULL;
         if (types >> message->type & 1)
             return message;
     }
+}
+
+const struct message *task_receivef(struct task *task, uint32_t types, const char *reason, ...)
+{
+    char text[256];
+    FORMAT_INTO(text, reason);
+    return task_receive(task, types, text);
 }
 
 bool task_poll(struct task *task)

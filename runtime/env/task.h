@@ -48,7 +48,8 @@ struct task {
 void task_send(struct task *task, int to, enum message_type type, const void *body, size_t size);
 
 /* The message lasts until the next receive. See env.receive for the reason. */
-const struct message *task_receive(struct task *task, uint32_t types, const char *reason, ...)
+const struct message *task_receive(struct task *task, uint32_t types, const char *reason);
+const struct message *task_receivef(struct task *task, uint32_t types, const char *reason, ...)
     PRINTF_LIKE(3, 4);
 /* Hears the urgent messages that have come. False if one cuts the work short. */
 bool task_poll(struct task *task);

@@ -64,6 +64,10 @@ void receiver_start(struct receiver *receiver, const struct transfer *transfer)
 static void hash_part(struct receiver *receiver, const char *bytes, size_t size)
 {
     const struct cursor *cursor = &receiver->cursor;
+    if (size == current(cursor)->size) {
+        cursor->transfer->checksums[cursor->piece] = XXH3_64bits(bytes, size);
+        return;
+    }
     if (cursor->within == 0)
         XXH3_64bits_reset(&receiver->hash);
     XXH3_64bits_update(&receiver->hash, bytes, size);

@@ -45,7 +45,9 @@ static int real_open(struct files *files, const char *path, enum file_mode mode)
     int fd = openat(real(files)->root, path, flags | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd < 0)
         return -errno;
-    return fcntl(fd, F_SETFL, 0) < 0 ? close_after_failure(fd) : fd;
+    if (real(files)->queue.engine == IO_URING && fcntl(fd, F_SETFL, 0) < 0)
+        return close_after_failure(fd);
+    return fd;
 }
 
 static int real_write(struct files *files, int handle, const struct transfer *transfer)

@@ -65,14 +65,25 @@ static void lay_out(struct pass *pass)
     pass->deltas = pass->values + pass->floats;
 }
 
+/* Four at a time, which rounds each element just as one at a time does. */
+static inline void add_scaled(float *to, const float *from, float scale, int64_t size)
+{
+    typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
+    int64_t i = 0;
+    for (; i + 4 <= size; i += 4)
+        *(four *)(to + i) += scale * *(const four *)(from + i);
+    for (; i < size; i++)
+        to[i] += scale * from[i];
+}
+
 /* Adds one array to another, going round the shorter one as often as it takes. */
 static void add_wrapped(float *to, int64_t to_size, const float *from, int64_t from_size)
 {
-    for (int64_t left = MAX(to_size, from_size), t = 0, f = 0; left > 0; left--) {
-        to[t] += from[f];
-        t = t + 1 < to_size ? t + 1 : 0;
-        f = f + 1 < from_size ? f + 1 : 0;
-    }
+    int64_t lap = MIN(to_size, from_size);
+    int64_t longer = MAX(to_size, from_size);
+    for (int64_t at = 0; at < longer; at += lap)
+        add_scaled(to + (to_size > lap ? at : 0), from + (from_size > lap ? at : 0), 1,
+                   MIN(lap, longer - at));
 }
 
 static void forward(struct pass *pass, const struct stage *stage, double dropout, uint64_t *dice)
@@ -85,8 +96,9 @@ static void forward(struct pass *pass, const struct stage *stage, double dropout
         add_wrapped(out, stage->out_size, rows_at(weights, 0), weights->width);
         return;
     }
+    const float scales[] = {(float)(1 / (1 - dropout)), 0}; /* a branch would be mispredicted */
     for (int64_t i = 0; i < stage->in_size; i++) {
-        float kept = rng_unit(dice) < dropout ? 0 : (float)(1 / (1 - dropout));
+        float kept = scales[rng_unit(dice) < dropout];
         float shrink = stage->squash ? 1 / (1 + fabsf(in[i])) : 1; /* softsign */
         in[i] *= kept * shrink;
         pass->values[stage->slope + i] = kept * shrink * shrink;
@@ -95,8 +107,7 @@ static void forward(struct pass *pass, const struct stage *stage, double dropout
     add_wrapped(fitted, stage->fan_in, in, stage->in_size);
     const float *matrix = rows_at(weights, 0);
     for (int64_t i = 0; i < stage->fan_in; i++)
-        for (int64_t o = 0; o < stage->out_size; o++)
-            out[o] += fitted[i] * matrix[i * stage->out_size + o];
+        add_scaled(out, matrix + i * stage->out_size, fitted[i], stage->out_size);
 }
 
 static void backward(struct pass *pass, const struct stage *stage)
@@ -113,10 +124,12 @@ static void backward(struct pass *pass, const struct stage *stage)
     const float *matrix = rows_at(weights, 0);
     float *fitted = pass->deltas + stage->fitted;
     for (int64_t i = 0; i < stage->fan_in; i++) {
-        for (int64_t o = 0; o < stage->out_size; o++) {
-            gradient[i * stage->out_size + o] += pass->values[stage->fitted + i] * out[o];
-            fitted[i] += matrix[i * stage->out_size + o] * out[o];
-        }
+        add_scaled(gradient + i * stage->out_size, out, pass->values[stage->fitted + i],
+                   stage->out_size);
+        float sum = 0;
+        for (int64_t o = 0; o < stage->out_size; o++)
+            sum += matrix[i * stage->out_size + o] * out[o];
+        fitted[i] = sum;
     }
     add_wrapped(in, stage->in_size, fitted, stage->fan_in);
     for (int64_t i = 0; i < stage->in_size; i++)
@@ -126,7 +139,8 @@ static void backward(struct pass *pass, const struct stage *stage)
 /* libm's exp may round differently from one machine to the next; this arithmetic does not. */
 static double sigmoid(double logit)
 {
-    double x = fmax(-30, fmin(30, -logit)) / 64;
+    double capped = -logit < 30 ? -logit : 30;
+    double x = MAX(capped, -30) / 64;
     double power = 1;
     for (int term = 10; term > 0; term--)
         power = 1 + power * x / term;

@@ -118,8 +118,8 @@ static struct note *await_note(struct plan_run *run, const struct row *row, int 
     for (size_t looked = 0;; looked++) {
         if (looked == run->memory->early_notes.count) {
             const struct message *message =
-                task_receive(run->task, TYPE(NOTE), "waits for %s to reach the row '%s'",
-                             role_name(&run->job->cluster, from).text, row->name);
+                task_receivef(run->task, TYPE(NOTE), "waits for %s to reach the row '%s'",
+                              role_name(&run->job->cluster, from).text, row->name);
             if (!message)
                 return NULL;
             VEC_PUSH(&run->memory->early_notes, xmemdup(message->body, message->size));

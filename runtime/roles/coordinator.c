@@ -77,8 +77,8 @@ bool coordinator_await_ready(struct coordinator *self)
     for (int task = 0; task < task_count(cluster); task++) {
         if (self->ready[task] || !must_answer(self, task))
             continue;
-        if (!task_receive(&self->task, TYPE(READY), "waits for %s to join the cluster",
-                          role_name(cluster, task_role(cluster, task)).text))
+        if (!task_receivef(&self->task, TYPE(READY), "waits for %s to join the cluster",
+                           role_name(cluster, task_role(cluster, task)).text))
             return false;
         task = -1; /* one that had answered may have died meanwhile */
     }
@@ -173,8 +173,8 @@ bool coordinator_await_plan(struct coordinator *self)
 {
     while (self->pending.items[0].awaited > 0) {
         const struct message *message =
-            task_receive(&self->task, TYPE(FINISHED), "waits for every role to finish with %s",
-                         self->pending.items[0].order.name);
+            task_receivef(&self->task, TYPE(FINISHED), "waits for every role to finish with %s",
+                          self->pending.items[0].order.name);
         if (!message)
             return false;
         coordinator_note_finished(self, message);
@@ -221,7 +221,7 @@ static bool train(struct coordinator *self)
         dispatch_hand_out(self);
         const struct message *message = task_receive(
             &self->task, TYPE(PUSHED) | TYPE(STATUS) | TYPE(FINISHED) | self->task.urgent_types,
-            "%s", dispatch_wait_reason(self));
+            dispatch_wait_reason(self));
         if (!message)
             return false;
         int64_t before = self->step;

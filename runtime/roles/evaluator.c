@@ -181,7 +181,7 @@ void evaluator_main(struct env *env, const struct job *job)
         env->sleep(env, began + settings->throttle - env->now(env));
         if (settings->stop == STOP_MAX_STEPS && evaluator.last_step >= job->train.steps)
             break;
-        const struct message *message = task_receive(
+        const struct message *message = task_receivef(
             &evaluator.task, TYPE(STORAGE_CHANGED) | TYPE(STOP), "waits for %s in %s",
             evaluator.last ? "another checkpoint" : "a checkpoint", job->checkpoint.dir);
         training &= message->type != MESSAGE_STOP;

@@ -82,7 +82,7 @@ void saver_main(struct env *env, const struct job *job)
     follower_begin(&saver, env, job);
     for (;;) {
         follower_answer_reset(&saver);
-        const struct message *message = task_receive(&saver.task, TYPE(HANDOVER), "%s", "");
+        const struct message *message = task_receive(&saver.task, TYPE(HANDOVER), "");
         if (!message)
             continue;
         struct handover handover = *(const struct handover *)message->body;

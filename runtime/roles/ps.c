@@ -199,7 +199,7 @@ void ps_main(struct env *env, const struct job *job)
         const struct message *message = task_receive(
             &ps.follower.task,
             TYPE(PULL) | TYPE(PUSH) | TYPE(UPDATE) | TYPE(PLAN) | TYPE(START) | TYPE(ASK),
-            "waits for %s", ps.started ? "a gradient" : "the chief to start it");
+            ps.started ? "waits for a gradient" : "waits for the chief to start it");
         if (message)
             handle(&ps, message);
     }

@@ -72,7 +72,7 @@ static bool await_answers(struct worker *worker, int count, const char *reason)
     bool answered[MAX_ROLES] = {false}; /* a network may repeat an answer */
     while (count > 0) {
         const struct message *message =
-            task_receive(&worker->follower.task, TYPE(VALUES) | TYPE(PLAN), "%s", reason);
+            task_receive(&worker->follower.task, TYPE(VALUES) | TYPE(PLAN), reason);
         if (!message)
             return false;
         if (message->type == MESSAGE_PLAN) {
@@ -216,7 +216,7 @@ void worker_main(struct env *env, const struct job *job)
         if (follower_answer_reset(&worker.follower))
             forget(&worker, !job->protocol.workers_survive_rollback);
         const struct message *message =
-            task_receive(&worker.follower.task, TYPE(TICKET) | TYPE(PLAN), "%s", "");
+            task_receive(&worker.follower.task, TYPE(TICKET) | TYPE(PLAN), "");
         if (message && message->type == MESSAGE_PLAN) {
             follow_plan(&worker, message);
         } else if (message) {
