@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/base/alloc.h"
 #include "runtime/base/allocator.h"
 #include "runtime/base/clock.h"
 #include "runtime/ipc/doorbell.h"
 #include "sim/engine/engine.h"
-#include "sim/explore/crew.h"
 #include "sim/explore/tally.h"
 
-enum { MOST_LAUNCHES = 1000 };
+enum { LAUNCHES_FOR_A_BARE_ONE = 8 };
 
 /* The baton goes round the processes. Number 0, their parent, has it only first and last. */
 struct relay {
@@ -24,12 +24,17 @@ struct relay {
     struct doorbell bells[];
 };
 
-int64_t children_cpu_time(void)
+static int64_t cpu_time(int whose)
 {
     struct rusage usage = {0};
-    getrusage(RUSAGE_CHILDREN, &usage);
+    getrusage(whose, &usage);
     return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+int64_t children_cpu_time(void)
+{
+    return cpu_time(RUSAGE_CHILDREN);
 }
 
 static void await_ring(struct doorbell *bell, uint32_t seen)
@@ -50,23 +55,23 @@ static _Noreturn void run_leg(struct relay *relay, int64_t self, int64_t process
     }
 }
 
-/* Whole numbers whose mean over the launches is the tally's. */
-static int64_t share(const json_t *tally, const char *key, int64_t launch)
+/* Whole numbers whose mean over the bare launches is that of the real ones. */
+static int64_t share(const struct floor_pace *pace, int64_t total)
 {
-    double mean = (double)tally_get(tally, key) / (double)tally_get(tally, "launches");
-    return (int64_t)(mean * (double)(launch + 1)) - (int64_t)(mean * (double)launch);
+    double mean = (double)total / (double)pace->launches;
+    double index = (double)pace->bare_launches;
+    return (int64_t)(mean * (index + 1)) - (int64_t)(mean * index);
 }
 
-static int launch_nothing(void *tally, int64_t launch, struct hand *hand, struct error *error)
+static int launch_nothing(const struct floor_pace *pace, struct error *error)
 {
-    (void)hand;
-    int64_t processes = share(tally, "processes", launch);
+    int64_t processes = share(pace, pace->processes);
     size_t size = sizeof(struct relay) + (processes + 1) * sizeof(struct doorbell);
     struct relay *relay =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (relay == MAP_FAILED)
         return fail(error, "cannot map memory: %s", strerror(errno));
-    relay->hand_offs_left = MAX(1, share(tally, "hand_offs", launch) - 1);
+    relay->hand_offs_left = MAX(1, share(pace, pace->hand_offs) - 1);
     cpu_set_t cores;
     bool pinned = pin_to_this_core(&cores);
     pid_t parent = getpid();
@@ -80,7 +85,7 @@ static int launch_nothing(void *tally, int64_t launch, struct hand *hand, struct
     doorbell_ring(&relay->bells[1]);
     await_ring(&relay->bells[0], 0);
     relay->hand_offs_left = -1;
-    for (int64_t i = 0, kills = share(tally, "kills", launch); i < processes; i++) {
+    for (int64_t i = 0, kills = share(pace, pace->kills); i < processes; i++) {
         if (i >= kills)
             doorbell_ring(&relay->bells[i + 1]);
         if ((i < kills && kill(pids[i], SIGKILL) < 0) ||
@@ -93,19 +98,34 @@ static int launch_nothing(void *tally, int64_t launch, struct hand *hand, struct
     return 0;
 }
 
-int floor_measure(const json_t *tally, int jobs, struct speed *speed, struct error *error)
+int floor_keep_pace(struct floor_pace *pace, json_t *tally, struct error *error)
 {
-    int64_t launches = tally_get(tally, "launches");
-    struct crew_job job = {jobs, MIN(launches, MOST_LAUNCHES), NEVER, (void *)tally,
-                           launch_nothing};
-    struct crew_end end;
-    int64_t began = monotonic_ns();
-    int64_t cpu_before = children_cpu_time();
-    int status = crew_run(&job, &end, error);
-    if (status == 0 && end.finished > 0) {
-        double scale = (double)launches / (double)end.finished;
-        speed->floor_time = (int64_t)((double)(monotonic_ns() - began) * scale);
-        speed->floor_cpu = (int64_t)((double)(children_cpu_time() - cpu_before) * scale);
+    pace->launches += tally_get(tally, "launches");
+    pace->processes += tally_get(tally, "processes");
+    pace->kills += tally_get(tally, "kills");
+    pace->hand_offs += tally_get(tally, "hand_offs");
+    for (; pace->bare_launches * LAUNCHES_FOR_A_BARE_ONE < pace->launches; pace->bare_launches++) {
+        int64_t began = monotonic_ns();
+        int64_t cpu_before = cpu_time(RUSAGE_SELF) + children_cpu_time();
+        if (launch_nothing(pace, error) < 0)
+            return -1;
+        tally_count(tally, "bare_cpu", cpu_time(RUSAGE_SELF) + children_cpu_time() - cpu_before);
+        tally_count(tally, "bare_time", monotonic_ns() - began);
+        tally_count(tally, "bare_launches", 1);
     }
-    return status;
+    return 0;
+}
+
+void floor_conclude(const json_t *tally, int64_t jobs, struct speed *speed)
+{
+    int64_t bare_launches = tally_get(tally, "bare_launches");
+    if (bare_launches == 0)
+        return;
+    int64_t time = tally_get(tally, "bare_time") / jobs;
+    int64_t cpu = tally_get(tally, "bare_cpu");
+    double scale = (double)tally_get(tally, "launches") / (double)bare_launches;
+    speed->time -= time;
+    speed->cpu -= cpu;
+    speed->floor_time = (int64_t)((double)time * scale);
+    speed->floor_cpu = (int64_t)((double)cpu * scale);
 }

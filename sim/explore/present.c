@@ -121,8 +121,8 @@ static void print_speed(const struct search *search)
 {
     const struct speed *speed = &search->speed;
     const json_t *tally = search->tally;
-    printf("  speed: %.0f runs a second, %.1f ms of CPU each\n",
-           per_second(search, search->duration), per_run(search, speed->cpu) / 1e6);
+    printf("  speed: %.0f runs a second, %.1f ms of CPU each\n", per_second(search, speed->time),
+           per_run(search, speed->cpu) / 1e6);
     printf("  floor: %.0f runs a second, %.1f ms of CPU each, for %.1f spawns, %.1f kills and %.0f "
            "hand-offs\n",
            per_second(search, speed->floor_time), per_run(search, speed->floor_cpu) / 1e6,
@@ -130,7 +130,7 @@ static void print_speed(const struct search *search)
            per_run(search, tally_get(tally, "kills")),
            per_run(search, tally_get(tally, "hand_offs")));
     printf("  a run takes %.2f times the floor's time, and %.2f times its CPU\n",
-           (double)search->duration / (double)speed->floor_time,
+           (double)speed->time / (double)speed->floor_time,
            (double)speed->cpu / (double)speed->floor_cpu);
     printf("  peak memory: %s after %" PRId64 " runs, %s at the end\n",
            format_size(speed->early_memory).text, speed->early_runs,
@@ -215,7 +215,7 @@ static json_t *speed_json(const struct search *search)
 {
     const struct speed *speed = &search->speed;
     return json_pack("{sf sf sf sf sf sf sf sI sI sI}", "runs_per_second",
-                     per_second(search, search->duration), "floor_runs_per_second",
+                     per_second(search, speed->time), "floor_runs_per_second",
                      per_second(search, speed->floor_time), "cpu_seconds_per_run",
                      per_run(search, speed->cpu) / 1e9, "floor_cpu_seconds_per_run",
                      per_run(search, speed->floor_cpu) / 1e9, "spawns_per_run",

@@ -23,6 +23,7 @@ enum { ENOUGH_FAILURES = 4 };
 /* One process's view of the item that it works on. */
 struct errand {
     const struct search *search;
+    struct floor_pace *pace; /* NULL without --speed */
     struct hand *hand;
     int64_t order;
     struct error *error;
@@ -45,16 +46,19 @@ static void send_count(struct hand *hand, const char *key, int64_t count)
     hand_send(hand, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
 }
 
-static void send_result(const struct errand *errand, const struct node *script,
-                        const struct attempt *attempt)
+static int send_result(const struct errand *errand, const struct node *script,
+                       const struct attempt *attempt)
 {
+    json_t *tally = tally_of(attempt, script);
+    int status = errand->pace ? floor_keep_pace(errand->pace, tally, errand->error) : 0;
     json_t *findings = json_array();
     for (size_t i = 0; i < attempt->symptoms.count; i++)
         json_array_append_new(findings, finding_describe(attempt, script, i, errand->order));
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    hand_send(errand->hand, json_pack("{so so sI}", "tally", tally_of(attempt, script), "findings",
-                                      findings, "memory", (json_int_t)usage.ru_maxrss * 1024));
+    hand_send(errand->hand, json_pack("{so so sI}", "tally", tally, "findings", findings, "memory",
+                                      (json_int_t)usage.ru_maxrss * 1024));
+    return status;
 }
 
 static int check_replays(const struct errand *errand, const struct node *script,
@@ -78,7 +82,7 @@ static int try_script(struct errand *errand, struct node *script, bool twice)
     struct attempt attempt;
     int status = carry_out(errand, script, &attempt);
     if (status == 0)
-        send_result(errand, script, &attempt);
+        status = send_result(errand, script, &attempt);
     unsigned violated = attempt.verdict.violated;
     errand->failures += attempt.symptoms.count > 0 &&
                         (violated == 0 || violated & ~errand->search->violated_anyway);
@@ -155,10 +159,10 @@ static int work_on_sweep(struct errand *errand, int64_t item)
 
 static int work(void *context, int64_t own_item, struct hand *hand, struct error *error)
 {
-    const struct search *search = context;
+    struct search *search = context;
     const struct search_options *options = &search->options;
     int64_t item = own_item * options->shards + options->shard;
-    struct errand errand = {search, hand, item, error};
+    struct errand errand = {search, options->speed ? &search->pace : NULL, hand, item, error};
     if (options->seeds == 0)
         return work_on_sweep(&errand, item);
     return try_script(&errand,
@@ -327,9 +331,9 @@ static int explore(struct search *search, struct error *error)
         &(struct crew_job){(int)options->jobs, search->items, deadline, search, work, receive},
         &search->finished, error);
     search->duration = monotonic_ns() - search->began;
+    search->speed.time = search->duration;
     search->speed.cpu = children_cpu_time() - cpu_before;
-    if (status == 0 && options->speed && !interrupted())
-        status = floor_measure(search->tally, (int)options->jobs, &search->speed, error);
+    floor_conclude(search->tally, MIN(options->jobs, search->items), &search->speed);
     findings_shortlist(&search->findings);
     if (options->budget > 0)
         deadline = monotonic_ns() + MAX(options->budget, LEAST_SHRINKING);

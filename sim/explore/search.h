@@ -29,7 +29,8 @@ struct search {
     json_t *findings; /* see findings.h */
     int64_t began, duration; /* of the runs, without planning and shrinking */
     struct speed speed;
-    char *culprit; /* the file of a script on which the harness failed, or NULL */
+    struct floor_pace pace; /* each process of the crew has its own */
+    char *culprit;          /* the file of a script on which the harness failed, or NULL */
 };
 
 enum { SEARCH_BROKE = -1, SEARCH_REFUSED = -2 };
