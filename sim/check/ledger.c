@@ -132,8 +132,7 @@ static struct save *find_save(const struct ledger *ledger, const struct record *
     for (size_t i = ledger->saves.count;
          i-- > 0 && ledger->saves.items[i]->began->launch == record->launch;) {
         struct save *save = ledger->saves.items[i];
-        if (save->began->second_job == record->second_job &&
-            save->began->generation == record->generation && save->began->plan == record->plan)
+        if (record_same_plan(save->began, record))
             return save;
     }
     return NULL;

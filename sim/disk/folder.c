@@ -10,11 +10,6 @@
 #include "sim/util/digest_map.h"
 #include "sim/util/fs.h"
 
-static int cannot(struct error *error, const char *verb, const char *path)
-{
-    return fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
-}
-
 static size_t chunk_of(uint64_t left)
 {
     return left < DISK_CHUNK ? left : DISK_CHUNK;
@@ -25,7 +20,7 @@ static int write_file(const struct disk_state *state, const struct disk_entry *e
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
-        return cannot(error, "create", path);
+        return fs_cannot(error, "create", path);
     struct content content;
     content_build(state->log, entry->node, state->after, &entry->loss, &content);
     char *chunk = xmalloc(chunk_of(content.size) + 1);
@@ -38,14 +33,14 @@ static int write_file(const struct disk_state *state, const struct disk_entry *e
             size_t size = chunk_of(content.size - done);
             status = content_read(state->log, &content, done, chunk, size, error);
             if (status == 0 && write_fully(fd, chunk, size, done) < 0)
-                status = cannot(error, "write", path);
+                status = fs_cannot(error, "write", path);
             done += size;
         }
     }
     if (status == 0 && done < content.size && ftruncate(fd, (off_t)content.size) < 0)
-        status = cannot(error, "write", path);
+        status = fs_cannot(error, "write", path);
     if (close(fd) < 0 && status == 0)
-        status = cannot(error, "write", path);
+        status = fs_cannot(error, "write", path);
     free(chunk);
     VEC_FREE(&content.extents);
     return status;
@@ -60,13 +55,13 @@ static int write_entry(const struct disk_state *state, size_t index, const char 
     char *path = xasprintf("%s/%s", folder, entry->path);
     int status;
     if (S_ISDIR(entry->mode)) {
-        status = mkdir(path, 0700) < 0 ? cannot(error, "create", path) : 0;
+        status = mkdir(path, 0700) < 0 ? fs_cannot(error, "create", path) : 0;
     } else if (S_ISLNK(entry->mode)) {
         const char *target = state->log->nodes.items[entry->node].target;
-        status = symlink(target, path) < 0 ? cannot(error, "create", path) : 0;
+        status = symlink(target, path) < 0 ? fs_cannot(error, "create", path) : 0;
     } else if (first) {
         char *original = xasprintf("%s/%s", folder, state->entries.items[*first].path);
-        status = link(original, path) < 0 ? cannot(error, "create", path) : 0;
+        status = link(original, path) < 0 ? fs_cannot(error, "create", path) : 0;
         free(original);
     } else {
         digest_map_put(written, entry->node, index);
@@ -85,7 +80,7 @@ static int write_attributes(const struct disk_entry *entry, const char *folder, 
     int status = 0;
     if (utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) < 0 ||
         (!S_ISLNK(entry->mode) && chmod(path, entry->mode & 0777) < 0))
-        status = cannot(error, "set the time and mode of", path);
+        status = fs_cannot(error, "set the time and mode of", path);
     free(path);
     return status;
 }
@@ -113,7 +108,7 @@ static int compare_bytes(const struct disk_state *state, const struct disk_entry
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return cannot(error, "read", path);
+        return fs_cannot(error, "read", path);
     struct content content;
     content_build(state->log, entry->node, state->after, &entry->loss, &content);
     char *expected = xmalloc(chunk_of(content.size) + 1);
@@ -124,7 +119,7 @@ static int compare_bytes(const struct disk_state *state, const struct disk_entry
         if (content_read(state->log, &content, done, expected, size, error) < 0)
             status = -1;
         else if (read_fully(fd, actual, size, done) < 0)
-            status = cannot(error, "read", path);
+            status = fs_cannot(error, "read", path);
         else if (memcmp(expected, actual, size) != 0)
             status = differs(error, "%s holds other bytes", entry->path);
     }
@@ -145,7 +140,7 @@ static int compare_entry(const struct disk_state *state, const struct disk_entry
     if (S_ISLNK(entry->mode)) {
         char target[PATH_MAX] = "";
         if (readlink(path, target, sizeof target - 1) < 0)
-            return cannot(error, "read", path);
+            return fs_cannot(error, "read", path);
         if (strcmp(target, state->log->nodes.items[entry->node].target) != 0)
             return differs(error, "%s points elsewhere", entry->path);
         return 0;
@@ -171,7 +166,7 @@ static int compare_folder(const struct disk_state *state, const char *folder, si
             found++;
         struct stat info;
         if (lstat(path, &info) < 0)
-            status = cannot(error, "read", path);
+            status = fs_cannot(error, "read", path);
         else if (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))
             status = 0; /* they hold no data, and no log has them */
         else if (found == state->entries.count)

@@ -35,27 +35,18 @@ static int find_targets(struct strike *strike, const char *name, strings *paths)
     fields.shard = damage->shard;
     strings roots = {0};
     survey_roots(strike->supervisor->world, &roots);
-    int status = 0;
-    for (size_t i = 0; template && status == 0 && i < roots.count; i++) {
-        struct files *files =
-            files_create(roots.items[i], &(struct io_options){IO_PREAD}, strike->error);
-        matches found = {0};
-        int result = files ? path_match(files, damage->dir, template, &fields, &found) : 0;
-        status = !files ? -1
-                 : result < 0
-                     ? fail(strike->error, "cannot list %s: %s", damage->dir, strerror(-result))
-                     : 0;
-        VEC_EACH (match, &found) {
-            int64_t number;
-            const char *entry = path_last_name(match->path);
-            if (damage->file || damage->shard >= 0 ||
-                (layout_member(strike->layout, entry, &number) == (int)strlen(name) &&
-                 strncmp(entry, name, strlen(name)) == 0))
-                VEC_PUSH(paths, path_join(roots.items[i], match->path));
-        }
-        matches_free(&found);
-        files_destroy(files);
+    strings found = {0};
+    int status =
+        template ? survey_match(&roots, damage->dir, template, &fields, &found, strike->error) : 0;
+    VEC_EACH (path, &found) {
+        int64_t number;
+        const char *entry = path_last_name(*path);
+        if (damage->file || damage->shard >= 0 ||
+            (layout_member(strike->layout, entry, &number) == (int)strlen(name) &&
+             strncmp(entry, name, strlen(name)) == 0))
+            VEC_PUSH(paths, xstrdup(*path));
     }
+    strings_free(&found);
     strings_free(&roots);
     return status;
 }

@@ -1,11 +1,10 @@
 #include "sim/engine/survey.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "runtime/protocol/catalog.h"
+#include "sim/engine/saved_step.h"
 #include "sim/util/fs.h"
 
 void survey_collect_records(struct supervisor *supervisor)
@@ -19,15 +18,10 @@ static int record_file(struct supervisor *supervisor, const char *path, const ch
 {
     struct record record = {
         .kind = RECORD_FOUND, .role = HARNESS, .path = relative, .inode = inode};
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    int status = fd < 0 ? -1 : fs_digest(fd, &record.content);
-    if (status < 0)
-        error_format(supervisor->error, "cannot read %s: %s", path, strerror(errno));
-    else
-        agent_record(&supervisor->agent, record);
-    if (fd >= 0)
-        close(fd);
-    return status;
+    if (fs_digest_path(path, &record.content, supervisor->error) < 0)
+        return -1;
+    agent_record(&supervisor->agent, record);
+    return 0;
 }
 
 static int record_tree(struct supervisor *supervisor, const char *relative)
@@ -71,6 +65,25 @@ static void add_once(strings *list, char *text)
     VEC_PUSH(list, text);
 }
 
+int survey_match(const strings *roots, const char *dir, const char *template,
+                 const struct fields *fields, strings *paths, struct error *error)
+{
+    VEC_EACH (root, roots) {
+        struct files *files = files_create(*root, &(struct io_options){IO_PREAD}, error);
+        if (!files)
+            return -1;
+        matches found = {0};
+        int result = path_match(files, dir, template, fields, &found);
+        VEC_EACH (match, &found)
+            VEC_PUSH(paths, path_join(*root, match->path));
+        matches_free(&found);
+        files_destroy(files);
+        if (result < 0)
+            return fail(error, "cannot list %s: %s", dir, strerror(-result));
+    }
+    return 0;
+}
+
 void survey_roots(const struct world *world, strings *roots)
 {
     if (world->launch->storage == STORAGE_SHARED) {
@@ -82,37 +95,6 @@ void survey_roots(const struct world *world, strings *roots)
         VEC_EACH (host, &world->scenario->launches.items[i].hosts)
             if (world->scenario->launches.items[i].storage == STORAGE_LOCAL)
                 add_once(roots, path_join(world->folder, *host));
-}
-
-static bool makes(const struct record *record, const char *path)
-{
-    if (record->kind != RECORD_FILE || record->result < 0 ||
-        (record->op != FILE_OP_CREATE && record->op != FILE_OP_MKDIR &&
-         record->op != FILE_OP_RENAME))
-        return false;
-    const char *made = record->op == FILE_OP_RENAME ? record->name : record->path;
-    return strncmp(made, path, strlen(path)) == 0;
-}
-
-/* A name that carries no step holds that of the last save which got as far as using it. */
-static int64_t step_saved_as(const struct run *run, const char *dir, const char *name)
-{
-    int64_t elsewhere = -1; /* the folder may have been moved since */
-    int64_t here = -1;
-    char *path = path_join(dir, name);
-    bool used = false;
-    for (size_t i = run->records.count; here < 0 && i-- > 0;) {
-        const struct record *record = run->records.items[i];
-        used |= makes(record, path);
-        if (record->kind != EVENT_SAVING || strcmp(record->name, name) != 0)
-            continue;
-        if (strcmp(record->path, dir) != 0)
-            elsewhere = elsewhere < 0 ? record->step : elsewhere;
-        else if (used)
-            here = record->step;
-    }
-    free(path);
-    return here < 0 ? elsewhere : here;
 }
 
 static int by_step(const void *left, const void *right)
@@ -147,9 +129,9 @@ int survey_checkpoints(struct supervisor *supervisor, const char *dir, stored_ch
     }
     VEC_EACH (name, &names) {
         layout_member(layout, *name, &number);
-        VEC_PUSH(found, {xstrdup(*name), layout_counts_steps(layout)
-                                             ? number
-                                             : step_saved_as(supervisor->run, dir, *name)});
+        if (status == 0 && !layout_counts_steps(layout))
+            status = saved_step_find(supervisor, &roots, dir, *name, &number);
+        VEC_PUSH(found, {xstrdup(*name), number});
     }
     VEC_SORT(found, by_step);
     strings_free(&names);

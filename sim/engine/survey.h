@@ -1,5 +1,6 @@
 /* The harness's own look at the storage, while no role runs. */
 #pragma once
+#include "runtime/protocol/template.h"
 #include "sim/engine/supervisor.h"
 
 /* Records every file with its content's hash, so that the checks start again from the truth. */
@@ -7,6 +8,10 @@ int survey_files(struct supervisor *supervisor, bool scripted);
 
 /* Each folder, in the run's own, that a role's paths start from. */
 void survey_roots(const struct world *world, strings *roots);
+
+/* Appends the real path of all that fits the template in `dir`, under each of the roots. */
+int survey_match(const strings *roots, const char *dir, const char *template,
+                 const struct fields *fields, strings *paths, struct error *error);
 
 struct stored_checkpoint {
     char *name;

@@ -115,6 +115,13 @@ struct run {
     bool recycles_segment;
 };
 
+/* Whether two events belong to one save, or to one load. */
+static inline bool record_same_plan(const struct record *a, const struct record *b)
+{
+    return a->launch == b->launch && a->second_job == b->second_job &&
+           a->generation == b->generation && a->plan == b->plan;
+}
+
 static inline const struct job *run_job(const struct run *run, int launch)
 {
     return &run->scenario->launches.items[launch].job;

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-static int cannot(struct error *error, const char *verb, const char *path)
+int fs_cannot(struct error *error, const char *verb, const char *path)
 {
     return fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
 }
@@ -19,7 +19,7 @@ int fs_read(const char *path, size_t limit, struct buffer *out, struct error *er
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return cannot(error, "read", path);
+        return fs_cannot(error, "read", path);
     int status = 0;
     for (size_t total = 0; status == 0;) {
         char chunk[16384];
@@ -27,7 +27,7 @@ int fs_read(const char *path, size_t limit, struct buffer *out, struct error *er
         if (got == 0)
             break;
         if (got < 0)
-            status = errno == EINTR ? 0 : cannot(error, "read", path);
+            status = errno == EINTR ? 0 : fs_cannot(error, "read", path);
         else if ((total += got) > limit)
             status = fail(error, "%s is larger than the limit of %zu bytes", path, limit);
         else
@@ -42,17 +42,17 @@ static int write_file(const char *path, int flags, const char *data, size_t size
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
     if (fd < 0)
-        return cannot(error, "write", path);
+        return fs_cannot(error, "write", path);
     int status = 0;
     for (size_t done = 0; done < size && status == 0;) {
         ssize_t put = write(fd, data + done, size - done);
         if (put > 0)
             done += put;
         else if (put == 0 || errno != EINTR)
-            status = cannot(error, "write", path);
+            status = fs_cannot(error, "write", path);
     }
     if (close(fd) < 0 && status == 0)
-        status = cannot(error, "write", path);
+        status = fs_cannot(error, "write", path);
     return status;
 }
 
@@ -76,6 +76,15 @@ int fs_digest(int fd, uint64_t *digest)
     return got < 0 ? -1 : 0;
 }
 
+int fs_digest_path(const char *path, uint64_t *digest, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int status = fd < 0 || fs_digest(fd, digest) < 0 ? fs_cannot(error, "read", path) : 0;
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
 int fs_make_dirs(const char *path, struct error *error)
 {
     char *partial = xstrdup(path);
@@ -85,7 +94,7 @@ int fs_make_dirs(const char *path, struct error *error)
             continue;
         partial[end] = '\0';
         if (mkdir(partial, 0777) < 0 && errno != EEXIST)
-            status = cannot(error, "create", partial);
+            status = fs_cannot(error, "create", partial);
         partial[end] = path[end];
     }
     free(partial);
@@ -99,7 +108,7 @@ int fs_list(const char *path, strings *names, struct error *error)
 {
     DIR *folder = opendir(path);
     if (!folder)
-        return cannot(error, "list", path);
+        return fs_cannot(error, "list", path);
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
@@ -108,7 +117,7 @@ int fs_list(const char *path, strings *names, struct error *error)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             VEC_PUSH(names, xstrdup(entry->d_name));
     }
-    int status = errno ? cannot(error, "list", path) : 0;
+    int status = errno ? fs_cannot(error, "list", path) : 0;
     closedir(folder);
     strings_sort(names);
     return status;
@@ -119,7 +128,7 @@ int fs_remove_tree(const char *path, struct error *error)
     if (unlink(path) == 0 || errno == ENOENT)
         return 0;
     if (errno != EISDIR)
-        return cannot(error, "remove", path);
+        return fs_cannot(error, "remove", path);
     /* A read-only folder cannot be emptied. If this fails, the next call says what is wrong. */
     (void)chmod(path, 0700);
     strings names = {0};
@@ -130,22 +139,22 @@ int fs_remove_tree(const char *path, struct error *error)
         free(child);
     }
     strings_free(&names);
-    return status == 0 && rmdir(path) < 0 ? cannot(error, "remove", path) : status;
+    return status == 0 && rmdir(path) < 0 ? fs_cannot(error, "remove", path) : status;
 }
 
 static int copy_file(const char *from, const char *to, const struct stat *info, struct error *error)
 {
     int in = open(from, O_RDONLY | O_CLOEXEC);
     if (in < 0)
-        return cannot(error, "read", from);
+        return fs_cannot(error, "read", from);
     int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, info->st_mode & 0777);
     ssize_t moved = out < 0 ? -1 : 1;
     while (moved > 0)
         moved = sendfile(out, in, NULL, 1 << 30);
     const struct timespec times[2] = {info->st_atim, info->st_mtim};
-    int status = moved < 0 || futimens(out, times) < 0 ? cannot(error, "write", to) : 0;
+    int status = moved < 0 || futimens(out, times) < 0 ? fs_cannot(error, "write", to) : 0;
     if (out >= 0 && close(out) < 0 && status == 0)
-        status = cannot(error, "write", to);
+        status = fs_cannot(error, "write", to);
     close(in);
     return status;
 }
@@ -155,16 +164,16 @@ static int copy_link(const char *from, const char *to, struct error *error)
     char target[PATH_MAX];
     ssize_t length = readlink(from, target, sizeof target - 1);
     if (length < 0)
-        return cannot(error, "read", from);
+        return fs_cannot(error, "read", from);
     target[length] = '\0';
-    return symlink(target, to) < 0 ? cannot(error, "create", to) : 0;
+    return symlink(target, to) < 0 ? fs_cannot(error, "create", to) : 0;
 }
 
 int fs_copy_tree(const char *from, const char *to, struct error *error)
 {
     struct stat info;
     if (lstat(from, &info) < 0)
-        return cannot(error, "read", from);
+        return fs_cannot(error, "read", from);
     if (S_ISREG(info.st_mode))
         return copy_file(from, to, &info, error);
     if (S_ISLNK(info.st_mode))
@@ -183,7 +192,7 @@ int fs_copy_tree(const char *from, const char *to, struct error *error)
     strings_free(&names);
     const struct timespec times[2] = {info.st_atim, info.st_mtim};
     if (status == 0 && utimensat(AT_FDCWD, to, times, 0) < 0)
-        return cannot(error, "set the time of", to);
+        return fs_cannot(error, "set the time of", to);
     return status;
 }
 
@@ -196,7 +205,7 @@ char *fs_make_scratch(const char *parent, struct error *error)
     char *path = xasprintf("%s/ckptsim-XXXXXX", parent);
     if (mkdtemp(path))
         return path;
-    cannot(error, "create a scratch folder in", parent);
+    fs_cannot(error, "create a scratch folder in", parent);
     free(path);
     return NULL;
 }

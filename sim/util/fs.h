@@ -6,6 +6,9 @@
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"
 
+/* Fails with "cannot VERB PATH" and the cause in errno. */
+int fs_cannot(struct error *error, const char *verb, const char *path);
+
 /* Appends the file to `out`; a file longer than `limit` bytes is an error. */
 int fs_read(const char *path, size_t limit, struct buffer *out, struct error *error);
 
@@ -16,6 +19,7 @@ int fs_write_new(const char *path, const void *data, size_t size, struct error *
 
 /* A hash of all that an open file holds. On failure the cause is in errno. */
 int fs_digest(int fd, uint64_t *digest);
+int fs_digest_path(const char *path, uint64_t *digest, struct error *error);
 
 int fs_make_dirs(const char *path, struct error *error);
 /* Appends the folder's names, sorted, without "." and "..". */

@@ -236,6 +236,61 @@ class Systems(Case):
         )
         self.assertEqual([launch["checkpoints"] for launch in result["launches"]], [[10], [40]])
 
+    def one_name(self, draft, fault, then, shard="{checkpoint}"):
+        """Gives the launches of a job that saves by renaming a draft onto `latest`."""
+        folder = [{"name": "folder", "op": "mkdir", "path": "{checkpoint}"}] * ("/" in shard)
+        protocol = {
+            "base": "in-place",
+            "layout": {"checkpoint": "latest", "shard": shard},
+            "save": [
+                *folder,
+                {"name": "fetch", "op": "gather"},
+                {"name": "write", "op": "write", "path": draft},
+                {"name": "sync", "op": "sync", "path": draft},
+                {"name": "publish", "op": "rename", "path": draft, "to": shard},
+                {"name": "sync-folder", "op": "sync", "path": "."},
+            ],
+            "restore": [
+                {"name": "read", "op": "read", "path": shard},
+                {"name": "send", "op": "scatter"},
+            ],
+        }
+        scenario = {
+            "protocol": protocol,
+            "cluster": {"evaluator": False},
+            "launches": [{"train": {"steps": 10}}, {"faults": [fault]}, then],
+        }
+        self.write("job.yaml", json.dumps(scenario))
+        return self.json("run", "job.yaml", status=None)
+
+    def test_a_draft_does_not_change_the_step_of_the_checkpoint_beside_it(self):
+        kill = {"kill": "all", "at": "save.publish"}
+        for draft, shard in (
+            ("latest_new", "{checkpoint}"),
+            ("latest.tmp", "{checkpoint}"),
+            ("latest/model.tmp", "{checkpoint}/model"),
+        ):
+            with self.subTest(draft):
+                _, killed, resumed = self.one_name(draft, kill, {}, shard)["launches"]
+                self.assertEqual((killed["checkpoints"], resumed["resumed_from"]), ([10], 10))
+
+    def test_damage_finds_a_name_without_a_step_by_what_it_holds(self):
+        kill = {"kill": "all", "at": "save.publish"}
+        for step, missed in (10, False), (20, True):
+            damage = {"before": [{"damage": "remove", "checkpoint": step}]}
+            unmet = self.one_name("latest.tmp", kill, damage)["unmet"]
+            self.assertEqual(any("did nothing" in each for each in unmet), missed, unmet)
+
+    def test_a_rename_that_a_power_loss_undid_does_not_count(self):
+        held = set()
+        for state in range(12):
+            cut = {"power_loss": "posix", "at": "save.sync-folder", "state": state + 1}
+            _, stopped, resumed = self.one_name("draft", cut, {})["launches"]
+            if resumed["resumed_from"]:
+                self.assertEqual(stopped["checkpoints"], [resumed["resumed_from"]])
+                held.add(resumed["resumed_from"])
+        self.assertEqual(held, {10, 20})
+
     def test_every_report_names_its_address_and_has_both_variants(self):
         paths = list((ROOT / "scenarios/reports").glob("*.yaml"))
         self.assertGreaterEqual(len(paths), 30)
