@@ -21,10 +21,10 @@ void points_list(const struct job *job, points *list)
     struct role_range ps = actor_roles(cluster, ACTOR_PS);
     struct role_range savers = job->protocol.trigger.by == BY_PS ? ps : chief;
 
-    add(list, "restore.select", chief, "before the folder is searched for a checkpoint");
+    add(list, POINT_RESTORE_SELECT, chief, "before the folder is searched for a checkpoint");
     add_rows(list, cluster, "restore", &job->protocol.restore);
     add(list, "restore.rebase", chief, "all is loaded; step and versions are not yet set");
-    add(list, "restore.done", chief, "every ps is ready to train");
+    add(list, POINT_RESTORE_DONE, chief, "every ps is ready to train");
 
     add(list, "train.pull", workers, "before a worker fetches values for a task");
     add(list, "train.push", workers, "before a worker sends a gradient to one ps");

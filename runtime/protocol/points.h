@@ -2,6 +2,10 @@
 #pragma once
 #include "runtime/protocol/job.h"
 
+/* A start begins and ends at these, so the checks, the benchmark and the plots look for them. */
+#define POINT_RESTORE_SELECT "restore.select"
+#define POINT_RESTORE_DONE "restore.done"
+
 struct point {
     char *name;
     struct role_range roles; /* who passes it */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "runtime/protocol/points.h"
 #include "runtime/roles/follower.h"
 #include "runtime/roles/roles.h"
 
@@ -260,7 +261,7 @@ static bool start(struct coordinator *self)
     self->must_load = false;
     self->may_have_saved = true;
     dispatch_begin(self);
-    task_point(&self->task, "restore.done");
+    task_point(&self->task, POINT_RESTORE_DONE);
     return after_step(self);
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "runtime/protocol/points.h"
 #include "runtime/roles/loading.h"
 
 #define COUNTERS (STATE_SCHEDULE | STATE_DATA | STATE_GENERATOR)
@@ -188,7 +189,7 @@ bool start_from_storage(struct coordinator *self)
 {
     const struct job *job = self->job;
     struct task *task = &self->task;
-    task_point(task, "restore.select");
+    task_point(task, POINT_RESTORE_SELECT);
     enum ckptsim_start start;
     struct error error;
     int status = load(self, &start, &error);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/protocol/points.h"
 #include "sim/bench/benchmarks.h"
 #include "sim/bench/machine.h"
 #include "sim/engine/engine.h"
@@ -70,9 +71,9 @@ static struct moments find_moments(const struct run *run)
         const struct record *record = *each;
         double time = to_seconds(record->time);
         const char *point = record->kind == RECORD_POINT ? record->name : "";
-        if (strcmp(point, "restore.select") == 0) {
+        if (strcmp(point, POINT_RESTORE_SELECT) == 0) {
             at.starting = time;
-        } else if (strcmp(point, "restore.done") == 0) {
+        } else if (strcmp(point, POINT_RESTORE_DONE) == 0) {
             at.started = time;
         } else if (strcmp(point, "save.begin") == 0) {
             at.saving = time;

@@ -76,7 +76,7 @@ void expectations_compare(const struct run *run, struct verdict *verdict)
     strings *unmet = &verdict->unmet;
     VEC_EACH (end, &run->launches)
         VEC_EACH (unfired, &end->unfired)
-            VEC_PUSH(unmet, xstrdup(*unfired));
+            VEC_PUSH(unmet, xstrdup(unfired->sentence));
     if (last->outcome != expect->outcome)
         VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s",
                                   outcome_names[last->outcome], outcome_names[expect->outcome],

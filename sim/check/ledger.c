@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "runtime/base/rng.h"
+#include "runtime/protocol/points.h"
 
 static uint64_t ticket_key(const struct ledger *ledger, int64_t generation, int64_t ticket)
 {
@@ -221,7 +222,7 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
         drop_loads(ledger, 0);
         break;
     case RECORD_POINT:
-        if (strcmp(record->name, "restore.select") == 0)
+        if (strcmp(record->name, POINT_RESTORE_SELECT) == 0)
             VEC_EACH (save, &ledger->saves)
                 (*save)->intact_at_restore = save_is_intact(ledger, *save);
         break;

@@ -1,6 +1,7 @@
 /* The invariants that say that a job gets anywhere: progress and recovers. */
 #include <errno.h>
 
+#include "runtime/protocol/points.h"
 #include "sim/check/check.h"
 
 enum { MAX_WAITS_SHOWN = 8 };
@@ -86,13 +87,13 @@ static const struct record *find_refusal(const struct check *check)
             failure = record;
         if (!failure)
             continue;
-        if (record->kind == RECORD_POINT && strcmp(record->name, "restore.select") == 0)
+        if (record->kind == RECORD_POINT && strcmp(record->name, POINT_RESTORE_SELECT) == 0)
             return failure;
         bool outside_cause =
             record->kind == RECORD_FILE &&
             ((record->injected && record->result != -ENOENT) || record->result == -EWOULDBLOCK);
         if (outside_cause || record->kind == RECORD_KILLED ||
-            (record->kind == RECORD_POINT && strcmp(record->name, "restore.done") == 0))
+            (record->kind == RECORD_POINT && strcmp(record->name, POINT_RESTORE_DONE) == 0))
             break;
     }
     return NULL;

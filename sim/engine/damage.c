@@ -216,9 +216,10 @@ static int apply(struct supervisor *supervisor, const struct damage *damage, uin
                      : on_each_host(&strike, damage->form == DAMAGE_MOVE ? move_folder : redate);
     if (strike.hits == 0)
         VEC_PUSH(&supervisor->end->unfired,
-                 xasprintf("the %s %s (%s) did nothing: %s",
-                           damage->form == DAMAGE_TO_CHECKPOINT ? "damage" : "change", damage->text,
-                           damage->place, strike.obstacle));
+                 {"before", damage - supervisor->world->launch->before.items,
+                  xasprintf("the %s %s (%s) did nothing: %s",
+                            damage->form == DAMAGE_TO_CHECKPOINT ? "damage" : "change",
+                            damage->text, damage->place, strike.obstacle)});
     return status;
 }
 

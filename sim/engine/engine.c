@@ -170,7 +170,9 @@ void run_free(struct run *run)
     VEC_EACH (end, &run->launches) {
         VEC_FREE(&end->checkpoints);
         VEC_FREE(&end->memory);
-        strings_free(&end->unfired);
+        VEC_EACH (unfired, &end->unfired)
+            free(unfired->sentence);
+        VEC_FREE(&end->unfired);
     }
     VEC_FREE(&run->launches);
     VEC_FREE(&run->records);

@@ -211,8 +211,9 @@ void faults_list_unfired(struct supervisor *supervisor)
             fired ? explain_idle(supervisor, fault) : explain_unfired(fault, slot_of(world, fault));
         if (why)
             VEC_PUSH(&supervisor->end->unfired,
-                     xasprintf("the fault %s (%s) %s: %s", fault->text, fault->place,
-                               fired ? "had no effect" : "never fired", why));
+                     {"faults", fault - world->launch->faults.items,
+                      xasprintf("the fault %s (%s) %s: %s", fault->text, fault->place,
+                                fired ? "had no effect" : "never fired", why)});
         free(why);
     }
 }

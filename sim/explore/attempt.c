@@ -42,14 +42,12 @@ int attempt_find_symptom(const struct attempt *attempt, const struct symptom *wa
     return -1;
 }
 
-bool attempt_fired(const struct attempt *attempt, size_t launch, const struct node *entry)
+bool attempt_fired(const struct attempt *attempt, struct address address)
 {
-    char *text = node_format_line(entry);
-    bool fired = true;
-    VEC_EACH (sentence, &attempt->run.launches.items[launch].unfired)
-        fired &= !strstr(*sentence, text);
-    free(text);
-    return fired;
+    VEC_EACH (unfired, &attempt->run.launches.items[address.launch].unfired)
+        if (unfired->index == address.index && strcmp(unfired->list, address.list) == 0)
+            return false;
+    return true;
 }
 
 bool attempt_all_fired(const struct attempt *attempt)

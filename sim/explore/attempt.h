@@ -35,7 +35,7 @@ void attempt_free(struct attempt *attempt);
 int attempt_find_symptom(const struct attempt *attempt, const struct symptom *wanted);
 
 /* Whether that entry of the launch's `faults` or `before` did anything. */
-bool attempt_fired(const struct attempt *attempt, size_t launch, const struct node *entry);
+bool attempt_fired(const struct attempt *attempt, struct address address);
 bool attempt_all_fired(const struct attempt *attempt);
 
 /* The text's first clauses, without numbers, paths and parameters' names. The caller frees it. */

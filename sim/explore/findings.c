@@ -33,7 +33,7 @@ static void describe_faults(const struct attempt *attempt, const struct node *sc
     for (size_t i = all.count; i-- > 0;) {
         const struct node *entry = script_entry(script, all.items[i]);
         const struct fault_type *type = fault_type_of(entry);
-        if (!attempt_fired(attempt, all.items[i].launch, entry))
+        if (!attempt_fired(attempt, all.items[i]))
             continue;
         char *text = node_format_line(entry);
         json_array_append_new(faults, json_text(text));

@@ -13,7 +13,7 @@ static bool drop_unfired(struct shrinker *self)
     struct node *candidate = node_copy(self->job->script);
     addresses all = script_entries(candidate);
     VEC_EACH (address, &all)
-        if (!attempt_fired(&self->job->best, address->launch, script_entry(candidate, *address)))
+        if (!attempt_fired(&self->job->best, *address))
             script_remove_entry(candidate, *address);
     VEC_FREE(&all);
     return shrinker_propose(self, candidate) == KEPT;

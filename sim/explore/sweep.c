@@ -132,12 +132,14 @@ static int take_census(const struct planner *planner, struct injection injection
     struct node *script = node_copy(planner->sweep->script);
     struct node *fault = make_fault(planner->sweep, injection);
     script_append(script_launch(script, launch), "faults", fault);
+    struct address address = {launch, "faults",
+                              node_index(node_get(script_launch(script, launch), "faults"), fault)};
     script_keep_launches(script, launch + 1);
     struct attempt attempt;
     int status =
         attempt_run(script, &(struct engine_options){.on_crash = count_states, .context = census},
                     &attempt, planner->error);
-    if (status == 0 && !attempt_fired(&attempt, launch, fault))
+    if (status == 0 && !attempt_fired(&attempt, address))
         census->digests.count = 0;
     attempt_free(&attempt);
     node_free(script);

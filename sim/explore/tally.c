@@ -51,7 +51,7 @@ static void count_fired(json_t *faults, const struct attempt *attempt, const str
     addresses all = script_entries(script);
     VEC_EACH (address, &all) {
         const struct node *entry = script_entry(script, *address);
-        if (script_added(entry) && attempt_fired(attempt, address->launch, entry))
+        if (script_added(entry) && attempt_fired(attempt, *address))
             tally_count(faults, fault_type_of(entry)->name, 1);
     }
     VEC_FREE(&all);

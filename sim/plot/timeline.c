@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "runtime/protocol/points.h"
 #include "sim/plot/run_figures.h"
 #include "sim/plot/time_axis.h"
 #include "sim/scenario/keys.h"
@@ -114,7 +115,7 @@ static bool starts_with(const char *text, const char *start)
 
 static void on_point(struct timeline *timeline, int role, const char *point)
 {
-    if (strcmp(point, "restore.done") == 0)
+    if (strcmp(point, POINT_RESTORE_DONE) == 0)
         for (int other = 0; other < cluster_roles(cluster_now(timeline)); other++)
             end(timeline, other, RESTORE);
     else if (starts_with(point, "restore."))

@@ -91,6 +91,13 @@ struct role_memory {
     int64_t heap;     /* the most that jemalloc was seen to have handed out, or -1 */
 };
 
+/* An entry of a launch's `faults` or `before` that did nothing. */
+struct unfired {
+    const char *list;
+    size_t index;
+    char *sentence;
+};
+
 struct launch_end {
     enum outcome outcome;
     bool input_ended; /* early, by a fault */
@@ -98,7 +105,7 @@ struct launch_end {
     size_t disk_states, disk_state;
     bool disk_states_bounded; /* there were too many combinations of losses to count them all */
     VEC(int64_t) checkpoints; /* the steps on disk */
-    strings unfired;          /* one sentence for each fault or damage that did nothing */
+    VEC(struct unfired) unfired;
     VEC(struct role_memory) memory; /* by role */
 };
 
