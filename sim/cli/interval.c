@@ -100,7 +100,7 @@ static json_t *interval_to_json(const struct advice *advice, struct interval int
 static void print_json(const struct advice *advice, const strings *drawn)
 {
     const struct job_costs *costs = &advice->costs;
-    json_print_line(json_pack(
+    json_print_report(json_pack(
         "{s:o, s:[II], s:f, s:f, s:o?, s:f, s:f, s:f, s:f, s:f, s:o}", "best",
         interval_to_json(advice, advice->best), "near_best_steps", (json_int_t)advice->fewest_steps,
         (json_int_t)advice->most_steps, "young_minutes", advice->young / 60, "daly_minutes",

@@ -11,8 +11,6 @@
 #include "sim/util/interrupt.h"
 #include "sim/util/parse.h"
 
-enum { RESULT_FORMAT = 1 };
-
 static void add_once(json_t *names, const char *name)
 {
     for (size_t i = 0; i < json_array_size(names); i++)
@@ -231,7 +229,7 @@ void search_print_json(const struct search *search, const char *path)
     static const char *const counts[] = {"runs", "reruns", "shrink_runs", "skipped"};
     static const char *const sections[] = {"faults", "points", "failed_launches", "unjudged"};
     json_t *json = json_pack(
-        "{si so ss sb sb so so so sf}", "format_version", RESULT_FORMAT, "scenario",
+        "{si so ss sb sb so so so sf}", "format_version", REPORT_FORMAT, "scenario",
         json_text(path), "disk", disk_model_name(search->options.arsenal.disk), "complete",
         search_is_complete(search), "states_sampled", tally_get(search->tally, "bounded") > 0,
         "findings", findings_json(search), "unreached_points", unreached_points(search),

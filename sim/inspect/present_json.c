@@ -76,7 +76,7 @@ void survey_print_json(const struct survey *survey)
     json_object_set_new(report, "checkpoints", checkpoints);
     json_object_set_new(report, "problems", problems_json(&survey->problems));
     json_object_set_new(report, "warnings", problems_json(&survey->warnings));
-    json_print_line(report);
+    json_print_report(report);
 }
 
 void diff_print_json(const struct diff *diff)
@@ -95,7 +95,7 @@ void diff_print_json(const struct diff *diff)
                               json_pack("{s:o, s:s, s:o}", "name", json_text(difference->name),
                                         "kind", kinds[difference->kind], "detail",
                                         json_text(difference->detail)));
-    json_print_line(json_pack(
+    json_print_report(json_pack(
         "{s:o, s:o, s:I, s:I, s:o}", "first", checkpoint_json(diff->sides[0].checkpoint), "second",
         checkpoint_json(diff->sides[1].checkpoint), "same", (json_int_t)diff->same, "skipped",
         (json_int_t)diff->skipped, "differences", differences));

@@ -254,7 +254,7 @@ void crashtest_print_json(struct crashtest *test)
     char *result = test->baseline.result ? result_summary(test->baseline.result) : NULL;
     bool compared = result && !test->subject.options->dry_run;
     /* clang-format off */
-    json_print_line(json_pack(
+    json_print_report(json_pack(
         "{ss sI sI sI sI sI sb so so si sf sf sf so so}",
         "disk", disk_model_name(test->subject.options->model),
         "operations", (json_int_t)operation_count(test),

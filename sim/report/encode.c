@@ -57,3 +57,10 @@ void json_print_line(json_t *value)
         die("cannot write the JSON report");
     json_decref(value);
 }
+
+void json_print_report(json_t *report)
+{
+    if (json_object_set_new(report, "format_version", json_integer(REPORT_FORMAT)) < 0)
+        die("cannot build a JSON report");
+    json_print_line(report);
+}

@@ -4,6 +4,9 @@
 
 #include "runtime/base/vec.h"
 
+/* Of every report but bench's. Adding a field does not change it. */
+enum { REPORT_FORMAT = 1 };
+
 /* A copy in which each byte that is not valid UTF-8 is U+FFFD. The caller frees it. */
 char *utf8_repair(const char *text);
 
@@ -14,3 +17,5 @@ json_t *json_texts(const strings *texts);
 
 /* Prints the value on one line of standard output, and releases it. */
 void json_print_line(json_t *value);
+/* The same for a report, an object that users store, to which it adds `format_version`. */
+void json_print_report(json_t *report);

@@ -6,8 +6,6 @@
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
 
-enum { RESULT_FORMAT = 1 };
-
 static json_t *number_or_null(int64_t number)
 {
     return number == CKPTSIM_NONE ? json_null() : json_integer(number);
@@ -89,7 +87,7 @@ json_t *report_json(const struct run *run, const struct verdict *verdict)
                   "trace_digest", digest_json(verdict->trace_digest), "unmet",
                   json_texts(&verdict->unmet), "unjudged", json_texts(&verdict->unjudged),
                   "description", json_text(run->scenario->description), "allocator",
-                  allocator_name(), "format_version", RESULT_FORMAT);
+                  allocator_name(), "format_version", REPORT_FORMAT);
     if (run->scenario->cell)
         json_object_set_new(json, "cell", cell_json(run->scenario));
     return json;
