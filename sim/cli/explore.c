@@ -23,6 +23,8 @@ static const struct command_option option_table[] = {
      "the sweep's seed, or the first; by default the scenario's", 0, 0, INT64_MAX},
     {"disk", OPTION_TEXT, &disk, "MODEL",
      "what a power loss leaves: posix (default), ext4 or kill"},
+    {"combinations", OPTION_INTEGER, &options.arsenal.combinations, "N",
+     "with --sweep: sample a power loss beyond this many (default 256)", 0, 1, DISK_HIGHEST_LIMIT},
     {"faults", OPTION_TEXT, &faults, "A,B,...", "only these kinds of fault"},
     {"set", OPTION_TEXTS, &settings, "a.b=v", "override a key of the scenario"},
     {"jobs", OPTION_INTEGER, &options.jobs, "N", "runs at a time (default 1)", 'j', 1, 1024},
@@ -76,6 +78,10 @@ static int read_options(const words *operands, struct error *error)
         return fail(error, "explore takes either --sweep or --seeds N");
     if (!sweep && options.depth > 1)
         return fail(error, "--depth goes with --sweep; a seed draws several faults anyway");
+    if (!sweep && options.arsenal.combinations > 0)
+        return fail(error, "--combinations goes with --sweep; a seed picks one state");
+    if (options.arsenal.combinations == 0)
+        options.arsenal.combinations = DISK_DEFAULT_LIMIT;
     if (disk_model_parse(disk, &options.arsenal.disk, error) < 0)
         return fail_within(error, "--disk");
     if (fault_types_choose(faults, sweep, &options.arsenal.types, error) < 0)

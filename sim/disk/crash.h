@@ -16,7 +16,8 @@ enum disk_model { DISK_KILL, DISK_EXT4, DISK_POSIX };
 const char *disk_model_name(enum disk_model model);
 int disk_model_parse(const char *name, enum disk_model *model, struct error *error);
 
-enum { DISK_DEFAULT_LIMIT = 256 };
+/* Stored scenarios name a state by its number under the default, which therefore cannot change. */
+enum { DISK_DEFAULT_LIMIT = 256, DISK_HIGHEST_LIMIT = 16384 };
 
 struct disk_crash_options {
     enum disk_model model;

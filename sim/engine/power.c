@@ -133,7 +133,7 @@ static int leave_state(struct supervisor *supervisor, const struct disk_crash *c
     return status < 0 ? -1 : survey_files(supervisor, false);
 }
 
-void power_cut(struct supervisor *supervisor, enum disk_model model, int64_t state)
+void power_cut(struct supervisor *supervisor, enum disk_model model, size_t limit, int64_t state)
 {
     const struct world *world = supervisor->world;
     struct power *power = supervisor->power;
@@ -143,7 +143,7 @@ void power_cut(struct supervisor *supervisor, enum disk_model model, int64_t sta
         return;
     }
     struct disk_crash *crash = disk_crash_new(
-        power->log, &(struct disk_crash_options){model, disk_log_length(power->log)});
+        power->log, &(struct disk_crash_options){model, disk_log_length(power->log), limit});
     if (world->options.on_crash)
         world->options.on_crash(world->options.context, crash);
     supervisor->end->disk_states = disk_crash_count(crash);

@@ -18,7 +18,10 @@ struct power {
 
 /* Call it just before the roles start. */
 int power_begin_launch(struct supervisor *supervisor);
-/* Ends the launch. A state of -1 lets the seed pick; one past the last loses nothing. */
-void power_cut(struct supervisor *supervisor, enum disk_model model, int64_t state);
+/*
+ * Ends the launch. A state of -1 lets the seed pick; one past the last loses nothing. `limit` is
+ * that of struct disk_crash_options.
+ */
+void power_cut(struct supervisor *supervisor, enum disk_model model, size_t limit, int64_t state);
 /* Frees the log. The next launch takes all that is stored by then to be durable. */
 void power_forget(struct power *power);

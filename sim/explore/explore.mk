@@ -5,12 +5,14 @@ SEEDS      ?= 400
 FIRST_SEED ?= 1
 EXPLORE     = $(BUILD)/ckptsim explore --out $(BUILD)/findings
 TWO_SAVES  := --set train.steps=4 --set checkpoint.every=2 --set checkpoint.keep=1
+FULL_SWEEP  = $(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --sweep --combinations 16384 $(TWO_SAVES)
 
 .PHONY: check-explore bench-explore
 check-explore: build-packages
 	@$(MAKE) $(PARALLEL) all
-	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --sweep $(TWO_SAVES)
-	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --sweep $(TWO_SAVES) --set checkpoint.async=true
+	$(FULL_SWEEP)
+	$(FULL_SWEEP) --set checkpoint.async=true
+	$(FULL_SWEEP) --set train.mode=async
 	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --seeds $(SEEDS) --seed $(FIRST_SEED)
 
 bench-explore: all

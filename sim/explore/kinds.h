@@ -46,6 +46,7 @@ static inline unsigned fault_type_bit(const struct fault_type *type)
 struct arsenal {
     unsigned types;
     enum disk_model disk;
+    int64_t combinations; /* of losses at one moment, beyond which a sweep tries a sample */
 };
 
 /* `names` has commas between, or is NULL for every type that the search has a use for. */

@@ -179,8 +179,9 @@ void search_print_text(const struct search *search, const char *path)
     print_counts(search, "failed_launches", "  launches that failed, breaking no invariant: ");
     print_counts(search, "unjudged", "  not judged: ");
     if (tally_get(search->tally, "bounded") > 0)
-        printf("  some power losses had over %d states, of which a sample was tried\n",
-               DISK_DEFAULT_LIMIT);
+        printf("  some power losses had over %" PRId64
+               " combinations of losses, of which a sample was tried; --combinations allows more\n",
+               search->options.arsenal.combinations);
     if (tally_get(search->tally, "skipped") > 0)
         printf("  %" PRId64
                " states of the disk were skipped, where others of the same moment had failed\n",

@@ -102,6 +102,8 @@ static struct node *make_fault(const struct sweep *sweep, struct injection injec
     opening_aim(opening, fault);
     if (type->sweep == SWEEP_STATES)
         node_put(fault, "state", node_text("%d", injection.variant));
+    if (type->sweep == SWEEP_STATES && sweep->arsenal.combinations != DISK_DEFAULT_LIMIT)
+        node_put(fault, "combinations", node_text("%" PRId64, sweep->arsenal.combinations));
     if (injection.torn)
         node_put(fault, "after_bytes", node_text("%" PRId64, opening->bytes / 2));
     return fault;
@@ -116,7 +118,7 @@ static void count_states(void *context, const struct disk_crash *crash)
 {
     struct census *census = context;
     census->digests.count = 0; /* those of a power loss in an earlier launch */
-    census->bounded = disk_crash_bounded(crash);
+    census->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
     for (size_t i = 0; i < MIN(disk_crash_count(crash), INT16_MAX); i++) {
         struct disk_state state;
         disk_crash_state(crash, i, &state);

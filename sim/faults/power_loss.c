@@ -5,7 +5,7 @@
 
 struct settings {
     enum disk_model disk;
-    int64_t state;
+    int64_t state, combinations;
 };
 
 static const struct key power_loss_keys[] = {
@@ -14,9 +14,12 @@ static const struct key power_loss_keys[] = {
     {"state", &key_integer, OWN(state), "null",
      "which distinct state; 0 loses nothing, and null lets the seed pick", 0, INT64_MAX,
      .nullable = true},
+    {"combinations", &key_integer, OWN(combinations), "256",
+     "if the losses combine in more ways, the states are a sample", 1, DISK_HIGHEST_LIMIT},
     MOMENT_KEYS,
     {0},
 };
+_Static_assert(DISK_DEFAULT_LIMIT == 256, "a sweep leaves `combinations` out at its default");
 
 static int finish(struct binder *binder, const struct node *node, void *target)
 {
@@ -29,7 +32,8 @@ static int finish(struct binder *binder, const struct node *node, void *target)
 
 static bool fire(struct supervisor *supervisor, const struct fault *fault)
 {
-    power_cut(supervisor, SETTINGS(fault)->disk, SETTINGS(fault)->state);
+    power_cut(supervisor, SETTINGS(fault)->disk, (size_t)SETTINGS(fault)->combinations,
+              SETTINGS(fault)->state);
     return true;
 }
 
@@ -38,7 +42,10 @@ static char *find_no_effect(const struct supervisor *supervisor, const struct fa
     int64_t last = (int64_t)supervisor->end->disk_states - 1;
     return SETTINGS(fault)->state <= last
                ? NULL
-               : xasprintf("there is no state of that number; the last is %" PRId64, last);
+               : xasprintf("there is no state of that number; the last is %" PRId64 "%s", last,
+                           supervisor->end->disk_states_bounded
+                               ? ", unless you raise `combinations`"
+                               : "");
 }
 
 static const struct fault_type power_loss = {

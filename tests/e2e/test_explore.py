@@ -77,6 +77,22 @@ class Atomic(Exploring):
         self.assertEqual(result["unjudged"], {})
         self.assertFalse((self.dir / "explore-findings").exists())
 
+    def test_a_sweep_says_when_it_samples_states_and_can_try_them_all(self):
+        job = {**ONE_SAVE, "cluster": {**SMALL["cluster"], "ps": 2}}
+        options = ["--sweep", "--faults", "power_loss"]
+        sample = self.explore(job, *options, status=0)
+        whole = self.explore(job, *options, "--combinations", "16384", status=0)
+        self.assertEqual((sample["states_sampled"], whole["states_sampled"]), (True, False))
+        self.assertGreater(whole["faults"]["power_loss"], sample["faults"]["power_loss"])
+        self.assertEqual(whole["faults"]["power_loss"], whole["runs"] - 1)
+
+    def test_a_finding_under_another_limit_on_states_replays(self):
+        job = {**ONE_SAVE, "protocol": {"base": "atomic", "skip": ["save.sync-shard"]}}
+        for limit in ["1", "16384"]:
+            with self.subTest(limit):
+                options = ["--sweep", "--faults", "power_loss", "--combinations", limit]
+                self.only(self.explore(job, *options), "durable")
+
     def test_only_io_errors_and_damage_make_a_launch_fail(self):
         faults = "kill,power_loss,sigterm,pause,late_files,drop_messages,repeat_messages,move"
         result = self.explore({}, "--seeds", "20", "--faults", faults, status=0)
@@ -219,6 +235,8 @@ class Stopping(Exploring):
             "a.yaml": "either --sweep or --seeds",
             "a.yaml --sweep --seeds 1": "either --sweep or --seeds",
             "a.yaml --seeds 1 --depth 2": "--depth goes with --sweep",
+            "a.yaml --seeds 1 --combinations 256": "--combinations goes with --sweep",
+            "a.yaml --sweep --combinations 0": "--combinations",
             "a.yaml --sweep --shard 3/2": "as in 2/8",
             "a.yaml --sweep --faults kil": "the nearest is 'kill'",
             "a.yaml --sweep --faults pause": "--seeds draws it",

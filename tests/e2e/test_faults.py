@@ -264,6 +264,14 @@ class PowerLoss(FaultCase):
             )
         self.assertEqual(len(folders), 4)
 
+    def test_more_combinations_reach_states_beyond_the_sample(self):
+        fault = {"power_loss": "posix", "at": "save.sync-manifest", "state": 10_000}
+        report = self.trace([fault | {"combinations": 1}], [], status=1)
+        last = re.search(r"the last is (\d+), unless you raise `combinations`", report)[1]
+        fault["state"] = int(last) + 1
+        self.trace([fault | {"combinations": 1}], [], status=1)
+        self.trace([fault | {"combinations": 16384}], [])
+
     def test_hosts_keep_their_own_files(self):
         fault = {"power_loss": "posix", "state": 0, "after_step": 3}
         hosts = {"ps/0": "a", "ps/1": "a", "worker/0": "a", "evaluator": "a"}
