@@ -1,12 +1,9 @@
 #include "sim/record/result.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "sim/util/fs.h"
 
@@ -17,7 +14,7 @@ int result_of_file(const char *path, char **result, struct error *error)
     struct stat info;
     struct buffer text = {0};
     if (stat(path, &info) < 0)
-        return fail(error, "cannot read %s: %s", path, strerror(errno));
+        return fs_cannot(error, "read", path);
     if (!S_ISREG(info.st_mode))
         return fail(error, "%s is not a file", path);
     if (info.st_size <= LARGEST_TEXT && fs_read(path, LARGEST_TEXT, &text, error) == 0 &&
@@ -27,16 +24,11 @@ int result_of_file(const char *path, char **result, struct error *error)
     }
     buffer_free(&text);
     uint64_t digest;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    int status = fd < 0 || fs_digest(fd, &digest) < 0
-                     ? fail(error, "cannot read %s: %s", path, strerror(errno))
-                     : 0;
-    if (fd >= 0)
-        close(fd);
+    if (fs_digest_path(path, &digest, error) < 0)
+        return -1;
     /* As one word, so that no tolerance applies to it. */
-    if (status == 0)
-        *result = xasprintf("binary:%" PRId64 "B:x%016" PRIx64, (int64_t)info.st_size, digest);
-    return status;
+    *result = xasprintf("binary:%" PRId64 "B:x%016" PRIx64, (int64_t)info.st_size, digest);
+    return 0;
 }
 
 static bool is_word(char c)
