@@ -15,7 +15,7 @@ enum event_kind {
     EVENT_REJOINED,   /* store: a new ps joins a job that was not rolled back */
 
     EVENT_PULLED,   /* number: the ticket, step, weights */
-    EVENT_COMPUTED, /* number: the ticket, step, value: the loss */
+    EVENT_COMPUTED, /* number: the ticket, step, value: the loss, data: the computed_batches */
     EVENT_REFUSED,  /* number: the ticket, step, text */
     EVENT_APPLIED,  /* store, data: the applied_batches */
     EVENT_TRAINED,  /* step: the chief has nothing more to train on */
@@ -41,6 +41,11 @@ enum file_part {
 /* What a whole save comes to. Pointers and notes are no part of a checkpoint. */
 struct save_size {
     int64_t roles, state_files, seal_files;
+};
+
+struct computed_batch {
+    int64_t batch;
+    double loss;
 };
 
 struct applied_batch {

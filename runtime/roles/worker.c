@@ -150,18 +150,22 @@ static void compute(struct worker *worker)
     struct task *task = &worker->follower.task;
     const struct job *job = worker->job;
     const struct ticket *ticket = &worker->ticket;
+    struct computed_batch computed[COUNT_OF(ticket->batches)];
     double loss = 0;
     for (int i = 0; i < ticket->count; i++) {
         struct micro_batch batch = {ticket->batches[i], ticket->generator,
                                     i * job->train.micro_batch_size};
         if (!worker->gradients[i].params)
             worker->gradients[i] = sheet_create(&job->model);
-        loss +=
+        computed[i].batch = ticket->batches[i];
+        computed[i].loss =
             network_run(&job->model, &job->train, &worker->weights, &batch, &worker->gradients[i]);
+        loss += computed[i].loss;
     }
     task->env->compute(task->env, job->train.step_time);
     task_report(task, (struct event){EVENT_COMPUTED, .number = ticket->id, .step = ticket->step,
-                                     .value = loss / ticket->count});
+                                     .value = loss / ticket->count, .data = computed,
+                                     .size = ticket->count * sizeof *computed});
 }
 
 static void push_to(struct worker *worker, int ps)

@@ -1,11 +1,11 @@
 #include "sim/check/verdict.h"
 
-#include <math.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
 #include "sim/check/check.h"
 #include "sim/check/expectations.h"
+#include "sim/check/step_loss.h"
 #include "sim/trace/trace.h"
 
 static void begin_result(const struct ledger *ledger, struct verdict *verdict)
@@ -13,9 +13,8 @@ static void begin_result(const struct ledger *ledger, struct verdict *verdict)
     struct launch_result *result = VEC_ADD(&verdict->launches);
     *result = (struct launch_result){.outcome = ledger->run->launches.items[ledger->launch].outcome,
                                      .resumed_from = CKPTSIM_NONE,
-                                     .start_step = CKPTSIM_NONE,
-                                     .first_loss = NAN,
-                                     .last_loss = NAN};
+                                     .start_step = CKPTSIM_NONE};
+    launch_losses(ledger->run, ledger->launch, &result->first_loss, &result->last_loss);
     VEC_EACH (note, &ledger->run->scenario->launches.items[ledger->launch].notes)
         VEC_PUSH(&result->warnings, xstrdup(*note));
 }
@@ -79,9 +78,6 @@ static void note_record(const struct ledger *ledger, const struct record *record
     } else if (record->kind == EVENT_MOVED &&
                strcmp(hosts->items[record->role], hosts->items[record->peer]) != 0) {
         result->bytes_moved += record->number;
-    } else if (record->kind == EVENT_COMPUTED) {
-        result->first_loss = isnan(result->first_loss) ? record->value : result->first_loss;
-        result->last_loss = record->value;
     } else if (record->kind == EVENT_EVALUATED) {
         VEC_PUSH(&result->evaluated, record->step);
     }

@@ -19,7 +19,7 @@ struct launch_result {
     int64_t *start_versions; /* by parameter, or NULL if it never started */
     int64_t rollbacks;
     int64_t bytes_moved;          /* of state, from one host to another, to save or restore */
-    double first_loss, last_loss; /* NaN if it computed none */
+    double first_loss, last_loss; /* NaN if no step of it stands */
     VEC(int64_t) evaluated;       /* steps */
     strings warnings;
     char *error; /* why it failed, or NULL */

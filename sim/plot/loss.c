@@ -1,10 +1,9 @@
 #include <inttypes.h>
-#include <math.h>
 #include <sys/param.h>
 
+#include "sim/check/step_loss.h"
 #include "sim/engine/engine.h"
 #include "sim/plot/run_figures.h"
-#include "sim/util/digest_map.h"
 
 struct loss_point {
     int stretch; /* counts the starts and rollbacks, from 1 */
@@ -25,37 +24,19 @@ static size_t first_launch_of_history(const struct scenario *scenario)
     return first;
 }
 
-/* Over the micro-batches of the update, so that it does not depend on how workers shared them. */
-static double mean_loss(const struct run *run, const struct record *applied,
-                        const struct digest_map *by_ticket)
-{
-    const struct applied_batch *batches = applied->data;
-    size_t count = applied->size / sizeof *batches;
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        const size_t *computed = digest_map_find(by_ticket, batches[i].ticket);
-        sum += computed ? run->records.items[*computed]->value : NAN;
-    }
-    return sum / (double)count;
-}
-
 static loss_points collect_losses(const struct run *run, size_t first_launch)
 {
     loss_points points = {0};
-    struct digest_map by_ticket = {0};
     int stretch = 0;
     for (size_t i = 0; i < run->records.count; i++) {
         const struct record *record = run->records.items[i];
         if ((size_t)record->launch < first_launch || record->second_job)
             continue;
         stretch += record->kind == EVENT_REBASED;
-        if (record->kind == EVENT_COMPUTED)
-            digest_map_put(&by_ticket, record->number, i);
         if (record->kind == EVENT_APPLIED && record->role == 0)
-            VEC_PUSH(&points, {stretch, record->launch, record->state->progress.step,
-                               mean_loss(run, record, &by_ticket)});
+            VEC_PUSH(&points,
+                     {stretch, record->launch, record->state->progress.step, step_loss(run, i)});
     }
-    digest_map_free(&by_ticket);
     return points;
 }
 
@@ -87,8 +68,7 @@ static void set_verdict(struct figure *figure, const loss_points *actual, const 
         if (at >= calm->count)
             continue;
         compared++;
-        /* A mean over other tickets rounds differently. */
-        if (!(fabs(point->loss - calm->items[at].loss) <= 1e-9 * fabs(point->loss))) {
+        if (point->loss != calm->items[at].loss) {
             figure_set_text(figure, "verdict", "first differs at step %" PRId64 "%s", point->step,
                             async ? ", as any two runs in async mode may" : "");
             return;
