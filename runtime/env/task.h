@@ -6,21 +6,30 @@
 
 /*
  * A role's main task has the role's number. The chief also runs the coordinator, and with
- * background saves each role that takes part in one also runs a saver.
+ * background saves each role that takes part in one also runs a saver, or several if saves may
+ * overlap.
  */
+enum { MAX_SAVERS = 8 };
+
 static inline int coordinator_task(const struct cluster *cluster)
 {
     return cluster_roles(cluster);
 }
 
-static inline int saver_task(const struct cluster *cluster, int role)
+static inline int savers_per_role(const struct job *job)
 {
-    return cluster_roles(cluster) + 1 + role;
+    return job->checkpoint.async && job->protocol.trigger.overlap == OVERLAP_ALLOW ? MAX_SAVERS : 1;
 }
 
-static inline int task_count(const struct cluster *cluster)
+/* A role's savers take the plans in turn, so every role knows which one another uses. */
+static inline int saver_task(const struct job *job, int role, int64_t plan_id)
 {
-    return 2 * cluster_roles(cluster) + 1;
+    return cluster_roles(&job->cluster) * (1 + (int)(plan_id % savers_per_role(job))) + 1 + role;
+}
+
+static inline int task_count(const struct job *job)
+{
+    return cluster_roles(&job->cluster) * (1 + savers_per_role(job)) + 1;
 }
 
 static inline int task_role(const struct cluster *cluster, int task)
@@ -28,7 +37,7 @@ static inline int task_role(const struct cluster *cluster, int task)
     int coordinator = coordinator_task(cluster);
     return task < coordinator    ? task
            : task == coordinator ? cluster_chief(cluster)
-                                 : task - coordinator - 1;
+                                 : (task - 1) % cluster_roles(cluster);
 }
 
 struct task {

@@ -31,9 +31,14 @@ static struct role_range receivers_of(const struct plan_run *run, const struct r
 static int task_in_plan(const struct plan_run *run, int role)
 {
     const struct cluster *cluster = &run->job->cluster;
-    return run->order->background           ? saver_task(cluster, role)
+    return run->order->background           ? saver_task(run->job, role, run->order->id)
            : role == cluster_chief(cluster) ? coordinator_task(cluster)
                                             : role;
+}
+
+static notes *early_notes(const struct plan_run *run)
+{
+    return &run->memory->early_notes[run->order->id % savers_per_role(run->job)];
 }
 
 static int pack_files(struct plan_run *run, const struct act *act, struct buffer *out)
@@ -102,7 +107,7 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
         buffer_add(&body, files->data, files->size);
 
     if (to == me) {
-        VEC_PUSH(&run->memory->early_notes, xmemdup(body.data, body.size));
+        VEC_PUSH(early_notes(run), xmemdup(body.data, body.size));
     } else {
         if (body.size > sizeof header)
             task_report(run->task, (struct event){EVENT_MOVED, to, .plan = run->order->id,
@@ -115,19 +120,20 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
 /* Gives NULL if the wait is cut short. The caller frees the note. */
 static struct note *await_note(struct plan_run *run, const struct row *row, int from)
 {
+    notes *early = early_notes(run);
     for (size_t looked = 0;; looked++) {
-        if (looked == run->memory->early_notes.count) {
+        if (looked == early->count) {
             const struct message *message =
                 task_receivef(run->task, TYPE(NOTE), "waits for %s to reach the row '%s'",
                               role_name(&run->job->cluster, from).text, row->name);
             if (!message)
                 return NULL;
-            VEC_PUSH(&run->memory->early_notes, xmemdup(message->body, message->size));
+            VEC_PUSH(early, xmemdup(message->body, message->size));
         }
-        struct note *note = run->memory->early_notes.items[looked];
+        struct note *note = early->items[looked];
         if (note->generation == run->task->generation && note->plan == run->order->id &&
             note->row == row - run->rows->items && note->from == from) {
-            VEC_REMOVE(&run->memory->early_notes, looked);
+            VEC_REMOVE(early, looked);
             return note;
         }
     }

@@ -65,3 +65,5 @@ int op_exchange(struct plan_run *run, const struct act *act); /* exchange.c */
 
 void memory_remember(struct plan_memory *memory, const char *name); /* prune.c */
 void memory_forget(struct plan_memory *memory, const char *name);   /* prune.c */
+/* A copy of the list, which the caller frees. */
+strings memory_recall(const struct plan_memory *memory);

@@ -30,12 +30,14 @@ struct plan_order {
     bool warm;
 };
 
+typedef VEC(struct note *) notes;
+
 /* What a role keeps from one plan to the next. */
 struct plan_memory {
     strings remembered; /* its own saves, oldest first */
     strings rejected;   /* the checkpoints that this restore could not load */
     bool made_folder;
-    VEC(struct note *) early_notes; /* for rows, or later saves, that it has not reached */
+    notes early_notes[MAX_SAVERS]; /* by saver: for rows, or later saves, that it has not reached */
 };
 
 struct plan_outcome {

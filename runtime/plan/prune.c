@@ -1,7 +1,12 @@
 /* The op that deletes old checkpoints, and each role's list of its own saves. */
+#include <pthread.h>
+
 #include "runtime/plan/ops.h"
 
-void memory_forget(struct plan_memory *memory, const char *name)
+/* A role's savers share its list, and outside lockstep they run at the same time. */
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void unlist(struct plan_memory *memory, const char *name)
 {
     for (size_t i = memory->remembered.count; i-- > 0;) {
         if (strcmp(memory->remembered.items[i], name) == 0) {
@@ -11,10 +16,29 @@ void memory_forget(struct plan_memory *memory, const char *name)
     }
 }
 
+void memory_forget(struct plan_memory *memory, const char *name)
+{
+    pthread_mutex_lock(&list_lock);
+    unlist(memory, name);
+    pthread_mutex_unlock(&list_lock);
+}
+
 void memory_remember(struct plan_memory *memory, const char *name)
 {
-    memory_forget(memory, name);
+    pthread_mutex_lock(&list_lock);
+    unlist(memory, name);
     VEC_PUSH(&memory->remembered, xstrdup(name));
+    pthread_mutex_unlock(&list_lock);
+}
+
+strings memory_recall(const struct plan_memory *memory)
+{
+    strings names = {0};
+    pthread_mutex_lock(&list_lock);
+    VEC_EACH (name, &memory->remembered)
+        VEC_PUSH(&names, xstrdup(*name));
+    pthread_mutex_unlock(&list_lock);
+    return names;
 }
 
 static void before_file(void *task)
@@ -54,18 +78,18 @@ static int delete_checkpoint(struct plan_run *run, const struct act *act,
 
 static void mark_remembered(const struct plan_run *run, struct catalog *catalog)
 {
-    const strings *names = &run->memory->remembered;
+    strings names = memory_recall(run->memory);
     for (size_t i = catalog->entries.count; i-- > 0;)
         if (strcmp(catalog->entries.items[i].dir, run->order->dir) != 0)
             catalog_drop(catalog, i);
-    for (size_t i = 0; i < names->count; i++) {
-        struct catalog_entry *entry = catalog_find(catalog, names->items[i]);
+    VEC_EACH (name, &names) {
         int64_t number;
-        if (!entry && layout_member(&run->job->protocol.layout, names->items[i], &number) >= 0)
-            entry = catalog_add(catalog, run->order->dir, names->items[i], number);
-        if (entry)
-            entry->facts.remembered = (int64_t)i;
+        if (!catalog_find(catalog, *name) &&
+            layout_member(&run->job->protocol.layout, *name, &number) >= 0)
+            catalog_add(catalog, run->order->dir, *name, number);
     }
+    catalog_mark_remembered(catalog, run->order->dir, &names);
+    strings_free(&names);
 }
 
 int op_prune(struct plan_run *run, const struct act *act)

@@ -73,7 +73,8 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
 
 static void format_pointer(const struct plan_run *run, struct buffer *text)
 {
-    const strings *names = &run->memory->remembered;
+    strings recalled = memory_recall(run->memory);
+    const strings *names = &recalled;
     size_t keep = run->job->checkpoint.keep;
     strings paths = {0};
     for (size_t i = keep > 0 && names->count > keep ? names->count - keep : 0; i < names->count;
@@ -89,6 +90,7 @@ static void format_pointer(const struct plan_run *run, struct buffer *text)
         }
     }
     pointer_format(&paths, text);
+    strings_free(&recalled);
     strings_free(&paths);
 }
 

@@ -16,6 +16,11 @@ static bool by_sequence(const checkpoint *a, const checkpoint *b)
     return a->sequence > b->sequence;
 }
 
+static bool by_memory(const checkpoint *a, const checkpoint *b)
+{
+    return a->remembered > b->remembered;
+}
+
 static bool by_name(const checkpoint *a, const checkpoint *b)
 {
     return strcmp(a->name, b->name) > 0;
@@ -138,27 +143,64 @@ static int rebase_put_at_step(const struct ckptsim_rebase_query *query,
     return 0;
 }
 
+/* A save that is still to come will take one of the places. */
+static size_t places_to_keep(const struct ckptsim_prune_query *query)
+{
+    return query->keep - (query->saving == CKPTSIM_NONE);
+}
+
 static int prune_oldest(const struct ckptsim_prune_query *query,
                         struct ckptsim_prune_answer *answer, newer_than *newer)
 {
-    /* A save that is still to come will take one of the places. */
-    size_t places = query->keep - (query->saving == CKPTSIM_NONE);
     const checkpoint *all = query->checkpoints;
     for (size_t i = 0; i < query->count && query->keep > 0; i++) {
         size_t ahead = 0;
         for (size_t other = 0; other < query->count; other++)
             ahead += is_on_disk(&all[other]) && outranks(all, other, i, newer);
-        answer->remove[i] = is_on_disk(&all[i]) && ahead >= places;
+        answer->remove[i] = is_on_disk(&all[i]) && ahead >= places_to_keep(query);
     }
     return 0;
+}
+
+/* The run of the latest save that the role knows for its own, or CKPTSIM_NONE if none names one. */
+static int64_t own_run(const struct ckptsim_prune_query *query)
+{
+    const checkpoint *all = query->checkpoints, *latest = NULL;
+    if (query->saving != CKPTSIM_NONE && all[query->saving].run != CKPTSIM_NONE)
+        return all[query->saving].run;
+    for (size_t i = 0; i < query->count; i++)
+        if (all[i].remembered != CKPTSIM_NONE && all[i].run != CKPTSIM_NONE &&
+            (!latest || by_memory(&all[i], latest)))
+            latest = &all[i];
+    return latest ? latest->run : CKPTSIM_NONE;
+}
+
+static bool is_of_run(const checkpoint *entry, int64_t run)
+{
+    return is_on_disk(entry) &&
+           (run == CKPTSIM_NONE ? entry->remembered != CKPTSIM_NONE : entry->run == run);
+}
+
+/* A save that began after the one that is pruning may still be under way. */
+static bool is_committed(const struct ckptsim_prune_query *query, const checkpoint *entry)
+{
+    return entry->valid &&
+           (query->saving == CKPTSIM_NONE || !by_memory(entry, &query->checkpoints[query->saving]));
 }
 
 static int prune_own_run(const struct ckptsim_prune_query *query,
                          struct ckptsim_prune_answer *answer)
 {
-    prune_oldest(query, answer, by_sequence);
-    for (size_t i = 0; i < query->count && query->saving != CKPTSIM_NONE; i++)
-        answer->remove[i] &= query->checkpoints[i].run == query->checkpoints[query->saving].run;
+    const checkpoint *all = query->checkpoints;
+    int64_t run = own_run(query);
+    newer_than *newer = run == CKPTSIM_NONE ? by_memory : by_sequence;
+    for (size_t i = 0; i < query->count && query->keep > 0; i++) {
+        size_t later = 0;
+        for (size_t other = 0; other < query->count; other++)
+            later += is_of_run(&all[other], run) && is_committed(query, &all[other]) &&
+                     outranks(all, other, i, newer);
+        answer->remove[i] = is_of_run(&all[i], run) && later >= places_to_keep(query);
+    }
     return 0;
 }
 
@@ -254,10 +296,8 @@ static int ready_when_updated(const struct ckptsim_ready_query *query,
 
 static int recover(const struct ckptsim_on_death_query *query,
                    struct ckptsim_on_death_answer *answer, enum ckptsim_recovery ps,
-                   enum ckptsim_recovery worker)
+                   enum ckptsim_recovery chief, enum ckptsim_recovery worker)
 {
-    /* The chief keeps nothing outside its process, so a new one has to start from a checkpoint. */
-    enum ckptsim_recovery chief = worker == CKPTSIM_ABORT ? CKPTSIM_ABORT : CKPTSIM_ROLLBACK;
     answer->recovery = query->role == CKPTSIM_PS       ? ps
                        : query->role == CKPTSIM_WORKER ? worker
                        : query->role == CKPTSIM_CHIEF  ? chief
@@ -268,31 +308,31 @@ static int recover(const struct ckptsim_on_death_query *query,
 static int on_death_rollback(const struct ckptsim_on_death_query *query,
                              struct ckptsim_on_death_answer *answer)
 {
-    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE);
+    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE);
 }
 
 static int on_death_rollback_always(const struct ckptsim_on_death_query *query,
                                     struct ckptsim_on_death_answer *answer)
 {
-    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK);
+    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK);
 }
 
 static int on_death_abort_for_ps(const struct ckptsim_on_death_query *query,
                                  struct ckptsim_on_death_answer *answer)
 {
-    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_CONTINUE);
+    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE);
 }
 
 static int on_death_abort(const struct ckptsim_on_death_query *query,
                           struct ckptsim_on_death_answer *answer)
 {
-    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_ABORT);
+    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_ABORT, CKPTSIM_ABORT);
 }
 
 static int on_death_ignore(const struct ckptsim_on_death_query *query,
                            struct ckptsim_on_death_answer *answer)
 {
-    return recover(query, answer, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE);
+    return recover(query, answer, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE);
 }
 
 const struct builtin_decision builtin_decisions[] = {
@@ -316,7 +356,8 @@ const struct builtin_decision builtin_decisions[] = {
      {.rebase = rebase_put_at_step}},
 
     {"own_run",
-     "all but the last committed of this run; never another run's",
+     "all but the last committed of this run; never another run's. With no manifest, the run is "
+     "the role's own list",
      {.prune = prune_own_run}},
     {"none", "keep everything", {.prune = prune_none}},
     {"lowest", "all but the highest numbers, valid or not", {.prune = prune_lowest}},
@@ -344,8 +385,10 @@ const struct builtin_decision builtin_decisions[] = {
      "roll back for a ps or the chief; go on without a worker",
      {.on_death = on_death_rollback}},
     {"rollback_always", "roll back for a worker too", {.on_death = on_death_rollback_always}},
-    {"abort_for_ps", "fail for a ps; go on without a worker", {.on_death = on_death_abort_for_ps}},
+    {"abort_for_ps",
+     "fail for a ps; roll back for the chief; go on without a worker",
+     {.on_death = on_death_abort_for_ps}},
     {"abort", "fail for any role but the evaluator", {.on_death = on_death_abort}},
-    {"ignore", "go on, even though a new ps is empty", {.on_death = on_death_ignore}},
+    {"ignore", "go on for any role, even though a new ps is empty", {.on_death = on_death_ignore}},
     {0},
 };

@@ -62,6 +62,14 @@ void catalog_free(struct catalog *catalog)
     strings_free(&catalog->pointed);
 }
 
+void catalog_mark_remembered(struct catalog *catalog, const char *dir, const strings *names)
+{
+    VEC_EACH (entry, &catalog->entries)
+        for (size_t i = 0; i < names->count; i++)
+            if (strcmp(entry->name, names->items[i]) == 0 && strcmp(entry->dir, dir) == 0)
+                entry->facts.remembered = (int64_t)i;
+}
+
 struct ckptsim_checkpoint *catalog_facts(const struct catalog *catalog)
 {
     struct ckptsim_checkpoint *facts = xcalloc(catalog->entries.count + 1, sizeof *facts);
@@ -125,8 +133,12 @@ static int follow_pointer(struct scan *scan, const char *dir)
     char *file = path_join(dir, scan->layout->pointer);
     struct buffer text = {0};
     strings paths = {0};
-    int result = check(scan, files_read_whole(scan->files, file, MAX_POINTER_SIZE, &text), file);
-    pointer_parse(buffer_text(&text), &paths);
+    int got = files_read_whole(scan->files, file, MAX_POINTER_SIZE, &text);
+    if (got < 0 && !path_is_absent(got))
+        scan->catalog->pointer_flaw = POINTER_UNREADABLE;
+    else if (got >= 0 && !pointer_parse(&text, &paths))
+        scan->catalog->pointer_flaw = text.size > 0 ? POINTER_MALFORMED : POINTER_EMPTY;
+    int result = scan->layout->ignore_pointer_if & POINTER_UNREADABLE ? 0 : check(scan, got, file);
     VEC_EACH (path, &paths)
         VEC_PUSH(&scan->catalog->pointed, xstrdup(path_last_name(*path)));
     if (paths.count > 0)

@@ -14,6 +14,7 @@ struct catalog {
     VEC(struct catalog_entry) entries; /* by ascending number */
     strings others;                    /* names in the folder that belong to no checkpoint */
     strings pointed;                   /* the names in the pointer file, with the latest last */
+    enum pointer_flaw pointer_flaw;    /* 0 if the pointer file is sound or absent */
 };
 
 /* The length of the checkpoint's name that an entry of the folder belongs to, or -1. */
@@ -37,6 +38,9 @@ struct catalog_entry *catalog_find(const struct catalog *catalog, const char *na
 struct catalog_entry *catalog_add(struct catalog *catalog, const char *dir, const char *name,
                                   int64_t number);
 void catalog_drop(struct catalog *catalog, size_t index);
+
+/* Gives each entry in `dir` its place among `names`, a role's own saves. */
+void catalog_mark_remembered(struct catalog *catalog, const char *dir, const strings *names);
 
 /* The entries as a decision is shown them. The caller frees the array. */
 struct ckptsim_checkpoint *catalog_facts(const struct catalog *catalog);

@@ -37,11 +37,12 @@ static char *take_line(const char **text, const char *key)
     return buffer_take(&path);
 }
 
-void pointer_parse(const char *text, strings *paths)
+bool pointer_parse(const struct buffer *file, strings *paths)
 {
+    const char *text = buffer_text(file), *end = text + file->size;
     char *latest = take_line(&text, latest_key);
     if (!latest)
-        return;
+        return false;
     for (char *path; (path = take_line(&text, all_key));) {
         if (strcmp(path, latest) == 0)
             free(path);
@@ -49,4 +50,7 @@ void pointer_parse(const char *text, strings *paths)
             VEC_PUSH(paths, path);
     }
     VEC_PUSH(paths, latest);
+    if (text != end)
+        strings_free(paths);
+    return text == end;
 }

@@ -19,13 +19,16 @@ enum validity {
     VALID_COUNT,  /* its folder has as many entries as the first one's name says */
 };
 
+enum pointer_flaw { POINTER_UNREADABLE = 1, POINTER_MALFORMED = 2, POINTER_EMPTY = 4 };
+
 struct layout {
     enum layout_kind kind;
     char *checkpoint; /* its name, as in "step-{step}" */
     char *shard;      /* its numbered state files */
     char *marker;     /* NULL for none, like the next two */
     char *manifest;
-    char *pointer; /* one file for the whole folder, naming the latest checkpoint */
+    char *pointer;              /* one file for the whole folder, naming the latest checkpoint */
+    unsigned ignore_pointer_if; /* the pointer_flaws that mean "no checkpoint" */
     enum validity valid;
     bool absolute_paths;    /* in the pointer */
     struct routing routing; /* keys: names (round_robin, name_hash), rows (by_id, together) */

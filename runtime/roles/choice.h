@@ -4,6 +4,7 @@
 #include "runtime/protocol/catalog.h"
 
 struct choice {
+    const char *dir;
     struct catalog catalog;
     VEC(size_t) order; /* indexes into the catalog */
     size_t next;       /* the place in that order of the one being tried */
@@ -11,8 +12,11 @@ struct choice {
 
 /* Lists the folder, and chooses nothing yet. Gives 0 or LOAD_IO_ERROR. */
 int choice_scan(struct task *task, const char *dir, struct choice *choice, struct error *error);
-/* Orders the catalog by the protocol's select decision. */
-void choice_select(struct task *task, struct choice *choice);
+/*
+ * Orders the catalog by the protocol's select decision. Gives 0, or LOAD_DAMAGED if that finds
+ * nothing and the pointer file has a flaw that the layout does not ignore.
+ */
+int choice_select(struct task *task, struct choice *choice, struct error *error);
 void choice_free(struct choice *choice);
 
 /* NULL once there are none left. */

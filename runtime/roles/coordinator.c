@@ -50,7 +50,9 @@ static bool on_urgent(struct task *task, const struct message *message)
     switch (message->type) {
     case MESSAGE_DIED:
         self->oldest_alive[death->role] = death->incarnation + 1;
-        self->ready[death->role] = self->ready[saver_task(cluster, death->role)] = false;
+        self->ready[death->role] = false;
+        for (int saver = 0; saver < savers_per_role(self->job); saver++)
+            self->ready[saver_task(self->job, death->role, saver)] = false;
         return on_death(self, death->role);
     case MESSAGE_HELLO:
         task_send(task, message->from, MESSAGE_RESET, NULL, 0);
@@ -75,7 +77,7 @@ static bool on_urgent(struct task *task, const struct message *message)
 bool coordinator_await_ready(struct coordinator *self)
 {
     const struct cluster *cluster = &self->job->cluster;
-    for (int task = 0; task < task_count(cluster); task++) {
+    for (int task = 0; task < task_count(self->job); task++) {
         if (self->ready[task] || !must_answer(self, task))
             continue;
         if (!task_receivef(&self->task, TYPE(READY), "waits for %s to join the cluster",
@@ -197,7 +199,7 @@ static bool begin_generation(struct coordinator *self)
     task_report(task, (struct event){EVENT_RECOVERING, .text = self->cause});
     for (; self->pending.count > 0; coordinator_drop_plan(self))
         self->save_owed |= self->pending.items[0].order.kind == PLAN_SAVE;
-    for (int other = 0; other < task_count(&self->job->cluster); other++) {
+    for (int other = 0; other < task_count(self->job); other++) {
         self->ready[other] = false;
         if (must_answer(self, other))
             task_send(task, other, MESSAGE_RESET, NULL, 0);
@@ -274,7 +276,7 @@ void coordinator_main(struct env *env, const struct job *job)
                  on_urgent},
         .job = job,
         .owners = job_owners(job),
-        .ready = xcalloc(task_count(cluster), sizeof *self.ready),
+        .ready = xcalloc(task_count(job), sizeof *self.ready),
         .oldest_alive = xcalloc(cluster_roles(cluster), sizeof *self.oldest_alive),
         .must_load = env->incarnation == 0,
         .may_have_saved = env->incarnation > 0,

@@ -137,7 +137,11 @@ static int evaluate_newest(struct evaluator *evaluator, struct error *error)
         if (layout_counts_steps(&job->protocol.layout) &&
             !is_wanted(job, choice.catalog.entries.items[i].facts.number))
             catalog_drop(&choice.catalog, i);
-    choice_select(task, &choice);
+    status = choice_select(task, &choice, error);
+    if (status < 0 && job->evaluator.on_error != EVALUATOR_FAIL) {
+        task_warn(task, "not evaluating: %s", error->text);
+        status = 0;
+    }
     for (const struct catalog_entry *entry; (entry = choice_current(&choice)); choice.next++) {
         status = evaluate_if_new(evaluator, entry, error);
         if (status == 0 || status == LOAD_IO_ERROR || job->evaluator.on_error == EVALUATOR_FAIL)

@@ -72,7 +72,7 @@ void saver_hand_over(struct task *task, const struct plan_order *order, struct s
                      struct plan_memory *memory)
 {
     struct handover handover = {plan_order_copy(order), shard, memory};
-    task_send(task, saver_task(&task->job->cluster, task->env->role), MESSAGE_HANDOVER, &handover,
+    task_send(task, saver_task(task->job, task->env->role, order->id), MESSAGE_HANDOVER, &handover,
               sizeof handover);
 }
 

@@ -17,7 +17,7 @@ bool follower_answer_reset(struct follower *follower);
 bool follower_run_plan(struct follower *follower, const struct plan_order *order,
                        struct store *shard);
 
-/* Has the role's saver take its part. The store and the memory are its own until it has. */
+/* Has one of the role's savers take its part. Saves that overlap share the store and memory. */
 void saver_hand_over(struct task *task, const struct plan_order *order, struct store *shard,
                      struct plan_memory *memory);
 

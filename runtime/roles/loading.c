@@ -45,10 +45,12 @@ int sources_add_configured(struct coordinator *self, sources *list, struct error
         *source = (struct source){from->dir, from->checkpoint};
         if (choice_scan(&self->task, source->dir, &source->choice, error) < 0)
             return LOAD_IO_ERROR;
-        if (source->step < 0)
-            choice_select(&self->task, &source->choice);
-        else
+        catalog_mark_remembered(&source->choice.catalog, self->job->checkpoint.dir,
+                                &self->memory.remembered);
+        if (source->step >= 0)
             choose_by_step(&self->job->protocol.layout, source);
+        else if (choice_select(&self->task, &source->choice, error) < 0)
+            return LOAD_DAMAGED;
         if (!choice_current(&source->choice))
             return refuse_source(source, error);
     }

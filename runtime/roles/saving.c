@@ -30,9 +30,9 @@ static void conclude_ended(struct coordinator *self)
     }
 }
 
-static bool await_all(struct coordinator *self)
+static bool await_fewer_than(struct coordinator *self, size_t saves)
 {
-    while (self->pending.count > 0) {
+    while (self->pending.count >= saves) {
         if (!coordinator_await_plan(self))
             return false;
         conclude_ended(self);
@@ -65,7 +65,7 @@ static bool advance(struct coordinator *self, bool to_the_end)
         self->save_owed = false;
     bool blocking = to_the_end || !self->job->checkpoint.async;
     while (self->save_owed || (blocking && self->pending.count > 0)) {
-        if ((blocking || trigger->overlap == OVERLAP_WAIT) && !await_all(self))
+        if (!await_fewer_than(self, blocking ? 1 : savers_per_role(self->job)))
             return false;
         if (self->save_owed && !begin_save(self))
             return false;

@@ -40,6 +40,7 @@ static int survey_folder(struct coordinator *self, struct choice *own, struct er
     if (status < 0 ||
         (status = choice_scan(&self->task, self->job->checkpoint.dir, own, error)) < 0)
         return status;
+    catalog_mark_remembered(&own->catalog, own->dir, &self->memory.remembered);
     VEC_EACH (entry, &own->catalog.entries)
         self->sequence = MAX(self->sequence, entry->facts.sequence + 1);
     self->sequence = MAX(self->sequence, 1);
@@ -63,18 +64,20 @@ static void keep_own_run(const struct coordinator *self, struct choice *own)
             VEC_REMOVE(&own->order, i);
 }
 
-static enum ckptsim_start choose_start(struct coordinator *self, struct choice *own)
+static int choose_start(struct coordinator *self, struct choice *own, enum ckptsim_start *start,
+                        struct error *error)
 {
     enum start_mode mode = self->job->start.mode;
     bool new_run = mode == START_FRESH || mode == START_WARM;
-    if (!new_run || self->may_have_saved)
-        choice_select(&self->task, own);
+    int status = !new_run || self->may_have_saved ? choice_select(&self->task, own, error) : 0;
     if (new_run)
         keep_own_run(self, own);
     if (choice_current(own) || mode == START_RESUME ||
         (mode == START_AUTO && has_set_aside(self->job, &own->catalog)))
-        return CKPTSIM_RESUME;
-    return mode == START_WARM ? CKPTSIM_WARM : CKPTSIM_FRESH;
+        *start = CKPTSIM_RESUME;
+    else
+        *start = mode == START_WARM ? CKPTSIM_WARM : CKPTSIM_FRESH;
+    return status;
 }
 
 static unsigned items_to_load(const struct job *job, enum ckptsim_start start)
@@ -100,9 +103,10 @@ static int resume(struct coordinator *self, struct choice *own, struct error *er
     if (status == 0)
         status =
             sources_load(self, &list, CKPTSIM_RESUME, items_to_load(job, CKPTSIM_RESUME), error);
-    if (status == 0) {
-        if (choice_current(&last->choice)->facts.run != CKPTSIM_NONE)
-            self->run = choice_current(&last->choice)->facts.run;
+    if (status == 0 && choice_current(&last->choice)->facts.run != CKPTSIM_NONE)
+        self->run = choice_current(&last->choice)->facts.run;
+    /* A pointer file holds the list of saves. Without one, the chief keeps the list that it has. */
+    if (status == 0 && last->choice.catalog.pointed.count > 0) {
         strings_free(&self->memory.remembered);
         self->memory.remembered = last->choice.catalog.pointed;
         last->choice.catalog.pointed = (strings){0};
@@ -117,10 +121,12 @@ static int load(struct coordinator *self, enum ckptsim_start *start, struct erro
     sources list = {0};
     self->run = self->task.env->launch_id;
     int status = survey_folder(self, &own, error);
-    *start = status < 0 ? CKPTSIM_FRESH : choose_start(self, &own);
-    if (*start == CKPTSIM_RESUME)
+    if (status == 0)
+        status = choose_start(self, &own, start, error);
+    if (status == 0 && *start == CKPTSIM_RESUME)
         status = resume(self, &own, error);
-    else if (*start == CKPTSIM_WARM && (status = sources_add_configured(self, &list, error)) == 0)
+    else if (status == 0 && *start == CKPTSIM_WARM &&
+             (status = sources_add_configured(self, &list, error)) == 0)
         status = sources_load(self, &list, *start, items_to_load(self->job, *start), error);
     sources_free(&list);
     choice_free(&own);
@@ -190,7 +196,7 @@ bool start_from_storage(struct coordinator *self)
     const struct job *job = self->job;
     struct task *task = &self->task;
     task_point(task, POINT_RESTORE_SELECT);
-    enum ckptsim_start start;
+    enum ckptsim_start start = CKPTSIM_FRESH;
     struct error error;
     int status = load(self, &start, &error);
     for (int retry = 0; status == LOAD_IO_ERROR && retry < job->protocol.retries; retry++) {

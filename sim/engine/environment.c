@@ -245,7 +245,7 @@ void environment_run_role(struct world *world, int role)
         signal(SIGTERM, SIG_IGN) == SIG_ERR || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
         getppid() != world->supervisor_pid)
         agent_abort(&first->agent, "cannot tie a role to the harness: %s", strerror(errno));
-    for (int task = coordinator_task(&job->cluster); task < task_count(&job->cluster); task++) {
+    for (int task = coordinator_task(&job->cluster); task < task_count(job); task++) {
         if (task_role(&job->cluster, task) != role || !task_exists(job, task))
             continue;
         pthread_t thread;

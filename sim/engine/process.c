@@ -13,15 +13,18 @@
 #include "sim/engine/scheduler.h"
 #include "sim/engine/supervisor.h"
 
+enum { MAX_ROLE_TASKS = 2 + MAX_SAVERS };
+
 /* Gives how many. */
-static int tasks_of(const struct job *job, int role, int tasks[3])
+static int tasks_of(const struct job *job, int role, int tasks[MAX_ROLE_TASKS])
 {
     int count = 0;
     tasks[count++] = role;
     if (role == cluster_chief(&job->cluster))
         tasks[count++] = coordinator_task(&job->cluster);
-    if (task_exists(job, saver_task(&job->cluster, role)))
-        tasks[count++] = saver_task(&job->cluster, role);
+    for (int saver = 0; saver < savers_per_role(job); saver++)
+        if (task_exists(job, saver_task(job, role, saver)))
+            tasks[count++] = saver_task(job, role, saver);
     return count;
 }
 
@@ -39,7 +42,7 @@ void process_start(struct supervisor *supervisor, int role)
 
 void process_prepare(struct supervisor *supervisor, int role)
 {
-    int tasks[3];
+    int tasks[MAX_ROLE_TASKS];
     for (int i = tasks_of(&supervisor->world->launch->job, role, tasks); i-- > 0;)
         scheduler_add_task(supervisor->world, tasks[i]);
 }
@@ -57,7 +60,7 @@ static void doom(struct task_slot *slot)
 
 void process_doom(struct world *world, int role)
 {
-    int tasks[3];
+    int tasks[MAX_ROLE_TASKS];
     for (int i = tasks_of(&world->launch->job, role, tasks); i-- > 0;)
         doom(&world->tasks[tasks[i]]);
 }
@@ -110,7 +113,7 @@ void process_reap(struct supervisor *supervisor, int role, bool wait)
     if (slot->memory_size >= HUGE_PAGE)
         segment_discard(slot->memory, slot->memory_size);
     slot->memory_size = 0;
-    int tasks[3];
+    int tasks[MAX_ROLE_TASKS];
     for (int i = tasks_of(&world->launch->job, role, tasks); i-- > 0;)
         scheduler_remove_task(world, tasks[i]);
 }

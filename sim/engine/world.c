@@ -19,7 +19,7 @@ static void foresee_faults(struct world *world)
 struct world *world_create(const struct run *run, const struct engine_options *options, int index,
                            const struct launch *launch, struct world_clock clock)
 {
-    int tasks = task_count(&launch->job.cluster) + 1;
+    int tasks = task_count(&launch->job) + 1;
     int roles = cluster_roles(&launch->job.cluster);
     struct arena arena = {run->segment};
     struct world *world = arena_allocate(&arena, sizeof *world);

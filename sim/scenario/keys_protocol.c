@@ -19,6 +19,9 @@ static const struct key layout_keys[] = {
      .nullable = true},
     {"pointer", &key_template, AT(pointer), NULL, "the one file that names the latest checkpoint",
      .nullable = true},
+    {"ignore_pointer_if", &key_set, AT(ignore_pointer_if), "[malformed, empty]",
+     "such a pointer counts as no checkpoint; any other flaw in it is an error",
+     CHOICES("unreadable", "malformed", "empty")},
     {"valid", &key_choice, AT(valid), "always",
      "a checkpoint counts always, if its marker exists, or if it has as many files as their names "
      "say",
@@ -53,7 +56,8 @@ static const struct key trigger_keys[] = {
     {"drain", &key_flag, AT(drain), "false", "hand out no work beyond a step that is to be saved"},
     {"on_signal", &key_flag, AT(on_signal), "false", "whether to save on SIGTERM"},
     {"overlap", &key_choice, AT(overlap), "wait",
-     "if the last background save is still being written; allow reuses its snapshot's memory",
+     "if the last background save is still being written; allow runs up to 8 side by side, which "
+     "share one snapshot's memory",
      CHOICES("wait", "skip", "allow")},
     {0},
 };

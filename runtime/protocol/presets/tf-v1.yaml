@@ -7,6 +7,7 @@ layout:
   shard: "{checkpoint}"
   marker: "{checkpoint}"
   pointer: checkpoint
+  ignore_pointer_if: [unreadable, malformed]
   valid: marker
 trigger: {by: chief, at_end: true}
 save:

@@ -8,6 +8,7 @@ layout:
   marker: &index "{checkpoint}.index"
   manifest: *index
   pointer: checkpoint
+  ignore_pointer_if: [unreadable, malformed]
   valid: marker
 trigger: {by: chief, at_end: true}
 save:
