@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import threading
 import unittest
 
@@ -22,8 +23,19 @@ TRAINER = BUILD / "tests/trainers/trainer"
 WAYS_OF_WRITING = [
     *("write", "writev", "pwrite", "append", "dup", "child", "threads", "truncate", "fallocate"),
     *("sendfile", "copy_file_range", "splice", "mmap", "msync", "syncfs", "o_sync", "io_uring"),
+    "rwf_dsync",
 ]
 WAYS_OF_PUBLISHING = ["elsewhere", "mapped-elsewhere", "o_tmpfile", "exchange"]
+KEEPS_A_MAPPING = """import mmap, os, sys
+fd = os.open(sys.argv[1] + "/step", os.O_RDWR | os.O_CREAT)
+os.ftruncate(fd, 1)
+state = mmap.mmap(fd, 1)
+print("resumed from step", state[0], flush=True)
+while state[0] < 3:
+    state[0] += 1
+    print("saved step", state[0], flush=True)
+print("final", state[0])
+"""
 
 
 class SystemCalls(CrashCase):
@@ -46,6 +58,34 @@ class SystemCalls(CrashCase):
                 command = TRAINER, "{dir}", "durable", way
                 report = self.assert_clean(command, "--disk", "posix", *PATTERNS)
                 self.assertGreaterEqual(report["runs"], 3)
+
+    def test_syncfs_of_another_file_system_saves_nothing(self):
+        save = DURABLE.replace('sync "$d/tmp"', "sync -f {}")
+        self.assert_clean(self.trainer(save.format('"$d/tmp"')), "--disk=ext4")
+        elsewhere = self.trainer(save.format("/proc/version"))
+        self.assert_finds("resume_failed", "before its data", elsewhere, "--disk=ext4")
+
+    def test_on_ext4_fsync_of_a_file_commits_its_rename_and_fdatasync_does_not(self):
+        save = 'echo "$step $w" >"$d/tmp"; sync "$d/tmp"; mv "$d/tmp" "$d/ckpt"; {} "$d/ckpt"'
+        options = "--disk=ext4", *PATTERNS
+        self.assert_clean(self.trainer(save.format("sync")), *options)
+        self.assert_finds("lost_work", "not synced", self.trainer(save.format("sync -d")), *options)
+
+    def test_stores_to_a_mapping_come_before_the_line_that_reports_them(self):
+        command = sys.executable, "-SI", self.write("train.py", KEEPS_A_MAPPING), "{dir}"
+        report = self.assert_clean(command, *PATTERNS)
+        # No file, an empty one, and steps 0 to 3.
+        self.assertEqual(report["states"], 6)
+
+    def test_a_resume_may_open_its_checkpoint_to_read_and_write(self):
+        load = LOAD.replace('<"', '<>"')
+        log = 'echo $w >>"$d/log"'
+        runs = [
+            self.assert_clean(self.trainer(load=each, each_step=log), *PATTERNS)["runs"]
+            for each in (LOAD, load)
+        ]
+        self.assertEqual(*runs)
+        self.assert_finds("resume_failed", "in place", self.trainer(IN_PLACE, load))
 
     def test_a_single_write_is_torn(self):
         command = TRAINER, "{dir}", "in-place", "write"
@@ -119,6 +159,40 @@ class Names(CrashCase):
         before = 'rm -f "$d/pipe"; mkfifo "$d/pipe"; echo hi >"$d/pipe" & cat "$d/pipe"; wait'
         finish = 'mkdir -p "$d/done/x"; chmod 500 "$d/done"; echo "final $w"'
         self.assert_clean(self.trainer(before=before, finish=finish))
+
+
+class FolderMovedIn(CrashCase):
+    """The names within it are durable only if a sync followed the last change to them."""
+
+    LOAD = 'for f in "$d"/[0-9]; do [ ! -e "$f" ] || read -r step w <"$f/ckpt"; done'
+
+    def staged(self, steps):
+        save = f"""s=$TMPDIR/s; mkdir "$s"; {steps}; mv "$s" "$d/$step"; sync "$d" """
+        before = 'put() { echo "$step $w" >"$1"; sync "$1"; }'
+        return self.trainer(save, self.LOAD, before), "--disk=posix", *PATTERNS
+
+    def test_synced_after_its_last_change(self):
+        for steps in [
+            'put "$s/ckpt"; sync "$s"',
+            'put "$s/ckpt"; sync -f "$s"',
+            'put "$s/ckpt"; sync "$s"; touch -d 2001-01-01 "$s"',
+            'put "$s/ckpt"; sync "$s"; put "$s/ckpt"; ! mkdir "$s/ckpt"',
+        ]:
+            with self.subTest(steps):
+                self.assert_clean(*self.staged(steps))
+
+    def test_changed_after_its_last_sync(self):
+        # Where file times are coarse, a change soon after a sync leaves the folder's time as it is.
+        same_time = 'touch -d 2001-01-01 "$s"'
+        for steps in [
+            'sync "$s"; put "$s/ckpt"',
+            'sync -f "$s"; put "$s/ckpt"',
+            f'{same_time}; sync "$s"; put "$s/ckpt"; {same_time}',
+            'put "$s/tmp"; sync "$s"; mv "$s/tmp" "$s/ckpt"',
+            'put "$TMPDIR/f"; sync "$s"; ln "$TMPDIR/f" "$s/ckpt"; rm "$TMPDIR/f"',
+        ]:
+            with self.subTest(steps):
+                self.assert_finds("resume_failed", "", *self.staged(steps))
 
 
 class OutOfSight(CrashCase):

@@ -172,6 +172,11 @@ static void by_sync(int fd)
     CHECK(!durable || syncfs(fd) == 0);
 }
 
+static void by_rwf_dsync(int fd)
+{
+    CHECK(pwritev2(fd, &(struct iovec){BYTES, SIZE}, 1, 0, durable ? RWF_DSYNC : 0) == SIZE);
+}
+
 static void by_io_uring(int fd)
 {
     char parameters[256] = {0};
@@ -220,6 +225,7 @@ static const struct way {
     {"msync", by_msync, SYNCS_ITSELF},
     {"syncfs", by_sync, SYNCS_ITSELF},
     {"o_sync", by_write, SYNCS_ITSELF | WITH_O_SYNC},
+    {"rwf_dsync", by_rwf_dsync, SYNCS_ITSELF},
     {"io_uring", by_io_uring},
     {"elsewhere", by_write, ELSEWHERE},
     {"mapped-elsewhere", by_late_stores, ELSEWHERE},

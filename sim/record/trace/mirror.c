@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "runtime/base/clock.h"
 #include "sim/util/fs.h"
 
 disk_node mirror_node(const struct mirror *mirror, const struct stat *info)
@@ -22,10 +21,6 @@ static bool adopt(void *context, disk_node node, const struct stat *info)
 {
     struct mirror *mirror = context;
     digest_map_put(&mirror->nodes, inode_key(info), node);
-    if (S_ISDIR(info->st_mode)) {
-        const size_t *synced = digest_map_find(&mirror->synced_folders, inode_key(info));
-        return synced && *synced == (size_t)nanoseconds(info->st_mtim);
-    }
     const size_t *epoch = digest_map_find(&mirror->written_in, inode_key(info));
     return !epoch || *epoch != mirror->epoch;
 }
@@ -63,7 +58,6 @@ void mirror_free(struct mirror *mirror)
     witness_free(&mirror->witness);
     digest_map_free(&mirror->nodes);
     digest_map_free(&mirror->written_in);
-    digest_map_free(&mirror->synced_folders);
 }
 
 char *mirror_path(const struct mirror *mirror, const struct tracee_path *name)
@@ -99,10 +93,7 @@ void mirror_note_written(struct mirror *mirror, const struct stat *info)
 
 void mirror_note_synced(struct mirror *mirror, const struct stat *info)
 {
-    if (S_ISDIR(info->st_mode))
-        digest_map_put(&mirror->synced_folders, inode_key(info), nanoseconds(info->st_mtim));
-    else
-        digest_map_put(&mirror->written_in, inode_key(info), 0);
+    digest_map_put(&mirror->written_in, inode_key(info), 0);
     VEC_EACH (file, &mirror->mapped)
         if (file->inode == info->st_ino && mirror_node(mirror, info) == DISK_NO_NODE)
             file->synced_outside = fs_digest(file->fd, &file->digest) == 0;

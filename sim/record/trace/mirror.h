@@ -17,10 +17,9 @@ struct mirror {
     struct disk_log *log;
     struct witness witness;
     struct digest_map nodes; /* by inode_key */
-    /* Of any file, also outside: it may be moved in later, and then this is all we know of it. */
-    struct digest_map written_in;     /* the epoch of its last unsynced write, or 0 */
-    struct digest_map synced_folders; /* the modification time at which it was synced */
-    size_t epoch;                     /* sync(2) begins a new one */
+    /* Of any file or folder, also outside: if it is moved in later, this is all we know of it. */
+    struct digest_map written_in; /* the epoch of its last unsynced change, or 0 */
+    size_t epoch;                 /* sync(2) begins a new one */
     VEC(struct mapped_file) mapped;
     bool saw_stores; /* some data came through a shared mapping */
 };
@@ -40,6 +39,7 @@ int mirror_import(struct mirror *mirror, const char *path, bool just_made, struc
 int mirror_catch_up(struct mirror *mirror, disk_node node, int fd, bool content,
                     struct error *error);
 
+/* A folder is written when a name in it changes. */
 void mirror_note_written(struct mirror *mirror, const struct stat *info);
 void mirror_note_synced(struct mirror *mirror, const struct stat *info);
 void mirror_note_all_synced(struct mirror *mirror);

@@ -35,8 +35,20 @@ struct note {
     struct stat info;
     struct tracee_fd descriptor;
     char *path, *other_path; /* NULL for a name outside the folder */
-    bool unordered;
+    struct stat parents[2];  /* the folders whose names it changes, inside or outside */
+    int parent_count;
+    bool creates, unordered;
 };
+
+/* Only a folder on our own file system can be moved in later. */
+static void note_parent(const struct mirror *mirror, const struct tracee_path *name,
+                        struct note *note)
+{
+    struct tracee_path folder = tracee_folder_of(name);
+    struct stat *info = &note->parents[note->parent_count];
+    if (stat(folder.text, info) == 0 && info->st_dev == mirror->device)
+        note->parent_count++;
+}
 
 /* The comparison at the end cannot vouch for a file that is gone by then, so look on the way. */
 static int check_size(const struct recorder *recorder, const struct stat *info, struct error *error)
@@ -156,8 +168,10 @@ static enum tracer_step before_open(const struct recorder *recorder, const struc
 {
     if (!(call->flags & (O_CREAT | O_TRUNC)))
         return TRACER_PASS;
-    if (tracee_stat(call->thread, call->file, &note->info) < 0)
-        return errno == ENOENT ? TRACER_FOLLOW_ALONE : unresolved(call, error);
+    if (tracee_stat(call->thread, call->file, &note->info) < 0) {
+        note->creates = errno == ENOENT;
+        return note->creates ? TRACER_FOLLOW_ALONE : unresolved(call, error);
+    }
     /* Opening a FIFO waits for its other end, which must not be held back. */
     if (!S_ISREG(note->info.st_mode))
         return TRACER_PASS;
@@ -172,6 +186,7 @@ static enum tracer_step before_name_call(const struct recorder *recorder, const 
     if (tracee_locate(call->thread, call->file, &name) < 0)
         return unresolved(call, error);
     note->path = mirror_path(&recorder->mirror, &name);
+    note_parent(&recorder->mirror, &name, note);
     if (note->path && lstat(name.text, &info) == 0) {
         if (call->kind == CALL_REMOVE && holds_no_data(&info))
             return TRACER_PASS;
@@ -181,10 +196,12 @@ static enum tracer_step before_name_call(const struct recorder *recorder, const 
     if (call->kind == CALL_RENAME) {
         if (tracee_locate(call->thread, call->other, &name) < 0)
             return unresolved(call, error);
+        note_parent(&recorder->mirror, &name, note);
         if (lstat(name.text, &info) == 0 && !holds_no_data(&info))
             note->other_path = mirror_path(&recorder->mirror, &name);
     }
-    return note->path || note->other_path ? TRACER_FOLLOW_ALONE : TRACER_PASS;
+    return note->path || note->other_path || note->parent_count > 0 ? TRACER_FOLLOW_ALONE
+                                                                    : TRACER_PASS;
 }
 
 /* Linux AIO finishes its writes at moments that no call marks. */
@@ -253,7 +270,7 @@ static void note_written_elsewhere(struct recorder *recorder, const char *path)
     VEC_PUSH(list, xstrdup(path));
 }
 
-static int after_open(struct recorder *recorder, const struct call *call, int fd,
+static int after_open(struct recorder *recorder, const struct call *call, struct note *note, int fd,
                       struct error *error)
 {
     struct mirror *mirror = &recorder->mirror;
@@ -262,6 +279,8 @@ static int after_open(struct recorder *recorder, const struct call *call, int fd
     if (tracee_stat(call->thread, (struct file_argument){fd}, &info) < 0 ||
         !S_ISREG(info.st_mode) || tracee_name_of(call->thread, fd, &name) < 0)
         return 0;
+    if (note->creates)
+        note_parent(mirror, &name, note);
     disk_node node = mirror_node(mirror, &info);
     if (node != DISK_NO_NODE) {
         if ((call->flags & O_TRUNC) && disk_size(mirror->log, node) > 0)
@@ -309,6 +328,8 @@ static int appeared(struct mirror *mirror, const char *path, bool just_made, str
 static int after_name_call(struct mirror *mirror, const struct call *call, const struct note *note,
                            struct error *error)
 {
+    if (!note->path && !note->other_path)
+        return 0;
     bool exchange = call->kind == CALL_RENAME && (call->flags & RENAME_EXCHANGE);
     int status;
     if (note->path && note->other_path)
@@ -343,7 +364,7 @@ static int after(struct recorder *recorder, const struct call *call, struct note
     struct mirror *mirror = &recorder->mirror;
     switch (call->kind) {
     case CALL_OPEN:
-        return after_open(recorder, call, (int)result, error);
+        return after_open(recorder, call, note, (int)result, error);
     case CALL_WRITE:
     case CALL_COPY:
         return after_write(recorder, call, note, result, error);
@@ -441,6 +462,8 @@ static int leave(void *context, struct tracer *tracer, const struct call *call, 
     recorder->unordered -= note->unordered;
     int status = result < 0 ? after_failure(&recorder->mirror, call, note, result, error)
                             : after(recorder, call, note, result, error);
+    for (int i = 0; result >= 0 && i < note->parent_count; i++)
+        mirror_note_written(&recorder->mirror, &note->parents[i]);
     witness_excuse(&recorder->mirror.witness);
     stamp(recorder->recording, tracer);
     note_release(note);
