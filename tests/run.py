@@ -153,12 +153,16 @@ def main():
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)) + 1)
     parser.add_argument("-x", "--fail-fast", action="store_true", help="stop at the first failure")
     parser.add_argument("-v", "--verbose", action="store_true", help="print each part's time")
+    parser.add_argument("--list", action="store_true", help="name the parts, and run none")
     options = parser.parse_args()
     # A shell's background job inherits an ignored SIGINT, and the tests of Ctrl-C would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     PARTS.update(p for p in find_parts() if any(word in p[0] for word in options.words or [""]))
     if not PARTS:
         parser.error("no test has such a name")
+    if options.list:
+        print("\n".join(PARTS))
+        return 0
 
     began = time.monotonic()
     kinds = {name.partition("/")[0]: Tally() for name in PARTS}

@@ -1,6 +1,7 @@
 """Plants each bug of mutants.txt in a copy of the tree, and fails unless make test notices it."""
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
+# Set in the copy, where the test that the list fits the code would otherwise catch every bug.
+PLANTED = "CKPTSIM_BUG_PLANTED"
 
 
 class Mutant(NamedTuple):
@@ -30,10 +33,28 @@ def read_mutants():
     mutants = [Mutant(*entry) for entry in entries]
     if len(mutants) != text.count("\n\n"):
         sys.exit("an entry of mutants.txt is malformed")
-    stale = [str(m) for m in mutants if (ROOT / m.path).read_text().count(m.right) != 1]
-    if stale:
-        sys.exit("\n  ".join(["the text to replace does not stand exactly once in", *stale]))
     return mutants
+
+
+def why_stale(mutant, root):
+    """Gives the reason why the bug cannot be planted in that tree, or None."""
+    file = root / mutant.path
+    if not file.is_file():
+        problem = "there is no such file"
+    elif (count := file.read_text().count(mutant.right)) != 1:
+        problem = f"the text to replace stands there {count} times, not once"
+    else:
+        return "its replacement changes nothing" if mutant.right == mutant.wrong else None
+    holders = [
+        str(other.relative_to(root))
+        for other in sorted([*root.glob("runtime/**/*.[ch]"), *root.glob("sim/**/*.[ch]")])
+        if other != file and mutant.right in other.read_text()
+    ]
+    return problem + (f"; the text is in {', '.join(holders)}" if holders else "")
+
+
+def stale_entries(mutants, root=ROOT):
+    return [f"{mutant}: {why}" for mutant in mutants if (why := why_stale(mutant, root))]
 
 
 def copy_tree(copy):
@@ -52,6 +73,7 @@ def first_failure(copy, *settings):
     """Gives the name of the first test that fails, or None."""
     done = subprocess.run(
         ["make", "-C", copy, "test", "BUILD=build", "WERROR=", "TEST_FLAGS=-x", *settings],
+        env={**os.environ, PLANTED: "1"},
         capture_output=True,
         text=True,
         errors="replace",
@@ -79,6 +101,8 @@ def main():
     parser.add_argument("copy", type=Path, help="the folder to work in")
     parser.add_argument("words", nargs="*", help="plant only the bugs that mention one of these")
     options = parser.parse_args()
+    if stale := stale_entries(read_mutants()):
+        sys.exit("\n  ".join(["these entries of mutants.txt no longer fit the code:", *stale]))
     mutants = [m for m in read_mutants() if any(word in str(m) for word in options.words or [""])]
     if not mutants:
         parser.error("no bug mentions such a word")

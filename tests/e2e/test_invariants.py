@@ -143,6 +143,10 @@ class Invariants(Case):
         scenario = "train: {mode: async, max_staleness: 1}\ncluster: {workers: 4}"
         self.trips("versions", "the bound is 1", scenario, "protocol.admit=all")
 
+    def test_versions_one_step_beyond_the_bound(self):
+        scenario = "train: {mode: async, max_staleness: 0}\ncluster: {workers: 2}"
+        self.trips("versions", "is 1 steps stale; the bound is 0", scenario, "protocol.admit=all")
+
     def test_versions_from_a_discarded_future(self):
         scenario = """
             protocol: {workers_survive_rollback: true, pull: newer}
@@ -158,6 +162,10 @@ class Invariants(Case):
 
     def test_equivalent(self):
         self.trips("equivalent", "values of dense/kernel, at step 21", CRASH, without("schedule"))
+
+    def test_equivalent_when_only_the_optimizer_differs(self):
+        resumes_at_the_end = "launches: [{}, {}]"
+        self.trips("equivalent", "optimizer slots of", resumes_at_the_end, without("optimizer"))
 
     def test_evaluation_of_a_mixed_checkpoint(self):
         scenario = """

@@ -362,3 +362,62 @@ TEST(disk, losing_nothing_gives_the_real_folder_after_random_calls)
     close(root);
     free(folder);
 }
+
+TEST(disk, a_sync_that_is_under_way_has_made_nothing_durable)
+{
+    struct disk_log *log = log_with_old_file();
+    disk_node file = disk_lookup(log, "a");
+    REQUIRE(disk_write(log, file, 0, "O", 1, &error) == 0);
+    size_t before_file_sync = disk_log_length(log);
+    disk_sync(log, file);
+    REQUIRE(disk_rename(log, "a", "b", &error) == 0);
+    size_t before_folder_sync = disk_log_length(log);
+    disk_sync(log, DISK_ROOT);
+    for (enum disk_model model = DISK_EXT4; model <= DISK_POSIX; model++) {
+        expect_states_at(log, &(struct disk_crash_options){model, before_file_sync},
+                         "[a=Old][a=old]");
+        expect_states_at(log, &(struct disk_crash_options){model, before_folder_sync},
+                         "[a=Old][b=Old]");
+        expect_states(log, model, "[b=Old]");
+    }
+    disk_log_free(log);
+}
+
+TEST(disk, a_sync_of_a_range_does_not_save_the_part_of_a_write_beyond_it)
+{
+    static const char data[2 * 4096] = {1};
+    struct disk_log *log = log_with_old_file();
+    disk_node file = disk_lookup(log, "a");
+    REQUIRE(disk_write(log, file, 0, data, sizeof data, &error) == 0);
+    disk_sync_range(log, file, 0, sizeof data / 2);
+    struct disk_crash *crash =
+        disk_crash_new(log, &(struct disk_crash_options){DISK_EXT4, disk_log_length(log)});
+    bool second_page_lost = false;
+    for (size_t i = 0; i < disk_crash_count(crash); i++) {
+        struct disk_state state;
+        disk_crash_state(crash, i, &state);
+        second_page_lost |= state.entries.items[0].size == sizeof data / 2;
+        disk_state_free(&state);
+    }
+    CU_ASSERT(second_page_lost);
+    disk_crash_free(crash);
+    disk_log_free(log);
+}
+
+TEST(disk, on_ext4_an_fsync_of_a_renamed_file_commits_the_rename)
+{
+    struct disk_log *log = log_with_old_file();
+    REQUIRE(disk_rename(log, "a", "b", &error) == 0);
+    disk_sync(log, disk_lookup(log, "b"));
+    expect_states(log, DISK_EXT4, "[b=old]");
+    expect_states(log, DISK_POSIX, "[a=old][b=old]");
+    disk_log_free(log);
+}
+
+TEST(disk, a_rewritten_file_can_lack_only_its_first_write)
+{
+    struct disk_log *log = log_with_old_file();
+    REQUIRE(disk_write(log, put(log, "a", "N"), 1, "E", 1, &error) == 0);
+    expect_states(log, DISK_POSIX, "[a=00][a=0E][a=N0][a=NE][a=N][a=][a=old]");
+    disk_log_free(log);
+}
