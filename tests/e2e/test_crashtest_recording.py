@@ -79,9 +79,10 @@ class SystemCalls(CrashCase):
 
     def test_a_resume_may_open_its_checkpoint_to_read_and_write(self):
         load = LOAD.replace('<"', '<>"')
+        save = RENAME.replace("mv", "mv -T")  # without -T, mv itself opens the old checkpoint
         log = 'echo $w >>"$d/log"'
         runs = [
-            self.assert_clean(self.trainer(load=each, each_step=log), *PATTERNS)["runs"]
+            self.assert_clean(self.trainer(save, each, each_step=log), *PATTERNS)["runs"]
             for each in (LOAD, load)
         ]
         self.assertEqual(*runs)
