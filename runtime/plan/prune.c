@@ -100,6 +100,12 @@ int op_prune(struct plan_run *run, const struct act *act)
         return LOAD_IO_ERROR;
     mark_remembered(run, &catalog);
     const struct catalog_entry *saving = catalog_find(&catalog, run->order->name);
+    /* An overlapping save has pruned this one, which must not pass for a save still to come. */
+    if (run->order->background && savers_per_role(run->job) > 1 &&
+        (!saving || saving->facts.remembered == CKPTSIM_NONE)) {
+        catalog_free(&catalog);
+        return 0;
+    }
     struct ckptsim_checkpoint *facts = catalog_facts(&catalog);
     struct ckptsim_prune_query query = {
         facts, catalog.entries.count, run->job->checkpoint.keep,
