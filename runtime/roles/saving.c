@@ -1,13 +1,15 @@
 /* When the chief starts a save, and what it does when one ends. */
 #include "runtime/roles/coordinator.h"
 
-/* True if the save is to be tried again. */
-static bool on_failure(struct coordinator *self, int status, const struct error *error)
+/* True if the save is to be tried again. A later one that has begun serves as that try. */
+static bool on_failure(struct coordinator *self, int status, const struct error *error,
+                       bool later_begun)
 {
     const struct protocol *protocol = &self->job->protocol;
     if (status == LOAD_IO_ERROR && self->failed_saves++ < protocol->retries) {
         task_warn(&self->task, "%s; saving again", error->text);
-        return self->save_owed = true;
+        self->save_owed |= !later_begun;
+        return true;
     }
     if (protocol->on_save_error == SAVE_ERROR_FAIL)
         task_fail(&self->task, "a save failed: %s", error->text);
@@ -20,7 +22,8 @@ static void conclude_ended(struct coordinator *self)
          coordinator_drop_plan(self)) {
         const struct pending_plan *save = &self->pending.items[0];
         bool failed = save->worst.status < 0 && save->worst.status != PLAN_SKIPPED;
-        if (failed && on_failure(self, save->worst.status, &save->worst.error))
+        if (failed &&
+            on_failure(self, save->worst.status, &save->worst.error, self->pending.count > 1))
             continue;
         self->failed_saves = 0;
         self->saved_step = save->order.progress.step;
@@ -52,7 +55,7 @@ static bool begin_save(struct coordinator *self)
         return false;
     self->save_owed = false;
     if (status < 0)
-        on_failure(self, status, &error);
+        on_failure(self, status, &error, false);
     return true;
 }
 
