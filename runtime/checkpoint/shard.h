@@ -25,8 +25,8 @@ struct file_sum {
 enum { EVERY_PARAM = -1 };
 
 /*
- * Writes those of the store's `items` that it holds; `only_param` may narrow them to one. Slots and
- * versions go with their parameter's values. `sum` may be NULL.
+ * Writes those of the store's `items` that it holds; `only_param` may narrow them to one.
+ * `sum` may be NULL.
  */
 int shard_write(struct files *files, int handle, const struct store *store, unsigned items,
                 int only_param, const struct shard_label *label, struct file_sum *sum,

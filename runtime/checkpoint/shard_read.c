@@ -22,6 +22,7 @@ struct row_sink {
 
 /* What the file has of one parameter. */
 struct saved {
+    unsigned parts;                                 /* those that were asked for; see param_parts */
     const struct safetensor *arrays[1 + MAX_SLOTS]; /* values, then slots; NULL if absent */
     const struct safetensor *ids;
     int64_t rows, version, optimizer_steps;
@@ -33,8 +34,9 @@ struct saved {
 struct loader {
     struct shard_file file;
     struct store *store;
-    unsigned items; /* asked for, and in the file */
-    bool *claimed;  /* by tensor: some shard of the model would load it */
+    unsigned wanted; /* the items asked for, less the slots of another optimizer */
+    unsigned items;  /* those of them that the file lists */
+    bool *claimed;   /* by tensor: some shard of the model would load it */
     struct saved *saved;
 };
 
@@ -74,11 +76,11 @@ static void print_shape(struct buffer *out, bool table, int64_t id_limit, const 
     buffer_printf(out, "]");
 }
 
-static int refuse_shape(const struct saved *saved, int64_t id_limit, const struct param *param,
-                        struct error *error)
+static int refuse_shape(const struct safetensor *array, bool table, int64_t id_limit,
+                        const struct param *param, struct error *error)
 {
     struct buffer text = {0};
-    print_shape(&text, saved->ids, id_limit, saved->arrays[0]->shape, saved->arrays[0]->rank);
+    print_shape(&text, table, id_limit, array->shape, array->rank);
     buffer_printf(&text, " in the file, but ");
     print_shape(&text, param->table, param->shape[0], param->shape, param->rank);
     error_format(error, "%s is %s in the model", param->name, buffer_text(&text));
@@ -86,7 +88,7 @@ static int refuse_shape(const struct saved *saved, int64_t id_limit, const struc
     return LOAD_UNUSABLE;
 }
 
-static int find_ids(struct loader *loader, int index, int64_t *id_limit, struct error *error)
+static int find_table(struct loader *loader, int index, int64_t *id_limit, struct error *error)
 {
     const char *name = loader->store->model->params.items[index].name;
     struct saved *saved = &loader->saved[index];
@@ -96,29 +98,59 @@ static int find_ids(struct loader *loader, int index, int64_t *id_limit, struct 
         param_count(loader, name, "id_modulus", 1, INT32_MAX, &modulus, error) < 0 ||
         param_count(loader, name, "id_remainder", 0, modulus - 1, &remainder, error) < 0)
         return LOAD_DAMAGED;
-    if (strcmp(saved->ids->dtype, "I64") != 0 || saved->ids->rank != 1 ||
-        saved->ids->shape[0] > *id_limit)
+    if (saved->ids && (strcmp(saved->ids->dtype, "I64") != 0 || saved->ids->rank != 1 ||
+                       saved->ids->shape[0] > *id_limit))
         return fail(error, "%s is not a list of the table's ids", saved->ids->name);
-    saved->rows = saved->ids->shape[0];
+    if (saved->ids)
+        saved->rows = saved->ids->shape[0];
     struct partition ours = loader->store->partition;
     saved->for_others = loader->store->tensors[index].owner == EVERY_SHARD &&
                         (remainder - ours.shard) % greatest_common_divisor(modulus, ours.shards);
     return 0;
 }
 
-static int find_optimizer_state(struct loader *loader, int index, struct error *error)
+static bool has_key(struct loader *loader, const char *name, const char *part)
+{
+    return safetensors_metadata(&loader->file.header, shard_key(&loader->file.key, name, part));
+}
+
+/* Values come with all else that the file lists. Without them, its keys tell what it has. */
+static unsigned find_parts(struct loader *loader, const struct param *param)
+{
+    unsigned present = 0;
+    if (safetensors_find(&loader->file.header, param->name))
+        present = STATE_ALL;
+    if (has_key(loader, param->name, "optimizer_steps"))
+        present |= STATE_OPTIMIZER;
+    if (has_key(loader, param->name, "version"))
+        present |= STATE_VERSIONS;
+    return param_parts(param, loader->wanted) & loader->file.items & present;
+}
+
+static int find_arrays(struct loader *loader, int index, int64_t id_limit, struct error *error)
 {
     const struct param *param = &loader->store->model->params.items[index];
     struct saved *saved = &loader->saved[index];
-    for (int slot = 0; slot < loader->store->tensors[index].slot_count; slot++) {
-        const struct safetensor *array =
+    if (saved->parts & STATE_WEIGHTS)
+        saved->arrays[0] = claim(loader, param->name, NULL);
+    int slots = saved->parts & STATE_OPTIMIZER ? loader->store->tensors[index].slot_count : 0;
+    for (int slot = 0; slot < slots; slot++)
+        saved->arrays[1 + slot] =
             claim(loader, param->name, optimizer_slot_name(loader->store->train->optimizer, slot));
-        if (array && !has_shape(array, param, saved->rows))
-            return fail(error, "%s is not shaped like its parameter", array->name);
-        saved->arrays[1 + slot] = array;
+
+    const struct safetensor *first = saved->arrays[0] ? saved->arrays[0] : saved->arrays[1];
+    if (first && (param->table != (saved->ids != NULL) || !has_shape(first, param, saved->rows) ||
+                  (param->table && id_limit != param->shape[0])))
+        return refuse_shape(first, saved->ids, id_limit, param, error);
+    for (int i = 1; i <= slots; i++)
+        if (saved->arrays[i] && !has_shape(saved->arrays[i], param, saved->rows))
+            return fail(error, "%s is not shaped like its parameter", saved->arrays[i]->name);
+    /* With no array to show its shape, the parameter is judged by the file that has its values. */
+    if (!first && (!param->table || id_limit != param->shape[0])) {
+        saved->ids = NULL;
+        saved->rows = 1;
     }
-    return param_count(loader, param->name, "optimizer_steps", 0, MAX_COUNTER,
-                       &saved->optimizer_steps, error);
+    return 0;
 }
 
 /* Every shard checks every parameter, so that all come to the same verdict on a file. */
@@ -126,21 +158,23 @@ static int find_param(struct loader *loader, int index, struct error *error)
 {
     const struct param *param = &loader->store->model->params.items[index];
     struct saved *saved = &loader->saved[index];
-    if (!(loader->items & param_item(param)) ||
-        !(saved->arrays[0] = claim(loader, param->name, NULL)))
+    if (!(saved->parts = find_parts(loader, param)))
         return 0;
     saved->rows = 1;
     int64_t id_limit = 0;
-    saved->ids = claim(loader, param->name, "ids");
-    if (saved->ids && find_ids(loader, index, &id_limit, error) < 0)
+    if (saved->parts & (STATE_WEIGHTS | STATE_OPTIMIZER))
+        saved->ids = claim(loader, param->name, "ids");
+    if ((saved->ids || has_key(loader, param->name, "id_limit")) &&
+        find_table(loader, index, &id_limit, error) < 0)
         return LOAD_DAMAGED;
-    if (param->table != (saved->ids != NULL) || !has_shape(saved->arrays[0], param, saved->rows) ||
-        (param->table && id_limit != param->shape[0]))
-        return refuse_shape(saved, id_limit, param, error);
-    if (loader->items & STATE_VERSIONS &&
-        param_count(loader, param->name, "version", -1, MAX_COUNTER, &saved->version, error) < 0)
-        return LOAD_DAMAGED;
-    return loader->items & STATE_OPTIMIZER ? find_optimizer_state(loader, index, error) : 0;
+    int result = find_arrays(loader, index, id_limit, error);
+    if (result == 0 && saved->parts & STATE_VERSIONS)
+        result =
+            param_count(loader, param->name, "version", -1, MAX_COUNTER, &saved->version, error);
+    if (result == 0 && saved->parts & STATE_OPTIMIZER)
+        result = param_count(loader, param->name, "optimizer_steps", 0, MAX_COUNTER,
+                             &saved->optimizer_steps, error);
+    return result;
 }
 
 static bool test_and_set(uint64_t *bits, int64_t index)
@@ -163,6 +197,7 @@ static int place_rows(struct store *store, int index, struct saved *saved, struc
     uint64_t *in_store = in_file + words;
     for (int64_t row = 0; row < tensor->rows; row++)
         test_and_set(in_store, tensor->ids[row]);
+    int64_t first_new = tensor->rows;
     int result = 0;
     for (int64_t row = 0; row < saved->rows && result == 0; row++) {
         int64_t id = saved->places[row];
@@ -179,6 +214,7 @@ static int place_rows(struct store *store, int index, struct saved *saved, struc
     }
     free(in_file);
     store_expect_rows(store, index, tensor->rows);
+    store_complete_rows(store, index, first_new, saved->parts);
     return result;
 }
 
@@ -197,7 +233,7 @@ static void take_rows(const struct sink *sink, size_t at, const void *bytes, siz
     }
 }
 
-/* Asks for the values and slots, and zeroes the slots that the file lacks. */
+/* Asks for the values and slots, and zeroes the slots that a frozen parameter was saved without. */
 static void want_arrays(struct loader *loader, const struct tensor *tensor, struct saved *saved)
 {
     static const int64_t only_row = 0;
@@ -211,6 +247,8 @@ static void want_arrays(struct loader *loader, const struct tensor *tensor, stru
     }
     for (int i = 0; any && i <= tensor->slot_count; i++) {
         char *array = (char *)(i == 0 ? tensor->values : tensor->slots[i - 1]);
+        if (!(saved->parts & (i == 0 ? STATE_WEIGHTS : STATE_OPTIMIZER)))
+            continue;
         if (!saved->arrays[i]) {
             for (int64_t row = 0; row < saved->rows; row++)
                 if (places[row] != NOT_OURS)
@@ -229,16 +267,18 @@ static int load_param(struct loader *loader, int index, struct error *error)
 {
     struct saved *saved = &loader->saved[index];
     struct tensor *tensor = &loader->store->tensors[index];
-    if (!saved->arrays[0] || !tensor->held)
+    if (!saved->parts || !tensor->held)
         return 0;
     /* A table's counters come from a file with rows for this shard, if there is one. */
-    if (saved->for_others && tensor->source == loader->store->source)
-        return 0;
-    store_begin_loading(loader->store, index);
-    if (loader->items & STATE_VERSIONS)
+    unsigned parts = saved->parts;
+    if (saved->for_others && tensor->loading == loader->store->source)
+        parts &= ~tensor->loaded;
+    store_begin_loading(loader->store, index, parts);
+    if (parts & STATE_VERSIONS)
         tensor->version = saved->version;
-    tensor->optimizer_steps = saved->optimizer_steps;
-    if (saved->for_others)
+    if (parts & STATE_OPTIMIZER)
+        tensor->optimizer_steps = saved->optimizer_steps;
+    if (saved->for_others || (tensor->ids && !saved->ids))
         return 0;
     if (saved->ids && place_rows(loader->store, index, saved, error) < 0)
         return LOAD_DAMAGED;
@@ -295,9 +335,10 @@ int shard_read(struct files *files, const struct shard_request *request, struct 
                         request->verify || request->verify_unused, request->expected, error);
     if (result == 0) {
         const char *optimizer = safetensors_metadata(&loader.file.header, "optimizer");
-        loader.items = request->items & loader.file.items;
+        loader.wanted = request->items;
         if (!optimizer || strcmp(optimizer, shard_optimizer_names[store->train->optimizer]) != 0)
-            loader.items &= ~STATE_OPTIMIZER;
+            loader.wanted &= ~STATE_OPTIMIZER;
+        loader.items = loader.wanted & loader.file.items;
         loader.file.pager = &store->pager;
         loader.claimed = xcalloc(loader.file.header.tensors.count + 1, sizeof *loader.claimed);
         loader.saved = xcalloc(store->model->params.count + 1, sizeof *loader.saved);

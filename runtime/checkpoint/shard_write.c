@@ -67,21 +67,24 @@ static void add_param(struct writer *writer, const struct param *param, const st
     json_t *metadata = writer->metadata;
     struct buffer *key = &writer->key;
     size_t size = tensor->rows * tensor->width * sizeof(float);
-    add_entry(writer, param->name, "F32", shape_of(param, tensor->rows, param->rank),
-              (struct piece){tensor->values, size});
+    unsigned parts = param_parts(param, writer->items);
+    if (parts & STATE_WEIGHTS)
+        add_entry(writer, param->name, "F32", shape_of(param, tensor->rows, param->rank),
+                  (struct piece){tensor->values, size});
     if (param->table) {
-        add_entry(writer, shard_key(key, param->name, "ids"), "I64",
-                  shape_of(param, tensor->rows, 1),
-                  (struct piece){tensor->ids, tensor->rows * sizeof *tensor->ids});
+        if (parts & (STATE_TABLES | STATE_OPTIMIZER))
+            add_entry(writer, shard_key(key, param->name, "ids"), "I64",
+                      shape_of(param, tensor->rows, 1),
+                      (struct piece){tensor->ids, tensor->rows * sizeof *tensor->ids});
         struct partition split =
             tensor->owner == EVERY_SHARD ? writer->store->partition : WHOLE_MODEL;
         field_set_count(metadata, shard_key(key, param->name, "id_limit"), param->shape[0]);
         field_set_count(metadata, shard_key(key, param->name, "id_modulus"), split.shards);
         field_set_count(metadata, shard_key(key, param->name, "id_remainder"), split.shard);
     }
-    if (writer->items & STATE_VERSIONS)
+    if (parts & STATE_VERSIONS)
         field_set_count(metadata, shard_key(key, param->name, "version"), tensor->version);
-    if (!(writer->items & STATE_OPTIMIZER))
+    if (!(parts & STATE_OPTIMIZER))
         return;
     field_set_count(metadata, shard_key(key, param->name, "optimizer_steps"),
                     tensor->optimizer_steps);
@@ -188,7 +191,7 @@ int shard_write(struct files *files, int handle, const struct store *store, unsi
     describe_save(&writer, label);
     for (int i = 0; i < (int)store->model->params.count; i++) {
         const struct param *param = &store->model->params.items[i];
-        if (store->tensors[i].held && items & param_item(param) &&
+        if (store->tensors[i].held && param_parts(param, items) &&
             (only_param == EVERY_PARAM || only_param == i))
             add_param(&writer, param, &store->tensors[i]);
     }

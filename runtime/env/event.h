@@ -34,7 +34,7 @@ enum event_kind {
 
 enum file_part {
     PART_TENSORS,
-    PART_COUNTERS, /* a state file without tensors */
+    PART_COUNTERS, /* a state file without weights */
     PART_SEAL,     /* a manifest or a marker */
 };
 

@@ -103,7 +103,8 @@ static void clear_tensor(struct store *store, int param)
     struct tensor *tensor = &store->tensors[param];
     drop_index(tensor);
     tensor->rows = tensor->held && !store->model->params.items[param].table;
-    tensor->source = 0;
+    tensor->source = tensor->loading = 0;
+    tensor->loaded = 0;
     tensor->version = -1;
     tensor->optimizer_steps = 0;
 }
@@ -115,13 +116,6 @@ void store_clear(struct store *store)
     store->progress = (struct progress){0};
     store->source = 1;
     store->loaded = 0;
-}
-
-void store_begin_loading(struct store *store, int param)
-{
-    if (store->tensors[param].source != store->source)
-        clear_tensor(store, param);
-    store->tensors[param].source = store->source;
 }
 
 static void first_values(const struct store *store, int param, int64_t id, float *values)
@@ -149,6 +143,29 @@ void store_reset_optimizer(struct store *store, int param)
     struct tensor *tensor = &store->tensors[param];
     tensor->optimizer_steps = 0;
     zero_slots(tensor, 0, tensor->rows);
+}
+
+void store_begin_loading(struct store *store, int param, unsigned parts)
+{
+    struct tensor *tensor = &store->tensors[param];
+    if (tensor->loading != store->source) {
+        clear_tensor(store, param);
+        if (!(parts & STATE_OPTIMIZER))
+            store_reset_optimizer(store, param);
+    }
+    tensor->loading = store->source;
+    tensor->loaded |= parts;
+    if (parts & STATE_WEIGHTS)
+        tensor->source = store->source;
+}
+
+void store_complete_rows(struct store *store, int param, int64_t first, unsigned parts)
+{
+    struct tensor *tensor = &store->tensors[param];
+    for (int64_t row = first; !(parts & STATE_TABLES) && row < tensor->rows; row++)
+        first_values(store, param, tensor->ids[row], tensor->values + row * tensor->width);
+    if (!(parts & STATE_OPTIMIZER))
+        zero_slots(tensor, first, tensor->rows - first);
 }
 
 /* Calls `visit` with the first `rows` rows of each of the tensor's arrays. */
@@ -294,9 +311,8 @@ int64_t store_make_row(struct store *store, int param, int64_t id)
     if (row == param_max_rows(&store->model->params.items[param]))
         die("table %s has more rows than ids", store->model->params.items[param].name);
     tensor->ids[row] = id;
-    first_values(store, param, id, tensor->values + row * tensor->width);
-    zero_slots(tensor, row, 1);
     tensor->rows++;
+    store_complete_rows(store, param, row, 0);
     return row;
 }
 

@@ -15,6 +15,15 @@ enum state_item {
     STATE_DATA = 1 << 6,
     STATE_GENERATOR = 1 << 7,
     STATE_ALL = (1 << 8) - 1,
+    STATE_WEIGHTS = STATE_DENSE | STATE_TABLES,
+    STATE_COUNTERS = STATE_STEP | STATE_SCHEDULE | STATE_DATA | STATE_GENERATOR,
+
+    /*
+     * A mask's slots and versions are those of the weights that it names. These two are no state
+     * themselves: they name the weights for that purpose, and leave their values out.
+     */
+    STATE_FOR_DENSE = 1 << 8,
+    STATE_FOR_TABLES = 1 << 9,
 };
 
 /* From id to row. It covers the first `rows` rows, and catches up when next asked. */
@@ -26,9 +35,11 @@ struct row_index {
 
 /* The arrays have room for every row that the parameter can have; untouched pages cost nothing. */
 struct tensor {
-    int owner;  /* see route_param */
-    bool held;  /* this shard has it, or some of its rows */
-    int source; /* which checkpoint of this restore it came from, counted from 1; 0 for none */
+    int owner;   /* see route_param */
+    bool held;   /* this shard has it, or some of its rows */
+    int source;  /* which checkpoint of this restore gave its values, counted from 1; 0 for none */
+    int loading; /* the last checkpoint to give any part of it, counted likewise */
+    unsigned loaded; /* the parts that this one gave; see param_parts */
     int64_t version;
     int64_t optimizer_steps;
     int64_t width;
@@ -75,11 +86,13 @@ void store_copy(struct store *to, const struct store *from);
 void store_expect_rows(struct store *store, int param, int64_t rows);
 
 /*
- * Call before loading any part of a parameter. The first call for the current source drops what
- * an earlier source gave it, and leaves its version at -1 and its optimizer_steps at 0. The loader
- * fills the slots of all that it loads, with zeros if it has none.
+ * Call before loading `parts` of a parameter, which may come in any order. The first call for the
+ * current source drops what an earlier source gave it. Until they are loaded, its version is then
+ * -1, and its optimizer_steps and a dense tensor's slots are 0.
  */
-void store_begin_loading(struct store *store, int param);
+void store_begin_loading(struct store *store, int param, unsigned parts);
+/* A loader has appended the rows from `first` on. Starts what its `parts` lack as in a new row. */
+void store_complete_rows(struct store *store, int param, int64_t first, unsigned parts);
 
 /* Copies the items of `from` that the mask names. */
 void progress_assign(struct progress *to, const struct progress *from, unsigned items);
@@ -94,6 +107,18 @@ static inline bool store_owns_row(const struct store *store, int param, int64_t 
 static inline unsigned param_item(const struct param *param)
 {
     return param->table ? STATE_TABLES : STATE_DENSE;
+}
+
+static inline unsigned param_for_item(const struct param *param)
+{
+    return param->table ? STATE_FOR_TABLES : STATE_FOR_DENSE;
+}
+
+/* What a mask takes of a parameter: its values (param_item), STATE_OPTIMIZER and STATE_VERSIONS. */
+static inline unsigned param_parts(const struct param *param, unsigned items)
+{
+    bool named = items & (param_item(param) | param_for_item(param));
+    return named ? items & (param_item(param) | STATE_OPTIMIZER | STATE_VERSIONS) : 0;
 }
 
 /* The row that holds `id`, or -1. A loader may append rows itself, and raise tensor->rows. */

@@ -7,12 +7,12 @@ struct packed_store {
     struct progress progress;
 };
 
-/* Follows its name. Then come rows, each an id, values and slots, until the id -1. */
+/* Follows its name. Then come rows, each an id and the arrays of `parts`, until the id -1. */
 struct packed_param {
-    int64_t table, width, max_rows, slots, version, optimizer_steps;
+    int64_t parts, table, width, max_rows, slots, version, optimizer_steps;
 };
 
-static void pack_param(const struct store *store, int param, unsigned items, struct partition to,
+static void pack_param(const struct store *store, int param, unsigned parts, struct partition to,
                        struct buffer *out)
 {
     const struct param *spec = &store->model->params.items[param];
@@ -20,18 +20,20 @@ static void pack_param(const struct store *store, int param, unsigned items, str
     int owner = route_param(store->model, param, to.routing, to.shards);
     if (owner != EVERY_SHARD && owner != to.shard)
         return;
+    int slots = parts & STATE_OPTIMIZER ? tensor->slot_count : 0;
     struct packed_param header = {
-        spec->table,          tensor->width,
-        param_max_rows(spec), items & STATE_OPTIMIZER ? tensor->slot_count : 0,
-        tensor->version,      tensor->optimizer_steps};
+        parts, spec->table,     tensor->width,          param_max_rows(spec),
+        slots, tensor->version, tensor->optimizer_steps};
     wire_put_text(out, spec->name);
     wire_put(out, &header, sizeof header);
-    for (int64_t row = 0; row < tensor->rows; row++) {
+    bool has_rows = parts & (STATE_WEIGHTS | STATE_OPTIMIZER);
+    for (int64_t row = 0; has_rows && row < tensor->rows; row++) {
         int64_t id = spec->table ? tensor->ids[row] : 0;
         if (route_row(owner, id, to.shards) != to.shard)
             continue;
         wire_put_number(out, id);
-        wire_put(out, tensor->values + row * tensor->width, tensor->width * sizeof(float));
+        if (parts & STATE_WEIGHTS)
+            wire_put(out, tensor->values + row * tensor->width, tensor->width * sizeof(float));
         for (int slot = 0; slot < header.slots; slot++)
             wire_put(out, tensor->slots[slot] + row * tensor->width, tensor->width * sizeof(float));
     }
@@ -41,45 +43,52 @@ static void pack_param(const struct store *store, int param, unsigned items, str
 void store_pack(const struct store *store, unsigned items, bool only_loaded, struct partition to,
                 struct buffer *out)
 {
-    if (only_loaded)
-        items &= store->loaded;
-    struct packed_store header = {items, store->train->optimizer, store->progress};
+    struct packed_store header = {items & (only_loaded ? store->loaded : STATE_ALL),
+                                  store->train->optimizer, store->progress};
     wire_put(out, &header, sizeof header);
-    for (size_t i = 0; i < store->model->params.count; i++)
-        if (store->tensors[i].held && items & param_item(&store->model->params.items[i]) &&
-            (store->tensors[i].source || !only_loaded))
-            pack_param(store, i, items, to, out);
+    for (size_t i = 0; i < store->model->params.count; i++) {
+        unsigned parts = param_parts(&store->model->params.items[i], items);
+        if (only_loaded)
+            parts &= store->tensors[i].loaded;
+        if (store->tensors[i].held && parts)
+            pack_param(store, i, parts, to, out);
+    }
     wire_put_text(out, "");
 }
 
-/* The parameter that takes these rows, or -1. */
-static int begin_param(struct store *store, const char *name, const struct packed_param *header,
-                       unsigned items)
+/* Gives the parts that the parameter takes of these rows. `param` may be -1. */
+static unsigned begin_param(struct store *store, int param, const struct packed_param *header,
+                            unsigned items)
 {
-    int param = model_find(store->model, name);
     if (param < 0)
-        return -1;
+        return 0;
     const struct param *spec = &store->model->params.items[param];
     struct tensor *tensor = &store->tensors[param];
-    if (!(items & param_item(spec)) || spec->table != header->table ||
-        tensor->width != header->width || param_max_rows(spec) != header->max_rows)
-        return -1;
-    store_begin_loading(store, param);
-    if (items & STATE_VERSIONS)
+    unsigned parts = param_parts(spec, items) & header->parts;
+    if (!parts || spec->table != header->table || tensor->width != header->width ||
+        param_max_rows(spec) != header->max_rows)
+        return 0;
+    store_begin_loading(store, param, parts);
+    if (parts & STATE_VERSIONS)
         tensor->version = header->version;
-    if (items & STATE_OPTIMIZER)
+    if (parts & STATE_OPTIMIZER)
         tensor->optimizer_steps = header->optimizer_steps;
-    return param;
+    return parts;
 }
 
-static void unpack_row(struct store *store, int param, int64_t id, const char *cursor, int slots)
+static void unpack_row(struct store *store, int param, int64_t id, const char *cursor,
+                       const struct packed_param *header, unsigned parts)
 {
     struct tensor *tensor = &store->tensors[param];
     size_t size = tensor->width * sizeof(float);
     int64_t row = store->model->params.items[param].table ? store_make_row(store, param, id) : 0;
-    memcpy(tensor->values + row * tensor->width, wire_take(&cursor, size), size);
-    for (int slot = 0; slot < tensor->slot_count; slot++) {
-        if (slot < slots)
+    if (header->parts & STATE_WEIGHTS) {
+        const void *values = wire_take(&cursor, size);
+        if (parts & STATE_WEIGHTS)
+            memcpy(tensor->values + row * tensor->width, values, size);
+    }
+    for (int slot = 0; parts & STATE_OPTIMIZER && slot < tensor->slot_count; slot++) {
+        if (slot < header->slots)
             memcpy(tensor->slots[slot] + row * tensor->width, wire_take(&cursor, size), size);
         else
             memset(tensor->slots[slot] + row * tensor->width, 0, size);
@@ -89,17 +98,18 @@ static void unpack_row(struct store *store, int param, int64_t id, const char *c
 void store_unpack(struct store *store, unsigned items, const char *packed)
 {
     const struct packed_store *whole = wire_take(&packed, sizeof *whole);
-    items &= whole->items;
     if (whole->optimizer != store->train->optimizer)
         items &= ~STATE_OPTIMIZER;
-    progress_assign(&store->progress, &whole->progress, items);
-    store->loaded |= items;
+    progress_assign(&store->progress, &whole->progress, items & whole->items);
+    store->loaded |= items & whole->items;
     for (const char *name; *(name = wire_take_text(&packed));) {
         const struct packed_param *header = wire_take(&packed, sizeof *header);
-        int param = begin_param(store, name, header, items);
-        size_t row_size = (1 + header->slots) * wire_padded(header->width * sizeof(float));
+        int param = model_find(store->model, name);
+        unsigned parts = begin_param(store, param, header, items);
+        size_t arrays = header->slots + (header->parts & STATE_WEIGHTS ? 1 : 0);
+        size_t row_size = arrays * wire_padded(header->width * sizeof(float));
         for (int64_t id; (id = wire_take_number(&packed)) >= 0; packed += row_size)
-            if (param >= 0)
-                unpack_row(store, param, id, packed, items & STATE_OPTIMIZER ? header->slots : 0);
+            if (parts & (STATE_WEIGHTS | STATE_OPTIMIZER))
+                unpack_row(store, param, id, packed, header, parts);
     }
 }

@@ -4,8 +4,8 @@
 #include "runtime/model/store.h"
 
 /*
- * Packs those of the store's `items` that belong on the shard `to`. With `only_loaded`, parameters
- * that no checkpoint gave are left out.
+ * Packs those of the store's `items` that belong on the shard `to`. With `only_loaded`, whatever
+ * no checkpoint gave is left out.
  */
 void store_pack(const struct store *store, unsigned items, bool only_loaded, struct partition to,
                 struct buffer *out);

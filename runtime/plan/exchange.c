@@ -94,7 +94,7 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
     struct role_range receivers = receivers_of(run, row);
     struct partition partition = {run->job->protocol.layout.routing, to - receivers.first,
                                   receivers.count};
-    unsigned items = row->state & run->order->items;
+    unsigned items = row_items(row, run->order->items);
     struct note header = {run->task->generation, run->order->id, row - run->rows->items, me,
                           run->status < 0,       run->written};
     struct buffer body = {0};

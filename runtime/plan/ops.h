@@ -45,11 +45,14 @@ struct store *run_store(struct plan_run *run, const struct row *row);
 /* The same, but never a ps's own. */
 struct store *run_side_store(struct plan_run *run, const struct row *row);
 
-/* Whether a row has any state to move; slots and versions go only with their values. */
-static inline bool items_stand_alone(unsigned items)
-{
-    return items & ~(unsigned)(STATE_OPTIMIZER | STATE_VERSIONS);
-}
+/* The state that a row moves, of the `allowed` items, as a mask for param_parts. */
+unsigned row_items(const struct row *row, unsigned allowed); /* rows.c */
+/* Whether a row with {param} in its path has a file for this parameter. */
+bool row_covers(const struct row *row, const struct param *param); /* rows.c */
+/* The row of the save whose files the manifest lists, or NULL. */
+const struct row *row_listed(const struct protocol *protocol); /* rows.c */
+/* Whether a row of the restore reads those files. */
+bool row_reads_listed(const struct protocol *protocol, const struct row *row); /* rows.c */
 
 int op_write(struct plan_run *run, const struct act *act);     /* write.c */
 int op_sync(struct plan_run *run, const struct act *act);      /* write.c */

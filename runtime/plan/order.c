@@ -58,17 +58,15 @@ int plan_name_save(struct task *task, struct plan_order *order, struct error *er
     return 0;
 }
 
-static int64_t count_files(const struct job *job, const struct row *row, unsigned items)
+static int64_t count_files(const struct job *job, const struct row *row)
 {
     int actors = actor_roles(&job->cluster, row->actor).count;
     int64_t repeats = row->each_ps ? job->cluster.ps : 1;
-    if (row->content != CONTENT_STATE)
+    if (row->content != CONTENT_STATE || !strstr(row->path, "{param}"))
         return actors * repeats;
-    if (!strstr(row->path, "{param}"))
-        return items_stand_alone(items) ? actors * repeats : 0;
     int64_t files = 0;
     for (size_t i = 0; i < job->model.params.count; i++)
-        if (items & param_item(&job->model.params.items[i]))
+        if (row_covers(row, &job->model.params.items[i]))
             files +=
                 route_param(&job->model, i, job->protocol.layout.routing, actors) == EVERY_SHARD
                     ? actors
@@ -88,7 +86,7 @@ void plan_announce(struct task *task, const struct plan_order *order)
             if (row->op == OP_WRITE && row->content != CONTENT_POINTER &&
                 row->content != CONTENT_NOTE)
                 *(row->content == CONTENT_STATE ? &size.state_files : &size.seal_files) +=
-                    count_files(job, row, row->state & order->items);
+                    count_files(job, row);
         event.kind = EVENT_SAVING;
         event.data = &size;
         event.size = sizeof size;

@@ -12,7 +12,9 @@ struct reading {
     struct store *store;
     unsigned items;
     enum read_scope scope;
-    int64_t step; /* of the files so far, or -1 */
+    int64_t step;                    /* of the files so far, or -1 */
+    const struct manifest *manifest; /* that the files must belong to, or NULL */
+    int shards;                      /* that the last file says were written */
 };
 
 static int read_file(struct reading *reading, const char *path, const struct file_sum *expected)
@@ -26,6 +28,12 @@ static int read_file(struct reading *reading, const char *path, const struct fil
     int status = shard_read(run->files, &request, reading->store, &summary, run->error);
     if (status < 0)
         return status;
+    const struct manifest *manifest = reading->manifest;
+    if (manifest &&
+        (summary.label.run != manifest->run || summary.label.sequence != manifest->sequence))
+        return fail(run->error,
+                    "%s: from another save: its run and sequence are not the manifest's", path);
+    reading->shards = summary.label.shards;
     task_report(run->task, (struct event){EVENT_READ, .plan = run->order->id, .path = path});
     if (reading->row->same_step && reading->step >= 0 && summary.step != reading->step)
         return fail(run->error, "%s has version %" PRId64 ", but an earlier shard has %" PRId64,
@@ -46,10 +54,6 @@ static int read_named(struct reading *reading, const struct act *act,
 static int read_listed(struct reading *reading, struct act act, const struct manifest *manifest)
 {
     const struct store *store = reading->store;
-    int64_t named_step = act.fields.step;
-    if (named_step >= 0 && manifest->progress.step != named_step)
-        return fail(reading->run->error, "the manifest of %s is that of step %" PRId64,
-                    reading->run->order->name, manifest->progress.step);
     bool own_only = reading->scope == FILES_OWN ||
                     manifest->routing == routing_fingerprint(store->model, store->partition.routing,
                                                              store->partition.shards);
@@ -59,20 +63,6 @@ static int read_listed(struct reading *reading, struct act act, const struct man
          act.fields.shard++)
         if (!own_only || act.fields.shard == store->partition.shard)
             status = read_named(reading, &act, &manifest->shards.items[act.fields.shard].sum);
-    return status;
-}
-
-static int read_by_manifest(struct reading *reading, const struct act *act)
-{
-    struct plan_run *run = reading->run;
-    char *path = act_path(run, act, run->job->protocol.layout.manifest);
-    struct manifest manifest;
-    int status = manifest_read(run->files, path, &manifest, run->error);
-    free(path);
-    if (status == 0) {
-        status = read_listed(reading, *act, &manifest);
-        manifest_free(&manifest);
-    }
     return status;
 }
 
@@ -88,7 +78,8 @@ static int refuse_matches(struct reading *reading, const struct act *act, const 
     return LOAD_DAMAGED;
 }
 
-static int read_matching(struct reading *reading, struct act act, bool may_be_absent)
+static int read_matching(struct reading *reading, struct act act, bool may_be_absent,
+                         bool on_every_shard)
 {
     struct plan_run *run = reading->run;
     if (reading->scope != FILES_OWN)
@@ -104,43 +95,87 @@ static int read_matching(struct reading *reading, struct act act, bool may_be_ab
         status = refuse_matches(reading, &act, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = read_file(reading, found.items[i].path, NULL);
+    /* The manifest does not list these files, so their own labels must say if one is missing. */
+    bool numbered = found.count > 0 && found.items[0].fields.shard >= 0;
+    if (status == 0 && reading->manifest && reading->scope == FILES_ALL && numbered &&
+        on_every_shard && reading->shards > (int64_t)found.count)
+        status = fail(run->error, "%s is one of %d files, but there are only %zu",
+                      found.items[0].path, reading->shards, found.count);
     matches_free(&found);
     return status;
 }
 
-/* The next parameter, from `first` on, that the row should give to this store; or -1. */
-static int next_wanted(const struct reading *reading, size_t first)
+static bool wants_param(const struct reading *reading, size_t index)
 {
-    const struct store *store = reading->store;
-    for (size_t i = first; i < store->model->params.count; i++)
-        if (store->tensors[i].held && reading->items & param_item(&store->model->params.items[i]))
-            return (int)i;
-    return -1;
+    const struct param *param = &reading->store->model->params.items[index];
+    return reading->store->tensors[index].held && row_covers(reading->row, param) &&
+           (param_parts(param, reading->items) || reading->items & STATE_COUNTERS);
 }
 
-static int read_state(struct reading *reading, struct act act)
+/* A host that sees only some of the files must still find all the weights that were saved. */
+static int check_visible(const struct reading *reading)
 {
-    const struct param *params = reading->store->model->params.items;
-    /* A warm start may bring parameters that the checkpoint never had. */
-    bool warm = reading->run->order->warm;
-    int status = 0;
-    if (act.row->verify == VERIFY_MANIFEST) {
-        status = read_by_manifest(reading, &act);
-    } else if (!strstr(act.row->path, "{param}")) {
-        status = read_matching(reading, act, false);
-    } else {
-        for (int i = -1; status == 0 && (i = next_wanted(reading, i + 1)) >= 0;) {
-            act.fields.param = params[i].name;
-            status = read_matching(reading, act, warm);
-        }
-    }
-    if (status < 0 || warm || reading->scope != FILES_VISIBLE)
-        return status;
-    for (int i = -1; (i = next_wanted(reading, i + 1)) >= 0;)
-        if (reading->store->tensors[i].source != reading->store->source)
+    const struct store *store = reading->store;
+    unsigned due = reading->items & reading->run->job->protocol.saves;
+    for (size_t i = 0; i < store->model->params.count; i++) {
+        const struct param *param = &store->model->params.items[i];
+        if (store->tensors[i].held && due & param_item(param) &&
+            store->tensors[i].source != store->source)
             return fail(reading->run->error, "no file of %s on this host holds %s",
-                        reading->run->order->name, params[i].name);
+                        reading->run->order->name, param->name);
+    }
     return 0;
+}
+
+static int read_files(struct reading *reading, struct act act)
+{
+    if (!strstr(act.row->path, "{param}"))
+        return read_matching(reading, act, false, true);
+    const struct store *store = reading->store;
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < store->model->params.count; i++) {
+        act.fields.param = store->model->params.items[i].name;
+        /* A warm start may bring parameters that the checkpoint never had. */
+        if (wants_param(reading, i))
+            status = read_matching(reading, act, reading->run->order->warm,
+                                   store->tensors[i].owner == EVERY_SHARD);
+    }
+    return status;
+}
+
+static int read_by_manifest(struct reading reading, const struct act *act)
+{
+    struct plan_run *run = reading.run;
+    char *path = act_path(run, act, run->job->protocol.layout.manifest);
+    struct manifest manifest;
+    int status = manifest_read(run->files, path, &manifest, run->error);
+    free(path);
+    if (status < 0)
+        return status;
+    int64_t named_step = act->fields.step;
+    if (named_step >= 0 && manifest.progress.step != named_step) {
+        status = fail(run->error, "the manifest of %s is that of step %" PRId64, run->order->name,
+                      manifest.progress.step);
+    } else if (row_reads_listed(&run->job->protocol, act->row)) {
+        status = read_listed(&reading, *act, &manifest);
+    } else {
+        reading.manifest = &manifest;
+        status = read_files(&reading, *act);
+    }
+    manifest_free(&manifest);
+    return status;
+}
+
+static int read_state(struct reading *reading, const struct act *act)
+{
+    /* Slots and versions are of use only to a restore that loads their weights. */
+    if (!(reading->items & ~(unsigned)(STATE_OPTIMIZER | STATE_VERSIONS)))
+        return 0;
+    int status = act->row->verify == VERIFY_MANIFEST ? read_by_manifest(*reading, act)
+                                                     : read_files(reading, *act);
+    if (status < 0 || reading->run->order->warm || reading->scope != FILES_VISIBLE)
+        return status;
+    return check_visible(reading);
 }
 
 int op_read(struct plan_run *run, const struct act *act)
@@ -159,8 +194,8 @@ int op_read(struct plan_run *run, const struct act *act)
     struct reading reading = {run,
                               row,
                               run_store(run, row),
-                              row->state & run->order->items,
+                              row_items(row, run->order->items),
                               own ? (run->whole ? FILES_ALL : FILES_OWN) : row->files,
                               -1};
-    return items_stand_alone(reading.items) ? read_state(&reading, *act) : 0;
+    return read_state(&reading, act);
 }

@@ -17,16 +17,32 @@ static void report_wrote(struct plan_run *run, const struct file_to_write *file,
                                           .name = file->final_path, .number = part, .step = step});
 }
 
+/* A role other than a ps has only what was gathered. Weights are the one thing that it must have.
+ */
+static int narrow_to_gathered(struct plan_run *run, const struct store *store, const char *path,
+                              unsigned *items)
+{
+    for (size_t i = 0; i < store->model->params.count; i++) {
+        const struct param *param = &store->model->params.items[i];
+        const struct tensor *tensor = &store->tensors[i];
+        if (!tensor->held)
+            continue;
+        if (*items & param_item(param) && !tensor->source)
+            return fail(run->error, "cannot write %s: no earlier row gathers %s from the ps", path,
+                        param->name);
+        if (!(*items & tensor->loaded))
+            *items &= ~param_for_item(param);
+    }
+    return 0;
+}
+
 static int write_state(struct plan_run *run, const struct file_to_write *file)
 {
     const struct act *act = file->act;
     const struct store *store = run_store(run, act->row);
-    unsigned items = act->row->state & run->order->items;
-    for (size_t i = 0; i < store->model->params.count; i++)
-        if (store != run->shard && store->tensors[i].held && !store->tensors[i].source &&
-            items & param_item(&store->model->params.items[i]))
-            return fail(run->error, "cannot write %s: no earlier row gathers %s from the ps",
-                        file->path, store->model->params.items[i].name);
+    unsigned items = row_items(act->row, run->order->items);
+    if (store != run->shard && narrow_to_gathered(run, store, file->path, &items) < 0)
+        return LOAD_DAMAGED;
 
     struct shard_label label = {run->order->run, run->order->sequence, act->fields.shard,
                                 act->fields.shards};
@@ -37,11 +53,11 @@ static int write_state(struct plan_run *run, const struct file_to_write *file)
         error_prepend(run->error, "%s", file->path);
         return status;
     }
-    bool tensors = items & (STATE_DENSE | STATE_TABLES);
-    if (tensors)
+    if (act->row == row_listed(&run->job->protocol))
         run->written = (struct written_shard){label.shard, label.shards, sum};
-    report_wrote(run, file, tensors ? PART_TENSORS : PART_COUNTERS,
-                 tensors && store == run->shard ? store->progress.step : -1);
+    bool of_params = items & (STATE_WEIGHTS | STATE_FOR_DENSE | STATE_FOR_TABLES);
+    report_wrote(run, file, items & STATE_WEIGHTS ? PART_TENSORS : PART_COUNTERS,
+                 of_params && store == run->shard ? store->progress.step : -1);
     return 0;
 }
 
@@ -149,12 +165,11 @@ static int write_file(struct plan_run *run, const struct act *act, int only_para
     return status;
 }
 
+/* A file is written even if `saves` leaves it no state, since later rows sync, rename or read it.
+ */
 int op_write(struct plan_run *run, const struct act *act)
 {
     const struct row *row = act->row;
-    unsigned items = row->state & run->order->items;
-    if (row->content == CONTENT_STATE && !items_stand_alone(items))
-        return 0;
     if (row->content != CONTENT_STATE || !strstr(row->path, "{param}"))
         return write_file(run, act, EVERY_PARAM);
     int status = 0;
@@ -162,7 +177,7 @@ int op_write(struct plan_run *run, const struct act *act)
         const struct param *param = &run->job->model.params.items[i];
         struct act one = *act;
         one.fields.param = param->name;
-        if (items & param_item(param) && run_store(run, row)->tensors[i].held)
+        if (row_covers(row, param) && run_store(run, row)->tensors[i].held)
             status = write_file(run, &one, i);
     }
     return status;

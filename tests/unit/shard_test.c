@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/shard_file.h"
 #include "runtime/io/cursor.h"
+#include "runtime/model/transfer.h"
 #include "runtime/protocol/catalog.h"
 #include "sim/util/fs.h"
 #include "tests/support/test.h"
@@ -396,6 +397,82 @@ TEST(shard, items_and_one_parameter_narrow_a_file)
     EXPECT_INT(store->tensors[KERNEL].version, -1);
     EXPECT_INT(store->tensors[USERS].source, 0);
     store_destroy(store);
+}
+
+#define SLOTS_ALONE (STATE_OPTIMIZER | STATE_FOR_DENSE | STATE_FOR_TABLES)
+
+/* Moves the items of one saved shard to the store, by a file or by a message. */
+static void move_items(struct store *from, unsigned items, bool by_file, uint64_t *seed,
+                       struct store *to)
+{
+    /* Either side may be the one that narrows the state. */
+    bool narrow_first = rng_below(seed, 2);
+    unsigned sent = narrow_first ? items : STATE_ALL;
+    unsigned taken = narrow_first ? STATE_ALL : items;
+    if (by_file) {
+        struct partition source = from->partition;
+        save_store(from, sent, EVERY_PARAM);
+        struct shard_request request = {shard_name(source.shard, source.shards), taken, true, true};
+        EXPECT_INT(shard_read(files, &request, to, NULL, &error), 0);
+        EXPECT_INT(files->unlink(files, request.path), 0);
+        return;
+    }
+    struct buffer packed = {0};
+    store_pack(from, sent, false, to->partition, &packed);
+    store_unpack(to, taken, packed.data);
+    buffer_free(&packed);
+    store_destroy(from);
+}
+
+TEST(shard, the_parts_of_the_state_load_in_any_order)
+{
+    static const unsigned parts[] = {STATE_DENSE, STATE_TABLES, STATE_COUNTERS,
+                                     STATE_VERSIONS | STATE_FOR_DENSE | STATE_FOR_TABLES,
+                                     SLOTS_ALONE};
+    set_up(2);
+    for (uint64_t round = 0; round < 200; round++) {
+        uint64_t seed = round;
+        int from = 1 + (int)rng_below(&seed, 3);
+        int to = 1 + (int)rng_below(&seed, 4);
+        bool with_slots = rng_below(&seed, 4);
+        struct store *store = empty_store((int)rng_below(&seed, to), to);
+        memset(store->memory, 0x55, store->memory_size);
+        VEC(int) left = {0};
+        for (int i = 0; i < from * ((int)COUNT_OF(parts) - !with_slots); i++)
+            VEC_PUSH(&left, i);
+        while (left.count > 0) {
+            size_t at = rng_below(&seed, left.count);
+            int next = left.items[at];
+            VEC_REMOVE(&left, at);
+            bool by_file = rng_below(&seed, 2);
+            move_items(trained_store(next % from, from), parts[next / from], by_file, &seed, store);
+        }
+        expect_trained(store, with_slots);
+        VEC_FREE(&left);
+        store_destroy(store);
+    }
+}
+
+TEST(shard, slots_alone_give_no_values_and_must_fit_the_model)
+{
+    set_up(1);
+    save_store(trained_store(0, 1), SLOTS_ALONE, EVERY_PARAM);
+    struct store *store = empty_store(0, 1);
+    float first[3];
+    store_read_row(store, USERS, 0, first);
+    EXPECT_INT(shard_read(files, &(struct shard_request){WHOLE, STATE_ALL}, store, NULL, &error),
+               0);
+    EXPECT_INT(store->tensors[KERNEL].source, 0);
+    EXPECT_INT(store->tensors[USERS].source, 0);
+    EXPECT_INT(store->tensors[USERS].rows, params[USERS].prefill);
+    for (size_t i = 0; i < COUNT_OF(first); i++)
+        CU_ASSERT(store->tensors[USERS].values[i] == first[i]);
+    store_destroy(store);
+    params[KERNEL].shape[0] = 4;
+    EXPECT_INT(load_whole(true), LOAD_UNUSABLE);
+    set_up(1);
+    params[USERS].shape[0] = 8;
+    EXPECT_INT(load_whole(true), LOAD_UNUSABLE);
 }
 
 TEST(shard, another_shape_or_a_newer_format_is_unusable)
