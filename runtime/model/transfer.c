@@ -9,7 +9,8 @@ struct packed_store {
 
 /* Follows its name. Then come rows, each an id and the arrays of `parts`, until the id -1. */
 struct packed_param {
-    int64_t parts, table, width, max_rows, slots, version, optimizer_steps;
+    uint32_t parts, table;
+    int64_t width, max_rows, slots, version, optimizer_steps;
 };
 
 static void pack_param(const struct store *store, int param, unsigned parts, struct partition to,

@@ -114,7 +114,7 @@ class SplitState(Case):
 
     def test_an_optimizer_file_beside_the_model_is_a_correct_layout(self) -> None:
         weights = {"state": [*WEIGHTS, "versions"]}
-        slots = {"name": "slots", "state": ["optimizer"], "path": "{checkpoint}/optimizer.pt"}
+        slots: Json = {"name": "adam", "state": ["optimizer"], "path": "{checkpoint}/optimizer.pt"}
         write = {**slots, "op": "write", "after": "save.write-model"}
         read = {**slots, "op": "read", "after": "restore.read-model"}
         protocol = {
