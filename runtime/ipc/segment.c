@@ -11,7 +11,6 @@
 
 #include "runtime/base/pages.h"
 
-#define LARGEST ((size_t)1 << 40)
 #define SMALLEST ((size_t)64 << 20)
 #define FIRST_CHUNK ((size_t)8 << 10)
 #define LARGEST_CHUNK ((size_t)64 << 10)
@@ -28,9 +27,8 @@ static size_t whole_pages(size_t size)
 }
 
 /* A quarter of a limit on address space, so that the heap has room too. */
-static size_t allowed_size(void)
+static size_t allowed_size(size_t size)
 {
-    size_t size = LARGEST;
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0)
         size = MIN(size, limit.rlim_cur / 4);
@@ -39,9 +37,9 @@ static size_t allowed_size(void)
     return size;
 }
 
-struct segment *segment_create(struct error *error)
+struct segment *segment_create(size_t largest, struct error *error)
 {
-    size_t size = allowed_size();
+    size_t size = allowed_size(largest);
     struct segment *segment = NULL;
     int fd = memfd_create("ckptsim", MFD_CLOEXEC);
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)

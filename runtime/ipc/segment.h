@@ -10,7 +10,12 @@
 
 struct segment;
 
-struct segment *segment_create(struct error *error);
+/* Bytes of address space. The second is half of all that a process has on x86-64. */
+#define SEGMENT_USUAL ((size_t)1 << 40)
+#define SEGMENT_VAST ((size_t)1 << 46)
+
+/* It is smaller than `largest` where the machine or a limit allows no more. */
+struct segment *segment_create(size_t largest, struct error *error);
 void segment_destroy(struct segment *segment);
 /*
  * Makes it as good as new, once no other process uses it. Its start then stays in memory on a huge

@@ -1,7 +1,21 @@
 #include "runtime/protocol/job.h"
 
+#include "runtime/model/store.h"
+
 #include <stdio.h>
 #include <strings.h>
+
+#include "runtime/model/store.h"
+
+int64_t ps_memory_size(const struct job *job)
+{
+    size_t size = 0;
+    for (int ps = 0; ps < job->cluster.ps; ps++)
+        size += store_memory_size(
+            &job->model, &job->train,
+            (struct partition){job->protocol.layout.routing, ps, job->cluster.ps});
+    return (int64_t)size;
+}
 
 enum ckptsim_role role_kind(const struct cluster *cluster, int role)
 {

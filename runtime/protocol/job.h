@@ -80,6 +80,9 @@ static inline int cluster_chief(const struct cluster *cluster)
     return (int)cluster->ps;
 }
 
+/* The bytes of address space that the stores of all its ps take. */
+int64_t ps_memory_size(const struct job *job);
+
 enum ckptsim_role role_kind(const struct cluster *cluster, int role);
 
 struct role_name {

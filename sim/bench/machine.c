@@ -13,6 +13,7 @@
 
 #include "runtime/base/allocator.h"
 #include "runtime/base/pages.h"
+#include "sim/util/cgroup.h"
 #include "sim/util/fs.h"
 #include "sim/util/parse.h"
 
@@ -86,7 +87,8 @@ int64_t machine_free_memory(void)
     char *kibibytes = proc_field("/proc/meminfo", "MemAvailable");
     int64_t bytes = kibibytes ? strtoll(kibibytes, NULL, 10) * 1024 : INT64_MAX;
     free(kibibytes);
-    return bytes;
+    int64_t allowed = cgroup_memory_limit("");
+    return MIN(bytes, allowed);
 }
 
 int machine_check_room(const char *folder, int64_t disk, int64_t memory, struct error *error)

@@ -1,15 +1,18 @@
 #include "sim/cli/command.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "sim/util/interrupt.h"
 #include "sim/util/parse.h"
 
 enum { MAX_COMMANDS = 32, MAX_OPTIONS = 48, FIRST_LONG_OPTION = 256 };
 
 static const struct command *commands[MAX_COMMANDS + 1];
+static struct error last_complaint;
 
 void command_register(const struct command *command)
 {
@@ -37,6 +40,44 @@ enum exit_status complain(enum exit_status status, const char *format, ...)
     vfprintf(stderr, format, args);
     fputc('\n', stderr);
     va_end(args);
+    va_start(args, format);
+    if (status >= EXIT_BAD_INPUT)
+        vsnprintf(last_complaint.text, sizeof last_complaint.text, format, args);
+    va_end(args);
+    return status;
+}
+
+enum exit_status flush_report(enum exit_status status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    status = complain(EXIT_HARNESS_FAILED, "cannot write the report: %s", strerror(errno));
+    clearerr(stdout);
+    return status;
+}
+
+enum exit_status report_cut_short(const struct invocation *invocation, const char *counts,
+                                  bool require_complete)
+{
+    junit_add(invocation->junit,
+              (struct junit_case){"the rest of the search", JUNIT_SKIPPED, counts});
+    if (!require_complete)
+        return EXIT_AS_EXPECTED;
+    junit_add(invocation->junit,
+              (struct junit_case){"the search is complete", JUNIT_FAILURE, counts});
+    return complain(EXIT_FINDING, "--require-complete: %s", counts);
+}
+
+/* Whatever cases passed, a command that did not get to its verdict leaves an error. */
+static enum exit_status conclude_junit(struct junit *junit, enum exit_status status)
+{
+    if ((status >= EXIT_BAD_INPUT || interrupted()) && junit->counts[JUNIT_ERROR] == 0)
+        junit_add(junit,
+                  (struct junit_case){"the test ends", JUNIT_ERROR,
+                                      interrupted() ? "it was interrupted" : last_complaint.text});
+    struct error error;
+    if (junit_write(junit, &error) < 0)
+        return complain(EXIT_BAD_INPUT, "--junit: %s", error.text);
     return status;
 }
 
@@ -95,6 +136,7 @@ static int unknown_option(const struct command_option *options, const char *give
     return fail(error, "unknown option '%s'; the nearest is --%s", given, nearest.best);
 }
 
+/* It reads on after the first error, which is the one it gives, so that --junit is not missed. */
 static int parse_options(const struct command_option *options, int argc, char **argv,
                          words *operands, struct error *error)
 {
@@ -111,34 +153,58 @@ static int parse_options(const struct command_option *options, int argc, char **
             letters[used++] = ':';
     }
     optind = 0;
+    int status = 0;
+    struct error later;
     for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        struct error *cause = status == 0 ? error : &later;
         if (code == ':')
-            return fail(error, "%s needs a value", argv[optind - 1]);
+            status = fail(cause, "%s needs a value", argv[optind - 1]);
         if (code == '?')
-            return unknown_option(options, argv[optind - 1], error);
+            status = unknown_option(options, argv[optind - 1], cause);
         if (code == 1)
             VEC_PUSH(operands, optarg);
         for (int i = 0; options[i].name; i++)
             if ((code == FIRST_LONG_OPTION + i || code == options[i].letter) &&
-                store(&options[i], optarg, error) < 0)
-                return fail_within(error, "--%s", options[i].name);
+                store(&options[i], optarg, cause) < 0)
+                status = fail_within(cause, "--%s", options[i].name);
     }
     for (int i = optind; i < argc; i++)
         VEC_PUSH(operands, argv[i]);
-    return 0;
+    return status;
+}
+
+static struct command_option junit_option(const char **path)
+{
+    return (struct command_option){"junit", OPTION_TEXT, path, "FILE", "also write JUnit XML"};
+}
+
+void command_refuse(int argc, char **argv)
+{
+    struct junit junit = {"ckptsim"};
+    words operands = {0};
+    struct error ignored;
+    const struct command_option options[] = {junit_option(&junit.path), {0}};
+    (void)parse_options(options, argc, argv, &operands, &ignored);
+    if (junit.path && junit_claim(junit.suite, junit.path, &ignored) == 0)
+        conclude_junit(&junit, EXIT_BAD_INPUT);
+    junit_free(&junit);
+    VEC_FREE(&operands);
 }
 
 enum exit_status command_invoke(const struct command *command, int argc, char **argv)
 {
-    struct invocation invocation = {0};
+    struct junit junit = {command->junit_suite};
+    struct invocation invocation = {.junit = &junit};
     bool help = false;
     struct command_option options[MAX_OPTIONS] = {0};
     size_t count = 0;
     for (; command->options && command->options[count].name; count++) {
-        if (count == MAX_OPTIONS - 3)
+        if (count == MAX_OPTIONS - 4)
             die("%s has too many options", command->name);
         options[count] = command->options[count];
     }
+    if (command->junit_suite)
+        options[count++] = junit_option(&junit.path);
     options[count++] = (struct command_option){"json", OPTION_FLAG, &invocation.json, NULL,
                                                "print JSON in place of text"};
     options[count] =
@@ -146,12 +212,21 @@ enum exit_status command_invoke(const struct command *command, int argc, char **
 
     struct error error;
     enum exit_status status = EXIT_AS_EXPECTED;
-    if (parse_options(options, argc, argv, &invocation.operands, &error) < 0)
+    if (parse_options(options, argc, argv, &invocation.operands, &error) < 0) {
         status = complain(EXIT_BAD_INPUT, "%s\n  see: ckptsim %s --help", error.text, argv[0]);
-    else if (help)
+    } else if (help) {
         print_help(command, options);
-    else
-        status = command->run(&invocation);
+        junit.path = NULL;
+    }
+    if (junit.path && junit_claim(junit.suite, junit.path, &error) < 0) {
+        status = complain(EXIT_BAD_INPUT, "--junit: %s", error.text);
+        junit.path = NULL;
+    }
+    if (status == EXIT_AS_EXPECTED && !help)
+        status = flush_report(command->run(&invocation));
+    if (junit.path)
+        status = conclude_junit(&junit, status);
+    junit_free(&junit);
     VEC_FREE(&invocation.operands);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"
+#include "sim/report/junit.h"
 
 enum exit_status { EXIT_AS_EXPECTED, EXIT_FINDING, EXIT_BAD_INPUT, EXIT_HARNESS_FAILED };
 
@@ -31,8 +32,9 @@ struct command_option {
 };
 
 struct invocation {
-    words operands; /* what follows "--" included */
-    bool json;      /* every command takes --json */
+    words operands;      /* what follows "--" included */
+    bool json;           /* every command takes --json */
+    struct junit *junit; /* takes the command's cases, and is written if --junit was given */
 };
 
 struct command {
@@ -43,6 +45,7 @@ struct command {
     int rank;                             /* its place in the list of commands */
     const struct command_option *options; /* ended by a row without a name */
     enum exit_status (*run)(const struct invocation *invocation);
+    const char *junit_suite; /* a command that names one takes --junit */
 };
 
 void command_register(const struct command *command);
@@ -58,6 +61,16 @@ const struct command *const *command_list(void);
 
 /* argv[0] is the command's name. */
 enum exit_status command_invoke(const struct command *command, int argc, char **argv);
+
+/* For a command line that names no command: its --junit file gets the last complaint. */
+void command_refuse(int argc, char **argv);
+
+/* Reports a search that a bound cut short, and gives the status that this alone calls for. */
+enum exit_status report_cut_short(const struct invocation *invocation, const char *counts,
+                                  bool require_complete);
+
+/* A report that nobody received must not look like a pass, so this may raise the status. */
+enum exit_status flush_report(enum exit_status status);
 
 /* Prints "ckptsim: <message>" on standard error, and gives `status` back. */
 enum exit_status complain(enum exit_status status, const char *format, ...) PRINTF_LIKE(2, 3);

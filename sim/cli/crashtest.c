@@ -2,7 +2,8 @@
 #include "sim/util/interrupt.h"
 
 static struct crashtest_options options = {.jobs = 1, .out = "crashtest-findings"};
-static const char *disk = "kill", *junit_path;
+static const char *disk = "kill";
+static bool require_complete;
 
 static const struct command_option option_table[] = {
     {"disk", OPTION_TEXT, &disk, "kill|ext4|posix", "a kill (default), or a power loss"},
@@ -27,27 +28,32 @@ static const struct command_option option_table[] = {
     {"max-states", OPTION_INTEGER, &options.max_states, "N", "resume from at most N states", 0, 1,
      INT32_MAX},
     {"budget", OPTION_DURATION, &options.budget_ns, "TIME", "try no new state after this long"},
+    {"require-complete", OPTION_FLAG, &require_complete, NULL,
+     "exit 1 if --max-states or --budget cuts the test short"},
     {"timeout", OPTION_DURATION, &options.timeout_ns, "TIME",
      "a longer resume is a hang (default: 5 whole runs and 10s)"},
     {"jobs", OPTION_INTEGER, &options.jobs, "N", "resumes at a time (default 1)", 'j', 1, 1024},
     {"out", OPTION_TEXT, &options.out, "DIR", "keep findings here (default crashtest-findings)"},
     {"scratch", OPTION_TEXT, &options.scratch, "DIR", "work here (default TMPDIR)"},
-    {"junit", OPTION_TEXT, &junit_path, "FILE", "also write JUnit XML"},
     {0},
 };
 
-static enum exit_status report(struct crashtest *test, bool json)
+static enum exit_status report(struct crashtest *test, const struct invocation *invocation)
 {
-    struct error error;
-    (json ? crashtest_print_json : crashtest_print_text)(test);
-    if (junit_path && crashtest_write_junit(test, junit_path, &error) < 0)
-        return complain(EXIT_BAD_INPUT, "--junit: %s", error.text);
+    (invocation->json ? crashtest_print_json : crashtest_print_text)(test);
+    crashtest_add_junit(test, invocation->junit);
+    enum exit_status status = EXIT_AS_EXPECTED;
+    if (!crashtest_is_complete(test)) {
+        char *counts = crashtest_counts(test);
+        status = report_cut_short(invocation, counts, require_complete);
+        free(counts);
+    }
     if (test->sweep.unsteady)
         return complain(EXIT_BAD_INPUT,
                         "two uninterrupted runs differ, so divergence could not be judged\n"
                         "  seed the command, choose a steadier result, allow a --tolerance, or "
                         "waive this with --no-compare");
-    return test->findings.count > 0 ? EXIT_FINDING : EXIT_AS_EXPECTED;
+    return test->findings.count > 0 ? EXIT_FINDING : status;
 }
 
 static enum exit_status run(const struct invocation *invocation)
@@ -55,7 +61,7 @@ static enum exit_status run(const struct invocation *invocation)
     struct error error;
     if (disk_model_parse(disk, &options.model, &error) < 0)
         return complain(EXIT_BAD_INPUT, "--disk: %s", error.text);
-    if (options.dry_run && junit_path)
+    if (options.dry_run && invocation->junit->path)
         return complain(EXIT_BAD_INPUT, "--dry-run tests nothing, so it has no --junit report");
     options.command = invocation->operands;
     interrupt_catch();
@@ -63,7 +69,7 @@ static enum exit_status run(const struct invocation *invocation)
     int outcome = crashtest_run(&test, &options, &error);
     enum exit_status status =
         outcome == 0
-            ? report(&test, invocation->json)
+            ? report(&test, invocation)
             : complain(outcome == REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s", error.text);
     if (crashtest_close(&test, &error) < 0)
         complain(status, "cannot clean up: %s", error.text);
@@ -87,5 +93,6 @@ static const struct command crashtest = {
     .rank = 30,
     .options = option_table,
     .run = run,
+    .junit_suite = "crashtest",
 };
 REGISTER_COMMAND(crashtest)

@@ -11,7 +11,7 @@ static struct search_options options = {
     .first_seed = -1, .depth = 1, .shards = 1, .jobs = 1, .out = "explore-findings"};
 static const char *disk = "posix", *faults, *shard;
 static words settings;
-static bool sweep;
+static bool sweep, require_complete;
 
 static const struct command_option option_table[] = {
     {"sweep", OPTION_FLAG, &sweep, NULL, "try one fault at every point and file operation"},
@@ -30,7 +30,9 @@ static const struct command_option option_table[] = {
     {"jobs", OPTION_INTEGER, &options.jobs, "N", "runs at a time (default 1)", 'j', 1, 1024},
     {"shard", OPTION_TEXT, &shard, "I/N", "do the Ith of N parts; count from 1 or from 0"},
     {"budget", OPTION_DURATION, &options.budget, "TIME",
-     "start no run after this long, but still shrink"},
+     "plan and start runs for this long, then shrink"},
+    {"require-complete", OPTION_FLAG, &require_complete, NULL,
+     "exit 1 if --budget cuts the search short"},
     {"out", OPTION_TEXT, &options.out, "DIR", "write findings here (default explore-findings)"},
     {"speed", OPTION_FLAG, &options.speed, NULL, "also print the speed, its floor, and the memory"},
     {0},
@@ -91,21 +93,29 @@ static int read_options(const words *operands, struct error *error)
     return shard ? read_shard(error) : 0;
 }
 
-static enum exit_status search_script(const struct node *script, const char *path, bool json)
+static enum exit_status search_script(const struct node *script,
+                                      const struct invocation *invocation)
 {
+    const char *path = invocation->operands.items[0];
     struct search search;
     struct error error;
     int outcome = search_run(script, &options, &search, &error);
     if (search.began || interrupted())
-        (json ? search_print_json : search_print_text)(&search, path);
+        (invocation->json ? search_print_json : search_print_text)(&search, path);
+    search_add_junit(&search, path, invocation->junit);
     enum exit_status status =
         json_array_size(search.findings) > 0 ? EXIT_FINDING : EXIT_AS_EXPECTED;
+    if (outcome == 0 && search.items > 0 && !search_is_complete(&search)) {
+        char *counts = search_shortfall(&search);
+        if (report_cut_short(invocation, counts, require_complete) == EXIT_FINDING)
+            status = EXIT_FINDING;
+        free(counts);
+    }
     if (outcome < 0)
         status = complain(outcome == SEARCH_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED,
                           "%s: %s%s%s", path, error.text,
                           search.culprit ? "\n  replay: ckptsim run " : "", search.culprit ?: "");
-    else if (search.items > 0 && search.finished == 0 && status == EXIT_AS_EXPECTED &&
-             !interrupted())
+    else if (tally_get(search.tally, "runs") == 0 && !interrupted())
         status = complain(EXIT_BAD_INPUT, "the budget ran out before the first run");
     search_free(&search);
     return status;
@@ -123,8 +133,7 @@ static enum exit_status run(const struct invocation *invocation)
         return complain(EXIT_BAD_INPUT, "%s", error.text);
     if (options.first_seed >= 0)
         node_put(script, "seed", node_text("%lld", (long long)options.first_seed));
-    enum exit_status status =
-        search_script(script, invocation->operands.items[0], invocation->json);
+    enum exit_status status = search_script(script, invocation);
     node_free(script);
     return status;
 }
@@ -140,5 +149,6 @@ static const struct command explore = {
     .rank = 20,
     .options = option_table,
     .run = run,
+    .junit_suite = "explore",
 };
 REGISTER_COMMAND(explore)

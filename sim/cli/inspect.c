@@ -1,3 +1,4 @@
+#include "runtime/io/files.h"
 #include "sim/cli/command.h"
 #include "sim/inspect/format.h"
 #include "sim/inspect/present.h"
@@ -92,6 +93,10 @@ static enum exit_status run(const struct invocation *invocation)
     const char *path = invocation->operands.items[0];
     if (settings.diff && (settings.tensors || settings.scenario))
         return complain(EXIT_BAD_INPUT, "--diff goes with neither --tensors nor --scenario");
+    enum io_engine engine = IO_AUTO;
+    struct error error;
+    if (io_choose_engine(&engine, &error) < 0)
+        return complain(EXIT_BAD_INPUT, "%s", error.text);
     return settings.diff ? compare(path, settings.diff, invocation->json)
                          : report(path, invocation->json);
 }

@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -41,16 +40,15 @@ static enum exit_status dispatch(int argc, char **argv)
             return command_invoke(*command, argc - 1, argv + 1);
         nearest_offer(&nearest, (*command)->name);
     }
-    return complain(EXIT_BAD_INPUT, "unknown command '%s'; the nearest is '%s'", name,
-                    nearest.best ? nearest.best : "help");
+    complain(EXIT_BAD_INPUT, "unknown command '%s'; the nearest is '%s'", name,
+             nearest.best ? nearest.best : "help");
+    command_refuse(argc, argv);
+    return EXIT_BAD_INPUT;
 }
 
 int main(int argc, char **argv)
 {
-    enum exit_status status = dispatch(argc, argv);
-    /* A report that nobody received must not look like a pass. */
-    if (fflush(stdout) != 0 || ferror(stdout))
-        status = complain(EXIT_HARNESS_FAILED, "cannot write the report: %s", strerror(errno));
+    enum exit_status status = flush_report(dispatch(argc, argv));
     /* Dying by the signal lets a calling shell stop its own loop too. */
     if (interrupted()) {
         signal(interrupted(), SIG_DFL);

@@ -7,7 +7,6 @@
 #include "sim/engine/engine.h"
 #include "sim/record/shell.h"
 #include "sim/report/encode.h"
-#include "sim/report/junit.h"
 #include "sim/report/keep.h"
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
@@ -19,14 +18,14 @@
 static struct {
     int64_t seed;
     words settings;
-    const char *keep, *junit;
+    const char *keep;
     bool free, trace, verbose;
 } options = {.seed = -1};
 
 struct suite_run {
     scenarios all;
     bool json;
-    struct junit junit;
+    struct junit *junit;
     cell_results cells; /* of the matrix being run, for its table */
     size_t passed, failed;
 };
@@ -62,9 +61,21 @@ static bool tabulate(struct suite_run *suite, const struct run *run, const struc
         return false;
     struct cell_result cell = {run->scenario, verdict->pass, verdict_last(verdict)->outcome,
                                verdict->violated};
-    bool is_news = matrix_failure_is_new(&suite->cells, cell) || verdict->unjudged.count > 0;
+    bool is_news = matrix_failure_is_new(&suite->cells, cell);
+    report_caveats(verdict, true, &cell.caveats);
     VEC_PUSH(&suite->cells, cell);
     return !is_news && !options.verbose && !options.trace;
+}
+
+static char *format_caveats(const struct verdict *verdict, bool with_warnings)
+{
+    strings caveats = {0};
+    struct buffer text = {0};
+    report_caveats(verdict, with_warnings, &caveats);
+    VEC_EACH (caveat, &caveats)
+        buffer_printf(&text, "  %s\n", *caveat);
+    strings_free(&caveats);
+    return buffer_take(&text);
 }
 
 static void report(struct suite_run *suite, const struct run *run, const struct verdict *verdict,
@@ -79,11 +90,17 @@ static void report(struct suite_run *suite, const struct run *run, const struct 
         report_findings(run, verdict, &body);
     if (!verdict->pass)
         add_replay(run, &body);
-    VEC_EACH (gap, &verdict->unjudged)
-        buffer_printf(&body, "  not judged: %s\n", *gap);
-    junit_add(&suite->junit, name, seconds, verdict->pass ? JUNIT_PASS : JUNIT_FAILURE,
-              headline.data, buffer_text(&body));
-    if (options.verbose || (in_full && verdict->pass))
+    char *caveats = format_caveats(verdict, true);
+    junit_add(suite->junit,
+              (struct junit_case){name, verdict->pass ? JUNIT_PASS : JUNIT_FAILURE, headline.data,
+                                  buffer_text(&body), caveats, seconds});
+    free(caveats);
+    /* A launch that is shown has its warnings beneath it. */
+    bool shows_launches = options.verbose || (in_full && verdict->pass);
+    caveats = format_caveats(verdict, !shows_launches);
+    buffer_printf(&body, "%s", caveats);
+    free(caveats);
+    if (shows_launches)
         report_launches(run, verdict, &body);
 
     if (options.trace) {
@@ -126,8 +143,8 @@ static enum exit_status run_one(struct suite_run *suite, const struct scenario *
     int64_t began = monotonic_ns();
     if (engine_run(scenario, &engine, &run, &error) < 0) {
         char *name = full_name(scenario);
-        junit_add(&suite->junit, name, to_seconds(monotonic_ns() - began), JUNIT_ERROR, error.text,
-                  "");
+        junit_add(suite->junit, (struct junit_case){name, JUNIT_ERROR, error.text,
+                                                    .seconds = to_seconds(monotonic_ns() - began)});
         status = complain(EXIT_HARNESS_FAILED, "%s: %s", name, error.text);
         free(name);
     } else {
@@ -153,17 +170,14 @@ static enum exit_status run_all(struct suite_run *suite)
         if (status == EXIT_AS_EXPECTED &&
             (i + 1 == suite->all.count || !matrix_continues(&suite->cells, scenario + 1))) {
             matrix_print(stdout, &suite->cells);
-            suite->cells.count = 0;
+            cell_results_free(&suite->cells);
         }
     }
-    VEC_FREE(&suite->cells);
+    cell_results_free(&suite->cells);
     size_t left = suite->all.count - suite->passed - suite->failed;
     if (!suite->json && suite->all.count > 1)
         printf(left ? "%zu passed, %zu failed, %zu not run\n" : "%zu passed, %zu failed\n",
                suite->passed, suite->failed, left);
-    struct error error;
-    if (options.junit && junit_write(&suite->junit, options.junit, &error) < 0)
-        return complain(EXIT_BAD_INPUT, "%s", error.text);
     return status != EXIT_AS_EXPECTED ? status : suite->failed ? EXIT_FINDING : EXIT_AS_EXPECTED;
 }
 
@@ -172,7 +186,7 @@ static enum exit_status run(const struct invocation *invocation)
     if (invocation->operands.count == 0)
         return complain(EXIT_BAD_INPUT,
                         "run needs a scenario file or a folder; `ckptsim init` writes one");
-    struct suite_run suite = {.json = invocation->json, .junit.suite = "ckptsim"};
+    struct suite_run suite = {.json = invocation->json, .junit = invocation->junit};
     struct error error;
     enum exit_status status;
     interrupt_catch();
@@ -181,7 +195,6 @@ static enum exit_status run(const struct invocation *invocation)
         status = complain(EXIT_BAD_INPUT, "%s", error.text);
     else
         status = run_all(&suite);
-    junit_free(&suite.junit);
     scenarios_free(&suite.all);
     return status;
 }
@@ -204,9 +217,9 @@ static const struct command run_command = {
         {"trace", OPTION_FLAG, &options.trace, NULL, "print every event"},
         {"verbose", OPTION_FLAG, &options.verbose, NULL,
          "show each launch, its warnings and its memory", 'v'},
-        {"junit", OPTION_TEXT, &options.junit, "FILE", "write JUnit XML too"},
         {0},
     },
     run,
+    "ckptsim",
 };
 REGISTER_COMMAND(run_command)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "runtime/protocol/paths.h"
 #include "sim/engine/damage.h"
 #include "sim/engine/faults.h"
 #include "sim/engine/power.h"
@@ -12,6 +13,8 @@
 #include "sim/engine/scratch.h"
 #include "sim/engine/survey.h"
 #include "sim/util/fs.h"
+
+#define LARGE_STATE_BYTES (INT64_C(256) << 20)
 
 /* A forked copy of the harness would share this memory with its parent, hence the owner. */
 static struct {
@@ -23,7 +26,7 @@ static struct segment *take_segment(bool recycled, struct error *error)
 {
     struct segment *segment = spare.segment;
     if (!recycled || !segment || spare.owner != getpid())
-        return segment_create(error);
+        return segment_create(SEGMENT_USUAL, error);
     spare.segment = NULL;
     return segment;
 }
@@ -36,15 +39,33 @@ static void keep_segment(struct segment *segment)
     spare.owner = getpid();
 }
 
-static int make_roots(const struct world *world, struct error *error)
+/*
+ * A host's own folder stands for its disk, which no power loss takes away. So those of all launches
+ * are made before the model of the disk begins to follow the run.
+ */
+static int make_roots(const struct run *run, struct error *error)
 {
-    strings roots = {0};
-    survey_roots(world, &roots);
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < roots.count; i++)
-        status = fs_make_dirs(roots.items[i], error);
-    strings_free(&roots);
+    int status = fs_make_dirs(run->folder, error);
+    VEC_EACH (launch, &run->scenario->launches) {
+        for (size_t i = 0;
+             status == 0 && launch->storage == STORAGE_LOCAL && i < launch->hosts.count; i++) {
+            char *root = path_join(run->folder, launch->hosts.items[i]);
+            status = fs_make_dirs(root, error);
+            free(root);
+        }
+    }
     return status;
+}
+
+/*
+ * Addresses in a segment are never used twice, and each life of each ps reserves them for all the
+ * rows of its tables. A launch with large tables therefore has a segment of its own for them.
+ */
+static int choose_state_segment(struct world *world, struct error *error)
+{
+    bool large = ps_memory_size(&world->launch->job) > LARGE_STATE_BYTES;
+    world->state_segment = large ? segment_create(SEGMENT_VAST, error) : world->segment;
+    return world->state_segment ? 0 : -1;
 }
 
 static int list_checkpoints(struct supervisor *supervisor)
@@ -63,7 +84,7 @@ static int conduct(struct supervisor *supervisor)
     struct world *world = supervisor->world;
     agent_record(&supervisor->agent, (struct record){.kind = RECORD_LAUNCH, .role = HARNESS});
     if (io_choose_engine(&world->io.engine, supervisor->error) < 0 ||
-        make_roots(world, supervisor->error) < 0 || damage_apply_all(supervisor) < 0 ||
+        choose_state_segment(world, supervisor->error) < 0 || damage_apply_all(supervisor) < 0 ||
         power_begin_launch(supervisor) < 0 || supervisor_run(supervisor) < 0)
         return -1;
     /* A kill in free mode may land inside a write, which then has no record. */
@@ -82,7 +103,7 @@ static int run_launches(struct run *run, const struct engine_options *options, s
 {
     struct world_clock clock = {monotonic_ns(), 0};
     struct power power = {0};
-    int status = 0;
+    int status = make_roots(run, error);
     for (size_t i = 0; status == 0 && i < run->scenario->launches.count; i++) {
         struct world *world =
             world_create(run, options, (int)i, &run->scenario->launches.items[i], clock);
@@ -94,6 +115,8 @@ static int run_launches(struct run *run, const struct engine_options *options, s
                                         .error = error};
         status = conduct(&supervisor);
         agent_free(&supervisor.agent);
+        if (world->state_segment != world->segment)
+            segment_destroy(world->state_segment);
         clock.now = world->now +
                     (world->launch->restart_delay == NEVER ? SECOND : world->launch->restart_delay);
         run->hand_offs += world->hand_offs;

@@ -183,7 +183,7 @@ static void *env_allocate(struct env *env, size_t size)
     struct world *world = agent_of(env)->world;
     struct role_slot *slot = &world->roles[env->role];
     slot->memory_size = size;
-    return slot->memory = segment_allocate(world->segment, size);
+    return slot->memory = segment_allocate(world->first->state_segment, size);
 }
 
 static void env_exit(struct env *env, enum role_exit how)

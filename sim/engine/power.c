@@ -70,22 +70,6 @@ static int catch_up(struct supervisor *supervisor)
     return 0;
 }
 
-/* A host's own folder stands for its disk, which no power loss takes away. */
-static int add_new_hosts(struct supervisor *supervisor)
-{
-    struct disk_log *log = supervisor->power->log;
-    const struct launch *launch = supervisor->world->launch;
-    int status = 0;
-    for (size_t role = 0;
-         status == 0 && launch->storage == STORAGE_LOCAL && role < launch->hosts.count; role++) {
-        char *root = world_storage_root(supervisor->world, (int)role);
-        if (disk_lookup(log, launch->hosts.items[role]) == DISK_NO_NODE)
-            status = disk_import(log, root, launch->hosts.items[role], NULL, supervisor->error);
-        free(root);
-    }
-    return status;
-}
-
 int power_begin_launch(struct supervisor *supervisor)
 {
     struct power *power = supervisor->power;
@@ -95,7 +79,7 @@ int power_begin_launch(struct supervisor *supervisor)
     if (!world->power_may_fail)
         return 0;
     if (power->log)
-        return catch_up(supervisor) < 0 ? -1 : add_new_hosts(supervisor);
+        return catch_up(supervisor);
     survey_collect_records(supervisor);
     *power = (struct power){disk_log_new(NULL, supervisor->error), supervisor->run->records.count};
     return power->log ? disk_log_load(power->log, world->folder, supervisor->error) : -1;

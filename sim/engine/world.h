@@ -47,7 +47,8 @@ struct fault_slot {
 
 struct world {
     struct segment *segment;
-    const struct run *run; /* a role has it as it was at the fork */
+    struct segment *state_segment; /* for the ps's stores, a second job's too; often `segment` */
+    const struct run *run;         /* a role has it as it was at the fork */
     const struct scenario *scenario;
     const struct launch *launch;
     int launch_index;

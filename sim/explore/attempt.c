@@ -67,6 +67,11 @@ static bool has_record(const struct run *run, int kind, int first_launch, int la
     return false;
 }
 
+bool attempt_began_a_save(const struct attempt *attempt)
+{
+    return has_record(&attempt->run, EVENT_SAVING, 0, (int)attempt->run.launches.count - 1);
+}
+
 /*
  * Refusing to start is right when damage may have left nothing to load, or when a launch insists
  * on a checkpoint. If there was an intact one all the same, `recovers` says so.

@@ -37,6 +37,7 @@ int attempt_find_symptom(const struct attempt *attempt, const struct symptom *wa
 /* Whether that entry of the launch's `faults` or `before` did anything. */
 bool attempt_fired(const struct attempt *attempt, struct address address);
 bool attempt_all_fired(const struct attempt *attempt);
+bool attempt_began_a_save(const struct attempt *attempt);
 
 /* The text's first clauses, without numbers, paths and parameters' names. The caller frees it. */
 char *attempt_outline(const struct attempt *attempt, int launch, const char *text, int clauses);

@@ -1,6 +1,7 @@
 #include "sim/explore/findings.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "sim/explore/kinds.h"
@@ -259,10 +260,28 @@ void findings_distil(json_t **findings)
     sift(findings, accounts_for);
 }
 
+/* Whether writing the text there loses nothing. A user may have edited an earlier finding. */
+static bool may_hold(const char *path, const char *text)
+{
+    struct stat info;
+    if (lstat(path, &info) < 0)
+        return true;
+    struct buffer held = {0};
+    struct error unread;
+    bool same = S_ISREG(info.st_mode) && fs_read(path, strlen(text), &held, &unread) == 0 &&
+                (held.size == 0 || strcmp(buffer_text(&held), text) == 0);
+    buffer_free(&held);
+    return same;
+}
+
 char *script_write(const char *text, const char *folder, const char *stem, struct error *error)
 {
-    char *path = xasprintf("%s/%s-%08" PRIx32 ".yaml", folder, stem,
-                           (uint32_t)XXH3_64bits(text, strlen(text)));
+    char *path = NULL;
+    for (uint64_t seed = 0; !path || !may_hold(path, text); seed++) {
+        free(path);
+        path = xasprintf("%s/%s-%08" PRIx32 ".yaml", folder, stem,
+                         (uint32_t)XXH3_64bits_withSeed(text, strlen(text), seed));
+    }
     if (fs_make_dirs(folder, error) == 0 && fs_write(path, text, strlen(text), error) == 0)
         return path;
     free(path);

@@ -38,7 +38,7 @@ static json_t *unfired_faults(const struct search *search)
     return names;
 }
 
-/* The keys arrived in whatever order the runs ended. */
+/* The keys arrived in whatever order the runs ended. A warning is named by its example. */
 static json_t *sorted_counts(const struct search *search, const char *key)
 {
     json_t *counts = json_object_get(search->tally, key);
@@ -47,8 +47,11 @@ static json_t *sorted_counts(const struct search *search, const char *key)
         VEC_PUSH(&names, xstrdup(json_object_iter_key(at)));
     strings_sort(&names);
     json_t *sorted = json_object();
+    const json_t *examples =
+        strcmp(key, "warnings") == 0 ? json_object_get(search->tally, "examples") : NULL;
     VEC_EACH (name, &names)
-        json_object_set(sorted, *name, json_object_get(counts, *name));
+        tally_count(sorted, json_string_value(json_object_get(examples, *name)) ?: *name,
+                    tally_get(counts, *name));
     strings_free(&names);
     return sorted;
 }
@@ -69,50 +72,98 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_lines(const json_t *lines, const char *prefix)
+static void add_lines(struct buffer *out, const json_t *lines, const char *prefix)
 {
     for (size_t i = 0; i < json_array_size(lines); i++)
-        printf("  %s%s\n", prefix, json_string_value(json_array_get(lines, i)));
+        buffer_printf(out, "  %s%s\n", prefix, json_string_value(json_array_get(lines, i)));
+}
+
+static char *describe_finding(const json_t *finding)
+{
+    struct buffer out = {0};
+    int64_t runs = finding_number(finding, "runs");
+    add_lines(&out, json_object_get(finding, "details"), "");
+    add_lines(&out, json_object_get(finding, "faults"), "fault: ");
+    buffer_printf(
+        &out, "  %sin %" PRId64 " run%s%s\n",
+        json_array_size(json_object_get(finding, "faults")) ? "" : "with no fault at all; ", runs,
+        plural(runs), json_is_true(json_object_get(finding, "shrunk")) ? "" : "; not fully shrunk");
+    if (*finding_text(finding, "scenario")) {
+        buffer_printf(&out, "  replay: ckptsim run ");
+        shell_quote(&out, finding_text(finding, "scenario"));
+        buffer_printf(&out, "\n");
+    } else {
+        buffer_printf(&out, "%s", finding_text(finding, "script"));
+    }
+    return buffer_take(&out);
 }
 
 static void print_finding(const json_t *finding)
 {
-    int64_t runs = finding_number(finding, "runs");
-    printf("%sFOUND%s  %s  [%s]\n", colour(stdout, COLOUR_BAD), colour(stdout, COLOUR_RESET),
-           finding_text(finding, "summary"), finding_text(finding, "invariant"));
-    print_lines(json_object_get(finding, "details"), "");
-    print_lines(json_object_get(finding, "faults"), "fault: ");
-    printf("  %sin %" PRId64 " run%s%s\n",
-           json_array_size(json_object_get(finding, "faults")) ? "" : "with no fault at all; ",
-           runs, plural(runs),
-           json_is_true(json_object_get(finding, "shrunk")) ? "" : "; not fully shrunk");
-    struct buffer path = {0};
-    shell_quote(&path, finding_text(finding, "scenario"));
-    if (*finding_text(finding, "scenario"))
-        printf("  replay: ckptsim run %s\n\n", buffer_text(&path));
-    else
-        printf("%s\n", finding_text(finding, "script"));
-    buffer_free(&path);
+    char *description = describe_finding(finding);
+    printf("%sFOUND%s  %s  [%s]\n%s\n", colour(stdout, COLOUR_BAD), colour(stdout, COLOUR_RESET),
+           finding_text(finding, "summary"), finding_text(finding, "invariant"), description);
+    free(description);
 }
 
 /* Takes the names over. */
-static void print_names(const char *title, json_t *names)
+static void add_names(struct buffer *out, const char *title, const char *separator, json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++)
-        printf("%s%s%s", i == 0 ? title : ", ", json_string_value(json_array_get(names, i)),
-               i + 1 == json_array_size(names) ? "\n" : "");
+        buffer_printf(out, "%s%s%s", i == 0 ? title : separator,
+                      json_string_value(json_array_get(names, i)),
+                      i + 1 == json_array_size(names) ? "\n" : "");
     json_decref(names);
 }
 
-static void print_counts(const struct search *search, const char *key, const char *title)
+static json_t *counted_names(const struct search *search, const char *key)
 {
     json_t *counts = sorted_counts(search, key);
     json_t *phrases = json_array();
     for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
         json_array_append_new(phrases, json_sprintf("%s (%" PRId64 ")", json_object_iter_key(at),
                                                     tally_get(counts, json_object_iter_key(at))));
-    print_names(title, phrases);
     json_decref(counts);
+    return phrases;
+}
+
+/* What the runs covered, and what a pass does not. */
+static char *describe_coverage(const struct search *search)
+{
+    struct buffer out = {0};
+    add_names(&out, "  fired: ", ", ", counted_names(search, "faults"));
+    add_names(&out, "  never fired: ", ", ", unfired_faults(search));
+    add_names(&out, "  never reached: ", ", ", unreached_points(search));
+    add_names(&out, "  launches that failed, breaking no invariant: ", ", ",
+              counted_names(search, "failed_launches"));
+    add_names(&out, "  not judged: ", "\n  not judged: ", counted_names(search, "unjudged"));
+    add_names(&out, "  warning: ", "\n  warning: ", counted_names(search, "warnings"));
+    if (tally_get(search->tally, "bounded") > 0)
+        buffer_printf(
+            &out,
+            "  some power losses had over %" PRId64
+            " combinations of losses, of which a sample was tried; --combinations allows more\n",
+            search->options.arsenal.combinations);
+    if (tally_get(search->tally, "skipped") > 0)
+        buffer_printf(
+            &out,
+            "  %" PRId64
+            " states of the disk were skipped, where others of the same moment had failed\n",
+            tally_get(search->tally, "skipped"));
+    return buffer_take(&out);
+}
+
+char *search_shortfall(const struct search *search)
+{
+    struct buffer out = {0};
+    buffer_printf(&out, "%s with %" PRId64 " of %" PRId64 " %s not tried",
+                  interrupted() ? "interrupted" : "stopped", search->items - search->finished,
+                  search->items, search->options.seeds ? "seeds" : "faults");
+    int64_t unplanned = tally_get(search->tally, "unplanned");
+    if (unplanned > 0)
+        buffer_printf(&out, ", and the power losses of %" PRId64 " more moment%s not planned",
+                      unplanned, plural(unplanned));
+    return buffer_take(&out);
 }
 
 static void print_speed(const struct search *search)
@@ -169,28 +220,40 @@ void search_print_text(const struct search *search, const char *path)
     for (size_t i = 0; i < json_array_size(search->findings); i++)
         print_finding(json_array_get(search->findings, i));
     print_headline(search, path);
-    if (search->items >= 0 && !search_is_complete(search))
-        printf("  %s with %" PRId64 " of %" PRId64 " %s not tried\n",
-               interrupted() ? "interrupted" : "stopped", search->items - search->finished,
-               search->items, search->options.seeds ? "seeds" : "faults");
-    print_counts(search, "faults", "  fired: ");
-    print_names("  never fired: ", unfired_faults(search));
-    print_names("  never reached: ", unreached_points(search));
-    print_counts(search, "failed_launches", "  launches that failed, breaking no invariant: ");
-    print_counts(search, "unjudged", "  not judged: ");
-    if (tally_get(search->tally, "bounded") > 0)
-        printf("  some power losses had over %" PRId64
-               " combinations of losses, of which a sample was tried; --combinations allows more\n",
-               search->options.arsenal.combinations);
-    if (tally_get(search->tally, "skipped") > 0)
-        printf("  %" PRId64
-               " states of the disk were skipped, where others of the same moment had failed\n",
-               tally_get(search->tally, "skipped"));
+    if (search->items >= 0 && !search_is_complete(search)) {
+        char *shortfall = search_shortfall(search);
+        printf("  %s\n", shortfall);
+        free(shortfall);
+    }
+    char *coverage = describe_coverage(search);
+    fputs(coverage, stdout);
+    free(coverage);
     int64_t reruns = tally_get(search->tally, "reruns");
     if (reruns > 0)
         printf("  %" PRId64 " run%s repeated, with the same trace\n", reruns, plural(reruns));
     if (search->speed.floor_time > 0)
         print_speed(search);
+}
+
+void search_add_junit(const struct search *search, const char *path, struct junit *junit)
+{
+    char *coverage = describe_coverage(search);
+    for (size_t i = 0; i < json_array_size(search->findings); i++) {
+        const json_t *finding = json_array_get(search->findings, i);
+        const char *summary = finding_text(finding, "summary");
+        char *name = xasprintf("%s: %s: %s", path, finding_text(finding, "invariant"), summary);
+        char *description = describe_finding(finding);
+        junit_add(junit, (struct junit_case){name, JUNIT_FAILURE, summary, description, coverage});
+        free(description);
+        free(name);
+    }
+    if (json_array_size(search->findings) == 0 && tally_get(search->tally, "runs") > 0) {
+        char *name = xasprintf("%s: no run that was tried fails", path);
+        junit_add(junit, (struct junit_case){name, .output = coverage});
+        free(name);
+    }
+    junit->seconds = to_seconds(search->duration);
+    free(coverage);
 }
 
 static json_t *findings_json(const struct search *search)
@@ -228,7 +291,8 @@ static json_t *speed_json(const struct search *search)
 void search_print_json(const struct search *search, const char *path)
 {
     static const char *const counts[] = {"runs", "reruns", "shrink_runs", "skipped"};
-    static const char *const sections[] = {"faults", "points", "failed_launches", "unjudged"};
+    static const char *const sections[] = {"faults", "points", "failed_launches", "unjudged",
+                                           "warnings"};
     json_t *json = json_pack(
         "{si so ss sb sb so so so sf}", "format_version", REPORT_FORMAT, "scenario",
         json_text(path), "disk", disk_model_name(search->options.arsenal.disk), "complete",

@@ -129,11 +129,13 @@ static int try_pairs(struct errand *errand, size_t first)
     int status = carry_out(errand, script, &attempt);
     /* What fails with one fault has nothing more to tell with two. */
     if (status == 0 && attempt.symptoms.count == 0)
-        status = sweep_plan(script, &attempt.run, sweep->arsenal,
-                            sweep_aftermath(sweep, first, &attempt.run), &deeper, errand->error);
+        status = sweep_plan(
+            script, &attempt.run, sweep->arsenal, sweep_aftermath(sweep, first, &attempt.run),
+            planning_budget_until(errand->search->deadline), &deeper, errand->error);
     attempt_free(&attempt);
     node_free(script);
     send_count(errand->hand, "bounded", deeper.bounded);
+    send_count(errand->hand, "unplanned", deeper.unplanned);
     for (size_t i = 0; status == 0 && i < deeper.batches.count && !hand_must_stop(errand->hand);
          i++)
         status = try_batch(errand, &deeper, i);
@@ -253,23 +255,47 @@ static void list_points(struct search *search, const struct scenario *scenario)
     }
 }
 
-static int plan_sweep(struct search *search, struct error *error)
+static int plan_sweep(struct search *search, const struct node *script, const struct run *run,
+                      struct error *error)
 {
+    progress_show("planning the sweep");
+    int status = sweep_plan(script, run, search->options.arsenal, (struct sweep_scope){0, SIZE_MAX},
+                            planning_budget_until(search->deadline), &search->sweep, error);
+    if (status == 0 && search->options.depth > 1)
+        status = sweep_plan_firsts(&search->sweep, run, error);
+    progress_clear();
+    tally_count(search->tally, "bounded", search->sweep.bounded);
+    tally_count(search->tally, "unplanned", search->sweep.unplanned);
+    return status < 0 ? SEARCH_BROKE : 0;
+}
+
+static int refuse_search(struct error *error, const char *why)
+{
+    error_format(error, "%s, so the search would test nothing", why);
+    return SEARCH_REFUSED;
+}
+
+/* Runs the script as it is. One that fails by itself is worth a search, however little it does. */
+static int plan_search(struct search *search, struct error *error)
+{
+    bool sweeping = search->options.seeds == 0;
     struct node *script = node_copy(search->script);
     /* Else no fault would strike while a checkpoint is being loaded. */
     if (script_launch_count(script) == 1)
         script_insert_relaunch(script, 0);
     struct attempt attempt;
-    int status = attempt_run(script, NULL, &attempt, error);
+    int status = attempt_run(script, NULL, &attempt, error) < 0 ? SEARCH_BROKE : 0;
+    bool sound = status == 0 && attempt.symptoms.count == 0;
     search->violated_anyway = attempt.verdict.violated;
-    progress_show("planning the sweep");
-    if (status == 0)
-        status = sweep_plan(script, &attempt.run, search->options.arsenal,
-                            (struct sweep_scope){0, SIZE_MAX}, &search->sweep, error);
-    if (status == 0 && search->options.depth > 1)
-        status = sweep_plan_firsts(&search->sweep, &attempt.run, error);
-    progress_clear();
-    tally_count(search->tally, "bounded", search->sweep.bounded);
+    if (sound && !attempt_began_a_save(&attempt))
+        status = refuse_search(error, "the job never saves a checkpoint");
+    else if (!sweeping)
+        status = 0; /* a seed that breaks the harness is written out, which tells more */
+    else if (status == 0)
+        status = plan_sweep(search, script, &attempt.run, error);
+    if (status == 0 && sweeping && sound && !search->sweep.batches.count &&
+        !search->sweep.unplanned)
+        status = refuse_search(error, "none of the --faults has a place to strike in this job");
     attempt_free(&attempt);
     node_free(script);
     return status;
@@ -310,17 +336,26 @@ static int prepare(struct search *search, struct error *error)
         error_format(error, "the last seed would be beyond %" PRId64, INT64_MAX);
         return SEARCH_REFUSED;
     }
-    if (options->seeds == 0 && plan_sweep(search, error) < 0)
-        return SEARCH_BROKE;
+    int status = plan_search(search, error);
+    if (status < 0)
+        return status;
     int64_t all = options->seeds ?: (int64_t)search->sweep.batches.count + 1;
     search->items = (all - options->shard + options->shards - 1) / options->shards;
-    return 0;
+    if (search->items > 0)
+        return 0;
+    error_format(error,
+                 "shard %" PRId64 " of %" PRId64 " has no run: the search divides into %" PRId64
+                 " at most%s",
+                 options->shard + 1, options->shards, all,
+                 search->sweep.unplanned ? " within this --budget" : "");
+    return SEARCH_REFUSED;
 }
 
 static int explore(struct search *search, struct error *error)
 {
     const struct search_options *options = &search->options;
     int64_t deadline = options->budget > 0 ? monotonic_ns() + options->budget : NEVER;
+    search->deadline = deadline;
     int status = prepare(search, error);
     if (status < 0)
         return interrupted() ? 0 : status;

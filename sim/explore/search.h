@@ -4,6 +4,7 @@
 
 #include "sim/explore/floor.h"
 #include "sim/explore/sweep.h"
+#include "sim/explore/tally.h"
 
 struct search_options {
     int64_t seeds; /* 0 for a sweep */
@@ -25,8 +26,10 @@ struct search {
     strings points;           /* that the script's own launches have */
 
     int64_t items, finished; /* of this shard */
-    json_t *tally;    /* see tally.h; also `reruns`, `shrink_runs`, `skipped` and `bounded` */
-    json_t *findings; /* see findings.h */
+    json_t *
+        tally; /* see tally.h; also `reruns`, `shrink_runs`, `skipped`, `bounded` and `unplanned` */
+    json_t *findings;        /* see findings.h */
+    int64_t deadline;        /* of the budget, or NEVER */
     int64_t began, duration; /* of the runs, without planning and shrinking */
     struct speed speed;
     struct floor_pace pace; /* each process of the crew has its own */
@@ -42,5 +45,5 @@ void search_free(struct search *search);
 
 static inline bool search_is_complete(const struct search *search)
 {
-    return search->finished == search->items;
+    return search->finished == search->items && tally_get(search->tally, "unplanned") == 0;
 }

@@ -168,6 +168,10 @@ static int plan_states(const struct planner *planner, const struct fault_type *t
         const struct opening *opening = &sweep->openings.all.items[i];
         if (!opening->new_storage || !in_scope(planner, opening))
             continue;
+        if (!planning_budget_allows(sweep->budget, i, sweep->openings.all.count)) {
+            sweep->unplanned++;
+            continue;
+        }
         status = take_census(
             planner, (struct injection){(uint32_t)i, 0, (uint8_t)(type - fault_types)}, &census);
         sweep->bounded |= census.bounded;
@@ -274,9 +278,10 @@ static int plan_all(const struct planner *planner)
 }
 
 int sweep_plan(const struct node *script, const struct run *run, struct arsenal arsenal,
-               struct sweep_scope scope, struct sweep *sweep, struct error *error)
+               struct sweep_scope scope, struct planning_budget budget, struct sweep *sweep,
+               struct error *error)
 {
-    *sweep = (struct sweep){arsenal, node_copy(script)};
+    *sweep = (struct sweep){arsenal, node_copy(script), .budget = budget};
     VEC_EACH (launch, &run->scenario->launches)
         VEC_PUSH(&sweep->clusters, launch->job.cluster);
     openings_list(run, &sweep->openings);

@@ -3,6 +3,7 @@
 #include "sim/explore/attempt.h"
 #include "sim/explore/kinds.h"
 #include "sim/explore/openings.h"
+#include "sim/util/budget.h"
 
 /* Small, since every role of every run inherits the whole list. */
 struct injection {
@@ -27,6 +28,8 @@ struct sweep {
     VEC(struct batch) batches;
     size_t singles; /* the batches after these each hold the first fault of a pair */
     bool bounded;   /* some power loss had more states than are tried */
+    struct planning_budget budget;
+    int64_t unplanned; /* moments whose power losses the budget left no time to list */
 };
 
 struct sweep_scope {
@@ -37,7 +40,8 @@ struct sweep_scope {
 
 /* `run` is the script's. Counting the states of the disk takes runs of its own. */
 int sweep_plan(const struct node *script, const struct run *run, struct arsenal arsenal,
-               struct sweep_scope scope, struct sweep *sweep, struct error *error);
+               struct sweep_scope scope, struct planning_budget budget, struct sweep *sweep,
+               struct error *error);
 /* Appends the faults after which a second is worth trying. */
 int sweep_plan_firsts(struct sweep *sweep, const struct run *run, struct error *error);
 void sweep_free(struct sweep *sweep);

@@ -24,6 +24,14 @@ static json_t *section(json_t *tally, const char *key)
     return json_object_get(tally, key);
 }
 
+/* The first in the alphabet stays, whatever the order in which the runs end. */
+static void offer_example(json_t *examples, const char *key, const char *text)
+{
+    const char *known = json_string_value(json_object_get(examples, key));
+    if (!known || strcmp(text, known) < 0)
+        json_object_set_new(examples, key, json_string(text));
+}
+
 void tally_merge(json_t *total, json_t *part)
 {
     const char *key;
@@ -31,6 +39,8 @@ void tally_merge(json_t *total, json_t *part)
     json_object_foreach (part, key, value) {
         if (json_is_object(value))
             tally_merge(section(total, key), value);
+        else if (json_is_string(value))
+            offer_example(total, key, json_string_value(value));
         else
             tally_count(total, key, json_integer_value(value));
     }
@@ -44,6 +54,21 @@ static void count_cause(json_t *causes, const struct attempt *attempt, int launc
     tally_count(causes, key, 1);
     free(key);
     free(outline);
+}
+
+/* The scenario's own notes come first, and each is a cause by itself. */
+static void count_warnings(json_t *tally, const struct attempt *attempt, int launch)
+{
+    const strings *texts = &attempt->verdict.launches.items[launch].warnings;
+    size_t notes = attempt->run.scenario->launches.items[launch].notes.count;
+    for (size_t i = 0; i < texts->count; i++) {
+        char *text = utf8_repair(texts->items[i]);
+        char *cause = i < notes ? xstrdup(text) : attempt_outline(attempt, launch, text, 1);
+        tally_count(section(tally, "warnings"), cause, 1);
+        offer_example(section(tally, "examples"), cause, text);
+        free(cause);
+        free(text);
+    }
 }
 
 static void count_fired(json_t *faults, const struct attempt *attempt, const struct node *script)
@@ -76,10 +101,10 @@ json_t *tally_of(const struct attempt *attempt, const struct node *script)
         const struct launch_result *result = &attempt->verdict.launches.items[i];
         if (result->outcome == OUTCOME_FAILED && result->error && attempt->symptoms.count == 0)
             count_cause(section(tally, "failed_launches"), attempt, (int)i, result->error, 1);
+        count_warnings(tally, attempt, (int)i);
     }
     count_fired(section(tally, "faults"), attempt, script);
     VEC_EACH (gap, &attempt->verdict.unjudged)
-        if (attempt->symptoms.count == 0)
-            count_cause(section(tally, "unjudged"), attempt, 0, *gap, 2);
+        count_cause(section(tally, "unjudged"), attempt, 0, *gap, 2);
     return tally;
 }

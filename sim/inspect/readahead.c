@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/base/alloc.h"
+#include "runtime/io/files.h"
 
 #define BLOCK_BYTES ((size_t)2 << 20) /* one huge page, so one segment for the device */
 #define DEPTH 8
@@ -25,6 +26,10 @@ struct readahead {
 
 struct readahead *readahead_new(void)
 {
+    enum io_engine engine = IO_AUTO;
+    struct error refusal; /* the command has reported it before it reads anything */
+    if (io_choose_engine(&engine, &refusal) < 0 || engine != IO_URING)
+        return NULL;
     struct readahead *ahead = xcalloc(1, sizeof *ahead);
     ahead->fd = -1;
     ahead->blocks = aligned_alloc(BLOCK_BYTES, DEPTH * BLOCK_BYTES);

@@ -7,6 +7,7 @@
 
 struct readahead;
 
+/* NULL if io_uring is refused, or CKPTSIM_IO rules it out. */
 struct readahead *readahead_new(void);
 void readahead_free(struct readahead *ahead);
 

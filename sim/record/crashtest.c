@@ -39,6 +39,10 @@ static int find_and_confirm(struct crashtest *test, struct error *error)
 
 static void note_plan(struct subject *subject, const struct plan *plan)
 {
+    if (plan->unplanned_points > 0)
+        subject_note(subject,
+                     "the states of %zu of %zu crash points were not listed: --budget ran out",
+                     plan->unplanned_points, plan->unplanned_points + plan->points.count);
     if (plan->skipped_points > 0)
         subject_note(subject,
                      "%zu crash points in the middle of long runs of writes to one file were left "
@@ -124,6 +128,7 @@ int crashtest_run(struct crashtest *test, const struct crashtest_options *option
 {
     *test = (struct crashtest){0};
     int64_t began_ns = monotonic_ns();
+    int64_t deadline_ns = options->budget_ns ? began_ns + options->budget_ns : NEVER;
     signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, exit statuses would vanish */
     int status = subject_open(&test->subject, options, error);
     if (status < 0)
@@ -133,11 +138,10 @@ int crashtest_run(struct crashtest *test, const struct crashtest_options *option
     status = baseline_record(&test->baseline, &test->subject, error);
     if (status == 0)
         status = plan_build(&test->plan, options, &test->baseline.recording,
-                            test->baseline.acknowledged, error);
+                            test->baseline.acknowledged, planning_budget_until(deadline_ns), error);
     note_plan(&test->subject, &test->plan);
     if (status == 0 && !options->dry_run)
-        status = resume_from_states(
-            test, options->budget_ns ? began_ns + options->budget_ns : NEVER, error);
+        status = resume_from_states(test, deadline_ns, error);
     progress_clear();
     test->duration_ns = monotonic_ns() - began_ns;
     return status;

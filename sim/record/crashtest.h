@@ -28,3 +28,8 @@ struct crashtest {
 int crashtest_run(struct crashtest *test, const struct crashtest_options *options,
                   struct error *error);
 int crashtest_close(struct crashtest *test, struct error *error);
+
+static inline bool crashtest_is_complete(const struct crashtest *test)
+{
+    return test->sweep.judged == test->plan.states.count && test->plan.unplanned_points == 0;
+}

@@ -308,7 +308,8 @@ static void choose_order(struct plan *plan)
 }
 
 int plan_build(struct plan *plan, const struct crashtest_options *options,
-               const struct recording *recording, const double *acknowledged, struct error *error)
+               const struct recording *recording, const double *acknowledged,
+               struct planning_budget budget, struct error *error)
 {
     *plan = (struct plan){.options = options, .recording = recording};
     size_t length = disk_log_length(recording->log), count = 0;
@@ -323,11 +324,18 @@ int plan_build(struct plan *plan, const struct crashtest_options *options,
         plan->limit = FEWEST_AT_A_POINT;
 
     struct planner planner = {plan};
-    for (size_t after = 0; after <= length && !interrupted(); after++)
-        if (chosen[after]) {
-            progress_show("listing crash states: %zu of %zu points", plan->points.count, count);
-            add_point(&planner, after, acknowledged[after]);
+    for (size_t after = 0; after <= length && !interrupted(); after++) {
+        if (!chosen[after])
+            continue;
+        /* The first and the last point stand for the uninterrupted run, so both are needed. */
+        size_t passed = plan->points.count + plan->unplanned_points;
+        if (passed > 0 && after < length && !planning_budget_allows(budget, passed, count)) {
+            plan->unplanned_points++;
+            continue;
         }
+        progress_show("listing crash states: %zu of %zu points", passed, count);
+        add_point(&planner, after, acknowledged[after]);
+    }
     free(chosen);
     digest_map_free(&planner.facts);
     digest_map_free(&planner.states);

@@ -2,6 +2,7 @@
 #pragma once
 #include "sim/record/options.h"
 #include "sim/record/trace/recorder.h"
+#include "sim/util/budget.h"
 #include "sim/util/digest_map.h"
 
 #define NO_STEP (-1.0)
@@ -55,13 +56,15 @@ struct plan {
     size_t finished;
     size_t limit;                          /* on combinations of losses at one point */
     size_t bounded_points, skipped_points; /* what was left out */
+    size_t unplanned_points;               /* for which the budget left no time */
     struct disk_crash *cached;
     size_t cached_after;
 };
 
 /* `acknowledged` has a step, or NO_STEP, for each operation and one more for the end. */
 int plan_build(struct plan *plan, const struct crashtest_options *options,
-               const struct recording *recording, const double *acknowledged, struct error *error);
+               const struct recording *recording, const double *acknowledged,
+               struct planning_budget budget, struct error *error);
 void plan_free(struct plan *plan);
 
 /* The caller frees the state. Calls in the order of the points are the cheapest. */

@@ -151,24 +151,28 @@ static void print_busiest(const struct crashtest *test)
     free(counts);
 }
 
-static char *tally(const struct crashtest *test)
+char *crashtest_counts(const struct crashtest *test)
 {
     const struct sweep *sweep = &test->sweep;
-    return xasprintf("tried %zu of %zu crash states (--disk %s) with %zu resume%s in %s",
-                     sweep->judged, test->plan.states.count,
-                     disk_model_name(test->subject.options->model), sweep->resumes,
-                     plural(sweep->resumes), format_duration(test->duration_ns).text);
+    struct buffer text = {0};
+    buffer_printf(&text, "tried %zu of %zu crash states (--disk %s) with %zu resume%s in %s",
+                  sweep->judged, test->plan.states.count,
+                  disk_model_name(test->subject.options->model), sweep->resumes,
+                  plural(sweep->resumes), format_duration(test->duration_ns).text);
+    if (test->plan.unplanned_points > 0)
+        buffer_printf(&text, "; %zu more crash point%s not listed", test->plan.unplanned_points,
+                      plural(test->plan.unplanned_points));
+    return buffer_take(&text);
 }
 
 static void print_conclusion(const struct crashtest *test)
 {
     size_t count = test->findings.count;
-    char *counts = tally(test);
-    bool whole = test->sweep.judged == test->plan.states.count;
+    char *counts = crashtest_counts(test);
     if (count > 0)
         printf("%sFAIL%s  %zu finding%s; %s\n", colour(stdout, COLOUR_BAD),
                colour(stdout, COLOUR_RESET), count, plural(count), counts);
-    else if (whole && !test->sweep.unsteady)
+    else if (crashtest_is_complete(test) && !test->sweep.unsteady)
         printf("%sPASS%s  %s\n", colour(stdout, COLOUR_GOOD), colour(stdout, COLOUR_RESET), counts);
     else
         printf("%sINCOMPLETE%s  no finding; %s\n", colour(stdout, COLOUR_WARNING),
@@ -262,7 +266,7 @@ void crashtest_print_json(struct crashtest *test)
         "tried", (json_int_t)sweep->judged,
         "runs", (json_int_t)sweep->resumes,
         "reruns", (json_int_t)sweep->reruns,
-        "complete", sweep->judged == test->plan.states.count,
+        "complete", crashtest_is_complete(test),
         "result", json_text(result),
         "deterministic", compared ? json_boolean(!sweep->unsteady) : json_null(),
         "jobs", test->jobs,
@@ -275,27 +279,26 @@ void crashtest_print_json(struct crashtest *test)
     free(result);
 }
 
-int crashtest_write_junit(struct crashtest *test, const char *path, struct error *error)
+void crashtest_add_junit(struct crashtest *test, struct junit *junit)
 {
-    struct junit junit = {.suite = "crashtest"};
+    struct buffer notes = {0};
+    VEC_EACH (note, &test->subject.unchecked)
+        buffer_printf(&notes, "not checked: %s\n", *note);
+    const char *output = buffer_text(&notes);
     VEC_EACH (finding, &test->findings) {
         char *name = xasprintf("%s: %s", verdict_name(finding->verdict), finding->cause.text);
         char *evidence = evidence_of(test, finding);
-        junit_add(&junit, name, 0, JUNIT_FAILURE, finding->cause.text, evidence);
+        junit_add(junit,
+                  (struct junit_case){name, JUNIT_FAILURE, finding->cause.text, evidence, output});
         free(evidence);
         free(name);
     }
     if (test->sweep.unsteady)
-        junit_add(&junit, "two uninterrupted runs agree", 0, JUNIT_ERROR, "they differ",
-                  test->sweep.unsteady);
-    char *counts = tally(test);
-    if (interrupted())
-        junit_add(&junit, "the test ends", 0, JUNIT_ERROR, "it was interrupted", counts);
-    else if (test->findings.count == 0 && !test->sweep.unsteady)
-        junit_add(&junit, "no crash state that was tried fails", 0, JUNIT_PASS, NULL, NULL);
-    junit.seconds = to_seconds(test->duration_ns);
-    int status = junit_write(&junit, path, error);
-    junit_free(&junit);
-    free(counts);
-    return status;
+        junit_add(junit, (struct junit_case){"two uninterrupted runs agree", JUNIT_ERROR,
+                                             "they differ", test->sweep.unsteady, output});
+    else if (test->findings.count == 0 && !interrupted())
+        junit_add(junit,
+                  (struct junit_case){"no crash state that was tried fails", .output = output});
+    junit->seconds = to_seconds(test->duration_ns);
+    buffer_free(&notes);
 }

@@ -4,4 +4,6 @@
 
 void crashtest_print_text(struct crashtest *test);
 void crashtest_print_json(struct crashtest *test);
-int crashtest_write_junit(struct crashtest *test, const char *path, struct error *error);
+void crashtest_add_junit(struct crashtest *test, struct junit *junit);
+/* How much was tried, in one line. The caller frees it. */
+char *crashtest_counts(const struct crashtest *test);

@@ -1,5 +1,10 @@
 #include "sim/report/junit.h"
 
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
 #include "sim/report/encode.h"
 #include "sim/util/fs.h"
 
@@ -22,36 +27,93 @@ static void add_escaped(struct buffer *out, const char *text)
     free(valid);
 }
 
-void junit_add(struct junit *junit, const char *name, double seconds, enum junit_result result,
-               const char *message, const char *detail)
+void junit_add(struct junit *junit, struct junit_case test)
 {
+    static const char *const elements[JUNIT_RESULTS] = {
+        [JUNIT_FAILURE] = "failure", [JUNIT_ERROR] = "error", [JUNIT_SKIPPED] = "skipped"};
     struct buffer *out = &junit->cases;
-    junit->counts[result]++;
-    junit->seconds += seconds;
+    junit->counts[test.result]++;
+    junit->seconds += test.seconds;
     buffer_printf(out, "  <testcase classname=\"%s\" name=\"", junit->suite);
-    add_escaped(out, name);
-    buffer_printf(out, "\" time=\"%.3f\">", seconds);
-    if (result != JUNIT_PASS) {
-        const char *element = result == JUNIT_FAILURE ? "failure" : "error";
-        buffer_printf(out, "<%s message=\"", element);
-        add_escaped(out, message);
+    add_escaped(out, test.name);
+    buffer_printf(out, "\" time=\"%.3f\">", test.seconds);
+    if (test.result != JUNIT_PASS) {
+        buffer_printf(out, "<%s message=\"", elements[test.result]);
+        add_escaped(out, test.message);
         buffer_printf(out, "\">");
-        add_escaped(out, detail);
-        buffer_printf(out, "</%s>", element);
+        add_escaped(out, test.detail ?: "");
+        buffer_printf(out, "</%s>", elements[test.result]);
+    }
+    if (test.output && *test.output) {
+        buffer_printf(out, "<system-out>");
+        add_escaped(out, test.output);
+        buffer_printf(out, "</system-out>");
     }
     buffer_printf(out, "</testcase>\n");
 }
 
-int junit_write(const struct junit *junit, const char *path, struct error *error)
+/* Whether the root element is <testsuite> or <testsuites>. */
+static bool is_junit(const char *text)
+{
+    for (;;) {
+        text += strspn(text, " \t\r\n\xef\xbb\xbf");
+        const char *end = strncmp(text, "<?", 2) == 0     ? "?>"
+                          : strncmp(text, "<!--", 4) == 0 ? "-->"
+                                                          : NULL;
+        if (!end)
+            return strncmp(text, "<testsuite", strlen("<testsuite")) == 0;
+        if (!(text = strstr(text, end)))
+            return false;
+        text += strlen(end);
+    }
+}
+
+static int check_replaceable(const char *path, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno == ENOENT ? 0 : fs_cannot(error, "read", path);
+    char head[4096] = "";
+    size_t size = fread(head, 1, sizeof head - 1, file);
+    int status = ferror(file) ? fs_cannot(error, "read", path) : 0;
+    fclose(file);
+    if (status == 0 && size > 0 && !is_junit(head))
+        return fail(error,
+                    "%s is not a JUnit report, and is left as it is; name the report first, as in "
+                    "--junit results.xml",
+                    path);
+    return status;
+}
+
+int junit_claim(const char *suite, const char *path, struct error *error)
+{
+    /* A pipe or a terminal keeps nothing, and must get just one report. */
+    struct stat info;
+    if (stat(path, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISCHR(info.st_mode)))
+        return 0;
+    if (check_replaceable(path, error) < 0)
+        return -1;
+    struct junit junit = {suite, path};
+    junit_add(&junit, (struct junit_case){"the test ends", JUNIT_ERROR,
+                                          "ckptsim crashed, was killed or is still running"});
+    int status = junit_write(&junit, error);
+    junit_free(&junit);
+    return status;
+}
+
+int junit_write(const struct junit *junit, struct error *error)
 {
     const int *counts = junit->counts;
-    char *xml = xasprintf(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-        "<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" time=\"%.3f\">\n"
-        "%s</testsuite>\n</testsuites>\n",
-        junit->suite, counts[JUNIT_PASS] + counts[JUNIT_FAILURE] + counts[JUNIT_ERROR],
-        counts[JUNIT_FAILURE], counts[JUNIT_ERROR], junit->seconds, buffer_text(&junit->cases));
-    int status = fs_write(path, xml, strlen(xml), error);
+    char *xml = xasprintf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+                          "<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "
+                          "skipped=\"%d\" time=\"%.3f\">\n"
+                          "%s</testsuite>\n</testsuites>\n",
+                          junit->suite,
+                          counts[JUNIT_PASS] + counts[JUNIT_FAILURE] + counts[JUNIT_ERROR] +
+                              counts[JUNIT_SKIPPED],
+                          counts[JUNIT_FAILURE], counts[JUNIT_ERROR], counts[JUNIT_SKIPPED],
+                          junit->seconds, buffer_text(&junit->cases));
+    int status = fs_write(junit->path, xml, strlen(xml), error);
     free(xml);
     return status;
 }

@@ -203,6 +203,35 @@ static void print_verdict(FILE *out, const struct cell_result *results, size_t c
             failed ? "fail; one of each kind is shown above, and all with -v" : "pass");
 }
 
+static void print_caveats(FILE *out, const cell_results *cells)
+{
+    json_t *cells_by_caveat = json_object();
+    VEC_EACH (cell, cells) {
+        VEC_EACH (caveat, &cell->caveats) {
+            if (!json_object_get(cells_by_caveat, *caveat))
+                json_object_set_new_nocheck(cells_by_caveat, *caveat, json_object());
+            json_object_set_new_nocheck(json_object_get(cells_by_caveat, *caveat),
+                                        cell->scenario->cell, json_null());
+        }
+    }
+    const char *caveat;
+    json_t *names;
+    json_object_foreach (cells_by_caveat, caveat, names) {
+        fprintf(out, "  %s  [%s]", caveat, json_object_iter_key(json_object_iter(names)));
+        if (json_object_size(names) > 1)
+            fprintf(out, " and %zu more", json_object_size(names) - 1);
+        fputc('\n', out);
+    }
+    json_decref(cells_by_caveat);
+}
+
+void cell_results_free(cell_results *cells)
+{
+    VEC_EACH (cell, cells)
+        strings_free(&cell->caveats);
+    VEC_FREE(cells);
+}
+
 void matrix_print(FILE *out, const cell_results *cells)
 {
     const struct cell_result *results = cells->items;
@@ -221,6 +250,7 @@ void matrix_print(FILE *out, const cell_results *cells)
     for (size_t i = 0; i < table.axis_count; i++)
         VEC_FREE(&table.axes[i].labels);
     free(table.axes);
+    print_caveats(out, cells);
 }
 
 json_t *cell_json(const struct scenario *scenario)

@@ -10,9 +10,12 @@ struct cell_result {
     bool pass;
     enum outcome outcome;
     unsigned violated;
+    strings caveats; /* warnings, and what was not judged */
 };
 
 typedef VEC(struct cell_result) cell_results;
+
+void cell_results_free(cell_results *cells);
 
 /* Whether `next` is a further cell of the matrix that the results so far belong to. */
 bool matrix_continues(const cell_results *cells, const struct scenario *next);
@@ -21,7 +24,8 @@ bool matrix_continues(const cell_results *cells, const struct scenario *next);
  */
 bool matrix_failure_is_new(const cell_results *cells, struct cell_result cell);
 
-/* A verdict, then a table: the last axes run across, and a cell without a result shows as "-". */
+/* A verdict, then a table: the last axes run across, and a cell without a result shows as "-".
+ * Each caveat follows once, with the cells that have it. */
 void matrix_print(FILE *out, const cell_results *cells);
 
 /* An object from axis to label. */

@@ -13,3 +13,6 @@ void report_findings(const struct run *run, const struct verdict *verdict, struc
 void report_launches(const struct run *run, const struct verdict *verdict, struct buffer *out);
 
 json_t *report_json(const struct run *run, const struct verdict *verdict);
+
+/* Appends a line for each thing that was not judged, and perhaps for each warning. */
+void report_caveats(const struct verdict *verdict, bool with_warnings, strings *lines);

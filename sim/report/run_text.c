@@ -77,6 +77,15 @@ void report_findings(const struct run *run, const struct verdict *verdict, struc
     add_lines(&verdict->unmet, !first, "  ", out);
 }
 
+void report_caveats(const struct verdict *verdict, bool with_warnings, strings *lines)
+{
+    VEC_EACH (gap, &verdict->unjudged)
+        VEC_PUSH(lines, xasprintf("not judged: %s", *gap));
+    for (size_t i = 0; with_warnings && i < verdict->launches.count; i++)
+        VEC_EACH (warning, &verdict->launches.items[i].warnings)
+            VEC_PUSH(lines, xasprintf("warning: launch %zu: %s", i + 1, *warning));
+}
+
 static void add_memory(const struct run *run, struct buffer *out)
 {
     const struct launch_end *end = &run->launches.items[run->launches.count - 1];

@@ -35,6 +35,12 @@ struct node {
 /* Aliases and merge keys are expanded. NULL on an error, which reads "name:line:column: cause". */
 struct node *document_parse(const char *text, size_t size, const char *name, struct error *error);
 struct node *document_read(const char *path, struct error *error);
+/*
+ * The JSON value that starts at `offset`, which is also the place of all its nodes. Other text may
+ * follow it unless it must be `alone`.
+ */
+struct node *document_parse_json(const char *text, size_t offset, bool alone, const char *name,
+                                 struct error *error);
 /* A value from the command line. `name` is the place of all its nodes. */
 struct node *document_parse_value(const char *text, const char *name, struct error *error);
 

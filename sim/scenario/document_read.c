@@ -1,4 +1,5 @@
 /* From libyaml's events to a tree, within limits that keep a hostile file cheap to refuse. */
+#include <jansson.h>
 #include <strings.h>
 #include <yaml.h>
 
@@ -312,6 +313,44 @@ static struct node *parse(struct reader reader, size_t size)
 struct node *document_parse(const char *text, size_t size, const char *name, struct error *error)
 {
     return parse((struct reader){.text = text, .file = intern(name), .error = error}, size);
+}
+
+static struct node *from_json(json_t *json, struct place place)
+{
+    struct node *node = json_is_object(json)   ? node_new(NODE_MAP)
+                        : json_is_array(json)  ? node_new(NODE_LIST)
+                        : json_is_string(json) ? node_text("%s", json_string_value(json))
+                        : json_is_number(json) ? node_text("%.17g", json_number_value(json))
+                        : json_is_null(json)   ? node_new(NODE_NULL)
+                                               : node_text(json_is_true(json) ? "true" : "false");
+    node->place = node->key_place = place;
+    for (size_t i = 0; i < json_array_size(json); i++)
+        node_append(node, from_json(json_array_get(json, i), place));
+    const char *key;
+    json_t *value;
+    json_object_foreach (json, key, value) {
+        struct node *child = from_json(value, place);
+        child->key = xstrdup(key);
+        VEC_PUSH(&node->children, child);
+    }
+    return node;
+}
+
+struct node *document_parse_json(const char *text, size_t offset, bool alone, const char *name,
+                                 struct error *error)
+{
+    const struct reader reader = {.file = intern(name)};
+    json_error_t problem;
+    json_t *json = json_loads(
+        text + offset, JSON_DECODE_INT_AS_REAL | (alone ? 0 : JSON_DISABLE_EOF_CHECK), &problem);
+    if (!json) {
+        size_t at = offset + (problem.position > 0 ? problem.position - 1 : 0);
+        error_at(error, place_of(&reader, mark_at_offset(text, at)), "not JSON: %s", problem.text);
+        return NULL;
+    }
+    struct node *root = from_json(json, place_of(&reader, mark_at_offset(text, offset)));
+    json_decref(json);
+    return root;
 }
 
 struct node *document_parse_value(const char *text, const char *name, struct error *error)

@@ -2,12 +2,16 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "runtime/ipc/segment.h"
 #include "runtime/model/optimizer.h"
 #include "sim/scenario/keys.h"
+#include "sim/util/cgroup.h"
 #include "sim/util/parse.h"
 
 #define MAX_STATE_BYTES (INT64_C(64) << 30)
 #define MAX_RESERVED_BYTES (INT64_C(1) << 40)
+/* The rest of the segment is for the ps that are started again. */
+#define MAX_LAUNCH_RESERVED_BYTES ((int64_t)(SEGMENT_VAST / 4 * 3))
 
 /* About what the harness keeps for each event, and for each parameter of a state that it sees. */
 enum { EVENT_BYTES = 400, OBSERVED_PARAM_BYTES = 40 };
@@ -24,6 +28,24 @@ static double bytes_of_events(const struct job *job)
     return each_step * (double)(train->steps - job->start.start_step);
 }
 
+struct allowance {
+    int64_t bytes;
+    const char *reason;
+};
+
+/* The ps hold one copy, and the reference that they are checked against holds another. */
+static struct allowance find_allowance(void)
+{
+    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t cgroup = cgroup_memory_limit("");
+    struct allowance allowance = {MAX_STATE_BYTES, ""};
+    if (machine > 0 && machine / 2 < allowance.bytes)
+        allowance = (struct allowance){machine / 2, ", which is half of this machine's"};
+    if (cgroup / 2 < allowance.bytes)
+        allowance = (struct allowance){cgroup / 2, ", which is half of what the cgroup allows"};
+    return allowance;
+}
+
 int check_memory(struct binder *binder, const struct job *job, const struct node *settings)
 {
     const struct node *model = node_near(settings, "model");
@@ -35,20 +57,27 @@ int check_memory(struct binder *binder, const struct job *job, const struct node
         at_start += row_bytes * (double)(param->table ? param->prefill : 1);
         when_full += row_bytes * (double)param_max_rows(param);
     }
-    /* The ps hold one copy, and the reference that they are checked against holds another. */
-    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    int64_t limit = machine > 0 && machine / 2 < MAX_STATE_BYTES ? machine / 2 : MAX_STATE_BYTES;
+    /* A search comes here for every run, so the kernel is asked only once. */
+    static struct allowance allowance;
+    if (!allowance.reason)
+        allowance = find_allowance();
+    int64_t limit = allowance.bytes;
     if (at_start > (double)limit)
         return reject(binder, model,
                       "the model and its optimizer slots need %.1f GiB of memory, more than the "
                       "limit of %s%s",
-                      at_start / 0x1p30, format_size(limit).text,
-                      limit < MAX_STATE_BYTES ? ", which is half of this machine's" : "");
+                      at_start / 0x1p30, format_size(limit).text, allowance.reason);
     if (when_full > (double)MAX_RESERVED_BYTES)
         return reject(
             binder, model,
             "with all their rows the tables would need %.0f GiB, more than the limit of %s",
             when_full / 0x1p30, format_size(MAX_RESERVED_BYTES).text);
+    if (ps_memory_size(job) > MAX_LAUNCH_RESERVED_BYTES)
+        return reject(binder, model,
+                      "each ps reserves addresses for all the rows of its tables, which comes to "
+                      "%s, more than the limit of %s; use fewer ps or rows",
+                      format_size(ps_memory_size(job)).text,
+                      format_size(MAX_LAUNCH_RESERVED_BYTES).text);
     if (bytes_of_events(job) > (double)limit)
         return reject(
             binder, node_near(settings, "train"),

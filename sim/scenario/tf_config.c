@@ -11,13 +11,14 @@ static const char *skip_word(const char *text, const char *word)
     return strncmp(text, word, strlen(word)) == 0 ? text + strlen(word) : text;
 }
 
-/* The line of a launch script that sets TF_CONFIG, else the text; NULL if several do. */
+/* The line of a launch script, or of `env`, that sets TF_CONFIG, else the text; NULL if several do.
+ */
 static const char *find_assignment(const char *text)
 {
     const char *found = NULL;
     for (const char *line = text; *line;
-         line += strcspn(line, "\n"), line += strspn(line, BLANKS)) {
-        const char *name = skip_word(line, "export ");
+         line += strcspn(line, "\r\n"), line += strspn(line, BLANKS)) {
+        const char *name = skip_word(skip_word(line, "export "), "declare -x ");
         if (strncmp(name + strspn(name, BLANKS), "TF_CONFIG=", strlen("TF_CONFIG=")) != 0)
             continue;
         if (found)
@@ -30,7 +31,8 @@ static const char *find_assignment(const char *text)
 /* Past a byte order mark and `export TF_CONFIG=`, where the text has them. */
 static const char *skip_assignment(const char *text)
 {
-    static const char *const words[] = {"\xef\xbb\xbf", "export ", "TF_CONFIG", "=", ""};
+    static const char *const words[] = {"\xef\xbb\xbf", "export ", "declare -x ",
+                                        "TF_CONFIG",    "=",       ""};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         text = skip_word(text, words[i]);
     return text;
@@ -63,7 +65,21 @@ static void place_all(struct node *node, struct place place)
         place_all(*child, place);
 }
 
-/* JSON is YAML, and so is the Python dict that people paste in its place. */
+/* What is not JSON may be a mapping in YAML, as is the Python dict that people paste in its place.
+ */
+static struct node *parse_value(const char *text, const char *start, bool alone, const char *name,
+                                struct error *error)
+{
+    struct node *root = document_parse_json(text, start - text, alone, name, error);
+    if (root)
+        return root;
+    bool meant_as_json = *start == '{' && start[1 + strspn(start + 1, BLANKS)] == '"';
+    struct error as_yaml;
+    /* Blank lines stay, so that an error has the file's line number. */
+    const char *yaml = text + strspn(text, " \r\n") == start ? text : start;
+    return document_parse(yaml, strlen(yaml), name, meant_as_json ? &as_yaml : error);
+}
+
 static struct node *parse_text(const char *text, const char *name, struct error *error)
 {
     const char *assignment = find_assignment(text);
@@ -72,13 +88,13 @@ static struct node *parse_text(const char *text, const char *name, struct error 
         return NULL;
     }
     const char *start = skip_assignment(assignment);
-    if (*start != '\'' && *start != '"') {
-        /* Blank lines stay, so that an error has the file's line number. */
-        const char *json = text + strspn(text, " \r\n") == start ? text : start;
-        return document_parse(json, strlen(json), name, error);
-    }
+    /* `env` prints the value bare, with other variables after it. */
+    bool assigned = memchr(assignment, '=', start - assignment);
+    if (*start != '\'' && *start != '"')
+        return parse_value(text, start, !assigned, name, error);
     char *word = shell_word(start);
-    struct node *root = word ? document_parse(word, strlen(word), name, error) : NULL;
+    struct node *root =
+        word ? parse_value(word, word + strspn(word, BLANKS), true, name, error) : NULL;
     if (!word)
         error_format(error, "%s: a shell quote is not closed", name);
     free(word);

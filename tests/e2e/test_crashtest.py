@@ -265,10 +265,12 @@ class Cost(CrashCase):
         self.assert_noted("reads dir/train.log", self.assert_clean(command, "--ignore", "*.log"))
 
     def test_bounds_are_kept_and_reported(self):
-        for option in ("--max-states", "1"), ("--budget", "1ms"):
-            report = self.crashtest(self.trainer(), *option)
-            self.assertEqual((report["runs"], report["complete"]), (1, False))
-            self.assert_noted(f"{report['states'] - report['tried']} of {report['states']}", report)
+        report = self.crashtest(self.trainer(), "--max-states", "1")
+        self.assertEqual((report["runs"], report["complete"]), (1, False))
+        self.assert_noted(f"{report['states'] - report['tried']} of {report['states']}", report)
+        report = self.crashtest(self.trainer(), "--budget", "1ms")
+        self.assertEqual((report["runs"], report["states"], report["complete"]), (1, 2, False))
+        self.assert_noted("crash points were not listed", report)
         text = self.ckptsim("crashtest", "--max-states=1", "--", *self.trainer()).stdout
         self.assertRegex(text, r"INCOMPLETE .* tried \d+ of \d+")
 

@@ -1,5 +1,6 @@
 /* Every byte of a fixture changed in turn, and every length that it could be cut to. */
 #include "sim/inspect/format.h"
+#include "sim/inspect/readahead.h"
 #include "sim/util/fs.h"
 #include "tests/support/test.h"
 
@@ -65,4 +66,13 @@ TEST(inspect, no_cut_torch_or_safetensors_file_passes)
     EXPECT_INT(sweep("inspect/torch/kinds", "protocol.pt", "protocol.pt").cuts, 0);
     EXPECT_INT(sweep("inspect/safetensors/sharded", "model-00002-of-00003.safetensors", ".").cuts,
                0);
+}
+
+TEST(inspect, no_ring_is_made_when_the_environment_asks_for_pread)
+{
+    char *before = xstrdup(getenv("CKPTSIM_IO") ?: "");
+    REQUIRE(setenv("CKPTSIM_IO", "pread", 1) == 0);
+    CU_ASSERT_PTR_NULL(readahead_new());
+    EXPECT_INT(setenv("CKPTSIM_IO", before, 1), 0);
+    free(before);
 }

@@ -5,7 +5,7 @@
 TEST(mailbox, messages_come_when_due_and_otherwise_in_the_order_sent)
 {
     struct error error;
-    struct arena arena = {segment_create(&error)};
+    struct arena arena = {segment_create(SEGMENT_USUAL, &error)};
     REQUIRE(arena.segment);
     static struct stack mailbox;
     struct outbox outbox = {0};

@@ -17,7 +17,7 @@ static size_t count_set_bytes(const char *memory, size_t size)
 TEST(segment, memory_is_zeroed_and_its_own_however_often_it_is_recycled)
 {
     struct error error;
-    struct segment *segment = segment_create(&error);
+    struct segment *segment = segment_create(SEGMENT_USUAL, &error);
     REQUIRE(segment);
     uint64_t dice = 1;
     const char *first = NULL;

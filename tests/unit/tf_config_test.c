@@ -43,8 +43,15 @@ TEST(tf_config, every_way_to_paste_it_gives_the_same_cluster)
 
 TEST(tf_config, a_file_holds_json_or_a_shell_assignment)
 {
-    static const char *const texts[] = {WITH_EVALUATOR, "\xef\xbb\xbf\t" WITH_EVALUATOR "\r\n",
-                                        "export TF_CONFIG='" WITH_EVALUATOR "'\n"};
+    static const char *const texts[] = {
+        WITH_EVALUATOR,
+        "\xef\xbb\xbf\t" WITH_EVALUATOR "\r\n",
+        "export TF_CONFIG='" WITH_EVALUATOR "'\n",
+        "HOME=/root\nTF_CONFIG=" WITH_EVALUATOR "\nPS1={it's\n",
+        "A=1\r\nTF_CONFIG={\r\n\t\"cluster\":\r\n{" JOBS ", \"evaluator\": [\"e:1\"]}}\r\nB=2\r\n",
+        "declare -x A=\"1\"\ndeclare -x TF_CONFIG='" WITH_EVALUATOR "'\n",
+        "{\"args\": [\"\\ud83d\\ude80\", \"a\\/b\", 123456789012345678901234, null, true], "
+        "\"cluster\": {" JOBS ", \"evaluator\": [\"\\u0065:1\"]}}"};
     char *path = xasprintf("%s/a b.json", test_folder());
     char *setting = xasprintf("tf_config=%s", path);
     struct error error;
@@ -53,7 +60,10 @@ TEST(tf_config, a_file_holds_json_or_a_shell_assignment)
         EXPECT_TEXT(placement(READ_LAUNCH("{}", setting)), ALL_HOSTS);
     }
     REQUIRE(fs_write(path, "\n{\"cluster\": 3}", 15, &error) == 0);
-    EXPECT_CONTAINS(REFUSAL("{}", setting), "a b.json:2:13: tf_config: cluster maps");
+    EXPECT_CONTAINS(REFUSAL("{}", setting), "a b.json:2:1: tf_config: cluster maps");
+    const char *broken = "A=1\nTF_CONFIG={\"cluster\" 3}\nB=2\n";
+    REQUIRE(fs_write(path, broken, strlen(broken), &error) == 0);
+    EXPECT_CONTAINS(REFUSAL("{}", setting), "a b.json:2:22: not JSON");
     free(setting);
     free(path);
 }
