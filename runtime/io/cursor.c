@@ -101,6 +101,12 @@ int64_t transfer_end(const struct transfer *transfer)
     return end;
 }
 
+void transfer_make_checksums(const struct transfer *transfer)
+{
+    for (size_t i = 0; transfer->checksums && i < transfer->count; i++)
+        transfer->checksums[i] = XXH3_64bits(transfer->pieces[i].data, transfer->pieces[i].size);
+}
+
 void transfer_from_memory(const struct transfer *transfer, const char *file)
 {
     struct receiver receiver;

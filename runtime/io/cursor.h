@@ -30,6 +30,8 @@ void receiver_start(struct receiver *receiver, const struct transfer *transfer);
 void receiver_take(struct receiver *receiver, const char *bytes, size_t size, bool deliver);
 
 int64_t transfer_end(const struct transfer *transfer);
+/* Fills in the checksums of a write that was not made in one go, if it asks for them. */
+void transfer_make_checksums(const struct transfer *transfer);
 
 /* Does a read from `file`, a copy in memory that reaches to the transfer's end. */
 void transfer_from_memory(const struct transfer *transfer, const char *file);

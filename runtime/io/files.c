@@ -45,7 +45,7 @@ static int real_open(struct files *files, const char *path, enum file_mode mode)
     int fd = openat(real(files)->root, path, flags | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd < 0)
         return -errno;
-    if (real(files)->queue.engine == IO_URING && fcntl(fd, F_SETFL, 0) < 0)
+    if (real(files)->queue.engine != IO_PREAD && fcntl(fd, F_SETFL, 0) < 0)
         return close_after_failure(fd);
     return fd;
 }
@@ -168,7 +168,6 @@ static int engine_from_environment(enum io_engine *engine, struct error *error)
 
 int io_choose_engine(enum io_engine *engine, struct error *error)
 {
-    static bool told;
     if (*engine == IO_AUTO && engine_from_environment(engine, error) < 0)
         return -1;
     if (*engine == IO_PREAD)
@@ -177,11 +176,8 @@ int io_choose_engine(enum io_engine *engine, struct error *error)
     if (refusal < 0 && *engine == IO_URING)
         return fail(error, "io_uring was asked for, but the kernel refuses it: %s",
                     strerror(-refusal));
-    if (refusal < 0 && !told) {
-        fprintf(stderr, "ckptsim: io_uring is not available (%s); using pread and pwrite\n",
-                strerror(-refusal));
-        told = true;
-    }
+    if (refusal < 0)
+        queue_tell_refusal(refusal, NULL);
     *engine = refusal < 0 ? IO_PREAD : IO_URING;
     return 0;
 }
@@ -189,7 +185,9 @@ int io_choose_engine(enum io_engine *engine, struct error *error)
 struct files *files_create(const char *root, const struct io_options *options, struct error *error)
 {
     enum io_engine engine = options->engine;
-    if (engine == IO_AUTO && io_choose_engine(&engine, error) < 0)
+    if (engine == IO_AUTO && engine_from_environment(&engine, error) < 0)
+        return NULL;
+    if (engine != options->engine && io_choose_engine(&engine, error) < 0)
         return NULL;
     if (options->queue_depth < 0 || options->queue_depth > MAX_QUEUE_DEPTH) {
         error_format(error, "the queue depth must be from 1 to %d", MAX_QUEUE_DEPTH);
@@ -205,7 +203,7 @@ struct files *files_create(const char *root, const struct io_options *options, s
         .table = {real_open, real_write, real_read, real_sync, real_lock, real_close, real_rename,
                   real_unlink, real_mkdir, real_rmdir, real_list, real_stat},
         .root = fd,
-        .queue.engine = engine,
+        .queue = {engine, options->refusal_told},
         .settings = {options->queue_depth ? options->queue_depth : DEFAULT_QUEUE_DEPTH,
                      options->buffered},
     };

@@ -4,6 +4,7 @@
  * when it returns: nothing stays in flight. It gives 0 or a handle, or a negative errno.
  */
 #pragma once
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -49,11 +50,16 @@ struct transfer {
     int64_t *file_size;
     /* If not NULL, a read has it fault the pieces in, while the disk works on earlier ones. */
     struct pager *pager;
+    /*
+     * If not NULL, a write may succeed with only its first bytes moved, as write(2) may. It then
+     * puts here how many it left, and makes no checksums.
+     */
+    int64_t *unwritten;
 };
 
 struct files {
     int (*open)(struct files *files, const char *path, enum file_mode mode);
-    /* Both move everything or fail. Reading past the end gives -ENODATA. */
+    /* Both move everything or fail, but see `unwritten`. Reading past the end gives -ENODATA. */
     int (*write)(struct files *files, int handle, const struct transfer *transfer);
     int (*read)(struct files *files, int handle, const struct transfer *transfer);
     int (*sync)(struct files *files, int handle);
@@ -67,6 +73,11 @@ struct files {
     /* Appends the names, sorted, without "." and "..". */
     int (*list)(struct files *files, const char *path, strings *names);
     int (*stat)(struct files *files, const char *path, struct file_info *info);
+    /*
+     * Checks the last call's answer with the server. True if it came from a stale cache, which the
+     * next call then bypasses. NULL in a table that has no such cache.
+     */
+    bool (*revalidate)(struct files *files);
 };
 
 enum io_engine { IO_AUTO, IO_URING, IO_PREAD };
@@ -78,6 +89,8 @@ struct io_options {
     enum io_engine engine;
     int64_t queue_depth;
     bool buffered; /* never use O_DIRECT */
+    /* Lets several processes give one notice of a refused ring between them; may be NULL. */
+    atomic_bool *refusal_told;
 };
 
 /*
@@ -88,7 +101,7 @@ int io_choose_engine(enum io_engine *engine, struct error *error);
 
 /*
  * The real file system under `root`, for one thread. Its handles are file descriptors. Makes no
- * ring until one is needed.
+ * ring until one is needed. If the kernel then refuses it, IO_AUTO goes on with pread.
  */
 struct files *files_create(const char *root, const struct io_options *options, struct error *error);
 void files_destroy(struct files *files);

@@ -1,9 +1,10 @@
 #include "runtime/io/queue.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
-static int open_ring(struct io_uring *ring, unsigned entries)
+static int make_ring(struct io_uring *ring, unsigned entries)
 {
 #ifdef IORING_SETUP_DEFER_TASKRUN
     /* Completions then wait until they are asked for, and do not interrupt hashing. Linux 6.1. */
@@ -15,6 +16,36 @@ static int open_ring(struct io_uring *ring, unsigned entries)
     return io_uring_queue_init(entries, ring, 0);
 }
 
+/* A filter may allow a ring to be made, but not used. */
+static int try_ring(struct io_uring *ring)
+{
+    /* This feature came in Linux 5.6, as did the read and write operations. */
+    if (!(ring->features & IORING_FEAT_RW_CUR_POS))
+        return -EOPNOTSUPP;
+    io_uring_prep_nop(io_uring_get_sqe(ring));
+    struct io_uring_cqe *completion = NULL;
+    int result = io_uring_submit(ring);
+    if (result >= 0 && (result = io_uring_wait_cqe(ring, &completion)) == 0)
+        io_uring_cqe_seen(ring, completion);
+    return result;
+}
+
+static int open_ring(struct io_uring *ring, unsigned entries)
+{
+    int result = make_ring(ring, entries);
+    if (result == 0 && (result = try_ring(ring)) < 0)
+        io_uring_queue_exit(ring);
+    return result;
+}
+
+void queue_tell_refusal(int refusal, atomic_bool *told)
+{
+    static atomic_bool told_here;
+    if (!atomic_exchange(told ? told : &told_here, true))
+        fprintf(stderr, "ckptsim: io_uring is not available (%s); using pread and pwrite\n",
+                strerror(-refusal));
+}
+
 int queue_reserve(struct queue *queue, int depth)
 {
     if (queue->engine == IO_PREAD)
@@ -23,6 +54,11 @@ int queue_reserve(struct queue *queue, int depth)
         return depth;
     queue_close(queue);
     int result = open_ring(&queue->ring, depth);
+    if (result < 0 && queue->engine == IO_AUTO) {
+        queue_tell_refusal(result, queue->refusal_told);
+        queue->engine = IO_PREAD;
+        return 1;
+    }
     if (result < 0)
         return result;
     queue->entries = depth;
@@ -99,16 +135,7 @@ int queue_probe_ring(void)
 {
     struct io_uring ring;
     int result = open_ring(&ring, 1);
-    if (result < 0)
-        return result;
-    /* This feature came in Linux 5.6, as did the read and write operations. */
-    if (ring.features & IORING_FEAT_RW_CUR_POS) {
-        /* A filter may allow a ring to be made, but not used. */
-        io_uring_prep_nop(io_uring_get_sqe(&ring));
-        result = io_uring_submit(&ring);
-    } else {
-        result = -EOPNOTSUPP;
-    }
-    io_uring_queue_exit(&ring);
-    return result < 0 ? result : 0;
+    if (result == 0)
+        io_uring_queue_exit(&ring);
+    return result;
 }

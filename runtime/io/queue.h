@@ -15,10 +15,11 @@ struct request {
     int result; /* once finished: a count of bytes, or a negative errno */
 };
 
-/* Starts as all zeros but for `engine`. */
+/* Starts as all zeros but for the first two. */
 struct queue {
-    enum io_engine engine;
-    unsigned entries; /* of the ring; 0 until there is one */
+    enum io_engine engine;     /* IO_AUTO uses a ring, and becomes IO_PREAD if one is refused */
+    atomic_bool *refusal_told; /* as in io_options */
+    unsigned entries;          /* of the ring; 0 until there is one */
     struct io_uring ring;
     struct request *finished; /* without a ring, a request finishes as it starts */
 };
@@ -38,3 +39,5 @@ NEVER_NULL struct request *queue_wait(struct queue *queue);
 
 /* 0 if this process may use a ring with all the operations needed, else a negative errno. */
 int queue_probe_ring(void);
+/* Says on standard error that pread takes over: once for each `told`, or if NULL each process. */
+void queue_tell_refusal(int refusal, atomic_bool *told);

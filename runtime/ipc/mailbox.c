@@ -30,10 +30,33 @@ struct message *outbox_compose(struct outbox *outbox, struct arena *arena, const
     return message;
 }
 
+/* One life of a task numbers its messages upwards, and they reach the mailbox in that order. */
+static bool is_repeat(struct inbox *inbox, const struct message *message)
+{
+    if (!inbox->heard || message->sequence == 0)
+        return false;
+    struct heard *last = &inbox->heard[message->from];
+    if (message->incarnation == last->incarnation && message->sequence <= last->sequence)
+        return true;
+    *last = (struct heard){message->incarnation, message->sequence};
+    return false;
+}
+
+static void drain(struct inbox *inbox)
+{
+    for (struct link *item = stack_drain(inbox->mailbox), *next; item; item = next) {
+        struct message *message = (struct message *)item;
+        next = item->next; /* its sender may use it again as soon as it is released */
+        if (is_repeat(inbox, message))
+            message_release(message);
+        else
+            VEC_PUSH(&inbox->waiting, message);
+    }
+}
+
 struct message *inbox_take(struct inbox *inbox, uint32_t types, int64_t now, int64_t *next_due)
 {
-    for (struct link *item = stack_drain(inbox->mailbox); item; item = item->next)
-        VEC_PUSH(&inbox->waiting, (struct message *)item);
+    drain(inbox);
     struct message **first = NULL;
     VEC_EACH (each, &inbox->waiting)
         if (types >> (*each)->type & 1 && (!first || (*each)->due < (*first)->due))

@@ -13,7 +13,8 @@ struct message {
     int from, incarnation; /* the sender's task, and how often it has been restarted */
     atomic_bool released;
     int64_t generation;
-    int64_t due; /* it is not delivered before this time */
+    int64_t sequence; /* see transport.h; 0 in one from the environment */
+    int64_t due;      /* it is not delivered before this time */
     size_t size, capacity;
     char body[];
 };
@@ -28,9 +29,16 @@ struct outbox {
 struct message *outbox_compose(struct outbox *outbox, struct arena *arena, const void *body,
                                size_t size);
 
+/* The last message that came from one task. */
+struct heard {
+    int incarnation;
+    int64_t sequence;
+};
+
 /* What a receiver has drained from its mailbox and not yet taken. */
 struct inbox {
     struct stack *mailbox;
+    struct heard *heard; /* by sender; if NULL, a message that comes twice is taken twice */
     VEC(struct message *) waiting;
 };
 

@@ -62,12 +62,26 @@ void segment_destroy(struct segment *segment)
         die("cannot unmap shared memory: %s", strerror(errno));
 }
 
+/* Puts a new, empty file under the same addresses. Zeroing the old one would fill its holes. */
+static void replace_memory(struct segment *segment)
+{
+    size_t size = segment->size;
+    int fd = memfd_create("ckptsim", MFD_CLOEXEC);
+    if (fd < 0 || ftruncate(fd, (off_t)size) < 0 ||
+        mmap(segment, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd,
+             0) == MAP_FAILED ||
+        close(fd) < 0)
+        die("cannot renew shared memory: %s", strerror(errno));
+    segment->size = size;
+    segment->used = whole_pages(sizeof *segment);
+}
+
 void segment_recycle(struct segment *segment)
 {
     size_t first = whole_pages(sizeof *segment);
     size_t used = atomic_exchange(&segment->used, first);
-    if (used > HUGE_PAGE)
-        segment_discard((char *)segment + HUGE_PAGE, used - HUGE_PAGE);
+    if (used > HUGE_PAGE && !segment_discard((char *)segment + HUGE_PAGE, used - HUGE_PAGE))
+        replace_memory(segment);
     if (!segment->recycled)
         pages_fault_all(segment, MIN(segment->size, HUGE_PAGE));
     segment->recycled = true;
@@ -87,10 +101,9 @@ void *segment_allocate(struct segment *segment, size_t size)
     return (char *)segment + start;
 }
 
-void segment_discard(void *memory, size_t size)
+bool segment_discard(void *memory, size_t size)
 {
-    if (madvise(memory, whole_pages(size), MADV_REMOVE) < 0)
-        die("cannot release shared memory: %s", strerror(errno));
+    return madvise(memory, whole_pages(size), MADV_REMOVE) == 0;
 }
 
 void *arena_allocate(struct arena *arena, size_t size)

@@ -4,6 +4,7 @@
  * nothing is reused: a process may be killed at any instruction.
  */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "runtime/base/error.h"
@@ -25,8 +26,11 @@ void segment_recycle(struct segment *segment);
 
 /* Zeroed, page-aligned memory, which costs nothing until it is touched. */
 NEVER_NULL void *segment_allocate(struct segment *segment, size_t size);
-/* Gives the pages of an allocation back to the kernel. */
-void segment_discard(void *memory, size_t size);
+/*
+ * Gives the pages of an allocation back to the kernel, which zeroes them. False if it refuses, as
+ * gVisor does: they then keep their contents until the segment is recycled or destroyed.
+ */
+bool segment_discard(void *memory, size_t size);
 
 /* Small allocations of one thread, kept together because each page is faulted in by each user. */
 struct arena {

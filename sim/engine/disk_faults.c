@@ -46,21 +46,15 @@ int64_t disk_faults_file_time(struct agent *agent)
     return time;
 }
 
-bool disk_faults_hide(struct agent *agent, const char *path)
+int64_t disk_faults_hidden_until(struct agent *agent, const char *path)
 {
-    const struct world *world = agent->world;
     int64_t visible_at = -1;
     FAULTS_EACH (fault, agent) {
         int64_t until =
             fault->type->hidden_until ? fault->type->hidden_until(agent, fault, path) : -1;
         visible_at = MAX(visible_at, until);
     }
-    if (visible_at < 0)
-        return false;
-    if (world->launch->job.protocol.revalidate) {
-        scheduler_sleep(agent, visible_at - scheduler_now(world));
-        return false;
-    }
-    network_remind(agent, visible_at);
-    return true;
+    if (visible_at >= 0)
+        network_remind(agent, visible_at);
+    return visible_at;
 }

@@ -11,8 +11,5 @@ int64_t disk_faults_request_limit(struct agent *agent, int64_t size);
 /* The date that the role's host gives to what it changes now, in ns since 1970. */
 int64_t disk_faults_file_time(struct agent *agent);
 
-/*
- * Whether the role's host has yet to see this name. A protocol that revalidates waits here until it
- * does, and so is never told that.
- */
-bool disk_faults_hide(struct agent *agent, const char *path);
+/* When the role's host will see this name, or -1 if nothing hides it now. */
+int64_t disk_faults_hidden_until(struct agent *agent, const char *path);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/base/allocator.h"
+#include "runtime/io/client.h"
 #include "runtime/model/transfer.h"
 #include "runtime/roles/roles.h"
 #include "sim/engine/faults.h"
@@ -22,6 +23,7 @@ struct environment {
     struct env table;
     struct agent agent;
     struct role_storage storage;
+    struct file_client client;
 };
 
 /* Only a coverage build has it. A role never runs exit handlers, which are the harness's. */
@@ -212,12 +214,15 @@ static struct environment *environment_create(struct world *world, int task, int
     struct environment *environment = xmalloc(sizeof *environment);
     environment->agent = agent_create(world, task, role);
     storage_init(&environment->storage, &environment->agent);
+    const struct protocol *protocol = &world->launch->job.protocol;
+    file_client_init(&environment->client, &environment->storage.table,
+                     protocol->short_writes == SHORT_WRITES_FINISH, protocol->revalidate);
     environment->table = (struct env){
         .role = role,
         .task = task,
         .incarnation = environment->agent.incarnation,
         .launch_id = world->launch_index + 1 + (int64_t)world->second_job * LAUNCH_IDS_PER_JOB,
-        .files = &environment->storage.table,
+        .files = &environment->client.table,
         .now = env_now,
         .sleep = env_sleep,
         .compute = env_compute,

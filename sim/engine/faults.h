@@ -13,6 +13,7 @@ struct passage {
     int64_t delay;
     int copies;
     bool lost;
+    int64_t down_until; /* if lost: any try before this time would be too */
 };
 
 /* A kind of fault; each is in sim/faults. Every hook is optional. */

@@ -8,6 +8,13 @@
 /* A role's own message, which is open to faults if it leaves the role's process. */
 void network_send(struct agent *agent, int to, int type, int64_t generation, const void *body,
                   size_t size);
+/*
+ * When the task's transport next has a message to send again, or NEVER. Tries that an outage is
+ * sure to swallow are left out, so that one without end leaves nothing to wait for: a proved hang.
+ */
+int64_t network_next_resend(const struct agent *agent);
+/* Runs the transport's timers if that time has come. No other task runs meanwhile. */
+void network_resend(struct agent *agent);
 /* One from the environment, which no fault touches. */
 void network_post(struct agent *agent, int to, int type, const void *body, size_t size);
 /* Wakes those who watch the storage. */

@@ -111,7 +111,7 @@ void process_reap(struct supervisor *supervisor, int role, bool wait)
     *memory = (struct role_memory){MAX(memory->resident, usage.ru_maxrss * 1024),
                                    atomic_load(&slot->heap)};
     if (slot->memory_size >= HUGE_PAGE)
-        segment_discard(slot->memory, slot->memory_size);
+        (void)segment_discard(slot->memory, slot->memory_size); /* it only saves memory */
     slot->memory_size = 0;
     int tasks[MAX_ROLE_TASKS];
     for (int i = tasks_of(&world->launch->job, role, tasks); i-- > 0;)

@@ -6,6 +6,7 @@
 
 #include "runtime/base/rng.h"
 #include "sim/engine/faults.h"
+#include "sim/engine/network.h"
 
 enum { STRAGGLER_ODDS = 50, STRAGGLER_FACTOR = 10 };
 
@@ -79,7 +80,7 @@ static void beat(struct world *world)
     atomic_fetch_add_explicit(&world->heartbeat, 1, memory_order_relaxed);
 }
 
-static void sleep_until(struct agent *agent, int64_t until)
+static void pass_time(struct agent *agent, int64_t until)
 {
     struct world *world = agent->world;
     beat(world);
@@ -87,6 +88,16 @@ static void sleep_until(struct agent *agent, int64_t until)
         yield_until(agent, until);
     while (scheduler_now(world) < until)
         wait_for_bell(agent, atomic_load(&agent_slot(agent)->bell.rings), until);
+}
+
+/* A host's network stack goes on resending while its process is busy or stopped. */
+static void sleep_until(struct agent *agent, int64_t until)
+{
+    for (int64_t resend; (resend = network_next_resend(agent)) < until;) {
+        pass_time(agent, resend);
+        network_resend(agent);
+    }
+    pass_time(agent, until);
 }
 
 void scheduler_heed_pause(struct agent *agent)
@@ -137,7 +148,8 @@ struct message *scheduler_receive(struct agent *agent, uint32_t types, const cha
     atomic_store(&slot->listening, types);
     for (;;) {
         uint32_t seen = atomic_load(&slot->bell.rings);
-        int64_t next_due = NEVER;
+        network_resend(agent);
+        int64_t next_due = network_next_resend(agent);
         message = inbox_take(&agent->inbox, types, scheduler_now(world), &next_due);
         if (message || !reason)
             break;

@@ -15,24 +15,27 @@
 #include "sim/engine/scheduler.h"
 #include "sim/util/fs.h"
 
+/* What an operation must find in the host's own view of the names, which may be behind. */
+enum lookup { FINDS_NOTHING, FINDS_NAME, FINDS_FOLDER };
+
 static const struct {
     int64_t cost;
     bool changes_names;
-    bool looks_up; /* in the host's own view, which may be behind */
+    enum lookup lookup;
 } ops[FILE_OPS] = {
-    [FILE_OP_OPEN] = {COST_LOOKUP, .looks_up = true},
-    [FILE_OP_CREATE] = {COST_NAME_CHANGE, true},
+    [FILE_OP_OPEN] = {COST_LOOKUP, false, FINDS_NAME},
+    [FILE_OP_CREATE] = {COST_NAME_CHANGE, true, FINDS_FOLDER},
     [FILE_OP_WRITE] = {COST_WRITE},
     [FILE_OP_READ] = {COST_READ},
     [FILE_OP_SYNC] = {COST_SYNC},
     [FILE_OP_LOCK] = {COST_LOOKUP},
     [FILE_OP_CLOSE] = {COST_LOOKUP},
-    [FILE_OP_RENAME] = {COST_NAME_CHANGE, true},
-    [FILE_OP_UNLINK] = {COST_NAME_CHANGE, true},
-    [FILE_OP_MKDIR] = {COST_NAME_CHANGE, true},
-    [FILE_OP_RMDIR] = {COST_NAME_CHANGE, true},
-    [FILE_OP_LIST] = {COST_LOOKUP, .looks_up = true},
-    [FILE_OP_STAT] = {COST_LOOKUP, .looks_up = true},
+    [FILE_OP_RENAME] = {COST_NAME_CHANGE, true, FINDS_NAME},
+    [FILE_OP_UNLINK] = {COST_NAME_CHANGE, true, FINDS_NAME},
+    [FILE_OP_MKDIR] = {COST_NAME_CHANGE, true, FINDS_FOLDER},
+    [FILE_OP_RMDIR] = {COST_NAME_CHANGE, true, FINDS_NAME},
+    [FILE_OP_LIST] = {COST_LOOKUP, false, FINDS_NAME},
+    [FILE_OP_STAT] = {COST_LOOKUP, false, FINDS_NAME},
 };
 
 static struct role_storage *storage_of(struct files *files)
@@ -59,7 +62,13 @@ static void attach(struct role_storage *storage)
     struct error error;
     if ((storage->root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         give_up(storage, "open", "the storage", errno);
-    if (!(storage->real = files_create(root, &agent->world->io, &error)))
+    /* That the harness got a ring does not mean that every role will, as rings use locked memory.
+     */
+    struct io_options io = agent->world->io;
+    if (io.engine == IO_URING)
+        io.engine = agent->world->launch->io.engine;
+    io.refusal_told = &agent->world->first->ring_refusal_told;
+    if (!(storage->real = files_create(root, &io, &error)))
         agent_abort(agent, "%s", error.text);
     free(root);
 }
@@ -74,6 +83,37 @@ static const char *confine(const char *path)
     return path;
 }
 
+static bool is_hidden(struct role_storage *storage, const char *path)
+{
+    int64_t until = storage->bypasses_cache ? -1 : disk_faults_hidden_until(storage->agent, path);
+    storage->stale_until = MAX(storage->stale_until, until);
+    return until >= 0;
+}
+
+static bool misses(struct role_storage *storage, enum lookup lookup, const char *path)
+{
+    if (lookup == FINDS_NOTHING || !storage->agent->world->names_may_lag)
+        return false;
+    if (lookup == FINDS_NAME)
+        return is_hidden(storage, path);
+    int length = (int)(path_last_name(path) - path);
+    char *folder = xasprintf("%.*s", MAX(length - 1, 0), path);
+    bool hidden = is_hidden(storage, folder);
+    free(folder);
+    return hidden;
+}
+
+/* The server answers once the names have spread, which takes as long as they are late. */
+static bool wrapped_revalidate(struct files *files)
+{
+    struct role_storage *storage = storage_of(files);
+    storage->revalidated = storage->stale_until >= 0;
+    if (storage->revalidated)
+        scheduler_sleep(storage->agent,
+                        storage->stale_until - scheduler_now(storage->agent->world));
+    return storage->revalidated;
+}
+
 /* Lets the operation's time pass, and faults fire. Its result is set if one makes it fail. */
 static struct record arrive(struct role_storage *storage, enum file_op op, const char *path)
 {
@@ -85,8 +125,11 @@ static struct record arrive(struct role_storage *storage, enum file_op op, const
     faults_notice(agent, AT_FILE_OP, NULL, 0);
     disk_faults_delay(agent, op);
     path = confine(path);
+    storage->stale_until = -1;
+    storage->bypasses_cache = storage->revalidated;
+    storage->revalidated = false;
     int result = disk_faults_error(agent, op);
-    if (result == 0 && ops[op].looks_up && disk_faults_hide(agent, path))
+    if (result == 0 && misses(storage, ops[op].lookup, path))
         result = -ENOENT;
     return (struct record){
         .kind = RECORD_FILE,
@@ -280,10 +323,26 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
     return result;
 }
 
-static void make_checksums(const struct transfer *transfer)
+/*
+ * How many bytes of a write are moved. Short I/O makes it return after one request. If the role
+ * then submits the rest, that is one operation of many short requests, which keeps the record
+ * small.
+ */
+static int64_t cut_short(struct role_storage *storage, struct open_file *file,
+                         const struct transfer *transfer)
 {
-    for (size_t i = 0; transfer->checksums && i < transfer->count; i++)
-        transfer->checksums[i] = XXH3_64bits(transfer->pieces[i].data, transfer->pieces[i].size);
+    int64_t size = size_of(transfer);
+    int64_t end = transfer->offset + size;
+    bool is_owed = file->rest.from < file->rest.to;
+    bool is_rest = is_owed && transfer->offset == file->rest.from && end == file->rest.to;
+    int64_t limit = is_rest ? file->rest.limit : disk_faults_request_limit(storage->agent, size);
+    int64_t moved = limit > 0 && !is_rest && transfer->unwritten ? limit : size;
+    files_limit_requests(storage->real, limit);
+    file->has_gap |= is_owed && !is_rest;
+    file->rest.from = transfer->offset + moved;
+    file->rest.to = end;
+    file->rest.limit = limit;
+    return moved;
 }
 
 /* A fault with after_bytes cuts the write in two, and fires between the parts. */
@@ -294,12 +353,7 @@ static int wrapped_write(struct files *files, int handle, const struct transfer 
     struct open_file *file = find_open(storage, handle);
     struct record record = arrive(storage, FILE_OP_WRITE, file->path);
     int64_t size = size_of(transfer);
-    int64_t limit = record.injected ? 0 : disk_faults_request_limit(agent, size);
-    files_limit_requests(storage->real, limit);
-    bool stops_short =
-        limit > 0 && agent->world->launch->job.protocol.short_writes == SHORT_WRITES_IGNORE;
-    int64_t goal = stops_short ? limit : size;
-    file->stopped_short |= stops_short;
+    int64_t goal = record.injected ? size : cut_short(storage, file, transfer);
     for (int64_t done = 0;;) {
         int64_t part = record.injected ? goal - done : MIN(goal - done, faults_bytes_left(agent));
         int result = part > 0 || goal == 0
@@ -313,10 +367,12 @@ static int wrapped_write(struct files *files, int handle, const struct transfer 
             record.injected = record.result < 0;
             continue;
         }
-        if (part < size)
-            make_checksums(transfer);
-        /* The role believes in a file that the disk never held. */
-        if (file->stopped_short)
+        if (goal < size)
+            *transfer->unwritten = size - goal;
+        else if (part < size)
+            transfer_make_checksums(transfer);
+        /* A role that stops here believes in a file that the disk never held. */
+        if (goal < size || file->has_gap)
             storage->last_written = ~storage->last_written;
         return 0;
     }
@@ -387,8 +443,13 @@ static int wrapped_close(struct files *files, int handle)
 static int wrapped_rename(struct files *files, const char *from, const char *to)
 {
     struct role_storage *storage = storage_of(files);
-    struct record record = begin(storage, FILE_OP_RENAME, from);
+    struct record record = arrive(storage, FILE_OP_RENAME, from);
     record.name = confine(to);
+    if (!record.injected && misses(storage, FINDS_FOLDER, record.name)) {
+        record.result = -ENOENT;
+        record.injected = true;
+    }
+    enter(storage, FILE_OP_RENAME);
     record.replaces = would_replace(storage, record.name);
     return END(storage, record, storage->real->rename(storage->real, record.path, record.name));
 }
@@ -427,7 +488,7 @@ static int wrapped_list(struct files *files, const char *path, strings *names)
     int result = END(storage, record, storage->real->list(storage->real, record.path, names));
     for (size_t i = names->count; i-- > first && faults_next(storage->agent, NULL);) {
         char *inner = path_join(record.path, names->items[i]);
-        if (disk_faults_hide(storage->agent, inner)) {
+        if (is_hidden(storage, inner)) {
             free(names->items[i]);
             VEC_REMOVE(names, i);
         }
@@ -447,6 +508,8 @@ void storage_init(struct role_storage *storage, struct agent *agent)
 {
     *storage = (struct role_storage){{wrapped_open, wrapped_write, wrapped_read, wrapped_sync,
                                       wrapped_lock, wrapped_close, wrapped_rename, wrapped_unlink,
-                                      wrapped_mkdir, wrapped_rmdir, wrapped_list, wrapped_stat},
-                                     agent};
+                                      wrapped_mkdir, wrapped_rmdir, wrapped_list, wrapped_stat,
+                                      wrapped_revalidate},
+                                     agent,
+                                     .stale_until = -1};
 }

@@ -4,8 +4,11 @@
 
 struct open_file {
     int handle;
-    int read_back;      /* a descriptor through which what was written is hashed, or -1 */
-    bool stopped_short; /* a write to it moved only a part, and nobody noticed */
+    int read_back; /* a descriptor through which what was written is hashed, or -1 */
+    struct {
+        int64_t from, to, limit;
+    } rest;       /* what the last write left undone, if it stopped short */
+    bool has_gap; /* the role went on without writing such a rest */
     char *path;
     uint64_t inode, content;
     uint64_t hashed_at; /* world.storage_changes + 1 when it was last hashed for a read */
@@ -18,6 +21,9 @@ struct role_storage {
     int root;
     VEC(struct open_file) open;
     uint64_t last_written, last_read; /* hashes of whole files */
+    int64_t stale_until; /* when all that was hidden from the last operation shows, or -1 */
+    bool revalidated;    /* the next operation asks the server, and not the host's cache */
+    bool bypasses_cache; /* this one does */
 };
 
 void storage_init(struct role_storage *storage, struct agent *agent);

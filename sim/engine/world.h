@@ -4,6 +4,7 @@
 
 #include "runtime/env/task.h"
 #include "runtime/ipc/doorbell.h"
+#include "runtime/ipc/transport.h"
 #include "sim/engine/engine.h"
 
 /* In free mode, keeps a kill from landing between a change of names and its record. */
@@ -54,6 +55,7 @@ struct world {
     int launch_index;
     struct engine_options options;
     struct io_options io;
+    atomic_bool ring_refusal_told;
     const char *folder;
     pid_t supervisor_pid;
     bool power_may_fail, names_may_lag; /* in this launch or a later one, so records say more */
@@ -84,6 +86,12 @@ struct world {
     struct error fatal; /* why a role gave up on behalf of the harness */
 };
 
+/* The network's state between a task and one receiver. */
+struct route {
+    int64_t last_due;   /* keeps the messages in order */
+    int64_t down_until; /* the packet that was last lost is sure to be lost again before then */
+};
+
 /* One task's private handle on the world. The supervisor has one too. */
 struct agent {
     struct world *world;
@@ -92,7 +100,8 @@ struct agent {
     struct inbox inbox;
     struct outbox outbox;
     struct arena post_arena; /* apart from the records, so that receivers fault in fewer pages */
-    int64_t *last_due;       /* by receiver, which keeps each pair's messages in order */
+    struct transport transport;
+    struct route *routes; /* by receiver */
 };
 
 /* agent.c */

@@ -1,6 +1,4 @@
 /* The faults of the network. */
-#include <sys/param.h>
-
 #include "sim/faults/kit.h"
 
 struct settings {
@@ -76,19 +74,13 @@ static const struct key drop_keys[] = {
     {0},
 };
 
-/* A sender that keeps trying gets through at its first try after the outage. */
 static void drop(struct agent *agent, const struct fault *fault, struct passage *passage)
 {
-    const struct world *world = agent->world;
-    int64_t period = world->launch->job.protocol.resend_after;
-    int64_t outage =
-        fault->duration < 0 ? 0 : MAX(0, fault_end(world, fault) - scheduler_now(world));
     if (!strikes(agent, fault, passage))
         return;
-    if (period < 0 || fault->lasting == 1)
-        passage->lost = true;
-    else
-        passage->delay += (outage / period + 1) * period;
+    passage->lost = true;
+    if (fault->times < 0)
+        passage->down_until = fault_end(agent->world, fault);
 }
 
 static const struct fault_type drop_messages = {
@@ -108,7 +100,7 @@ static const struct key repeat_keys[] = {
 
 static void repeat(struct agent *agent, const struct fault *fault, struct passage *passage)
 {
-    if (strikes(agent, fault, passage) && !agent->world->launch->job.protocol.deduplicate)
+    if (strikes(agent, fault, passage))
         passage->copies++;
 }
 

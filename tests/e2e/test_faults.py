@@ -20,7 +20,7 @@ WEAKER = [
     ("fsync-error", "fsync_error", SYNC_TWICE, "[durable]"),
     ("short-io", "short_io", "protocol.short_writes=ignore", "[durable]"),
     ("slow-io", "slow_io", "protocol=paddle", "[recovers]"),
-    ("late-files", "late_files", "protocol.revalidate=false", "[recovers]"),
+    ("late-files", "late_files", "protocol.revalidate=false", "cannot create"),
     ("clock-skew", "clock_skew", "protocol.select=last_modified", "[newest]"),
     ("file-times", "file_times", "protocol.select=last_modified", "[newest]"),
     ("moved-folder", "move", "protocol={base: tf-v1, layout: {absolute_paths: true}}", "[newest]"),

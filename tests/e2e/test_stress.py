@@ -292,9 +292,9 @@ class Signals(StressCase):
 
 
 class Engines(StressCase):
-    def refusing_rings(self, *args, engine):
+    def refusing(self, what, *args, engine):
         return subprocess.run(
-            [BUILD / "tests/bench/refusing", "io_uring", CKPTSIM, "run", "--json", *args],
+            [BUILD / "tests/bench/refusing", what, CKPTSIM, "run", "--json", *args],
             capture_output=True,
             text=True,
             env=os.environ | {"CKPTSIM_IO": engine},
@@ -305,7 +305,7 @@ class Engines(StressCase):
     def test_without_a_ring_there_is_one_notice_and_the_same_trace(self):
         paths = [FAULTS] if FULL else [FAULTS / "short-io.yaml", self.save("busy.yaml", BUSY)]
         usual = self.json_lines("run", *paths, env={"CKPTSIM_IO": ""})
-        done = self.refusing_rings(*paths, engine="")
+        done = self.refusing("io_uring", *paths, engine="")
         self.assertEqual(done.returncode, 0)
         self.assertRegex(
             done.stderr, r"\Ackptsim: io_uring is not available .* using pread and pwrite\n\Z"
@@ -315,7 +315,34 @@ class Engines(StressCase):
             [result["trace_digest"] for result in usual],
         )
 
+    def large_job(self):
+        """Its shards want a deep ring, and its roles' memory is worth giving back."""
+        job = {
+            "model": {"tensors": {"a": [1024, 600], "b": [1024, 600]}, "tables": {}},
+            "train": {"steps": 2},
+            "checkpoint": {"every": 1},
+            "launches": [{"faults": [{"kill": "ps/1", "after_step": 1}]}],
+        }
+        return self.save("large.yaml", job)
+
+    def test_roles_whose_own_rings_are_refused_fall_back(self):
+        path = self.large_job()
+        usual = self.json("run", path, env={"CKPTSIM_IO": ""})
+        done = self.refusing("deep_rings", path, engine="")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stderr, r"\Ackptsim: io_uring is not available .*\n\Z")
+        self.assertEqual(json.loads(done.stdout)["trace_digest"], usual["trace_digest"])
+        self.assertEqual(self.refusing("deep_rings", path, engine="uring").returncode, 3)
+
+    def test_a_kernel_may_refuse_to_take_shared_memory_back(self):
+        path = self.large_job()
+        done = self.refusing("MADV_REMOVE", path, engine="pread")
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        self.assertEqual(
+            json.loads(done.stdout)["trace_digest"], self.json("run", path)["trace_digest"]
+        )
+
     def test_a_ring_that_was_asked_for_is_not_replaced(self):
-        done = self.refusing_rings(FAULTS / "crash.yaml", engine="uring")
+        done = self.refusing("io_uring", FAULTS / "crash.yaml", engine="uring")
         self.assertEqual((done.returncode, done.stdout), (3, ""))
         self.assertIn("the kernel refuses it", done.stderr)

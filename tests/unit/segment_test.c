@@ -1,4 +1,9 @@
+#include <errno.h>
+#include <seccomp.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "runtime/base/pages.h"
 #include "runtime/base/rng.h"
@@ -39,4 +44,37 @@ TEST(segment, memory_is_zeroed_and_its_own_however_often_it_is_recycled)
         segment_recycle(segment);
     }
     segment_destroy(segment);
+}
+
+static bool recycles_without_madv_remove(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    struct error error;
+    struct segment *segment = segment_create(&error);
+    if (!segment ||
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(madvise), 1,
+                         SCMP_A2(SCMP_CMP_EQ, MADV_REMOVE)) != 0 ||
+        seccomp_load(filter) != 0)
+        return false;
+    for (int life = 0; life < 3; life++) {
+        char *block = segment_allocate(segment, HUGE_PAGE);
+        if (count_set_bytes(block, HUGE_PAGE) > 0)
+            return false;
+        memset(block, 0xff, HUGE_PAGE);
+        if (segment_discard(block, HUGE_PAGE))
+            return false;
+        segment_recycle(segment);
+    }
+    return true;
+}
+
+TEST(segment, memory_is_zeroed_where_the_kernel_refuses_to_take_it_back)
+{
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0)
+        _exit(recycles_without_madv_remove() ? 0 : 1);
+    int status = -1;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    EXPECT_INT(status, 0);
 }

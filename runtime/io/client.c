@@ -1,0 +1,134 @@
+#include "runtime/io/client.h"
+
+#include <errno.h>
+
+#include "runtime/io/cursor.h"
+
+static struct file_client *client_of(struct files *files)
+{
+    return (struct file_client *)files;
+}
+
+static struct files *below(struct files *files)
+{
+    return client_of(files)->below;
+}
+
+static bool was_stale(struct files *files)
+{
+    return client_of(files)->revalidates && below(files)->revalidate &&
+           below(files)->revalidate(below(files));
+}
+
+/* Calls the table below, and once more if only a stale cache said that a name is missing. */
+#define LOOK_UP(files, call, ...)                                                                  \
+    ({                                                                                             \
+        int answer = below(files)->call(below(files), __VA_ARGS__);                                \
+        answer == -ENOENT &&was_stale(files) ? below(files)->call(below(files), __VA_ARGS__)       \
+                                             : answer;                                             \
+    })
+
+/* Writes the last `*unwritten` bytes of a transfer, and leaves there how many still are. */
+static int write_rest(struct files *files, int handle, const struct transfer *transfer,
+                      int64_t *unwritten)
+{
+    int64_t offset = transfer_end(transfer) - *unwritten;
+    struct cursor cursor = cursor_start(transfer);
+    cursor_gather(&cursor, NULL, offset - transfer->offset);
+    size_t count = transfer->count - cursor.piece;
+    struct piece *rest = xcalloc(count, sizeof *rest);
+    memcpy(rest, transfer->pieces + cursor.piece, count * sizeof *rest);
+    rest->data = (char *)rest->data + cursor.within;
+    rest->size -= cursor.within;
+    *unwritten = 0;
+    int result = files->write(files, handle,
+                              &(struct transfer){offset, rest, count, .unwritten = unwritten});
+    free(rest);
+    return result;
+}
+
+static int client_write(struct files *files, int handle, const struct transfer *transfer)
+{
+    int64_t unwritten = 0;
+    struct transfer first = *transfer;
+    first.unwritten = &unwritten;
+    int result = below(files)->write(below(files), handle, &first);
+    if (unwritten > 0)
+        transfer_make_checksums(transfer);
+    while (result == 0 && unwritten > 0 && client_of(files)->finishes_writes)
+        result = write_rest(below(files), handle, transfer, &unwritten);
+    return result;
+}
+
+/* A listing that succeeds may still lack names. */
+static int client_list(struct files *files, const char *path, strings *names)
+{
+    size_t before = names->count;
+    int result = below(files)->list(below(files), path, names);
+    if ((result < 0 && result != -ENOENT) || !was_stale(files))
+        return result;
+    while (names->count > before)
+        free(names->items[--names->count]);
+    return below(files)->list(below(files), path, names);
+}
+
+static int client_open(struct files *files, const char *path, enum file_mode mode)
+{
+    return LOOK_UP(files, open, path, mode);
+}
+
+static int client_rename(struct files *files, const char *from, const char *to)
+{
+    return LOOK_UP(files, rename, from, to);
+}
+
+static int client_unlink(struct files *files, const char *path)
+{
+    return LOOK_UP(files, unlink, path);
+}
+
+static int client_mkdir(struct files *files, const char *path)
+{
+    return LOOK_UP(files, mkdir, path);
+}
+
+static int client_rmdir(struct files *files, const char *path)
+{
+    return LOOK_UP(files, rmdir, path);
+}
+
+static int client_stat(struct files *files, const char *path, struct file_info *info)
+{
+    return LOOK_UP(files, stat, path, info);
+}
+
+static int client_read(struct files *files, int handle, const struct transfer *transfer)
+{
+    return below(files)->read(below(files), handle, transfer);
+}
+
+static int client_sync(struct files *files, int handle)
+{
+    return below(files)->sync(below(files), handle);
+}
+
+static int client_lock(struct files *files, int handle)
+{
+    return below(files)->lock(below(files), handle);
+}
+
+static int client_close(struct files *files, int handle)
+{
+    return below(files)->close(below(files), handle);
+}
+
+void file_client_init(struct file_client *client, struct files *below, bool finishes_writes,
+                      bool revalidates)
+{
+    *client = (struct file_client){{client_open, client_write, client_read, client_sync,
+                                    client_lock, client_close, client_rename, client_unlink,
+                                    client_mkdir, client_rmdir, client_list, client_stat},
+                                   below,
+                                   finishes_writes,
+                                   revalidates};
+}
