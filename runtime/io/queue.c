@@ -54,7 +54,8 @@ int queue_reserve(struct queue *queue, int depth)
         return depth;
     queue_close(queue);
     int result = open_ring(&queue->ring, depth);
-    if (result < 0 && queue->engine == IO_AUTO) {
+    /* A lack of descriptors is no refusal: the next file would meet it too. */
+    if (result < 0 && result != -EMFILE && result != -ENFILE && queue->engine == IO_AUTO) {
         queue_tell_refusal(result, queue->refusal_told);
         queue->engine = IO_PREAD;
         return 1;

@@ -4,6 +4,8 @@ import re
 
 from test_faults import FaultCase
 
+CALLS = "open|create|write|read|sync|lock|close|rename|unlink|mkdir|rmdir|list|stat"
+
 
 class Messages(FaultCase):
     def test_each_try_can_be_lost_and_the_next_follows_on_time(self) -> None:
@@ -12,12 +14,15 @@ class Messages(FaultCase):
         tries = [float(t) for t in re.findall(r"(?m)^ *([\d.]+) .*sends values to worker/1", trace)]
         self.assertEqual([round(time - tries[0], 3) for time in tries], [0, 5, 10])
 
-    def test_a_role_resends_while_it_is_busy(self) -> None:
+    def test_a_host_resends_while_its_role_stands_still(self) -> None:
         faults = [
-            {"drop_messages": "ps/0", "types": "values", "times": 3, "after_step": 3},
-            {"pause": "ps/0", "for": "1m", "at_time": "1500ms"},
+            {"drop_messages": "ps/0", "to": "worker/0", "times": 3, "after_step": 3},
+            {"delay_messages": "worker/1", "delay": "500ms", "times": 1, "after_step": 3},
+            {"pause": "ps/0", "for": "1m", "at_time": "1s"},
         ]
-        self.assertLess(self.time_of(self.trace(faults), "worker/1 +computes.*step 4"), 60)
+        trace = self.trace(faults)
+        self.assertLess(self.time_of(trace, "worker/0 +computed .* at step 3"), 5)
+        self.assertGreater(self.time_of(trace, "worker/1 +computed .* at step 3"), 60)
 
     def test_a_long_outage_costs_no_work_for_each_try(self) -> None:
         fault = {"drop_messages": "ps/0", "for": "1h", "after_step": 3}
@@ -49,18 +54,20 @@ class Files(FaultCase):
         ]
         for call, row in [
             ("create", {"op": "write", "content": "note", "path": "tmp-{unique}/c"}),
+            ("mkdir", {"op": "mkdir", "path": "tmp-{unique}/c"}),
             ("rename", {"op": "rename", "path": "tmp-{unique}/a", "to": "c"}),
             ("rename", {"op": "rename", "path": "b-{unique}", "to": "tmp-{unique}/c"}),
             ("unlink", {"op": "remove", "path": "tmp-{unique}/a"}),
         ]:
             with self.subTest(row):
-                rows = [*before, row | {"name": "tried", "after": "save.collect"}]
-                fault = {"late_files": "chief", "delay": "1m", "at_time": 0}
-                trace = self.trace([fault], protocol={"insert": rows})
-                miss = re.search(rf"worker/0 +({call} [^:\n]+): No such file", trace)
-                assert miss, trace
-                self.assertLess(self.time_of(trace, re.escape(miss[0])), 5)
-                self.assertGreater(self.time_of(trace, re.escape(miss[1]) + "$"), 60)
+                protocol = {"insert": [*before, row | {"name": "tried", "after": "save.collect"}]}
+                # The fault begins at that very call, so that no look before it meets the fault.
+                done = re.findall(rf"worker/0 +((?:{CALLS}) .*)", self.trace([], protocol=protocol))
+                tried = next(each for each in done if re.match(rf"{call} .*tmp-\w+/[ac]", each))
+                fault = {"late_files": "chief", "delay": "1m", "at_op": done.index(tried) + 1}
+                trace = self.trace([fault], protocol=protocol)
+                self.assertLess(self.time_of(trace, f"{tried}: No such file"), 5)
+                self.assertGreater(self.time_of(trace, f"{tried}$"), 60)
 
     def test_a_rollback_misses_a_late_checkpoint_unless_it_revalidates(self) -> None:
         faults = [
