@@ -24,8 +24,9 @@ static bool was_stale(struct files *files)
 #define LOOK_UP(files, call, ...)                                                                  \
     ({                                                                                             \
         int answer = below(files)->call(below(files), __VA_ARGS__);                                \
-        answer == -ENOENT &&was_stale(files) ? below(files)->call(below(files), __VA_ARGS__)       \
-                                             : answer;                                             \
+        if (answer == -ENOENT && was_stale(files))                                                 \
+            answer = below(files)->call(below(files), __VA_ARGS__);                                \
+        answer;                                                                                    \
     })
 
 /* Writes the last `*unwritten` bytes of a transfer, and leaves there how many still are. */
