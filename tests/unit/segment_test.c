@@ -50,7 +50,7 @@ static bool recycles_without_madv_remove(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     struct error error;
-    struct segment *segment = segment_create(&error);
+    struct segment *segment = segment_create(SEGMENT_USUAL, &error);
     if (!segment ||
         seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(madvise), 1,
                          SCMP_A2(SCMP_CMP_EQ, MADV_REMOVE)) != 0 ||

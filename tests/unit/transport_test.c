@@ -44,7 +44,7 @@ static void network_open(struct bad_network *network, int64_t resend_after)
 {
     struct error error;
     *network = (struct bad_network){{transmit, incarnation},
-                                    .arena = {segment_create(&error)},
+                                    .arena = {segment_create(SEGMENT_USUAL, &error)},
                                     .inbox = {&network->mailbox, &network->heard},
                                     .transport = transport_create(1, resend_after)};
     REQUIRE(network->arena.segment);
