@@ -60,6 +60,19 @@ void leave_unjudged(struct check *check, const char *why)
                        check->ledger->launch + 1, why));
 }
 
+bool can_judge_whole_job(struct check *check)
+{
+    if (check->moment != AT_LAUNCH_END || has_completed(check))
+        return has_completed(check);
+    const struct run *run = check->ledger->run;
+    size_t next = check->ledger->launch + 1;
+    enum start_mode mode =
+        next < run->launches.count ? run_job(run, (int)next)->start.mode : START_FRESH;
+    if (mode == START_FRESH || mode == START_WARM)
+        leave_unjudged(check, "the job did not complete");
+    return false;
+}
+
 lineage lineage_of(const struct session *session)
 {
     lineage links = {0};

@@ -36,6 +36,12 @@ static inline bool has_completed(const struct check *check)
     return check->moment == AT_LAUNCH_END && check->record->number == OUTCOME_COMPLETED;
 }
 
+/*
+ * For the invariants about a whole job: whether this is the end of a launch that completed. If it
+ * did not, and no later launch goes on with its work, the invariant is left unjudged.
+ */
+bool can_judge_whole_job(struct check *check);
+
 /* The sessions whose updates survive in the current one, oldest first; empty if one is unknown. */
 struct link_in_history {
     const struct session *session;

@@ -16,7 +16,7 @@ static const char *find_obstacle(const lineage *links)
     for (size_t i = 0; i < links->count; i++) {
         const struct train *train = &links->items[i].session->job->train;
         if (train->mode != TRAIN_SYNC)
-            return "it continues from async training";
+            return "in async training, timing decides the result";
         if (train->grads_to_wait < train->micro_batches)
             return "with grads_to_wait below micro_batches, timing decides what is in a step";
     }
@@ -106,7 +106,7 @@ static struct difference retrace(const struct check *check, const lineage *links
 
 void check_equivalent(struct check *check)
 {
-    if (!has_completed(check) || check->ledger->job->train.mode != TRAIN_SYNC)
+    if (!can_judge_whole_job(check))
         return;
     lineage links = lineage_of(check->ledger->session);
     const char *obstacle = find_obstacle(&links);

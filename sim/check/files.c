@@ -1,5 +1,8 @@
+#include <inttypes.h>
+
 #include "runtime/protocol/catalog.h"
 #include "sim/check/ledger.h"
+#include "sim/trace/pieces.h"
 
 void files_free(disk_files *files)
 {
@@ -118,24 +121,80 @@ static const char *find_file(const struct ledger *ledger, const struct save *sav
     return NULL;
 }
 
-int64_t save_count_files(const struct save *save, bool state)
+char *save_find_unwritten(const struct save *save, bool with_seals)
 {
-    int64_t count = 0;
+    const struct save_size *due = save->began->data;
+    int64_t seals = 0;
     VEC_EACH (file, &save->files)
-        count += (file->wrote->number != PART_SEAL) == state;
-    return count;
+        seals += file->wrote->number == PART_SEAL;
+    int64_t states = (int64_t)save->files.count - seals;
+    if (states < due->state_files)
+        return xasprintf("its save had written only %" PRId64 " of %" PRId64 " state files", states,
+                         due->state_files);
+    return with_seals && seals < due->seal_files
+               ? xstrdup("its save had not written its manifest or marker")
+               : NULL;
+}
+
+bool save_can_spare(const struct save *save, const struct saved_file *file)
+{
+    const struct stored_file *stored = file->wrote->data;
+    if (!save->acknowledged || file->place || !stored || !stored->readable)
+        return false;
+    unsigned inside = 0;
+    VEC_EACH (other, &save->files)
+        if (other->place && other->wrote->role == file->wrote->role && other->wrote->data)
+            inside |= ((const struct stored_file *)other->wrote->data)->items;
+    return !(stored->items & ~inside);
+}
+
+/* The plan's count of files can show that a save is unfinished, but never that it is intact. */
+static char *find_flaw_in_contents(const struct save *save)
+{
+    char *flaw = save_find_unwritten(save, true);
+    record_list needed = {0};
+    VEC_EACH (file, &save->files) {
+        const struct stored_file *stored = file->wrote->data;
+        if (!flaw && stored && !stored->readable)
+            flaw = xasprintf("%s was not written whole", file->wrote->name);
+        if (!flaw && !save_can_spare(save, file))
+            VEC_PUSH(&needed, file->wrote);
+    }
+    flaw = flaw ? flaw : coverage_find_gap(save, &needed);
+    VEC_FREE(&needed);
+    return flaw;
+}
+
+void save_assess(struct save *save)
+{
+    char *flaw = find_flaw_in_contents(save);
+    save->covers = !flaw;
+    free(flaw);
+}
+
+static const struct saved_file *find_lost_file(const struct ledger *ledger, const struct save *save)
+{
+    VEC_EACH (file, &save->files)
+        if (!find_file(ledger, save, file) && !save_can_spare(save, file))
+            return file;
+    return NULL;
 }
 
 bool save_is_intact(const struct ledger *ledger, const struct save *save)
 {
-    const struct save_size *size = save->began->data;
-    if (save->files.count == 0 || save_count_files(save, true) < size->state_files ||
-        save_count_files(save, false) < size->seal_files)
-        return false;
-    VEC_EACH (file, &save->files)
-        if (!find_file(ledger, save, file))
-            return false;
-    return true;
+    return save->covers && !find_lost_file(ledger, save);
+}
+
+char *save_find_flaw(const struct ledger *ledger, const struct save *save)
+{
+    if (!save->covers)
+        return find_flaw_in_contents(save);
+    const struct saved_file *lost = find_lost_file(ledger, save);
+    if (!lost)
+        return NULL;
+    return lost->place ? xasprintf("%s/%s is gone or changed", save->dir, lost->place)
+                       : xasprintf("what was written to %s is not under the checkpoint's name",
+                                   lost->wrote->name);
 }
 
 bool save_has_remains(const struct ledger *ledger, const struct save *save)

@@ -9,7 +9,7 @@
     ROW(CUT, cut, "what is loaded comes from one moment of training")                              \
     ROW(NEWEST, newest,                                                                            \
         "a resume takes this run's newest intact, acknowledged checkpoint, or a later one")        \
-    ROW(DURABLE, durable, "after the first acknowledged save, an intact checkpoint always exists") \
+    ROW(DURABLE, durable, "the newest acknowledged save, or a later one, is always intact")        \
     ROW(ROUNDTRIP, roundtrip,                                                                      \
         "restored weights, rows, optimizer slots and generator equal the saved ones")              \
     ROW(COUNTERS, counters, "step, versions, schedule and data position start where they should")  \

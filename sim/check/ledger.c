@@ -24,6 +24,7 @@ static void add_shard(struct param_state *total, const struct record *record, si
     if (!total->held)
         total->version = part->version;
     total->held = true;
+    total->rows += part->rows;
     total->optimizer_steps = MAX(total->optimizer_steps, part->optimizer_steps);
     total->values += part->values;
     total->slots += part->slots;
@@ -104,6 +105,11 @@ static struct history *new_history(struct ledger *ledger)
     return ledger->histories.items[ledger->histories.count - 1];
 }
 
+int64_t save_depth(const struct save *save)
+{
+    return save->session->updates_before + save->began->step - save->session->rebased->step;
+}
+
 static void begin_session(struct ledger *ledger, const struct record *record)
 {
     struct session *session = xcalloc(1, sizeof *session);
@@ -123,6 +129,7 @@ static void begin_session(struct ledger *ledger, const struct record *record)
     session->history = session->start != CKPTSIM_RESUME ? ledger->launch_began
                        : session->parent                ? session->parent->session->history
                                                         : new_history(ledger);
+    session->updates_before = session->parent ? save_depth(session->parent) : 0;
     VEC_PUSH(&ledger->sessions, session);
     ledger->session = session;
     ledger->history = session->history;
@@ -146,8 +153,10 @@ static void take_saving(struct ledger *ledger, const struct record *record)
     for (size_t i = save ? save->files.count : 0; i-- > 0;)
         if (save->files.items[i].wrote->role == record->role)
             VEC_REMOVE(&save->files, i);
-    if (save)
+    if (save) {
+        save_assess(save);
         return;
+    }
     save = xcalloc(1, sizeof *save);
     *save =
         (struct save){ledger->saves.count,
@@ -167,10 +176,12 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
     if (record->kind == EVENT_TAKEN) {
         save->taken[record->role] = record;
         save->taken_after[record->role] = save->session->lanes[record->role].count;
+        save_assess(save);
         return NOTHING_TO_CHECK;
     }
     if (record->kind == EVENT_WROTE) {
         VEC_PUSH(&save->files, {record});
+        save_assess(save);
         return AT_FILES_CHANGED;
     }
     save->returned += record->kind == EVENT_RETURNED && record->number == 0;
@@ -178,8 +189,12 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
         (record->kind != EVENT_SAVED &&
          save->returned < ((const struct save_size *)save->began->data)->roles))
         return NOTHING_TO_CHECK;
-    save->acknowledged = save->session->history->acknowledged = true;
+    save->acknowledged = true;
     save_fix_places(ledger, save);
+    save_assess(save);
+    struct history *history = save->session->history;
+    if (!history->owed || history->owed->index < save->index)
+        history->owed = save;
     return AT_ACKNOWLEDGED;
 }
 
@@ -209,6 +224,15 @@ static void begin_launch(struct ledger *ledger, int launch)
     ledger->other.second_job = 0;
     ledger->last_evaluated = NULL;
     ledger->hosts |= ledger->run->scenario->launches.items[launch].storage == STORAGE_LOCAL;
+}
+
+/* No protocol can keep what the script itself destroys, but it must keep what is left. */
+static void forgive_damage(struct ledger *ledger)
+{
+    VEC_EACH (history, &ledger->histories)
+        (*history)->owed = ledger_latest(
+            ledger,
+            (struct save_filter){.history = *history, .acknowledged = true, .intact = true});
 }
 
 static enum moment_to_check take(struct ledger *ledger, size_t index)
@@ -262,9 +286,13 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
         return AT_EVALUATED;
     case EVENT_KEPT_BEST:
         return AT_KEPT_BEST;
+    case RECORD_SCANNED:
+        files_take(ledger, record);
+        if (record->number)
+            forgive_damage(ledger);
+        return AT_FILES_CHANGED;
     case RECORD_FILE:
     case RECORD_FOUND:
-    case RECORD_SCANNED:
         return files_take(ledger, record) ? AT_FILES_CHANGED : NOTHING_TO_CHECK;
     case RECORD_ENDED:
         return AT_LAUNCH_END;

@@ -11,8 +11,8 @@ typedef VEC(const struct record *) record_list;
 
 /* A fresh or warm start begins one; resumes and rollbacks continue it. */
 struct history {
-    bool acknowledged; /* some save of it was */
-    bool had_intact;   /* when it was last looked at */
+    /* The newest acknowledged save, or after scripted damage the newest such that is intact. */
+    const struct save *owed;
 };
 
 struct saved_file {
@@ -28,6 +28,7 @@ struct save {
     VEC(struct saved_file) files;
     int returned;
     bool acknowledged;
+    bool covers;                 /* it has written all its files, and they leave no gap */
     bool intact_at_restore;      /* when the last one began */
     const struct record **taken; /* by ps: the state that it gave, or NULL */
     size_t *taken_after;         /* by ps: how many states of its lane came before */
@@ -52,6 +53,7 @@ struct session {
     record_list *lanes;        /* by ps: its first state, then one for each update */
     int started;               /* how many ps have */
     int64_t trained_to;
+    int64_t updates_before; /* in its history, when it began */
 };
 
 struct disk_file {
@@ -129,12 +131,29 @@ static inline const struct record *lane_last(const record_list *lane)
 /* files.c: the files on the disk, and which saves they amount to. */
 bool files_take(struct ledger *ledger, const struct record *record);
 void files_free(disk_files *files);
-/* Whether every file of the save is written, and lies unharmed under its name in its folder. */
+/* Whether the bytes under the save's name cover every weight and row of the moment that it saved.
+ */
 bool save_is_intact(const struct ledger *ledger, const struct save *save);
+/* Why it is not, as a sentence that the caller frees; or NULL. */
+char *save_find_flaw(const struct ledger *ledger, const struct save *save);
+/* The same, if the reason is that it has not written all of its files. */
+char *save_find_unwritten(const struct save *save, bool with_seals);
+/* Whether the file is a copy, outside the checkpoint, of state that its writer also put inside. */
+bool save_can_spare(const struct save *save, const struct saved_file *file);
+/* Brings `covers` up to date. */
+void save_assess(struct save *save);
 /* Whether any file at all lies under that name. */
 bool save_has_remains(const struct ledger *ledger, const struct save *save);
 void save_fix_places(const struct ledger *ledger, struct save *save);
-int64_t save_count_files(const struct save *save, bool state);
+/* How many updates of its history lie before the save. Unlike its step, this is never reset. */
+int64_t save_depth(const struct save *save);
+
+/* coverage.c. `files` are EVENT_WROTE records. Each gives NULL, or a sentence to free. */
+char *coverage_find_gap(const struct save *save, const record_list *files);
+/* Counts the rows of those parameters that `wanted` has too, and does not compare their values. */
+char *coverage_find_missing_rows(const struct save *save, const record_list *files,
+                                 const struct model *wanted);
+char *coverage_find_torn_moment(const struct save *save);
 
 /* The latest save for which every given condition holds, or NULL. */
 struct save_filter {

@@ -40,16 +40,19 @@ static char *find_gap(const struct ledger *ledger, const struct load *load)
     const struct save *save = load->save;
     if (!save)
         return xstrdup("no save ever had that name");
-    int64_t due = ((const struct save_size *)save->began->data)->state_files;
-    if (save_count_files(save, true) < due)
-        return xasprintf("its save had written only %" PRId64 " of %" PRId64 " state files",
-                         save_count_files(save, true), due);
-    VEC_EACH (file, &save->files)
-        if (file->wrote->number == PART_TENSORS && !was_read(load, file->wrote->content))
-            return xasprintf("what %s wrote to %s was not loaded",
-                             role_name(&save->session->job->cluster, file->wrote->role).text,
-                             file->place ? file->place : file->wrote->name);
-    return NULL;
+    char *gap = save_find_unwritten(save, false);
+    record_list loaded = {0};
+    VEC_EACH (file, &save->files) {
+        if (was_read(load, file->wrote->content))
+            VEC_PUSH(&loaded, file->wrote);
+        else if (!gap && file->wrote->number == PART_TENSORS && !save_can_spare(save, file))
+            gap = xasprintf("what %s wrote to %s was not loaded",
+                            role_name(&save->session->job->cluster, file->wrote->role).text,
+                            file->place ? file->place : file->wrote->name);
+    }
+    gap = gap ? gap : coverage_find_missing_rows(save, &loaded, &ledger->job->model);
+    VEC_FREE(&loaded);
+    return gap;
 }
 
 static char *find_stranger(const struct ledger *ledger, const struct load *load)
@@ -68,29 +71,17 @@ static char *find_stranger(const struct ledger *ledger, const struct load *load)
 
 static char *find_torn_moment(const struct save *save)
 {
-    const struct record *first = NULL;
-    for (int ps = 0; save && ps < save->session->job->cluster.ps; ps++) {
-        const struct record *taken = save->taken[ps];
-        first = first ? first : taken;
-        if (!taken)
-            continue;
-        const struct progress *one = &first->state->progress;
-        const struct progress *other = &taken->state->progress;
-        if (one->step != other->step)
-            return xasprintf("ps/%d gave it step %" PRId64 ", and ps/%d step %" PRId64, first->role,
-                             one->step, ps, other->step);
-        if (memcmp(&one->data, &other->data, sizeof one->data) != 0)
-            return xasprintf("at step %" PRId64
-                             ", ps/%d and ps/%d had applied different micro-batches",
-                             one->step, first->role, ps);
-        VEC_EACH (file, &save->files)
-            if (file->wrote->role == ps && file->wrote->step >= 0 &&
-                file->wrote->step != other->step)
-                return xasprintf("ps/%d was to write step %" PRId64
-                                 ", but wrote from a snapshot of step %" PRId64,
-                                 ps, other->step, file->wrote->step);
+    char *torn = save ? coverage_find_torn_moment(save) : NULL;
+    for (size_t i = 0; save && !torn && i < save->files.count; i++) {
+        const struct record *wrote = save->files.items[i].wrote;
+        const struct record *taken =
+            wrote->role < save->session->job->cluster.ps ? save->taken[wrote->role] : NULL;
+        if (taken && wrote->step >= 0 && wrote->step != taken->state->progress.step)
+            torn = xasprintf("ps/%d was to write step %" PRId64
+                             ", but wrote from a snapshot of step %" PRId64,
+                             wrote->role, taken->state->progress.step, wrote->step);
     }
-    return NULL;
+    return torn;
 }
 
 /* Takes the problem. Gives whether there was one. */
@@ -150,6 +141,22 @@ static void check_last_is_evaluated(struct check *check)
     }
 }
 
+static void check_something_is_evaluated(struct check *check)
+{
+    const struct ledger *ledger = check->ledger;
+    struct save_filter filter = {ledger->job->checkpoint.dir, ledger->history, true};
+    const struct save *save = ledger_latest(ledger, filter);
+    if (!save)
+        return;
+    violate(check, "ends with no result from its evaluator, although %s/%s was saved", save->dir,
+            save->began->name);
+    int64_t multiple = ledger->job->evaluator.evaluation_steps;
+    if (multiple > 0 && save->began->step % multiple != 0)
+        explain(check, "step %" PRId64 " is not a multiple of evaluation_steps, which is %" PRId64,
+                save->began->step, multiple);
+    cite(check, save->began);
+}
+
 /* Looks at the whole run, since a folder's best outlives a launch. */
 static void check_best_only_improves(struct check *check)
 {
@@ -179,7 +186,9 @@ void check_evaluation(struct check *check)
               problem ? problem : find_stranger(ledger, &ledger->evaluating));
     } else if (check->moment == AT_KEPT_BEST) {
         check_best_only_improves(check);
-    } else if (has_completed(check) && ledger->job->cluster.evaluator) {
+    } else if (ledger->job->cluster.evaluator && can_judge_whole_job(check)) {
         check_last_is_evaluated(check);
+        if (!ledger->last_evaluated && !(check->verdict->violated >> check->invariant & 1))
+            check_something_is_evaluated(check);
     }
 }

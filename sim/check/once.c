@@ -106,7 +106,7 @@ static bool check_cover(struct check *check, const struct session *root, const s
 
 void check_once(struct check *check)
 {
-    if (!has_completed(check))
+    if (!can_judge_whole_job(check))
         return;
     lineage links = lineage_of(check->ledger->session);
     if (links.count == 0)

@@ -39,47 +39,53 @@ void check_newest(struct check *check)
     cite(check, check->record);
 }
 
-/* An older checkpoint keeps the invariant, but the user should hear that this one is gone. */
-static void warn_of_hollow_save(struct check *check)
+/* A save counts as later if it began later, or if it holds at least as much training. */
+static bool is_kept(const struct ledger *ledger, const struct save *owed)
 {
-    const struct ledger *ledger = check->ledger;
-    const struct save *save = ledger_latest(
-        ledger, (struct save_filter){.history = ledger->history, .acknowledged = true});
-    const struct save *intact =
-        ledger_latest(ledger, (struct save_filter){.history = ledger->history, .intact = true});
-    if (save && intact && intact->began->step < save->began->step)
-        VEC_PUSH(
-            &check->verdict->launches.items[ledger->launch].warnings,
-            xasprintf("harness: the save of step %" PRId64
-                      " was acknowledged, but the newest intact checkpoint is of step %" PRId64,
-                      save->began->step, intact->began->step));
+    for (size_t i = ledger->saves.count; i-- > 0;) {
+        const struct save *save = ledger->saves.items[i];
+        if (save->session->history == owed->session->history &&
+            (save->index >= owed->index || save_depth(save) >= save_depth(owed)) &&
+            save_is_intact(ledger, save))
+            return true;
+    }
+    return false;
 }
 
-void check_durable(struct check *check)
+static void check_owed_is_kept(struct check *check, const struct history *history)
 {
     const struct ledger *ledger = check->ledger;
-    if (check->moment == AT_ACKNOWLEDGED)
-        warn_of_hollow_save(check);
-    struct history *history = ledger->history;
-    if (!history || (check->moment != AT_FILES_CHANGED && check->moment != AT_ACKNOWLEDGED &&
-                     check->moment != AT_LOADED))
+    const struct save *owed = history->owed;
+    if (!owed || is_kept(ledger, owed))
         return;
-    bool had_intact = history->had_intact;
-    history->had_intact =
+    const struct save *older =
         ledger_latest(ledger, (struct save_filter){.history = history, .intact = true});
-    bool scripted = check->record->kind == RECORD_SCANNED && check->record->number;
-    if (!history->acknowledged || history->had_intact || scripted || check->moment == AT_LOADED ||
-        (!had_intact && check->moment != AT_ACKNOWLEDGED))
-        return;
-    const struct save *last =
-        ledger_latest(ledger, (struct save_filter){.history = history, .acknowledged = true});
-    violate(check,
-            "has no intact checkpoint, although the save of step %" PRId64 " was acknowledged",
-            last->began->step);
-    cite(check, last->began);
+    if (older)
+        violate(check,
+                "has no intact checkpoint after step %" PRId64
+                ", although the save of step %" PRId64 " was acknowledged",
+                older->began->step, owed->began->step);
+    else
+        violate(check,
+                "has no intact checkpoint, although the save of step %" PRId64 " was acknowledged",
+                owed->began->step);
+    char *flaw = save_find_flaw(ledger, owed);
+    explain(check, "%s", flaw);
+    free(flaw);
+    cite(check, owed->began);
     size_t cause = check->index;
     while (cause > 0 && (ledger->run->records.items[cause]->kind == RECORD_SCANNED ||
                          ledger->run->records.items[cause]->kind == RECORD_FOUND))
         cause--;
     cite(check, ledger->run->records.items[cause]);
+}
+
+void check_durable(struct check *check)
+{
+    const struct ledger *ledger = check->ledger;
+    if (ledger->history && (check->moment == AT_FILES_CHANGED || check->moment == AT_ACKNOWLEDGED))
+        check_owed_is_kept(check, ledger->history);
+    if (check->moment == AT_LAUNCH_END && ledger->launch + 1 == (int)ledger->run->launches.count &&
+        !ledger_latest(ledger, (struct save_filter){.acknowledged = true}))
+        leave_unjudged(check, "no save was ever acknowledged");
 }

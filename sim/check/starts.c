@@ -139,7 +139,13 @@ static bool check_progress_of(struct check *check, const struct record *started)
         cite(check, started);
         return false;
     }
-    return true;
+    if (continued(session) & STATE_GENERATOR ||
+        actual->generator == progress_at(train, step).generator)
+        return true;
+    violate(check, "starts with a random generator that has been used before");
+    explain(check, "the launch does not carry the generator");
+    cite(check, started);
+    return false;
 }
 
 static bool is_saved_version(const struct save *save, int param, int64_t version)

@@ -138,7 +138,7 @@ static const struct observed *observe(struct agent *agent, const struct event *e
 static void env_report(struct env *env, const struct event *event)
 {
     struct agent *agent = agent_of(env);
-    const struct role_storage *storage = &((struct environment *)env)->storage;
+    struct role_storage *storage = &((struct environment *)env)->storage;
     struct record record = {.kind = event->kind,
                             .peer = event->peer,
                             .generation = event->generation,
@@ -159,6 +159,10 @@ static void env_report(struct env *env, const struct event *event)
     if (event->kind == EVENT_TAKEN && !agent->world->options.unobserved &&
         warm_start_follows(agent->world)) {
         store_pack(event->store, STATE_ALL, false, WHOLE_MODEL, &values);
+    }
+    if (event->kind == EVENT_WROTE && event->number != PART_SEAL)
+        storage_decode_written(storage, event->path, &values);
+    if (values.size > 0) {
         record.data = values.data;
         record.size = values.size;
     }

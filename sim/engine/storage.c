@@ -13,6 +13,7 @@
 #include "sim/engine/faults.h"
 #include "sim/engine/network.h"
 #include "sim/engine/scheduler.h"
+#include "sim/trace/pieces.h"
 #include "sim/util/fs.h"
 
 /* What an operation must find in the host's own view of the names, which may be behind. */
@@ -502,6 +503,14 @@ static int wrapped_stat(struct files *files, const char *path, struct file_info 
     struct role_storage *storage = storage_of(files);
     struct record record = begin(storage, FILE_OP_STAT, path);
     return END(storage, record, storage->real->stat(storage->real, record.path, info));
+}
+
+void storage_decode_written(struct role_storage *storage, const char *path, struct buffer *out)
+{
+    VEC_EACH (file, &storage->open)
+        if (file->read_back >= 0 && strcmp(file->path, confine(path)) == 0 &&
+            pieces_decode(file->read_back, &storage->agent->world->launch->job.model, out) < 0)
+            give_up(storage, "read back", file->path, errno);
 }
 
 void storage_init(struct role_storage *storage, struct agent *agent)

@@ -27,3 +27,5 @@ struct role_storage {
 };
 
 void storage_init(struct role_storage *storage, struct agent *agent);
+/* Appends the struct stored_file of a file that is open for writing, if the run is observed. */
+void storage_decode_written(struct role_storage *storage, const char *path, struct buffer *out);

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-static uint64_t row_digest(const float *array, int64_t row, int64_t width, uint64_t key)
+uint64_t observe_row(const float *array, int64_t row, int64_t width, uint64_t key)
 {
     return XXH3_64bits_withSeed(array + row * width, width * sizeof *array, key);
 }
@@ -16,14 +16,15 @@ void observe_store(const struct store *store, bool digests, struct observed *out
         if (!tensor->held)
             continue;
         state->held = true;
+        state->rows = tensor->rows;
         state->version = tensor->version;
         state->optimizer_steps = tensor->optimizer_steps;
         for (int64_t row = 0; digests && row < tensor->rows; row++) {
             uint64_t id = tensor->ids ? tensor->ids[row] : 0;
-            state->values += row_digest(tensor->values, row, tensor->width, id);
+            state->values += observe_row(tensor->values, row, tensor->width, id);
             for (int slot = 0; slot < tensor->slot_count; slot++)
                 state->slots +=
-                    row_digest(tensor->slots[slot], row, tensor->width, id * MAX_SLOTS + slot);
+                    observe_row(tensor->slots[slot], row, tensor->width, id * MAX_SLOTS + slot);
         }
     }
 }
@@ -36,6 +37,6 @@ void observe_weights(const struct sheet *weights, const struct model *model, boo
         out->params[i].held = rows->ids.count > 0;
         out->params[i].version = rows->version;
         if (digests && rows->ids.count > 0 && !model->params.items[i].table)
-            out->params[i].values = row_digest(rows_at(rows, 0), 0, rows->width, 0);
+            out->params[i].values = observe_row(rows_at(rows, 0), 0, rows->width, 0);
     }
 }

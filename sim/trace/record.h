@@ -48,6 +48,7 @@ extern const char *const message_type_names[];
 /* Digests are sums over rows, so those of a parameter's shards add up to that of the whole. */
 struct param_state {
     bool held;
+    int64_t rows; /* a dense tensor has one */
     int64_t version, optimizer_steps;
     uint64_t values, slots;
 };
@@ -82,7 +83,8 @@ struct record {
     uint64_t content;  /* a hash of the whole file written or read; also in WROTE and READ */
 
     const struct observed *state;
-    const void *data; /* in TAKEN: the packed store, if a warm start may need it */
+    /* In TAKEN: the packed store, if a warm start may need it. In WROTE: a stored_file, or NULL. */
+    const void *data;
     size_t size;
 };
 

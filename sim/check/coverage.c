@@ -1,0 +1,124 @@
+/*
+ * Whether stored pieces cover every weight and row of one moment. The moment is the state that the
+ * harness saw in each ps when that ps gave it to the save. The files may come from any saves.
+ */
+#include <inttypes.h>
+
+#include "sim/check/ledger.h"
+#include "sim/trace/pieces.h"
+
+static int64_t shards_of(const struct save *save)
+{
+    return save->session->job->cluster.ps;
+}
+
+char *coverage_find_torn_moment(const struct save *save)
+{
+    const struct record *first = NULL;
+    for (int ps = 0; ps < shards_of(save); ps++) {
+        const struct record *taken = save->taken[ps];
+        if (!taken)
+            continue;
+        first = first ? first : taken;
+        const struct progress *one = &first->state->progress;
+        const struct progress *other = &taken->state->progress;
+        if (one->step != other->step)
+            return xasprintf("ps/%d gave it step %" PRId64 ", and ps/%d step %" PRId64, first->role,
+                             one->step, ps, other->step);
+        if (memcmp(&one->data, &other->data, sizeof one->data) != 0)
+            return xasprintf("at step %" PRId64
+                             ", ps/%d and ps/%d had applied different micro-batches",
+                             one->step, first->role, ps);
+    }
+    return NULL;
+}
+
+static char *find_absent_shard(const struct save *save)
+{
+    const struct session *session = save->session;
+    for (int ps = 0; ps < shards_of(save); ps++) {
+        if (save->taken[ps])
+            continue;
+        const struct observed *state =
+            session->lanes[ps].count > 0 ? lane_last(&session->lanes[ps])->state : NULL;
+        for (size_t i = 0; i < session->job->model.params.count; i++)
+            if (!state || state->params[i].held)
+                return xasprintf("ps/%d gave nothing to the save", ps);
+    }
+    return NULL;
+}
+
+static bool is_piece_of(const struct stored_piece *piece, struct param_state state)
+{
+    return state.held && piece->rows == state.rows && piece->digest == state.values;
+}
+
+/* What the files hold of each parameter. */
+struct tally {
+    int64_t *rows; /* by parameter, whatever their values */
+    bool *found;   /* by parameter and ps: some piece is exactly that ps's part */
+};
+
+static struct tally tally_pieces(const struct save *save, const record_list *files)
+{
+    size_t params = save->session->job->model.params.count;
+    size_t shards = shards_of(save);
+    struct tally tally = {xcalloc(params, sizeof *tally.rows),
+                          xcalloc(params * shards, sizeof *tally.found)};
+    VEC_EACH (wrote, files) {
+        const struct stored_file *file = (*wrote)->data;
+        for (size_t i = 0; file && i < file->count; i++) {
+            const struct stored_piece *piece = &file->pieces[i];
+            bool whole = is_piece_of(piece, param_total(save->taken, shards, piece->param));
+            tally.rows[piece->param] += piece->rows;
+            for (size_t ps = 0; ps < shards; ps++)
+                tally.found[piece->param * shards + ps] |=
+                    whole || is_piece_of(piece, param_total(&save->taken[ps], 1, piece->param));
+        }
+    }
+    return tally;
+}
+
+static char *find_gap_in(const struct save *save, const struct tally *tally, size_t param,
+                         bool by_value)
+{
+    const char *name = save->session->job->model.params.items[param].name;
+    size_t shards = shards_of(save);
+    int64_t due = param_total(save->taken, shards, param).rows;
+    if (tally->rows[param] == 0 && due > 0)
+        return xasprintf("no file holds %s", name);
+    if (tally->rows[param] < due)
+        return xasprintf("its files hold %" PRId64 " of the %" PRId64 " rows of %s",
+                         tally->rows[param], due, name);
+    for (size_t ps = 0; by_value && ps < shards; ps++)
+        if (param_total(&save->taken[ps], 1, param).rows > 0 && !tally->found[param * shards + ps])
+            return xasprintf("no file holds %s as ps/%zu had it at step %" PRId64, name, ps,
+                             save->taken[ps]->state->progress.step);
+    return NULL;
+}
+
+static char *find_gap(const struct save *save, const record_list *files, const struct model *wanted,
+                      bool by_value)
+{
+    char *gap = find_absent_shard(save);
+    const struct model *model = &save->session->job->model;
+    struct tally tally = tally_pieces(save, files);
+    for (size_t i = 0; !gap && i < model->params.count; i++)
+        if (wanted == model || model_find(wanted, model->params.items[i].name) >= 0)
+            gap = find_gap_in(save, &tally, i, by_value);
+    free(tally.rows);
+    free(tally.found);
+    return gap;
+}
+
+char *coverage_find_gap(const struct save *save, const record_list *files)
+{
+    char *gap = find_gap(save, files, &save->session->job->model, true);
+    return gap ? gap : coverage_find_torn_moment(save);
+}
+
+char *coverage_find_missing_rows(const struct save *save, const record_list *files,
+                                 const struct model *wanted)
+{
+    return find_gap(save, files, wanted, false);
+}
