@@ -1,4 +1,5 @@
 /* When a plan is run, under what name, and by whom. */
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "runtime/base/wire.h"
@@ -92,6 +93,15 @@ void plan_announce(struct task *task, const struct plan_order *order)
         event.size = sizeof size;
     }
     task_report(task, event);
+}
+
+void plan_announce_unnamed(struct task *task, struct plan_order order)
+{
+    order.dir = xstrdup(task->job->checkpoint.dir);
+    order.name = xasprintf("(step %" PRId64 ")", order.progress.step);
+    order.items = task->job->protocol.saves;
+    plan_announce(task, &order);
+    plan_order_free(&order);
 }
 
 void plan_order_send(struct task *task, int to, const struct plan_order *order)

@@ -57,6 +57,8 @@ int plan_name_save(struct task *task, struct plan_order *order, struct error *er
 
 /* Tells the environment that the save or load begins. */
 void plan_announce(struct task *task, const struct plan_order *order);
+/* For a save whose naming failed, when the protocol goes on as if the save had worked. */
+void plan_announce_unnamed(struct task *task, struct plan_order order);
 
 void plan_order_send(struct task *task, int to, const struct plan_order *order);
 struct plan_order plan_order_read(const struct message *message);

@@ -93,7 +93,7 @@ void ps_follow_plan(struct ps *ps, const struct message *message)
     plan_order_free(&order);
 }
 
-static struct plan_outcome try_save_alone(struct ps *ps)
+static struct plan_outcome try_save_alone(struct ps *ps, bool *announced)
 {
     struct task *task = &ps->follower.task;
     int64_t step = ps->store->progress.step;
@@ -105,6 +105,7 @@ static struct plan_outcome try_save_alone(struct ps *ps)
     if ((outcome.status = plan_name_save(task, &order, &outcome.error)) < 0)
         return outcome;
     plan_announce(task, &order);
+    *announced = true;
     outcome = plan_run(task, &order, state_to_save(ps, &order), &ps->follower.memory);
     plan_order_free(&order);
     return outcome;
@@ -120,15 +121,19 @@ void ps_save_alone(struct ps *ps)
         !(last || plan_save_is_due(task->job, step, ps->start_step)))
         return;
     task_point(task, "save.begin");
-    struct plan_outcome outcome = try_save_alone(ps);
+    bool announced = false;
+    struct plan_outcome outcome = try_save_alone(ps, &announced);
     for (int retry = 0; outcome.status == LOAD_IO_ERROR && retry < protocol->retries; retry++) {
         task_warn(task, "%s; saving again", outcome.error.text);
-        outcome = try_save_alone(ps);
+        outcome = try_save_alone(ps, &announced);
     }
     if (outcome.status < 0 && outcome.status != PLAN_SKIPPED &&
         protocol->on_save_error == SAVE_ERROR_FAIL)
         task_fail(task, "the save of step %" PRId64 " failed: %s", step, outcome.error.text);
     /* To the rest of the job, a failure that is passed over looks like success. */
+    if (outcome.status < 0 && !announced)
+        plan_announce_unnamed(
+            task, (struct plan_order){PLAN_SAVE, step, .progress = ps->store->progress});
     if (outcome.status < 0)
         task_report(task, (struct event){EVENT_RETURNED, .plan = step});
     task_point(task, "save.done");

@@ -16,6 +16,15 @@ static bool on_failure(struct coordinator *self, int status, const struct error 
     return false;
 }
 
+static void acknowledge(struct coordinator *self, const struct plan_order *order)
+{
+    self->failed_saves = 0;
+    self->saved_step = order->progress.step;
+    task_report(&self->task,
+                (struct event){EVENT_SAVED, .plan = order->id, .step = self->saved_step});
+    task_point(&self->task, "save.done");
+}
+
 static void conclude_ended(struct coordinator *self)
 {
     for (; self->pending.count > 0 && self->pending.items[0].awaited == 0;
@@ -25,11 +34,7 @@ static void conclude_ended(struct coordinator *self)
         if (failed &&
             on_failure(self, save->worst.status, &save->worst.error, self->pending.count > 1))
             continue;
-        self->failed_saves = 0;
-        self->saved_step = save->order.progress.step;
-        task_report(&self->task,
-                    (struct event){EVENT_SAVED, .plan = save->order.id, .step = self->saved_step});
-        task_point(&self->task, "save.done");
+        acknowledge(self, &save->order);
     }
 }
 
@@ -54,8 +59,11 @@ static bool begin_save(struct coordinator *self)
     if (status == 0 && !coordinator_launch_plan(self, order))
         return false;
     self->save_owed = false;
-    if (status < 0)
-        on_failure(self, status, &error, false);
+    if (status == 0 || on_failure(self, status, &error, false))
+        return true;
+    order.id = ++self->plans;
+    plan_announce_unnamed(&self->task, order);
+    acknowledge(self, &order);
     return true;
 }
 

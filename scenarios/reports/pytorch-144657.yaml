@@ -15,6 +15,6 @@ matrix:
     fix: {protocol.snapshot: copy}
 cells:
   - when: {variant: bug}
-    expect: {violations: [roundtrip, equivalent]}
+    expect: {violations: [durable, roundtrip, equivalent]}
   - when: {variant: fix}
     expect: {resumed_from: 20}

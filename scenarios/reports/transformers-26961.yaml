@@ -1,5 +1,4 @@
-# The reporter suspected file times. The thread does not confirm it. Older checkpoints stay, so
-# no invariant breaks; the harness warns of each save that is gone when it is acknowledged.
+# The reporter suspected file times. The thread does not confirm it.
 description: Rotation goes by file time, so after the clock steps back it deletes the checkpoint just written.
 report: https://github.com/huggingface/transformers/issues/26961
 protocol: {base: in-place}
@@ -13,6 +12,6 @@ matrix:
     fix: {protocol.prune: lowest}
 cells:
   - when: {variant: bug}
-    expect: {checkpoints: [10, 20], warnings_include: [the save of step 40 was acknowledged]}
+    expect: {checkpoints: [10, 20], violations: [durable]}
   - when: {variant: fix}
     expect: {checkpoints: [30, 40]}

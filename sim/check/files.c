@@ -192,6 +192,8 @@ char *save_find_flaw(const struct ledger *ledger, const struct save *save)
     const struct saved_file *lost = find_lost_file(ledger, save);
     if (!lost)
         return NULL;
+    if (!save_has_remains(ledger, save))
+        return xasprintf("nothing is left of %s/%s", save->dir, save->began->name);
     return lost->place ? xasprintf("%s/%s is gone or changed", save->dir, lost->place)
                        : xasprintf("what was written to %s is not under the checkpoint's name",
                                    lost->wrote->name);

@@ -5,7 +5,7 @@
     ROW(PROGRESS, progress, "the job does not hang")                                               \
     ROW(RECOVERS, recovers,                                                                        \
         "a launch starts without clean-up whenever an intact checkpoint exists")                   \
-    ROW(COMPLETE, complete, "what is loaded has every shard, undamaged")                           \
+    ROW(COMPLETE, complete, "what is loaded has every weight and row, undamaged")                  \
     ROW(CUT, cut, "what is loaded comes from one moment of training")                              \
     ROW(NEWEST, newest,                                                                            \
         "a resume takes this run's newest intact, acknowledged checkpoint, or a later one")        \

@@ -68,6 +68,11 @@ static void note_record(const struct ledger *ledger, const struct record *record
     if (record->second_job) {
         if (record->kind == EVENT_FAILED)
             VEC_PUSH(&result->warnings, xasprintf("the second job failed: %s", record->text));
+        if (record->kind == EVENT_TRAINED)
+            VEC_PUSH(
+                &verdict->unjudged,
+                xasprintf("the second job, in launch %d: only what it does to the first is checked",
+                          record->launch + 1));
     } else if (record->kind == EVENT_WARNING) {
         VEC_PUSH(
             &result->warnings,

@@ -74,7 +74,10 @@ class Atomic(Exploring):
         self.assertEqual((result["findings"], result["complete"]), ([], True))
         self.assertEqual(result["unfired_faults"], [])
         self.assertEqual(result["unreached_points"], ["prune.checkpoint", "prune.file"])
-        self.assertEqual(result["unjudged"], {})
+        # A kill may come before the only save is acknowledged, and damage may leave nothing to load.
+        reasons = "no save was ever acknowledged|the job did not complete"
+        for unjudged in result["unjudged"]:
+            self.assertRegex(unjudged, reasons)
         self.assertFalse((self.dir / "explore-findings").exists())
 
     def test_a_sweep_says_when_it_samples_states_and_can_try_them_all(self):

@@ -80,13 +80,60 @@ class Invariants(Case):
         rows = "[{before: restore.read-shards, name: clean, op: remove, path: step-20}, {after: restore.clean, name: wait, actor: ps, op: barrier}]"
         self.trips("newest", "step-20 is newer", CRASH, f"protocol.insert={rows}")
 
-    def test_a_save_that_fails_unnoticed_is_warned_of(self):
-        scenario = "launches: [{faults: [{disk_full: all, after_step: 35}]}]\nprotocol: {on_save_error: ignore}"
-        (launch,) = self.json("run", self.write("job.yaml", scenario))["launches"]
-        self.assertIn(
-            "step 40 was acknowledged, but the newest intact checkpoint is of step 30",
-            launch["warnings"][-1],
-        )
+    def test_durable_when_a_save_fails_unnoticed(self):
+        full = "launches: [{faults: [{disk_full: all, after_step: 35}]}]"
+        scenario = self.write("job.yaml", full + "\nprotocol: {on_save_error: ignore}")
+        (violation,) = self.json("run", scenario, status=1)["violations"]
+        self.assertIn("no intact checkpoint after step 30", violation["detail"])
+
+    def test_durable_when_a_save_cannot_even_be_named(self):
+        fault = "{io_error: all, ops: [list], after_step: 15, lasting: true}"
+        for trigger in "chief", "ps":
+            with self.subTest(trigger):
+                scenario = f"""
+protocol:
+  base: {"paddle" if trigger == "chief" else "elasticdl"}
+  on_save_error: ignore
+  layout: {{checkpoint: "checkpoint_{{serial}}"}}
+cluster: {{ps: 1, evaluator: false}}
+launches: [{{faults: [{fault}]}}]
+"""
+                result = self.json("run", self.write("job.yaml", scenario), status=1)
+                self.assertIn("the save of step 20 was ack", result["violations"][0]["detail"])
+
+    def test_durable_when_any_kind_of_weight_is_left_out(self):
+        for item, missing in ("dense", "dense/kernel"), ("tables", "user"):
+            saves = without(item).replace("restores", "saves")
+            self.trips("durable", f"no file holds {missing}", "{}", saves)
+
+    def test_durable_when_the_newest_is_pruned(self):
+        job = "checkpoint: {every: 5, keep: 1}"
+        self.trips("durable", "nothing is left of run/step-10", job, "protocol.prune=first_name")
+
+    def test_durable_owes_what_scripted_damage_leaves(self):
+        job = damaged("{damage: corrupt, checkpoint: 20, shard: 0}")
+        row = "{after: restore.read-shards, name: clean, op: remove, path: step-10}"
+        self.trips("durable", "step 10 was acknowledged", job, f"protocol.insert=[{row}]")
+
+    def test_a_copy_outside_the_checkpoint_is_not_needed(self):
+        row = "{after: save.write-model, name: copy, op: write, state: [dense], path: copy}"
+        job = CRASH + f"protocol: {{base: in-place, insert: [{row}]}}"
+        self.assertEqual(self.json("run", self.write("job.yaml", job))["violations"], [])
+
+    def test_what_is_not_judged_is_said(self):
+        killed = "launches: [{faults: [{kill: all, after_step: 5}]}]\nexpect: {outcome: killed}"
+        for job, names in [
+            ("{}", []),
+            (CRASH, []),
+            ("train: {mode: async}", ["equivalent"]),
+            (killed, ["durable", "once", "equivalent", "evaluation"]),
+        ]:
+            unjudged = self.json("run", self.write("job.yaml", job))["unjudged"]
+            self.assertEqual([line.split(",")[0] for line in unjudged], names, job)
+
+    def test_counters_when_a_warm_start_keeps_the_generator(self):
+        job = WARM + "train: {dropout: 0.1}"
+        self.trips("counters", "random generator", job, "protocol.warm_keeps=[generator]")
 
     def test_durable(self):
         wrong = ["protocol.prune=lowest", "protocol.move={save.prune: {before: save.publish}}"]

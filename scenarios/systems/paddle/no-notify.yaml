@@ -11,4 +11,4 @@ matrix:
 expect: {resumed_from: 20}
 cells:
   - when: {tables: forgotten}
-    expect: {violations: [roundtrip, equivalent]}
+    expect: {violations: [durable, complete, roundtrip, equivalent]}

@@ -16,11 +16,14 @@ matrix:
     false: {launches.1.reset_param_version: false}
 expect: {start_step: 0, start_versions: 0, end_step: 24}
 cells:
+  # A resume at a due step rewrites its checkpoint in place, which breaks `durable`.
   - when: {start: resume}
-    expect: {start_step: 20, start_versions: 20}
+    expect: {start_step: 20, start_versions: 20, violations: [durable]}
   - when: {protocol: singa, start: warm, reset: false}
     expect: {start_versions: 20}
   - when: {protocol: singa-pre42, start: warm, reset: [unset, false]}
     expect: {outcome: hang, end_step: 1, violations: [progress, counters, versions]}
-  - when: {protocol: singa-pre42, start: [warm, resume], reset: true}
+  - when: {protocol: singa-pre42, start: warm, reset: true}
     expect: {violations: [roundtrip, equivalent]}
+  - when: {protocol: singa-pre42, start: resume, reset: true}
+    expect: {violations: [durable, roundtrip, equivalent]}

@@ -15,5 +15,8 @@ matrix:
   protocol: [singa-pre42, singa]
 expect: {resumed_from: 20}
 cells:
+  # A resume at a due step rewrites its checkpoint in place, which breaks `durable`.
+  - when: {protocol: singa}
+    expect: {violations: [durable]}
   - when: {protocol: singa-pre42}
     expect: {outcome: failed, resumed_from: null, violations: [recovers], error_includes: pretrain}

@@ -13,4 +13,4 @@ matrix:
 expect: {resumed_from: 20}
 cells:
   - when: {write: in-place}
-    expect: {outcome: failed, resumed_from: null, violations: [recovers]}
+    expect: {outcome: failed, resumed_from: null, violations: [durable, recovers]}

@@ -9,5 +9,6 @@ matrix:
   protocol.updates: [arrival, numbered]
 expect: {}
 cells:
+  # From then on ps/0 is a step ahead, so no save holds one moment.
   - when: {protocol.updates: arrival}
-    expect: {violations: [once]}
+    expect: {violations: [once, durable]}
