@@ -65,6 +65,18 @@ class Invariants(Case):
         scenario = damaged("{damage: stale, checkpoint: 20, shard: 1}")
         self.trips("cut", "is from launch 1's save of step 10", scenario, TRUSTING)
 
+    def test_cut_with_another_runs_file_of_the_same_step(self):
+        scenario = """
+            protocol: {base: in-place}
+            train: {steps: 10}
+            launches:
+              - {}
+              - {start: fresh, train: {seed: 2}, faults: [{kill: all, at: save.write-trainer}]}
+              - {train: {seed: 2}}"""
+        result = self.json("run", self.write("job.yaml", scenario), status=1)
+        found = {each["invariant"]: each["detail"] for each in result["violations"]}
+        self.assertIn("trainer is from launch 1's save of step 10", found.get("cut", ""))
+
     def test_newest_with_an_older_checkpoint(self):
         scenario = CRASH + "checkpoint: {every: 5, keep: 0}"
         self.trips("newest", "step-25 is newer", scenario, "protocol.select=last_name")
@@ -109,6 +121,17 @@ launches: [{{faults: [{fault}]}}]
     def test_durable_when_the_newest_is_pruned(self):
         job = "checkpoint: {every: 5, keep: 1}"
         self.trips("durable", "nothing is left of run/step-10", job, "protocol.prune=first_name")
+
+    def test_durable_when_only_an_earlier_runs_checkpoint_is_kept(self):
+        job = "checkpoint: {keep: 1}\nlaunches: [{}, {start: fresh, train: {seed: 2, steps: 10}}]"
+        self.trips("durable", "nothing is left of run/step-10", job, "protocol.prune=lowest")
+
+    def test_durable_with_a_table_that_is_hashed_in_several_chunks(self):
+        job = """
+            model: {tables: {wide: {rows: 400, dim: 4096}}}
+            train: {steps: 4, micro_batch_size: 32}
+            cluster: {ps: 1, evaluator: false}"""
+        self.trips("durable", "no file holds", job, without("tables").replace("restores", "saves"))
 
     def test_durable_owes_what_scripted_damage_leaves(self):
         job = damaged("{damage: corrupt, checkpoint: 20, shard: 0}")
