@@ -1,6 +1,6 @@
 PACKAGES += gnuplot-nox fonts-dejavu-core fio
 
-# Every script becomes a row {name, text} of a table in sim/plot/scripts.c.
+# Every script becomes a row {name, text} of a table in sim/perf/plot/scripts.c.
 PLOT_SCRIPTS := $(sort $(wildcard plots/*.gp plots/*.py))
 GENERATED    += $(BUILD)/gen/scripts.inc
 

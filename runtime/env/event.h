@@ -1,6 +1,6 @@
 /* What a role tells its environment. Each kind lists the fields that it fills. */
 #pragma once
-#include "runtime/model/sheet.h"
+#include "runtime/model/param_values.h"
 
 enum event_kind {
     EVENT_WARNING,         /* text */
@@ -61,7 +61,7 @@ struct event {
     double value;
     const char *text, *path, *name;
     const struct store *store;
-    const struct sheet *weights;
+    const struct param_values *weights;
     const void *data;
     size_t size;
 };

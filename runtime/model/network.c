@@ -17,8 +17,8 @@ struct stage {
 struct pass {
     const struct model *model;
     const struct train *train;
-    const struct sheet *weights;
-    struct sheet *gradient;
+    const struct param_values *weights;
+    struct param_values *gradient;
     VEC(struct stage) stages;
     int64_t input_size, output_size;
     size_t output, floats;
@@ -86,7 +86,7 @@ static void add_wrapped(float *to, int64_t to_size, const float *from, int64_t f
                    MIN(lap, longer - at));
 }
 
-static void forward(struct pass *pass, const struct stage *stage, double dropout, uint64_t *dice)
+static void forward(struct pass *pass, const struct stage *stage, double dropout, uint64_t *rng)
 {
     const struct rows *weights = &pass->weights->params[stage->param];
     float *in = pass->values + stage->in;
@@ -98,7 +98,7 @@ static void forward(struct pass *pass, const struct stage *stage, double dropout
     }
     const float scales[] = {(float)(1 / (1 - dropout)), 0}; /* a branch would be mispredicted */
     for (int64_t i = 0; i < stage->in_size; i++) {
-        float kept = scales[rng_unit(dice) < dropout];
+        float kept = scales[rng_unit(rng) < dropout];
         float shrink = stage->squash ? 1 / (1 + fabsf(in[i])) : 1; /* softsign */
         in[i] *= kept * shrink;
         pass->values[stage->slope + i] = kept * shrink * shrink;
@@ -165,9 +165,9 @@ static float predict(struct pass *pass, const struct micro_batch *batch, int64_t
         logit += input[0];
         input += table->width;
     }
-    uint64_t dice = rng_derive(batch->generator, batch->position + index);
+    uint64_t rng = rng_derive(batch->generator, batch->position + index);
     VEC_EACH (stage, &pass->stages)
-        forward(pass, stage, batch->position < 0 ? 0 : pass->train->dropout, &dice);
+        forward(pass, stage, batch->position < 0 ? 0 : pass->train->dropout, &rng);
     for (int64_t i = 0; i < pass->output_size; i++)
         logit += pass->values[pass->output + i] / (float)pass->output_size;
     return logit;
@@ -192,8 +192,8 @@ static void propagate(struct pass *pass, size_t weights_row, float delta)
 }
 
 double network_run(const struct model *model, const struct train *train,
-                   const struct sheet *weights, const struct micro_batch *batch,
-                   struct sheet *gradient)
+                   const struct param_values *weights, const struct micro_batch *batch,
+                   struct param_values *gradient)
 {
     struct pass pass = {model, train, weights, gradient};
     lay_out(&pass);

@@ -4,7 +4,7 @@
  * user's model trains as it is described.
  */
 #pragma once
-#include "runtime/model/sheet.h"
+#include "runtime/model/param_values.h"
 
 struct micro_batch {
     int64_t position;   /* of its first sample; held-out samples get no dropout */
@@ -14,5 +14,5 @@ struct micro_batch {
 
 /* Gives the mean logistic loss. `gradient`, if not NULL, is replaced with that of the loss. */
 double network_run(const struct model *model, const struct train *train,
-                   const struct sheet *weights, const struct micro_batch *batch,
-                   struct sheet *gradient);
+                   const struct param_values *weights, const struct micro_batch *batch,
+                   struct param_values *gradient);

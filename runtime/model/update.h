@@ -1,12 +1,12 @@
 /* One step of training, on one shard. */
 #pragma once
-#include "runtime/model/sheet.h"
+#include "runtime/model/param_values.h"
 
 struct gradient {
     int64_t batch;  /* its position in the stream */
     int64_t ticket; /* the task that computed it */
     double lr_scale;
-    struct sheet sheet; /* only rows that the shard holds */
+    struct param_values sheet; /* only rows that the shard holds */
 };
 
 /*

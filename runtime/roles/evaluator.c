@@ -11,7 +11,7 @@ enum { HELD_OUT_SAMPLES = 32 };
 struct evaluator {
     struct task task;
     struct store *store;
-    struct sheet weights;
+    struct param_values weights;
     int64_t loads;
     char *last;        /* identifies the checkpoint that it evaluated last */
     int64_t last_step; /* or -1 */
@@ -29,7 +29,7 @@ static double held_out_loss(struct evaluator *evaluator)
     double loss = 0;
     for (int64_t i = 1; i <= batches; i++) {
         struct micro_batch batch = {-i * size};
-        sheet_read_store(&evaluator->weights, evaluator->store, batch.position);
+        param_values_read_store(&evaluator->weights, evaluator->store, batch.position);
         loss += network_run(&job->model, &job->train, &evaluator->weights, &batch, NULL);
     }
     return loss / (double)batches;
@@ -171,7 +171,7 @@ void evaluator_main(struct env *env, const struct job *job)
     const struct evaluation *settings = &job->evaluator;
     struct evaluator evaluator = {{env, job},
                                   store_create(&job->model, &job->train, WHOLE_MODEL, NULL),
-                                  sheet_create(&job->model),
+                                  param_values_create(&job->model),
                                   .last_step = -1,
                                   .best = INFINITY};
     if (settings->keep_best && settings->restores_best)

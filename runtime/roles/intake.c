@@ -43,7 +43,7 @@ bool intake_offer(struct task *task, const struct store *store, gradients *accep
         VEC_PUSH(accepted, gradient);
         return true;
     }
-    sheet_free(&gradient.sheet);
+    param_values_free(&gradient.sheet);
     return false;
 }
 
@@ -66,6 +66,6 @@ bool intake_apply(struct task *task, struct store *store, gradients *accepted)
 void gradients_clear(gradients *list)
 {
     VEC_EACH (gradient, list)
-        sheet_free(&gradient->sheet);
+        param_values_free(&gradient->sheet);
     list->count = 0;
 }

@@ -21,7 +21,7 @@ int64_t loaded_step(const struct coordinator *self)
 }
 
 /* Where names carry a serial number, only loading a checkpoint tells its step. */
-static void choose_by_step(const struct layout *layout, struct source *source)
+static void choose_by_step(const struct layout *layout, struct load_source *source)
 {
     const struct catalog *catalog = &source->choice.catalog;
     for (size_t i = catalog->entries.count; i-- > 0;) {
@@ -31,7 +31,7 @@ static void choose_by_step(const struct layout *layout, struct source *source)
     }
 }
 
-static int refuse_source(const struct source *source, struct error *error)
+static int refuse_source(const struct load_source *source, struct error *error)
 {
     if (source->step < 0)
         return fail(error, "%s has no checkpoint to start from", source->dir);
@@ -41,8 +41,8 @@ static int refuse_source(const struct source *source, struct error *error)
 int sources_add_configured(struct coordinator *self, sources *list, struct error *error)
 {
     VEC_EACH (from, &self->job->start.from) {
-        struct source *source = VEC_ADD(list);
-        *source = (struct source){from->dir, from->checkpoint};
+        struct load_source *source = VEC_ADD(list);
+        *source = (struct load_source){from->dir, from->checkpoint};
         if (choice_scan(&self->task, source->dir, &source->choice, error) < 0)
             return LOAD_IO_ERROR;
         catalog_mark_remembered(&source->choice.catalog, self->job->checkpoint.dir,
@@ -57,7 +57,7 @@ int sources_add_configured(struct coordinator *self, sources *list, struct error
     return 0;
 }
 
-static int load_current(struct coordinator *self, const struct source *source,
+static int load_current(struct coordinator *self, const struct load_source *source,
                         struct plan_order order, struct error *error)
 {
     const struct catalog_entry *entry = choice_current(&source->choice);
@@ -100,7 +100,7 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
 {
     strings_free(&self->memory.rejected);
     for (size_t done = 0; done < list->count;) {
-        struct source *source = &list->items[done];
+        struct load_source *source = &list->items[done];
         /* Only the job's own folder is ever tidied. */
         bool own = start == CKPTSIM_RESUME && done + 1 == list->count;
         if (own && source->choice.next == 0)

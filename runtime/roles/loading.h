@@ -3,12 +3,12 @@
 #include "runtime/roles/choice.h"
 #include "runtime/roles/coordinator.h"
 
-struct source {
+struct load_source {
     const char *dir;
     int64_t step; /* the one asked for, or -1 */
     struct choice choice;
 };
-typedef VEC(struct source) sources;
+typedef VEC(struct load_source) sources;
 
 /* Each gives 0, PLAN_INTERRUPTED, or an enum load_failure with the error set. */
 

@@ -61,13 +61,13 @@ static void fill_rows(struct ps *ps, int param, struct rows *rows)
 static void answer_pull(struct ps *ps, int worker, const char *cursor)
 {
     struct pull pull = *(const struct pull *)wire_take(&cursor, sizeof pull);
-    sheet_unpack(&ps->sheet, &cursor);
+    param_values_unpack(&ps->sheet, &cursor);
     for (size_t i = 0; i < ps->sheet.count; i++)
         fill_rows(ps, i, &ps->sheet.params[i]);
     pull.step = ps->store->progress.step;
     ps->body.size = 0;
     wire_put(&ps->body, &pull, sizeof pull);
-    sheet_pack(&ps->sheet, NULL, 0, 1, true, &ps->body);
+    param_values_pack(&ps->sheet, NULL, 0, 1, true, &ps->body);
     task_send(&ps->follower.task, worker, MESSAGE_VALUES, ps->body.data, ps->body.size);
 }
 
@@ -105,8 +105,8 @@ static void on_push(struct ps *ps, const struct message *message)
     struct shard_status verdicts = {wire_take_number(&cursor)};
     for (int64_t i = 0, count = wire_take_number(&cursor); i < count; i++) {
         struct gradient gradient = {wire_take_number(&cursor), verdicts.ticket, 1,
-                                    sheet_create(&task->job->model)};
-        sheet_unpack(&gradient.sheet, &cursor);
+                                    param_values_create(&task->job->model)};
+        param_values_unpack(&gradient.sheet, &cursor);
         if (!admits) {
             VEC_PUSH(&ps->staged, gradient);
             continue;
@@ -153,7 +153,7 @@ static void on_update(struct ps *ps, const struct message *message)
     /* Refused gradients, and those of dead workers, go once another has done their batch. */
     for (size_t i = ps->staged.count; i-- > 0;) {
         if (data_is_done(&ps->store->progress.data, ps->staged.items[i].batch, ps->store->train)) {
-            sheet_free(&ps->staged.items[i].sheet);
+            param_values_free(&ps->staged.items[i].sheet);
             VEC_REMOVE(&ps->staged, i);
         }
     }
@@ -187,7 +187,7 @@ static void handle(struct ps *ps, const struct message *message)
 void ps_main(struct env *env, const struct job *job)
 {
     struct ps ps = {.worker_lead = xcalloc(job->model.params.count, sizeof *ps.worker_lead),
-                    .sheet = sheet_create(&job->model)};
+                    .sheet = param_values_create(&job->model)};
     follower_begin(&ps.follower, env, job);
     ps_create_stores(&ps);
     for (;;) {

@@ -19,7 +19,7 @@ struct ps {
     gradients staged; /* waiting for the coordinator's word */
     gradients accepted;
     VEC(struct parked_pull) parked; /* waiting for the next step */
-    struct sheet sheet;
+    struct param_values sheet;
     struct buffer body;
 };
 

@@ -97,8 +97,8 @@ static int resume(struct coordinator *self, struct choice *own, struct error *er
         return fail(error, "%s has no checkpoint to resume from", job->checkpoint.dir);
     sources list = {0};
     int status = job->protocol.resume_keeps_from ? sources_add_configured(self, &list, error) : 0;
-    struct source *last = VEC_ADD(&list);
-    *last = (struct source){job->checkpoint.dir, -1, *own};
+    struct load_source *last = VEC_ADD(&list);
+    *last = (struct load_source){job->checkpoint.dir, -1, *own};
     *own = (struct choice){0};
     if (status == 0)
         status =

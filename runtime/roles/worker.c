@@ -11,10 +11,10 @@ struct worker {
     const struct job *job;
     int *owners;
     struct ticket ticket;
-    struct sheet weights;  /* dense values stay from one ticket to the next */
-    struct sheet *answers; /* each ps's last */
+    struct param_values weights;  /* dense values stay from one ticket to the next */
+    struct param_values *answers; /* each ps's last */
     int64_t *answer_steps;
-    struct sheet gradients[MAX_TICKET_BATCHES];
+    struct param_values gradients[MAX_TICKET_BATCHES];
     /* By parameter: the versions behind its last gradient, and its last of an earlier step. */
     int64_t *pushed, *pushed_earlier;
     int64_t pushed_step;
@@ -47,7 +47,8 @@ static void send_pull(struct worker *worker, int ps, int64_t after_step)
 {
     worker->body.size = 0;
     wire_put(&worker->body, &(struct pull){worker->ticket.id, after_step}, sizeof(struct pull));
-    sheet_pack(&worker->weights, worker->owners, ps, worker->job->cluster.ps, false, &worker->body);
+    param_values_pack(&worker->weights, worker->owners, ps, worker->job->cluster.ps, false,
+                      &worker->body);
     task_send(&worker->follower.task, ps, MESSAGE_PULL, worker->body.data, worker->body.size);
 }
 
@@ -86,7 +87,7 @@ static bool await_answers(struct worker *worker, int count, const char *reason)
             continue;
         answered[message->from] = true;
         worker->answer_steps[message->from] = pull->step;
-        sheet_unpack(&worker->answers[message->from], &cursor);
+        param_values_unpack(&worker->answers[message->from], &cursor);
         take_answer(worker, message->from);
         count--;
     }
@@ -123,7 +124,8 @@ static bool pull(struct worker *worker)
             worker->pushed_earlier[i] = worker->pushed[i];
     }
     for (int i = 0; i < worker->ticket.count; i++)
-        sheet_add_lookups(&worker->weights, &job->model, &job->train, worker->ticket.batches[i]);
+        param_values_add_lookups(&worker->weights, &job->model, &job->train,
+                                 worker->ticket.batches[i]);
     for (int ps = 0; ps < job->cluster.ps; ps++)
         send_pull(worker, ps, -1);
     if (!await_answers(worker, job->cluster.ps, "waits for values from the ps"))
@@ -156,7 +158,7 @@ static void compute(struct worker *worker)
         struct micro_batch batch = {ticket->batches[i], ticket->generator,
                                     i * job->train.micro_batch_size};
         if (!worker->gradients[i].params)
-            worker->gradients[i] = sheet_create(&job->model);
+            worker->gradients[i] = param_values_create(&job->model);
         computed[i].batch = ticket->batches[i];
         computed[i].loss =
             network_run(&job->model, &job->train, &worker->weights, &batch, &worker->gradients[i]);
@@ -176,12 +178,12 @@ static void push_to(struct worker *worker, int ps)
     wire_put_number(body, worker->ticket.id);
     wire_put_number(body, worker->ticket.count);
     for (int i = 0; i < worker->ticket.count; i++) {
-        struct sheet *gradient = &worker->gradients[i];
+        struct param_values *gradient = &worker->gradients[i];
         for (size_t param = 0; param < gradient->count; param++)
             if (is_table(worker, param))
                 gradient->params[param].version = worker->answers[ps].params[param].version;
         wire_put_number(body, worker->ticket.batches[i]);
-        sheet_pack(gradient, worker->owners, ps, worker->job->cluster.ps, true, body);
+        param_values_pack(gradient, worker->owners, ps, worker->job->cluster.ps, true, body);
     }
     task_send(&worker->follower.task, ps, MESSAGE_PUSH, body->data, body->size);
 }
@@ -207,14 +209,14 @@ void worker_main(struct env *env, const struct job *job)
     struct worker worker = {
         .job = job,
         .owners = job_owners(job),
-        .weights = sheet_create(&job->model),
+        .weights = param_values_create(&job->model),
         .answers = xcalloc(job->cluster.ps, sizeof *worker.answers),
         .answer_steps = xcalloc(job->cluster.ps, sizeof *worker.answer_steps),
         .pushed = xcalloc(params, sizeof *worker.pushed),
         .pushed_earlier = xcalloc(params, sizeof *worker.pushed_earlier),
     };
     for (int ps = 0; ps < job->cluster.ps; ps++)
-        worker.answers[ps] = sheet_create(&job->model);
+        worker.answers[ps] = param_values_create(&job->model);
     follower_begin(&worker.follower, env, job);
     for (;;) {
         if (follower_answer_reset(&worker.follower))

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sim/trace/trace.h"
+#include "sim/history/trace.h"
 
 #define FORMAT(format)                                                                             \
     ({                                                                                             \

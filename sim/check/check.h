@@ -16,7 +16,6 @@ struct check {
 
 /* Called at every moment, until its invariant is violated. */
 typedef void checker(struct check *check);
-checker *invariant_checker(enum invariant invariant);
 
 #define DECLARE_CHECK(CONSTANT, name, summary) checker check_##name;
 INVARIANTS(DECLARE_CHECK)

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "sim/check/ledger.h"
-#include "sim/trace/pieces.h"
+#include "sim/history/pieces.h"
 
 static int64_t shards_of(const struct save *save)
 {

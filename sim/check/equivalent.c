@@ -2,9 +2,9 @@
 #include "runtime/model/transfer.h"
 #include "sim/check/check.h"
 #include "sim/check/reference.h"
-#include "sim/trace/observe.h"
+#include "sim/history/observe.h"
 
-struct difference {
+struct reference_difference {
     const struct record *state; /* of a ps, or NULL if there is no difference */
     const char *param, *part;
 };
@@ -54,8 +54,8 @@ static struct store *carry_over(struct store *store, const struct job *job)
 }
 
 /* Compares with each ps's state after that many updates, or its last if it had fewer. */
-static struct difference compare(const struct store *store, const struct session *session,
-                                 size_t updates)
+static struct reference_difference compare(const struct store *store, const struct session *session,
+                                           size_t updates)
 {
     const struct model *model = store->model;
     size_t shards = session->job->cluster.ps;
@@ -65,11 +65,11 @@ static struct difference compare(const struct store *store, const struct session
                                                         : lane_last(&session->lanes[ps]);
     struct observed *right = xcalloc(1, observed_size(model));
     observe_store(store, true, right);
-    struct difference difference = {0};
+    struct reference_difference difference = {0};
     for (size_t i = 0; !difference.state && i < model->params.count; i++) {
         struct param_state actual = param_total(states, shards, i);
         if (actual.values != right->params[i].values || actual.slots != right->params[i].slots)
-            difference = (struct difference){
+            difference = (struct reference_difference){
                 states[0], model->params.items[i].name,
                 actual.values != right->params[i].values ? "values" : "optimizer slots"};
     }
@@ -78,11 +78,11 @@ static struct difference compare(const struct store *store, const struct session
 }
 
 /* Gives the difference at the end; or, if asked to look at every step, the first one. */
-static struct difference retrace(const struct check *check, const lineage *links, bool every_step,
-                                 int64_t *step)
+static struct reference_difference retrace(const struct check *check, const lineage *links,
+                                           bool every_step, int64_t *step)
 {
     struct store *store = first_state(links->items[0].session);
-    struct difference difference = {0};
+    struct reference_difference difference = {0};
     for (size_t i = 0; !difference.state && i < links->count; i++) {
         const struct link_in_history *link = &links->items[i];
         if (store->train != &link->session->job->train)
@@ -114,7 +114,7 @@ void check_equivalent(struct check *check)
     if (obstacle) {
         leave_unjudged(check, obstacle);
     } else if (retrace(check, &links, false, &step).state) {
-        struct difference first = retrace(check, &links, true, &step);
+        struct reference_difference first = retrace(check, &links, true, &step);
         violate(check, "ends with other bits than an uninterrupted run");
         explain(check, "the first to differ are the %s of %s, at step %" PRId64, first.part,
                 first.param, step);

@@ -2,7 +2,7 @@
 
 #include "runtime/protocol/catalog.h"
 #include "sim/check/ledger.h"
-#include "sim/trace/pieces.h"
+#include "sim/history/pieces.h"
 
 void files_free(disk_files *files)
 {

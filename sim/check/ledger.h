@@ -4,8 +4,8 @@
  * protocol with this, and never with what it says of itself.
  */
 #pragma once
-#include "sim/trace/record.h"
-#include "sim/util/digest_map.h"
+#include "sim/base/digest_map.h"
+#include "sim/history/record.h"
 
 typedef VEC(const struct record *) record_list;
 

@@ -3,16 +3,16 @@
 
 #include "sim/check/check.h"
 
-struct span {
+struct sample_range {
     int64_t first, end;
     const struct record *applied;
 };
-typedef VEC(struct span) spans;
+typedef VEC(struct sample_range) spans;
 
 static int by_position(const void *left, const void *right)
 {
-    const struct span *a = left;
-    const struct span *b = right;
+    const struct sample_range *a = left;
+    const struct sample_range *b = right;
     int64_t difference =
         a->first != b->first ? a->first - b->first : a->applied->time - b->applied->time;
     return (difference > 0) - (difference < 0);
@@ -50,8 +50,8 @@ static struct data_position origin_of(const struct session *root)
                                   job->train.micro_batch_size};
 }
 
-static void blame(struct check *check, const char *how, int64_t position, const struct span *one,
-                  const struct span *other)
+static void blame(struct check *check, const char *how, int64_t position,
+                  const struct sample_range *one, const struct sample_range *other)
 {
     int64_t samples = check->ledger->job->train.samples;
     violate(check, "completes with sample %" PRId64 " of epoch %" PRId64 " applied %s",
@@ -86,7 +86,7 @@ static bool check_cover(struct check *check, const struct session *root, const s
     struct data_position origin = origin_of(root);
     int64_t settled = settled_position(check->ledger);
     int64_t next = origin.next;
-    const struct span *previous = NULL;
+    const struct sample_range *previous = NULL;
     VEC_EACH (span, applied) {
         while (next < span->first && data_is_done(&origin, next, &root->job->train))
             next += root->job->train.micro_batch_size;

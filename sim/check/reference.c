@@ -18,7 +18,8 @@ static int64_t row_of(struct store *store, int param, int64_t id)
     return store->model->params.items[param].table ? store_make_row(store, param, id) : 0;
 }
 
-static void descend(struct store *store, int param, const struct sheet *gradients, int64_t count)
+static void descend(struct store *store, int param, const struct param_values *gradients,
+                    int64_t count)
 {
     const struct train *train = store->train;
     struct tensor *tensor = &store->tensors[param];
@@ -60,13 +61,13 @@ double reference_step(struct store *store)
     const struct model *model = store->model;
     const struct train *train = store->train;
     struct progress *progress = &store->progress;
-    struct sheet weights = sheet_create(model);
-    struct sheet *gradients = xcalloc(train->grads_to_wait, sizeof *gradients);
+    struct param_values weights = param_values_create(model);
+    struct param_values *gradients = xcalloc(train->grads_to_wait, sizeof *gradients);
     double loss = 0;
     for (int64_t i = 0; i < train->grads_to_wait; i++) {
         struct micro_batch batch = {progress->data.next, progress->generator};
-        gradients[i] = sheet_create(model);
-        sheet_read_store(&weights, store, batch.position);
+        gradients[i] = param_values_create(model);
+        param_values_read_store(&weights, store, batch.position);
         loss += network_run(model, train, &weights, &batch, &gradients[i]);
         data_mark_done(&progress->data, batch.position, train);
     }
@@ -79,8 +80,8 @@ double reference_step(struct store *store)
     progress->schedule_step++;
     rng_next(&progress->generator);
     for (int64_t i = 0; i < train->grads_to_wait; i++)
-        sheet_free(&gradients[i]);
+        param_values_free(&gradients[i]);
     free(gradients);
-    sheet_free(&weights);
+    param_values_free(&weights);
     return loss / (double)train->grads_to_wait;
 }

@@ -1,6 +1,6 @@
 /* The loss of a step, which does not depend on how the workers shared its micro-batches. */
 #pragma once
-#include "sim/trace/record.h"
+#include "sim/history/record.h"
 
 /* The mean over the micro-batches of the APPLIED record at that index of the run. */
 double step_loss(const struct run *run, size_t applied);

@@ -6,7 +6,10 @@
 #include "sim/check/check.h"
 #include "sim/check/expectations.h"
 #include "sim/check/step_loss.h"
-#include "sim/trace/trace.h"
+#include "sim/history/trace.h"
+
+#define CHECKER(CONSTANT, name, summary) check_##name,
+static checker *const checkers[INVARIANT_COUNT] = {INVARIANTS(CHECKER)};
 
 static void begin_result(const struct ledger *ledger, struct verdict *verdict)
 {
@@ -108,7 +111,7 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
         for (; check.moment != NOTHING_TO_CHECK && check.invariant < INVARIANT_COUNT;
              check.invariant++)
             if (!(verdict->violated >> check.invariant & 1))
-                invariant_checker(check.invariant)(&check);
+                checkers[check.invariant](&check);
     }
     ledger_free(&ledger);
     expectations_compare(run, verdict);

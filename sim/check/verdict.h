@@ -1,6 +1,6 @@
 /* What a run comes to. */
 #pragma once
-#include "sim/trace/record.h"
+#include "sim/history/record.h"
 
 /* The first breach of one invariant. Later ones are most often its echo. */
 struct violation {

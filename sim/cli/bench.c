@@ -1,12 +1,12 @@
 #include <stdio.h>
 
 #include "runtime/protocol/job.h"
-#include "sim/bench/rounds.h"
+#include "sim/base/encode.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
+#include "sim/base/terminal.h"
 #include "sim/cli/command.h"
-#include "sim/report/encode.h"
-#include "sim/report/terminal.h"
-#include "sim/util/interrupt.h"
-#include "sim/util/parse.h"
+#include "sim/perf/bench/rounds.h"
 
 enum { UNSET = -1 };
 
@@ -148,7 +148,7 @@ static enum exit_status measure(const struct invocation *invocation, bench_resul
     interrupt_catch();
     int outcome = bench_measure(&method, results, &error);
     if (outcome < 0)
-        return complain(outcome == BENCH_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
+        return complain(outcome == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
                         error.text);
     const struct bench_result *first = bench_results_find(baseline, results->items);
     if (first && strcmp(first->machine, results->items->machine) != 0)

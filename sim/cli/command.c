@@ -6,8 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sim/util/interrupt.h"
-#include "sim/util/parse.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
 
 enum { MAX_COMMANDS = 32, MAX_OPTIONS = 48, FIRST_LONG_OPTION = 256 };
 

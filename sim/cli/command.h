@@ -4,12 +4,10 @@
 #include <stdint.h>
 
 #include "runtime/base/error.h"
-#include "runtime/base/vec.h"
+#include "sim/base/shell.h"
 #include "sim/report/junit.h"
 
 enum exit_status { EXIT_AS_EXPECTED, EXIT_FINDING, EXIT_BAD_INPUT, EXIT_HARNESS_FAILED };
-
-typedef VEC(const char *) words;
 
 enum option_type {
     OPTION_FLAG,     /* bool */

@@ -1,5 +1,6 @@
-#include "sim/record/report.h"
-#include "sim/util/interrupt.h"
+#include "sim/base/interrupt.h"
+#include "sim/cli/command.h"
+#include "sim/report/crashtest_report.h"
 
 static struct crashtest_options options = {.jobs = 1, .out = "crashtest-findings"};
 static const char *disk = "kill";
@@ -68,9 +69,9 @@ static enum exit_status run(const struct invocation *invocation)
     struct crashtest test;
     int outcome = crashtest_run(&test, &options, &error);
     enum exit_status status =
-        outcome == 0
-            ? report(&test, invocation)
-            : complain(outcome == REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s", error.text);
+        outcome == 0 ? report(&test, invocation)
+                     : complain(outcome == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED,
+                                "%s", error.text);
     if (crashtest_close(&test, &error) < 0)
         complain(status, "cannot clean up: %s", error.text);
     VEC_FREE(&options.ignore);

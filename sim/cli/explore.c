@@ -2,10 +2,10 @@
 #include <libgen.h>
 #include <unistd.h>
 
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
 #include "sim/cli/command.h"
-#include "sim/explore/present.h"
-#include "sim/util/interrupt.h"
-#include "sim/util/parse.h"
+#include "sim/report/explore_report.h"
 
 static struct search_options options = {
     .first_seed = -1, .depth = 1, .shards = 1, .jobs = 1, .out = "explore-findings"};
@@ -23,7 +23,7 @@ static const struct command_option option_table[] = {
      "the sweep's seed, or the first; by default the scenario's", 0, 0, INT64_MAX},
     {"disk", OPTION_TEXT, &disk, "MODEL",
      "what a power loss leaves: posix (default), ext4 or kill"},
-    {"combinations", OPTION_INTEGER, &options.arsenal.combinations, "N",
+    {"combinations", OPTION_INTEGER, &options.fault_set.combinations, "N",
      "with --sweep: sample a power loss beyond this many (default 256)", 0, 1, DISK_HIGHEST_LIMIT},
     {"faults", OPTION_TEXT, &faults, "A,B,...", "only these kinds of fault"},
     {"set", OPTION_TEXTS, &settings, "a.b=v", "override a key of the scenario"},
@@ -80,13 +80,13 @@ static int read_options(const words *operands, struct error *error)
         return fail(error, "explore takes either --sweep or --seeds N");
     if (!sweep && options.depth > 1)
         return fail(error, "--depth goes with --sweep; a seed draws several faults anyway");
-    if (!sweep && options.arsenal.combinations > 0)
+    if (!sweep && options.fault_set.combinations > 0)
         return fail(error, "--combinations goes with --sweep; a seed picks one state");
-    if (options.arsenal.combinations == 0)
-        options.arsenal.combinations = DISK_DEFAULT_LIMIT;
-    if (disk_model_parse(disk, &options.arsenal.disk, error) < 0)
+    if (options.fault_set.combinations == 0)
+        options.fault_set.combinations = DISK_DEFAULT_LIMIT;
+    if (disk_model_parse(disk, &options.fault_set.disk, error) < 0)
         return fail_within(error, "--disk");
-    if (fault_types_choose(faults, sweep, &options.arsenal.types, error) < 0)
+    if (fault_types_choose(faults, sweep, &options.fault_set.types, error) < 0)
         return fail_within(error, "--faults");
     if (check_out(error) < 0)
         return -1;
@@ -112,7 +112,7 @@ static enum exit_status search_script(const struct node *script,
         free(counts);
     }
     if (outcome < 0)
-        status = complain(outcome == SEARCH_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED,
+        status = complain(outcome == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED,
                           "%s: %s%s%s", path, error.text,
                           search.culprit ? "\n  replay: ckptsim run " : "", search.culprit ?: "");
     else if (tally_get(search.tally, "runs") == 0 && !interrupted())

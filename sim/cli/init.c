@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "sim/base/encode.h"
+#include "sim/base/fs.h"
 #include "sim/cli/command.h"
-#include "sim/report/encode.h"
 #include "sim/scenario/schema.h"
-#include "sim/util/fs.h"
 
 #define SCHEMA_NAME "ckptsim.schema.json"
 #define SCHEMA_LINE "# yaml-language-server: $schema=" SCHEMA_NAME "\n"

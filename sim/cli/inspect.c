@@ -1,10 +1,10 @@
 #include "runtime/io/files.h"
+#include "sim/base/fs.h"
+#include "sim/base/terminal.h"
 #include "sim/cli/command.h"
 #include "sim/inspect/format.h"
-#include "sim/inspect/present.h"
 #include "sim/inspect/reproduce.h"
-#include "sim/report/terminal.h"
-#include "sim/util/fs.h"
+#include "sim/report/inspect_report.h"
 
 static struct {
     bool tensors;

@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "runtime/base/clock.h"
-#include "sim/bench/result.h"
+#include "sim/base/encode.h"
+#include "sim/base/parse.h"
 #include "sim/cli/command.h"
-#include "sim/interval/interval.h"
-#include "sim/report/encode.h"
-#include "sim/util/parse.h"
+#include "sim/perf/bench/result.h"
+#include "sim/perf/interval.h"
 
 enum { UNSET = -1, SECONDS_A_DAY = 86400 };
 
@@ -140,7 +140,7 @@ static enum exit_status report(const struct advice *advice, bool json)
     strings_free(&drawn);
     figures_free(&list);
     if (result < 0)
-        return complain(result == DRAW_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
+        return complain(result == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
                         error.text);
     return EXIT_AS_EXPECTED;
 }

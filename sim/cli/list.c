@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "runtime/protocol/points.h"
+#include "sim/base/encode.h"
 #include "sim/cli/command.h"
-#include "sim/report/encode.h"
 #include "sim/scenario/keys.h"
 
 static const char *protocol = "atomic";
@@ -77,7 +77,7 @@ static void list_invariants(const struct job *job, json_t *list)
         add(list, invariant_name(invariant), invariant_summary(invariant));
 }
 
-static const struct topic {
+static const struct list_topic {
     const char *name;
     void (*gather)(const struct job *job, json_t *list);
 } topics[] = {
@@ -104,7 +104,7 @@ static enum exit_status show(const struct invocation *invocation, const struct j
 {
     const char *only = invocation->operands.count > 0 ? invocation->operands.items[0] : NULL;
     json_t *all = json_object();
-    for (const struct topic *topic = topics; topic < topics + COUNT_OF(topics); topic++) {
+    for (const struct list_topic *topic = topics; topic < topics + COUNT_OF(topics); topic++) {
         if (only && strcasecmp(only, topic->name) != 0)
             continue;
         json_t *list = json_array();

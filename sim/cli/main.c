@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
 #include "sim/cli/command.h"
-#include "sim/util/interrupt.h"
-#include "sim/util/parse.h"
 
 static void print_usage(FILE *out)
 {

@@ -1,12 +1,12 @@
 #include <stdio.h>
 
+#include "sim/base/encode.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
 #include "sim/cli/command.h"
-#include "sim/engine/engine.h"
-#include "sim/plot/bench_figures.h"
-#include "sim/plot/run_figures.h"
-#include "sim/report/encode.h"
-#include "sim/util/interrupt.h"
-#include "sim/util/parse.h"
+#include "sim/perf/plot/bench_figures.h"
+#include "sim/perf/plot/run_figures.h"
+#include "sim/target/simulated/engine.h"
 
 enum { UNSET = -1 };
 
@@ -110,7 +110,7 @@ static enum exit_status draw(const figures *list, bool json, struct error *error
         drawn_print(&drawn);
     strings_free(&drawn);
     if (result < 0)
-        return result == DRAW_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED;
+        return result == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED;
     return EXIT_AS_EXPECTED;
 }
 

@@ -3,17 +3,17 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/protocol/paths.h"
+#include "sim/base/encode.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/shell.h"
+#include "sim/base/terminal.h"
 #include "sim/cli/command.h"
-#include "sim/engine/engine.h"
-#include "sim/record/shell.h"
-#include "sim/report/encode.h"
+#include "sim/history/trace.h"
 #include "sim/report/keep.h"
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
-#include "sim/report/terminal.h"
 #include "sim/scenario/suite.h"
-#include "sim/trace/trace.h"
-#include "sim/util/interrupt.h"
+#include "sim/target/simulated/engine.h"
 
 static struct {
     int64_t seed;

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
+#include "sim/base/encode.h"
 #include "sim/cli/command.h"
-#include "sim/report/encode.h"
 #include "sim/scenario/schema.h"
 
 static bool markdown;

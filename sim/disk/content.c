@@ -12,7 +12,7 @@ static uint64_t end_of(const struct extent *extent)
 }
 
 /* The first extent that ends after `offset`. */
-static size_t first_past(const struct content *content, uint64_t offset)
+static size_t first_past(const struct disk_content *content, uint64_t offset)
 {
     size_t low = 0, high = content->extents.count;
     while (low < high) {
@@ -25,7 +25,7 @@ static size_t first_past(const struct content *content, uint64_t offset)
     return low;
 }
 
-static void insert(struct content *content, size_t at, struct extent extent)
+static void insert(struct disk_content *content, size_t at, struct extent extent)
 {
     VEC_PUSH(&content->extents, extent);
     struct extent *items = content->extents.items;
@@ -34,7 +34,7 @@ static void insert(struct content *content, size_t at, struct extent extent)
 }
 
 /* Makes `offset` a border between extents, and gives the first extent after it. */
-static size_t split(struct content *content, uint64_t offset)
+static size_t split(struct disk_content *content, uint64_t offset)
 {
     size_t at = first_past(content, offset);
     if (at == content->extents.count || content->extents.items[at].offset >= offset)
@@ -46,7 +46,7 @@ static size_t split(struct content *content, uint64_t offset)
     return at + 1;
 }
 
-static void overlay(struct content *content, struct extent extent)
+static void overlay(struct disk_content *content, struct extent extent)
 {
     size_t first = split(content, extent.offset), last = split(content, end_of(&extent));
     if (last > first) {
@@ -57,7 +57,7 @@ static void overlay(struct content *content, struct extent extent)
     insert(content, first, extent);
 }
 
-static bool is_lost(const struct record *record, size_t index, size_t after,
+static bool is_lost(const struct disk_record *record, size_t index, size_t after,
                     const struct disk_loss *loss)
 {
     if (loss->kind == DISK_LOST_NOTHING || record->durable_by < after)
@@ -66,15 +66,15 @@ static bool is_lost(const struct record *record, size_t index, size_t after,
 }
 
 void content_build(const struct disk_log *log, disk_node id, size_t after,
-                   const struct disk_loss *loss, struct content *content)
+                   const struct disk_loss *loss, struct disk_content *content)
 {
-    const struct node *node = &log->nodes.items[id];
-    *content = (struct content){.mode = node->mode, .modified_ns = node->made_ns};
+    const struct disk_node *node = &log->nodes.items[id];
+    *content = (struct disk_content){.mode = node->mode, .modified_ns = node->made_ns};
     bool keeps_length = loss->kind == DISK_LOST_ZEROS || loss->kind == DISK_LOST_HOLE;
     size_t end = loss->kind == DISK_TORN_WRITE ? after + 1 : after;
     for (size_t i = 0; i < node->history.count && node->history.items[i] < end; i++) {
         size_t index = node->history.items[i];
-        const struct record *record = &log->records.items[index];
+        const struct disk_record *record = &log->records.items[index];
         const struct disk_op *op = &record->op;
         bool lost = is_lost(record, index, after, loss);
         if (op->kind == DISK_CHMOD) {
@@ -104,11 +104,11 @@ void content_build(const struct disk_log *log, disk_node id, size_t after,
     }
 }
 
-uint64_t content_digest(const struct disk_log *log, const struct content *content)
+uint64_t content_digest(const struct disk_log *log, const struct disk_content *content)
 {
     uint64_t digest = content->size;
     VEC_EACH (extent, &content->extents) {
-        const struct record *write = &log->records.items[extent->op];
+        const struct disk_record *write = &log->records.items[extent->op];
         const uint64_t piece[] = {extent->offset, extent->size, write->op.offset,
                                   write->data_digest};
         digest = XXH3_64bits_withSeed(piece, sizeof piece, digest);
@@ -116,7 +116,7 @@ uint64_t content_digest(const struct disk_log *log, const struct content *conten
     return digest;
 }
 
-int content_read(const struct disk_log *log, const struct content *content, uint64_t offset,
+int content_read(const struct disk_log *log, const struct disk_content *content, uint64_t offset,
                  char *data, size_t size, struct error *error)
 {
     memset(data, 0, size);
@@ -126,7 +126,7 @@ int content_read(const struct disk_log *log, const struct content *content, uint
         uint64_t to = end_of(extent) < offset + size ? end_of(extent) : offset + size;
         if (from >= to)
             break;
-        const struct record *write = &log->records.items[extent->op];
+        const struct disk_record *write = &log->records.items[extent->op];
         if (spool_read(log, write->spooled_at + (from - write->op.offset), data + (from - offset),
                        to - from, error) < 0)
             return -1;
@@ -211,7 +211,7 @@ void content_losses(const struct disk_log *log, disk_node file,
     op_list risky = {0};
     size_t after_truncation = 0;
     VEC_EACH (index, &log->nodes.items[file].history) {
-        const struct record *record = &log->records.items[*index];
+        const struct disk_record *record = &log->records.items[*index];
         enum disk_op_kind kind = record->op.kind;
         if (*index < after && record->durable_by >= after &&
             (kind == DISK_WRITE || kind == DISK_TRUNCATE))

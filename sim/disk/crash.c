@@ -6,8 +6,8 @@
 #include <xxhash.h>
 
 #include "runtime/base/rng.h"
+#include "sim/base/digest_map.h"
 #include "sim/disk/internal.h"
-#include "sim/util/digest_map.h"
 
 enum { NO_RISK = -1 };
 
@@ -61,7 +61,7 @@ int disk_model_parse(const char *name, enum disk_model *model, struct error *err
     return fail(error, "'%s' is not a disk model; use kill, ext4 or posix", name);
 }
 
-static bool is_durable(const struct disk_crash *crash, const struct record *record, int half)
+static bool is_durable(const struct disk_crash *crash, const struct disk_record *record, int half)
 {
     size_t by = crash->options.model == DISK_EXT4 ? record->durable_by
                                                   : record->assignments[half].synced_by;
@@ -81,7 +81,7 @@ static void find_pending_names(struct disk_crash *crash)
     VEC_EACH (index, &log->name_changes) {
         if (*index >= crash->options.after)
             break;
-        const struct record *record = &log->records.items[*index];
+        const struct disk_record *record = &log->records.items[*index];
         bool pending = false;
         for (int i = 0; i < record->assignment_count; i++) {
             if (is_durable(crash, record, i))
@@ -96,7 +96,7 @@ static void find_pending_names(struct disk_crash *crash)
 
 static void add_variant(struct disk_crash *crash, disk_node node, struct disk_loss loss)
 {
-    struct content content;
+    struct disk_content content;
     content_build(crash->log, node, crash->options.after, &loss, &content);
     struct variant variant = {loss, content.size, content_digest(crash->log, &content),
                               content.mode, content.modified_ns};
@@ -162,16 +162,16 @@ static void reach(struct disk_crash *crash, disk_node node, const char *path, bo
     VEC_EACH (slot, &log->nodes.items[node].slots)
         reach_slot(crash, *slot, crash->durable[*slot], path, ignored);
     VEC_EACH (pending, &crash->pending) {
-        const struct record *record = &log->records.items[pending->op];
+        const struct disk_record *record = &log->records.items[pending->op];
         for (int i = 0; i < record->assignment_count; i++) {
-            const struct assignment *half = &record->assignments[i];
+            const struct name_assignment *half = &record->assignments[i];
             if (log->slots.items[half->slot].folder == node && !is_durable(crash, record, i))
                 reach_slot(crash, half->slot, half->node, path, ignored);
         }
     }
 }
 
-static bool name_matters(const struct disk_crash *crash, const struct record *record)
+static bool name_matters(const struct disk_crash *crash, const struct disk_record *record)
 {
     if (is_ignored(crash, record->op.path) &&
         (!record->op.new_path || is_ignored(crash, record->op.new_path)))
@@ -248,7 +248,7 @@ static void build_state(const struct disk_crash *crash, const uint32_t *outcomes
             VEC_PUSH(&state->lost_names, pending->op);
             continue;
         }
-        const struct record *record = &log->records.items[pending->op];
+        const struct disk_record *record = &log->records.items[pending->op];
         for (int i = 0; i < record->assignment_count; i++)
             if (!is_durable(crash, record, i))
                 names[record->assignments[i].slot] = record->assignments[i].node;

@@ -8,7 +8,7 @@ enum { MOST_PHRASES = 6 };
 static char *describe_data(const struct disk_state *state, const struct disk_entry *entry)
 {
     const struct disk_op *op = disk_log_op(state->log, entry->loss.op);
-    struct content whole;
+    struct disk_content whole;
     content_build(state->log, entry->node, state->after, &(struct disk_loss){0}, &whole);
     VEC_FREE(&whole.extents);
     switch (entry->loss.kind) {

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "sim/base/digest_map.h"
+#include "sim/base/fs.h"
 #include "sim/disk/internal.h"
-#include "sim/util/digest_map.h"
-#include "sim/util/fs.h"
 
 static size_t chunk_of(uint64_t left)
 {
@@ -21,7 +21,7 @@ static int write_file(const struct disk_state *state, const struct disk_entry *e
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return fs_cannot(error, "create", path);
-    struct content content;
+    struct disk_content content;
     content_build(state->log, entry->node, state->after, &entry->loss, &content);
     char *chunk = xmalloc(chunk_of(content.size) + 1);
     int status = 0;
@@ -109,7 +109,7 @@ static int compare_bytes(const struct disk_state *state, const struct disk_entry
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fs_cannot(error, "read", path);
-    struct content content;
+    struct disk_content content;
     content_build(state->log, entry->node, state->after, &entry->loss, &content);
     char *expected = xmalloc(chunk_of(content.size) + 1);
     char *actual = xmalloc(chunk_of(content.size) + 1);

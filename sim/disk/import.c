@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "sim/base/fs.h"
 #include "sim/disk/internal.h"
-#include "sim/util/fs.h"
 
 static disk_node import_node(struct disk_log *log, const char *source,
                              const struct disk_importer *importer, struct error *error);

@@ -15,7 +15,7 @@ struct slot {
     disk_node node; /* after the last operation */
 };
 
-struct assignment {
+struct name_assignment {
     int slot;
     disk_node node;
     size_t synced_by; /* the fsync of the slot's folder */
@@ -25,17 +25,17 @@ struct assignment {
  * An operation learns which later one made it durable when that one is logged. So a crash after
  * any number of operations finds what is at risk by a comparison, without replaying the syncs.
  */
-struct record {
+struct disk_record {
     struct disk_op op;
     int64_t time_ns;
     size_t durable_by; /* data: its file's sync. Names: the commit of ext4's journal */
-    struct assignment assignments[2];
+    struct name_assignment assignments[2];
     int assignment_count;
     uint64_t spooled_at, data_digest;
     mode_t mode; /* of a chmod */
 };
 
-struct node {
+struct disk_node {
     mode_t mode; /* when it was made */
     char *target;
     uint64_t size;
@@ -49,8 +49,8 @@ struct node {
 };
 
 struct disk_log {
-    VEC(struct record) records;
-    VEC(struct node) nodes;
+    VEC(struct disk_record) records;
+    VEC(struct disk_node) nodes;
     VEC(struct slot) slots;
     op_list name_changes;
     size_t committed;   /* how many of those ext4's journal holds */
@@ -65,7 +65,7 @@ struct disk_log {
 
 /* log.c */
 disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target);
-struct record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node);
+struct disk_record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node);
 void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64_t size,
                    uint64_t digest);
 /* Makes a node's own changes durable, as a sync by operation `by` does, but commits no journal. */
@@ -89,7 +89,7 @@ struct extent {
     size_t op;
 };
 
-struct content {
+struct disk_content {
     VEC(struct extent) extents;
     uint64_t size;
     mode_t mode;
@@ -99,9 +99,9 @@ struct content {
 typedef VEC(struct disk_loss) loss_list;
 
 void content_build(const struct disk_log *log, disk_node id, size_t after,
-                   const struct disk_loss *loss, struct content *content);
-uint64_t content_digest(const struct disk_log *log, const struct content *content);
-int content_read(const struct disk_log *log, const struct content *content, uint64_t offset,
+                   const struct disk_loss *loss, struct disk_content *content);
+uint64_t content_digest(const struct disk_log *log, const struct disk_content *content);
+int content_read(const struct disk_log *log, const struct disk_content *content, uint64_t offset,
                  char *data, size_t size, struct error *error);
 /* Appends what the model lets this file lose, the greatest loss first. */
 void content_losses(const struct disk_log *log, disk_node file,

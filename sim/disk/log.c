@@ -75,31 +75,32 @@ uint64_t disk_size(const struct disk_log *log, disk_node node)
 
 disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target)
 {
-    *VEC_ADD(&log->nodes) = (struct node){.mode = mode,
-                                          .target = target ? xstrdup(target) : NULL,
-                                          .made_ns = log->time_ns,
-                                          .reshaped_in = log->transaction,
-                                          .slot = NO_SLOT};
+    *VEC_ADD(&log->nodes) = (struct disk_node){.mode = mode,
+                                               .target = target ? xstrdup(target) : NULL,
+                                               .made_ns = log->time_ns,
+                                               .reshaped_in = log->transaction,
+                                               .slot = NO_SLOT};
     return (disk_node)log->nodes.count - 1;
 }
 
-struct record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node)
+struct disk_record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node)
 {
     if (node < 0 || (size_t)node >= log->nodes.count)
         die("the disk log has no node %d", node);
     if (!log->time_is_set)
         log->time_ns += MILLISECOND;
-    struct record *record = VEC_ADD(&log->records);
+    struct disk_record *record = VEC_ADD(&log->records);
     record->op = (struct disk_op){.kind = kind, .node = node, .path = disk_path(log, node)};
     record->time_ns = log->time_ns;
     record->durable_by = NOT_YET;
     return record;
 }
 
-static struct record *add_to_history(struct disk_log *log, enum disk_op_kind kind, disk_node id)
+static struct disk_record *add_to_history(struct disk_log *log, enum disk_op_kind kind,
+                                          disk_node id)
 {
-    struct record *record = log_add_record(log, kind, id);
-    struct node *node = &log->nodes.items[id];
+    struct disk_record *record = log_add_record(log, kind, id);
+    struct disk_node *node = &log->nodes.items[id];
     VEC_PUSH(&node->history, log->records.count - 1);
     if (kind == DISK_WRITE || kind == DISK_TRUNCATE) {
         VEC_PUSH(&node->unsynced, log->records.count - 1);
@@ -112,12 +113,12 @@ static struct record *add_to_history(struct disk_log *log, enum disk_op_kind kin
 void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64_t size,
                    uint64_t digest)
 {
-    struct record *record = add_to_history(log, DISK_WRITE, file);
+    struct disk_record *record = add_to_history(log, DISK_WRITE, file);
     record->op.offset = offset;
     record->op.size = size;
     record->spooled_at = log->spooled - size;
     record->data_digest = digest;
-    struct node *node = &log->nodes.items[file];
+    struct disk_node *node = &log->nodes.items[file];
     if (offset + size > node->size) {
         node->size = offset + size;
         node->reshaped_in = log->transaction;
@@ -149,9 +150,9 @@ static void settle(size_t *durable_by, size_t by)
 
 void log_settle(struct disk_log *log, disk_node id, size_t by)
 {
-    struct node *node = &log->nodes.items[id];
+    struct disk_node *node = &log->nodes.items[id];
     VEC_EACH (index, &node->unsynced) {
-        struct record *record = &log->records.items[*index];
+        struct disk_record *record = &log->records.items[*index];
         if (record->assignment_count == 0)
             settle(&record->durable_by, by);
         for (int i = 0; i < record->assignment_count; i++)
@@ -174,7 +175,7 @@ static void sync_node(struct disk_log *log, disk_node id, bool data_only)
     log_add_record(log, DISK_SYNC, id);
     log_settle(log, id, by);
     /* ext4 waits only for the transaction of the node's last change, which may be long done. */
-    const struct node *node = &log->nodes.items[id];
+    const struct disk_node *node = &log->nodes.items[id];
     if ((data_only ? node->reshaped_in : node->changed_in) == log->transaction)
         commit_journal(log, by);
 }
@@ -222,7 +223,7 @@ void disk_sync_all(struct disk_log *log)
     size_t by = log->records.count;
     log_add_record(log, DISK_SYNC_ALL, DISK_ROOT);
     for (; log->settled < by; log->settled++) {
-        struct record *record = &log->records.items[log->settled];
+        struct disk_record *record = &log->records.items[log->settled];
         settle(&record->durable_by, by);
         for (int i = 0; i < record->assignment_count; i++)
             settle(&record->assignments[i].synced_by, by);

@@ -10,7 +10,7 @@ static disk_node held_by(const struct disk_log *log, int slot)
 static int search(const struct disk_log *log, disk_node folder, const char *name, size_t length,
                   size_t *place)
 {
-    const struct node *node = &log->nodes.items[folder];
+    const struct disk_node *node = &log->nodes.items[folder];
     size_t low = 0, high = node->slots.count;
     while (low < high) {
         *place = (low + high) / 2;
@@ -35,7 +35,7 @@ int names_slot_in(struct disk_log *log, disk_node folder, const char *name, size
         return slot;
     slot = (int)log->slots.count;
     *VEC_ADD(&log->slots) = (struct slot){folder, xstrndup(name, length), DISK_NO_NODE};
-    struct node *node = &log->nodes.items[folder];
+    struct disk_node *node = &log->nodes.items[folder];
     VEC_PUSH(&node->slots, slot);
     memmove(node->slots.items + place + 1, node->slots.items + place,
             (node->slots.count - 1 - place) * sizeof slot);
@@ -106,20 +106,20 @@ char *disk_path(const struct disk_log *log, disk_node node)
 static void assign(struct disk_log *log, int id, disk_node node)
 {
     size_t index = log->records.count - 1;
-    struct record *record = &log->records.items[index];
+    struct disk_record *record = &log->records.items[index];
     if (record->assignment_count == 0)
         VEC_PUSH(&log->name_changes, index);
-    record->assignments[record->assignment_count++] = (struct assignment){id, node, NOT_YET};
+    record->assignments[record->assignment_count++] = (struct name_assignment){id, node, NOT_YET};
 
     struct slot *slot = &log->slots.items[id];
-    struct node *folder = &log->nodes.items[slot->folder];
+    struct disk_node *folder = &log->nodes.items[slot->folder];
     VEC_PUSH(&folder->unsynced, index);
     VEC_PUSH(&folder->history, index);
     folder->changed_in = folder->reshaped_in = log->transaction;
     disk_node before = slot->node;
     slot->node = node;
     if (before != DISK_NO_NODE) {
-        struct node *old = &log->nodes.items[before];
+        struct disk_node *old = &log->nodes.items[before];
         old->links--;
         if (old->slot == id)
             old->slot = NO_SLOT;
@@ -134,10 +134,10 @@ static void assign(struct disk_log *log, int id, disk_node node)
     }
 }
 
-static struct record *begin_change(struct disk_log *log, enum disk_op_kind kind, disk_node node,
-                                   int slot)
+static struct disk_record *begin_change(struct disk_log *log, enum disk_op_kind kind,
+                                        disk_node node, int slot)
 {
-    struct record *record = log_add_record(log, kind, node);
+    struct disk_record *record = log_add_record(log, kind, node);
     /* A file with hard links has several paths; this is the one that the call used. */
     free(record->op.path);
     record->op.path = path_of_slot(log, slot);

@@ -112,7 +112,7 @@ int disk_write_from(struct disk_log *log, disk_node file, uint64_t offset, int f
 int disk_write_changes(struct disk_log *log, disk_node file, int fd, uint64_t start, uint64_t end,
                        struct error *error)
 {
-    struct content logged;
+    struct disk_content logged;
     content_build(log, file, log->records.count, &(struct disk_loss){0}, &logged);
     end = end < logged.size ? end : logged.size;
     char *old = xmalloc(DISK_CHUNK), *now = xmalloc(DISK_CHUNK);

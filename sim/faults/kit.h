@@ -3,9 +3,9 @@
  * and a `struct fault_type` with the hooks that it uses, and ends with REGISTER_FAULT.
  */
 #pragma once
-#include "sim/engine/faults.h"
-#include "sim/engine/scheduler.h"
 #include "sim/scenario/keys.h"
+#include "sim/target/simulated/faults.h"
+#include "sim/target/simulated/scheduler.h"
 
 #define SETTINGS(of) ((struct settings *)(void *)((struct fault *)(of))->settings)
 /* The offset for a key's row. It does not compile if the settings do not fit. */

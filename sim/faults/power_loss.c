@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "sim/engine/power.h"
 #include "sim/faults/kit.h"
+#include "sim/target/simulated/power.h"
 
 struct settings {
     enum disk_model disk;

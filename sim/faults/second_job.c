@@ -2,8 +2,8 @@
  * Another job over the same storage, from its start to its end. In lockstep the first stands still
  * meanwhile; in free mode it runs on, though nobody attends to its exits and faults.
  */
-#include "sim/engine/network.h"
 #include "sim/faults/kit.h"
+#include "sim/target/simulated/network.h"
 
 struct settings {
     enum { STARTS_THE_SAME, STARTS_FRESH } start;

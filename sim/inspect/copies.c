@@ -6,13 +6,13 @@
 
 enum { SAMPLES = 8, SAMPLE_BYTES = 16 << 10 };
 
-struct saved_file {
+struct copied_file {
     const char *path;
     char *role;
     const struct found_checkpoint *checkpoint;
     uint64_t sampled;
 };
-typedef VEC(struct saved_file) saved_files;
+typedef VEC(struct copied_file) saved_files;
 
 /* A digest of the size and of a few places, so that few files have to be compared in full. */
 static int sample(struct folder *folder, const char *path, uint64_t *digest)
@@ -46,8 +46,8 @@ static bool same_bytes(struct source *a, struct source *b, struct error *error)
     return same;
 }
 
-static bool same_content(struct folder *folder, const struct saved_file *a,
-                         const struct saved_file *b)
+static bool same_content(struct folder *folder, const struct copied_file *a,
+                         const struct copied_file *b)
 {
     struct source first = {.fd = -1}, second = {.fd = -1};
     struct error ignored;
@@ -68,13 +68,13 @@ static bool may_be_constant(const char *path)
 }
 
 static void compare_with_earlier(struct survey *survey, struct found_checkpoint *checkpoint,
-                                 const struct saved_file *file, const saved_files *earlier,
+                                 const struct copied_file *file, const saved_files *earlier,
                                  change_rule *must_change)
 {
-    const struct saved_file *original = NULL;
+    const struct copied_file *original = NULL;
     bool changes = false;
     for (size_t i = earlier->count; i-- > 0;) {
-        const struct saved_file *other = &earlier->items[i];
+        const struct copied_file *other = &earlier->items[i];
         if (other->checkpoint->step == checkpoint->step || strcmp(other->role, file->role) != 0)
             continue;
         changes |= other->sampled != file->sampled;
@@ -96,7 +96,7 @@ void find_stale_copies(struct survey *survey, change_rule *must_change)
         return;
     VEC_EACH (checkpoint, &survey->checkpoints) {
         VEC_EACH (path, &checkpoint->files) {
-            struct saved_file file = {*path, .checkpoint = checkpoint};
+            struct copied_file file = {*path, .checkpoint = checkpoint};
             if (checkpoint->step == NO_STEP || may_be_constant(*path) ||
                 checkpoint_has_problem(checkpoint, *path) ||
                 sample(&survey->folder, *path, &file.sampled) < 0)

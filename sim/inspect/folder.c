@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
+#include "sim/base/fs.h"
+#include "sim/base/parse.h"
+#include "sim/base/terminal.h"
 #include "sim/inspect/names.h"
 #include "sim/inspect/readahead.h"
-#include "sim/report/terminal.h"
-#include "sim/util/fs.h"
-#include "sim/util/parse.h"
 
 #define PROGRESS_BYTES (1 << 20)
 

@@ -1,7 +1,7 @@
 #include "sim/inspect/format.h"
 
 #include "runtime/base/buffer.h"
-#include "sim/report/terminal.h"
+#include "sim/base/terminal.h"
 
 #define MAX_FORMATS 32
 #define MAX_SUGGESTIONS 3

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "runtime/base/buffer.h"
-#include "sim/report/encode.h"
+#include "sim/base/encode.h"
 
 #define MAX_DIGITS 18
 

@@ -13,7 +13,7 @@
 #define MAX_SAVES 32
 #define MAX_SIMULATED_SHARDS 128
 
-struct save {
+struct reproduced_save {
     const struct found_checkpoint *found; /* NULL for one that only lends a stale file */
     int64_t step;
     int shards;
@@ -22,7 +22,7 @@ struct save {
 struct script {
     const struct survey *survey;
     const struct protocol *protocol;
-    VEC(struct save) saves;
+    VEC(struct reproduced_save) saves;
     const struct found_checkpoint *pointed_at; /* NULL unless the pointer lags behind the newest */
     strings *caveats;
     strings damage;
@@ -55,7 +55,7 @@ static void list_saves(struct script *script)
     } while (++next < count);
     bool capped = false;
     for (size_t i = 0; i < script->saves.count; i++) {
-        struct save *save = &script->saves.items[i];
+        struct reproduced_save *save = &script->saves.items[i];
         capped |= save->shards > MAX_SIMULATED_SHARDS;
         save->shards = MIN(save->shards, MAX_SIMULATED_SHARDS);
     }
@@ -71,7 +71,7 @@ static bool saves_at_start(const struct script *script)
 
 static void renumber_if_need_be(struct script *script)
 {
-    struct save *saves = script->saves.items;
+    struct reproduced_save *saves = script->saves.items;
     size_t count = script->saves.count;
     int64_t before = script->protocol->trigger.by == BY_CHIEF ? -1 : 0;
     bool usable = true;
@@ -91,7 +91,8 @@ static void renumber_if_need_be(struct script *script)
     VEC_PUSH(script->caveats, buffer_take(&note));
 }
 
-static bool fits(const char *template, const struct save *save, const struct problem *problem)
+static bool fits(const char *template, const struct reproduced_save *save,
+                 const struct problem *problem)
 {
     struct fields fields = NO_FIELDS;
     fields.checkpoint = save->found->name;
@@ -115,7 +116,7 @@ static char *file_target(const struct script *script, const char *template)
 }
 
 /* The scenario's words for the file that has the problem, or NULL if it has no such file. */
-static char *target_of(const struct script *script, const struct save *save,
+static char *target_of(const struct script *script, const struct reproduced_save *save,
                        const struct problem *problem)
 {
     const struct layout *layout = &script->protocol->layout;
@@ -152,7 +153,7 @@ static void add_damage(struct script *script, const char *word, int64_t step, co
     VEC_PUSH(&script->damage, line);
 }
 
-static void damage_save(struct script *script, const struct save *save)
+static void damage_save(struct script *script, const struct reproduced_save *save)
 {
     if (!save->found) {
         VEC_PUSH(&script->damage,
@@ -197,7 +198,7 @@ static const char *shard_role(const struct script *script)
 /* How many saves, from `first` on, one launch can make by saving at a fixed interval. */
 static size_t regular_run(const struct script *script, size_t first, int64_t *every)
 {
-    const struct save *saves = script->saves.items + first;
+    const struct reproduced_save *saves = script->saves.items + first;
     size_t left = script->saves.count - first, count = 1;
     int64_t gap = left > 1 ? saves[1].step - saves[0].step : 0;
     bool aligned =
@@ -219,7 +220,7 @@ static int64_t start_step(const struct script *script)
 static void write_saving_launches(struct script *script)
 {
     struct buffer *text = &script->text;
-    const struct save *saves = script->saves.items;
+    const struct reproduced_save *saves = script->saves.items;
     bool past_pointer = false;
     for (size_t first = 0, count; first < script->saves.count; first += count) {
         int64_t every;
@@ -252,7 +253,7 @@ static void write_comment(struct buffer *text, const char *sentence)
 
 static void write_expectation(struct script *script)
 {
-    const struct save *safe = NULL;
+    const struct reproduced_save *safe = NULL;
     VEC_EACH (save, &script->saves)
         safe = save->found && !checkpoint_is_damaged(save->found) ? save : safe;
     write_comment(&script->text,
@@ -266,7 +267,7 @@ static void write_expectation(struct script *script)
 static void write_scenario(struct script *script)
 {
     struct buffer *text = &script->text;
-    const struct save *last = &script->saves.items[script->saves.count - 1];
+    const struct reproduced_save *last = &script->saves.items[script->saves.count - 1];
     VEC_EACH (caveat, script->caveats)
         write_comment(text, *caveat);
     /* Without slots, a protocol that does not save them is judged on the damage alone. */

@@ -8,7 +8,7 @@
 #include "sim/inspect/names.h"
 #include "sim/inspect/readahead.h"
 
-#include "sim/util/parse.h"
+#include "sim/base/parse.h"
 
 #define WINDOW_BYTES ((size_t)128 << 10)
 #define WORTH_STREAMING_BYTES (4 << 20)

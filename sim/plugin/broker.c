@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "sim/base/encode.h"
+#include "sim/base/interrupt.h"
 #include "sim/plugin/line.h"
-#include "sim/report/encode.h"
-#include "sim/util/interrupt.h"
 
 /* For a plug-in to finish, once its input has ended: it may have a coverage file to write. */
 #define STOP_GRACE (500 * MILLISECOND)
@@ -20,16 +20,16 @@
 enum { SHARED_SOCKET = STDERR_FILENO + 1 };
 
 /* One message on the shared socket: a timeout, and the socket for the question and its answer. */
-struct ticket {
+struct pending_question {
     int64_t timeout;
     struct iovec body;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct msghdr message;
 };
 
-static void ticket_init(struct ticket *ticket)
+static void ticket_init(struct pending_question *ticket)
 {
-    *ticket = (struct ticket){.body = {&ticket->timeout, sizeof ticket->timeout}};
+    *ticket = (struct pending_question){.body = {&ticket->timeout, sizeof ticket->timeout}};
     ticket->message = (struct msghdr){.msg_iov = &ticket->body,
                                       .msg_iovlen = 1,
                                       .msg_control = ticket->control,
@@ -38,7 +38,7 @@ static void ticket_init(struct ticket *ticket)
 
 static int send_ticket(int shared, int channel, int64_t timeout)
 {
-    struct ticket ticket;
+    struct pending_question ticket;
     ticket_init(&ticket);
     ticket.timeout = timeout;
     struct cmsghdr *header = (struct cmsghdr *)ticket.control;
@@ -50,7 +50,7 @@ static int send_ticket(int shared, int channel, int64_t timeout)
 /* The caller's channel, or -1 when there will be no more. */
 static int receive_ticket(int64_t *timeout)
 {
-    struct ticket ticket;
+    struct pending_question ticket;
     ticket_init(&ticket);
     int channel = -1;
     if (recvmsg(SHARED_SOCKET, &ticket.message, MSG_CMSG_CLOEXEC) > 0 &&

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "sim/base/encode.h"
 #include "sim/plugin/wire.h"
-#include "sim/report/encode.h"
 
 static const struct ckptsim_plugin *find_plugin(void *library, struct error *error)
 {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
-#include "sim/util/interrupt.h"
+#include "sim/base/interrupt.h"
 
 static enum line_status await(int fd, short event, struct patience patience)
 {

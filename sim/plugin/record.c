@@ -5,7 +5,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/include/ckptsim_plugin.h"
-#include "sim/report/encode.h"
+#include "sim/base/encode.h"
 
 json_t *number_write(int64_t value)
 {

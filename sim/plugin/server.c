@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "sim/base/fs.h"
+#include "sim/base/parse.h"
 #include "sim/plugin/line.h"
-#include "sim/util/fs.h"
-#include "sim/util/parse.h"
 
 /* A process closes its files a moment before its exit status can be read. */
 #define EXIT_GRACE (500 * MILLISECOND)

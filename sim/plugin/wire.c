@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sim/base/encode.h"
 #include "sim/plugin/record.h"
-#include "sim/report/encode.h"
 
 #define MEMBER(record, name, ...)                                                                  \
     {                                                                                              \

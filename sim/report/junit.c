@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "sim/report/encode.h"
-#include "sim/util/fs.h"
+#include "sim/base/encode.h"
+#include "sim/base/fs.h"
 
 static void add_escaped(struct buffer *out, const char *text)
 {

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "runtime/protocol/paths.h"
-#include "sim/trace/trace.h"
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
+#include "sim/history/trace.h"
 
 #define TRACE_NAME "trace.log"
 

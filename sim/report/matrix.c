@@ -1,7 +1,7 @@
 #include "sim/report/matrix.h"
 
-#include "sim/report/encode.h"
-#include "sim/report/terminal.h"
+#include "sim/base/encode.h"
+#include "sim/base/terminal.h"
 
 enum { MAX_TABLE_WIDTH = 100, GAP = 2 };
 

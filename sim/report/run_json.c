@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "runtime/base/allocator.h"
-#include "sim/report/encode.h"
+#include "sim/base/encode.h"
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
 

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "runtime/base/allocator.h"
+#include "sim/base/parse.h"
 #include "sim/report/run_report.h"
-#include "sim/util/parse.h"
 
 /* Unexpected ones come first; among them a hang, which is what a user would have noticed. */
 static int urgency(const struct run *run, const struct violation *violation)

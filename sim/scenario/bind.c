@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "runtime/base/buffer.h"
+#include "sim/base/parse.h"
 #include "sim/scenario/keys.h"
-#include "sim/util/parse.h"
 
 enum { MAX_NAMES_LISTED = 24 };
 

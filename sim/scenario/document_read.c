@@ -3,8 +3,8 @@
 #include <strings.h>
 #include <yaml.h>
 
+#include "sim/base/fs.h"
 #include "sim/scenario/document.h"
-#include "sim/util/fs.h"
 
 struct reader {
     yaml_parser_t parser;

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "runtime/base/buffer.h"
-#include "sim/report/encode.h"
+#include "sim/base/encode.h"
 #include "sim/scenario/document.h"
 
 enum { LINE_WIDTH = 100, INDENT = 2 };

@@ -5,8 +5,8 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/protocol/template.h"
+#include "sim/base/parse.h"
 #include "sim/scenario/keys.h"
-#include "sim/util/parse.h"
 
 enum { MAX_PATH_BYTES = 512 };
 

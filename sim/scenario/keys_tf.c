@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "sim/base/parse.h"
 #include "sim/scenario/tf_config.h"
-#include "sim/util/parse.h"
 
 /* "grpc://host:2222" and "[::1]:2222" give "host" and "::1". */
 static char *host_of(const char *address)

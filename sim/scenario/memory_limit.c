@@ -4,9 +4,9 @@
 
 #include "runtime/ipc/segment.h"
 #include "runtime/model/optimizer.h"
+#include "sim/base/cgroup.h"
+#include "sim/base/parse.h"
 #include "sim/scenario/keys.h"
-#include "sim/util/cgroup.h"
-#include "sim/util/parse.h"
 
 #define MAX_STATE_BYTES (INT64_C(64) << 30)
 #define MAX_RESERVED_BYTES (INT64_C(1) << 40)

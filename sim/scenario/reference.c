@@ -10,12 +10,13 @@ struct topic {
     char *path; /* of the first key that holds it; NULL for one that is only included */
 };
 
-struct writer {
+struct table_writer {
     struct buffer text;
     VEC(struct topic) topics; /* those written, then those still to come */
 };
 
-static const struct topic *find_topic(const struct writer *writer, const struct section *section)
+static const struct topic *find_topic(const struct table_writer *writer,
+                                      const struct section *section)
 {
     VEC_EACH (topic, &writer->topics)
         if (topic->section == section)
@@ -50,7 +51,7 @@ static void write_names(struct buffer *out, const struct section *section)
     }
 }
 
-static void write_rows(struct writer *writer, const struct section *section, const char *path)
+static void write_rows(struct table_writer *writer, const struct section *section, const char *path)
 {
     struct buffer *out = &writer->text;
     for (const struct key *key = section->keys; key->type; key++) {
@@ -80,14 +81,15 @@ static void write_rows(struct writer *writer, const struct section *section, con
     }
 }
 
-static void write_table(struct writer *writer, const struct section *section, const char *path)
+static void write_table(struct table_writer *writer, const struct section *section,
+                        const char *path)
 {
     buffer_printf(&writer->text, "| key | takes | default | meaning |\n|---|---|---|---|\n");
     write_rows(writer, section, path);
     buffer_printf(&writer->text, "\n");
 }
 
-static void write_topic(struct writer *writer, struct topic topic)
+static void write_topic(struct table_writer *writer, struct topic topic)
 {
     buffer_printf(&writer->text, *topic.path ? "### `%s`\n\n" : "### The top level\n\n",
                   topic.path);
@@ -101,7 +103,7 @@ static void write_topic(struct writer *writer, struct topic topic)
 
 char *scenario_reference(void)
 {
-    struct writer writer = {0};
+    struct table_writer writer = {0};
     VEC_PUSH(&writer.topics, {&scenario_section, xstrdup("")});
     for (size_t i = 0; i < writer.topics.count; i++)
         if (writer.topics.items[i].path)

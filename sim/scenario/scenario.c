@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "sim/base/parse.h"
 #include "sim/scenario/keys.h"
 #include "sim/scenario/layers.h"
 #include "sim/scenario/matrix.h"
-#include "sim/util/parse.h"
 
 static void launch_free(struct launch *launch)
 {
@@ -134,7 +134,7 @@ static void name_cell(struct binder *binder, const struct node *coordinates)
     scenario->cell_setting = binder_keep(binder, xasprintf("only=%s", labels));
 }
 
-struct reading {
+struct scenario_reader {
     const char *path;
     scenarios *out;
 };
@@ -142,7 +142,7 @@ struct reading {
 static int add_scenario(const struct node *document, const struct node *coordinates, void *context,
                         struct error *error)
 {
-    const struct reading *reading = context;
+    const struct scenario_reader *reading = context;
     struct scenario scenario = {0};
     struct binder binder = {&scenario, .error = error};
     scenario.path = binder_keep(&binder, xstrdup(reading->path));
@@ -183,7 +183,7 @@ int scenario_from_document(const struct node *document, const char *path,
         status = check_top_level(copy, error);
     size_t count_before = out->count;
     if (status == 0)
-        status = matrix_expand(copy, add_scenario, &(struct reading){path, out}, error);
+        status = matrix_expand(copy, add_scenario, &(struct scenario_reader){path, out}, error);
     while (status < 0 && out->count > count_before)
         scenario_free(&out->items[--out->count]);
     node_free(copy);

@@ -2,8 +2,8 @@
 #pragma once
 #include "runtime/io/files.h"
 #include "runtime/protocol/job.h"
-#include "sim/check/invariant.h"
 #include "sim/scenario/fault.h"
+#include "sim/scenario/invariant.h"
 
 enum storage { STORAGE_SHARED, STORAGE_LOCAL };
 enum ends_with { ENDS_WITH_ALL, ENDS_WITH_CHIEF };

@@ -3,7 +3,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
 
 enum { MAX_FOLDER_DEPTH = 32 };
 

@@ -1,7 +1,7 @@
 #include "sim/scenario/tf_config.h"
 
-#include "sim/util/fs.h"
-#include "sim/util/parse.h"
+#include "sim/base/fs.h"
+#include "sim/base/parse.h"
 
 #define BLANKS " \t\r\n"
 

@@ -12,11 +12,11 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
+#include "sim/base/fs.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
 #include "sim/disk/crash.h"
-#include "sim/record/trace/recorder.h"
-#include "sim/util/fs.h"
-#include "sim/util/interrupt.h"
-#include "sim/util/parse.h"
+#include "sim/target/real/recorder.h"
 
 enum { RANDOM_CALLS = 8, EVERY_COMBINATION = 1 << 20 };
 

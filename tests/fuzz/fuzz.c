@@ -1,9 +1,9 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "runtime/checkpoint/fields.h"
+#include "sim/base/fs.h"
 #include "sim/inspect/diff.h"
 #include "sim/inspect/format.h"
-#include "sim/util/fs.h"
 
 static char *scratch;
 static struct error error;

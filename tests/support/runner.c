@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
 #include "tests/support/test.h"
 
 struct test {

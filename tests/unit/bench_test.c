@@ -1,4 +1,4 @@
-#include "sim/bench/result.h"
+#include "sim/perf/bench/result.h"
 #include "tests/support/test.h"
 
 /* Each list ends with 0. */

@@ -1,5 +1,5 @@
-#include "sim/util/cgroup.h"
-#include "sim/util/fs.h"
+#include "sim/base/cgroup.h"
+#include "sim/base/fs.h"
 #include "tests/support/test.h"
 
 static void put(const char *folder, const char *name, const char *text)

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "runtime/base/rng.h"
+#include "sim/base/fs.h"
 #include "sim/disk/crash.h"
-#include "sim/util/fs.h"
 #include "tests/support/test.h"
 
 static struct error error;

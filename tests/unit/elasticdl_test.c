@@ -5,7 +5,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/roles/intake.h"
 #include "sim/check/verdict.h"
-#include "sim/engine/engine.h"
+#include "sim/target/simulated/engine.h"
 #include "tests/support/env.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
@@ -73,7 +73,7 @@ static bool push(struct server *server, const float *a, const float *b, const in
     int64_t pushes =
         server->store->progress.step * job->train.grads_to_wait + (int64_t)server->accepted.count;
     struct gradient gradient = {pushes * job->train.micro_batch_size, pushes, 1,
-                                sheet_create(&job->model)};
+                                param_values_create(&job->model)};
     struct rows *rows = gradient.sheet.params;
     memcpy(rows_add(&rows[A], 0), a, 3 * sizeof *a);
     if (b)

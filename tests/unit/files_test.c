@@ -10,7 +10,7 @@
 
 #include "runtime/base/rng.h"
 #include "runtime/io/files.h"
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
 #include "tests/support/test.h"
 
 enum { MIB = 1 << 20, POOL = 12 * MIB, MOST_PIECES = 12 };

@@ -1,5 +1,5 @@
 #include "runtime/base/clock.h"
-#include "sim/util/parse.h"
+#include "sim/base/parse.h"
 #include "tests/support/test.h"
 
 TEST(parse, numbers_as_people_write_them)

@@ -4,8 +4,8 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
+#include "sim/base/fs.h"
 #include "sim/plugin/wire.h"
-#include "sim/util/fs.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
 

@@ -1,8 +1,8 @@
 #include "runtime/base/rng.h"
-#include "sim/record/output.h"
-#include "sim/record/plan.h"
-#include "sim/record/result.h"
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
+#include "sim/search/crashtest/plan.h"
+#include "sim/search/crashtest/result.h"
+#include "sim/target/real/output.h"
 #include "tests/support/test.h"
 
 static struct error error;

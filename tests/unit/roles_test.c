@@ -126,13 +126,13 @@ static void add_generation(const struct job *job, int64_t generation, float grad
     wire_put(&body, &(struct ckptsim_rebased_param){0}, sizeof(struct ckptsim_rebased_param));
     add_message(MESSAGE_START, generation, body.data, body.size);
 
-    struct sheet sheet = sheet_create(&job->model);
+    struct param_values sheet = param_values_create(&job->model);
     *rows_add(&sheet.params[0], 0) = gradient;
     body.size = 0;
     wire_put(&body, (const int64_t[]){0, 1, 0}, 3 * sizeof(int64_t));
-    sheet_pack(&sheet, NULL, 0, 1, true, &body);
+    param_values_pack(&sheet, NULL, 0, 1, true, &body);
     add_message(MESSAGE_PUSH, generation, body.data, body.size);
-    sheet_free(&sheet);
+    param_values_free(&sheet);
     buffer_free(&body);
 }
 

@@ -24,7 +24,7 @@ TEST(segment, memory_is_zeroed_and_its_own_however_often_it_is_recycled)
     struct error error;
     struct segment *segment = segment_create(SEGMENT_USUAL, &error);
     REQUIRE(segment);
-    uint64_t dice = 1;
+    uint64_t rng = 1;
     const char *first = NULL;
     for (int life = 0; life < 12; life++) {
         struct arena arenas[] = {{segment}, {segment}};
@@ -32,10 +32,10 @@ TEST(segment, memory_is_zeroed_and_its_own_however_often_it_is_recycled)
         first = first ? first : start;
         CU_ASSERT_PTR_EQUAL(start, first);
         size_t stale = 0;
-        for (uint64_t blocks = rng_below(&dice, 400); blocks > 0; blocks--) {
-            size_t size = rng_below(&dice, 200) == 0
+        for (uint64_t blocks = rng_below(&rng, 400); blocks > 0; blocks--) {
+            size_t size = rng_below(&rng, 200) == 0
                               ? HUGE_PAGE + 1
-                              : rng_below(&dice, UINT64_C(1) << rng_below(&dice, 18));
+                              : rng_below(&rng, UINT64_C(1) << rng_below(&rng, 18));
             char *block = arena_allocate(&arenas[blocks % 2], size);
             stale += count_set_bytes(block, size);
             memset(block, 0xff, size);

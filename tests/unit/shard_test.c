@@ -8,7 +8,7 @@
 #include "runtime/io/cursor.h"
 #include "runtime/model/transfer.h"
 #include "runtime/protocol/catalog.h"
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
 #include "tests/support/test.h"
 
 static char kernel_name[] = "dense/kernel", bias_name[] = "dense/\"bias\"", table_name[] = "users",

@@ -1,4 +1,4 @@
-#include "sim/util/fs.h"
+#include "sim/base/fs.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
 

@@ -9,7 +9,7 @@ enum { RESEND_AFTER = 10 };
 /* Carries packets to one receiver, and loses and repeats them at these rates in a hundred. */
 struct bad_network {
     struct network table;
-    uint64_t dice, losses, repeats;
+    uint64_t rng, losses, repeats;
     int sender_incarnation, receiver_incarnation;
     struct arena arena;
     struct outbox outbox;
@@ -22,9 +22,9 @@ struct bad_network {
 static bool transmit(struct network *table, const struct packet *packet)
 {
     struct bad_network *network = (struct bad_network *)table;
-    if (rng_below(&network->dice, 100) < network->losses)
+    if (rng_below(&network->rng, 100) < network->losses)
         return false;
-    for (int copies = 1 + (rng_below(&network->dice, 100) < network->repeats); copies-- > 0;) {
+    for (int copies = 1 + (rng_below(&network->rng, 100) < network->repeats); copies-- > 0;) {
         struct message *message =
             outbox_compose(&network->outbox, &network->arena, packet->body, packet->size);
         message->incarnation = network->sender_incarnation;
@@ -82,7 +82,7 @@ TEST(transport, each_message_is_heard_once_and_in_order_whatever_is_lost_or_repe
     for (uint64_t seed = 0; seed < 20; seed++) {
         struct bad_network network;
         network_open(&network, RESEND_AFTER);
-        network.dice = seed;
+        network.rng = seed;
         network.losses = 4 * seed;
         network.repeats = 50;
         int heard = 0;

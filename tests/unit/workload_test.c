@@ -48,7 +48,7 @@ TEST(workload, the_rate_follows_the_schedule)
     CU_ASSERT_DOUBLE_EQUAL(scheduled_rate(&train, 12), 0.125, 0);
 }
 
-static double nudged_loss(const struct job *job, struct sheet *weights,
+static double nudged_loss(const struct job *job, struct param_values *weights,
                           const struct micro_batch *batch, float *value, float nudge)
 {
     float before = *value;
@@ -62,9 +62,10 @@ static void check_gradient(const char *scenario)
 {
     const struct job *job = &READ_LAUNCH(scenario)->job;
     struct store *store = reference_create(&job->model, &job->train, 0);
-    struct sheet weights = sheet_create(&job->model), gradient = sheet_create(&job->model);
+    struct param_values weights = param_values_create(&job->model),
+                        gradient = param_values_create(&job->model);
     struct micro_batch batch = {8, 77};
-    sheet_read_store(&weights, store, batch.position);
+    param_values_read_store(&weights, store, batch.position);
     network_run(&job->model, &job->train, &weights, &batch, &gradient);
     for (size_t param = 0; param < weights.count; param++) {
         const struct rows *rows = &weights.params[param];
@@ -80,8 +81,8 @@ static void check_gradient(const char *scenario)
         }
         CU_ASSERT(largest > 1e-3);
     }
-    sheet_free(&weights);
-    sheet_free(&gradient);
+    param_values_free(&weights);
+    param_values_free(&gradient);
     store_destroy(store);
 }
 
@@ -118,9 +119,9 @@ TEST(workload, dropout_follows_the_generator_and_spares_held_out_samples)
 {
     const struct job *job = &READ_LAUNCH("train: {dropout: 0.5}")->job;
     struct store *store = reference_create(&job->model, &job->train, 0);
-    struct sheet weights = sheet_create(&job->model);
+    struct param_values weights = param_values_create(&job->model);
     for (int64_t position = -4; position <= 0; position += 4) {
-        sheet_read_store(&weights, store, position);
+        param_values_read_store(&weights, store, position);
         double loss[3];
         for (size_t i = 0; i < COUNT_OF(loss); i++)
             loss[i] = network_run(&job->model, &job->train, &weights,
@@ -128,7 +129,7 @@ TEST(workload, dropout_follows_the_generator_and_spares_held_out_samples)
         CU_ASSERT(loss[0] == loss[2]);
         CU_ASSERT((loss[0] == loss[1]) == (position < 0));
     }
-    sheet_free(&weights);
+    param_values_free(&weights);
     store_destroy(store);
 }
 

@@ -38,13 +38,13 @@ static struct layout_scan scan_start(struct folder *folder, const struct protoco
     return scan;
 }
 
-struct evidence {
+struct layout_evidence {
     bool named; /* a file is named as the protocol's are */
     bool own;   /* and one such is a shard of ckptsim's */
 };
 
 /* Looks at what the plans write and read, under whatever name it would have on the way. */
-static void weigh_plan(struct layout_scan *scan, const plan *rows, struct evidence *evidence)
+static void weigh_plan(struct layout_scan *scan, const plan *rows, struct layout_evidence *evidence)
 {
     VEC_EACH (row, rows) {
         if ((row->op != OP_READ && row->op != OP_WRITE) || row->content != CONTENT_STATE)
@@ -61,10 +61,10 @@ static void weigh_plan(struct layout_scan *scan, const plan *rows, struct eviden
     }
 }
 
-static struct evidence weigh(struct folder *folder, const struct protocol *protocol)
+static struct layout_evidence weigh(struct folder *folder, const struct protocol *protocol)
 {
     struct layout_scan scan = scan_start(folder, protocol);
-    struct evidence evidence = {0};
+    struct layout_evidence evidence = {0};
     weigh_plan(&scan, &protocol->restore, &evidence);
     weigh_plan(&scan, &protocol->save, &evidence);
     confined_close(&scan.files);
@@ -74,7 +74,7 @@ static struct evidence weigh(struct folder *folder, const struct protocol *proto
 bool layout_recognise(struct folder *folder, const struct protocol *protocol,
                       enum written_by writer)
 {
-    struct evidence evidence = weigh(folder, protocol);
+    struct layout_evidence evidence = weigh(folder, protocol);
     return writer == BY_CKPTSIM ? evidence.own : evidence.named;
 }
 

@@ -12,7 +12,7 @@
 #define MAX_MARKER_BYTES (1 << 20)
 
 /* A file that was read without fault. */
-struct part {
+struct layout_file {
     char *path;
     int shard;
     int64_t step;          /* that it states, or NO_STEP */
@@ -25,7 +25,7 @@ struct review {
     struct found_checkpoint *checkpoint;
     struct fields fields;
     struct manifest manifest; /* without shards if there is no usable one */
-    VEC(struct part) parts;
+    VEC(struct layout_file) parts;
 };
 
 static void drop_match(matches *found, size_t index)
@@ -68,7 +68,7 @@ static void read_manifest(struct review *review)
     free(path);
 }
 
-static int read_own(struct review *review, const struct match *file, struct part *part,
+static int read_own(struct review *review, const struct match *file, struct layout_file *part,
                     int64_t *count, struct error *error)
 {
     struct own_shard shard;
@@ -116,7 +116,7 @@ static int check_tensor_count(struct review *review, const struct match *file, s
     return 0;
 }
 
-static int read_native(struct review *review, const struct match *file, struct part *part,
+static int read_native(struct review *review, const struct match *file, struct layout_file *part,
                        struct error *error)
 {
     struct found_checkpoint *checkpoint = review->checkpoint;
@@ -137,7 +137,7 @@ static int read_native(struct review *review, const struct match *file, struct p
 /* Raises `count` to the number of shards that the file says there are. */
 static void read_part(struct review *review, const struct match *file, int64_t *count)
 {
-    struct part part = {.shard = (int)MIN(file->fields.shard, MAX_SHARDS), .step = NO_STEP};
+    struct layout_file part = {.shard = (int)MIN(file->fields.shard, MAX_SHARDS), .step = NO_STEP};
     struct error error;
     int result = review->scan->native ? read_native(review, file, &part, &error)
                                       : read_own(review, file, &part, count, &error);
@@ -269,7 +269,7 @@ static void check_steps(struct review *review)
     }
 }
 
-static bool of_one_save(const struct part *a, const struct part *b)
+static bool of_one_save(const struct layout_file *a, const struct layout_file *b)
 {
     return a->run == b->run && a->sequence == b->sequence;
 }
@@ -277,7 +277,7 @@ static bool of_one_save(const struct part *a, const struct part *b)
 /* Some files state no step. The save that most files come from is taken for the right one. */
 static void check_saves(struct review *review)
 {
-    const struct part *usual = NULL;
+    const struct layout_file *usual = NULL;
     size_t lead = 0;
     VEC_EACH (part, &review->parts) { /* Boyer and Moore's majority vote */
         usual = lead ? usual : part;

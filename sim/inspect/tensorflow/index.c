@@ -16,7 +16,7 @@ struct stored_slice {
     struct bundle_run run;
 };
 
-struct reading {
+struct index_reader {
     struct found_checkpoint *checkpoint;
     struct bundle_index *index;
     VEC(struct stored_slice) slices; /* by key */
@@ -94,7 +94,7 @@ static void copy_shape(const Pb__Shape *from, dimensions *shape)
         VEC_PUSH(shape, from->dimensions[i]->size);
 }
 
-static int read_run(const struct reading *reading, const Pb__BundleEntry *entry,
+static int read_run(const struct index_reader *reading, const Pb__BundleEntry *entry,
                     struct bundle_run *run)
 {
     *run = (struct bundle_run){.dtype = entry->dtype,
@@ -114,7 +114,7 @@ static int read_run(const struct reading *reading, const Pb__BundleEntry *entry,
 }
 
 /* To the tensor that was added last. */
-static struct tensor_piece *add_piece(struct reading *reading, struct bundle_run run)
+static struct tensor_piece *add_piece(struct index_reader *reading, struct bundle_run run)
 {
     struct found_checkpoint *checkpoint = reading->checkpoint;
     run.tensor = checkpoint->tensors.count - 1;
@@ -144,7 +144,7 @@ static int compare_slice_key(const void *key, const void *slice)
     return compare_keys(key, &((const struct stored_slice *)slice)->key);
 }
 
-static int add_slice(struct reading *reading, const struct found_tensor *tensor, int dtype,
+static int add_slice(struct index_reader *reading, const struct found_tensor *tensor, int dtype,
                      const Pb__Slice *slice, uint64_t *elements)
 {
     if (!slice_fits(slice, &tensor->shape) || !reading->slices.count)
@@ -174,7 +174,7 @@ static bool pieces_overlap(const struct tensor_piece *a, const struct tensor_pie
     return true;
 }
 
-static int add_slices(struct reading *reading, const struct found_tensor *tensor,
+static int add_slices(struct index_reader *reading, const struct found_tensor *tensor,
                       const Pb__BundleEntry *entry, uint64_t uncovered, struct error *error)
 {
     for (size_t i = 0; i < entry->n_slices; i++) {
@@ -191,7 +191,7 @@ static int add_slices(struct reading *reading, const struct found_tensor *tensor
     return uncovered ? damaged(error, FOUND_MISSING, "lists only part of '%s'", tensor->name) : 0;
 }
 
-static int read_entry(struct reading *reading, const struct buffer *key,
+static int read_entry(struct index_reader *reading, const struct buffer *key,
                       const Pb__BundleEntry *entry, struct error *error)
 {
     struct bundle_run run;
@@ -220,7 +220,7 @@ static int read_entry(struct reading *reading, const struct buffer *key,
 static int read_record(void *context, const struct buffer *key, const struct buffer *value,
                        struct error *error)
 {
-    struct reading *reading = context;
+    struct index_reader *reading = context;
     if (!key->size)
         return read_header(reading->index, value, error);
     if (!reading->index->shard_count)
@@ -244,7 +244,7 @@ static int compare_runs(const void *left, const void *right)
 }
 
 /* Else a small index could have one large shard read any number of times. */
-static int check_runs_are_apart(const struct reading *reading, struct error *error)
+static int check_runs_are_apart(const struct index_reader *reading, struct error *error)
 {
     const struct bundle_index *index = reading->index;
     for (size_t i = 1; i < index->runs.count; i++) {
@@ -259,7 +259,7 @@ static int check_runs_are_apart(const struct reading *reading, struct error *err
 int bundle_read_index(struct source *source, struct found_checkpoint *checkpoint,
                       struct bundle_index *index, struct error *error)
 {
-    struct reading reading = {checkpoint, index};
+    struct index_reader reading = {checkpoint, index};
     int result = table_scan(source, read_record, &reading, error);
     VEC_EACH (slice, &reading.slices)
         buffer_free(&slice->key);

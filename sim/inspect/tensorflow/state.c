@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 
-#include "sim/report/encode.h"
+#include "sim/base/encode.h"
 
 static void skip_space(const char **at)
 {

@@ -88,7 +88,7 @@ static int next_record(struct span *records, struct buffer *key, struct span *va
     return span_take(records, value_size, value);
 }
 
-struct scan {
+struct table_scan {
     table_visitor *visit;
     void *context;
     struct buffer block_key, key, previous_key, value;
@@ -96,7 +96,7 @@ struct scan {
     bool started;
 };
 
-static int scan_block(struct scan *scan, struct span *records)
+static int scan_block(struct table_scan *scan, struct span *records)
 {
     for (scan->key.size = 0; records->at < records->end; scan->started = true) {
         struct span value;
@@ -114,7 +114,7 @@ static int scan_block(struct scan *scan, struct span *records)
     return 0;
 }
 
-static int scan_table(struct scan *scan, struct source *source, struct error *error)
+static int scan_table(struct table_scan *scan, struct source *source, struct error *error)
 {
     uint64_t magic = 0, floor = 0;
     if (source->size >= FOOTER_BYTES) {
@@ -140,7 +140,7 @@ static int scan_table(struct scan *scan, struct source *source, struct error *er
 
 int table_scan(struct source *source, table_visitor *visit, void *context, struct error *error)
 {
-    struct scan scan = {.visit = visit, .context = context};
+    struct table_scan scan = {.visit = visit, .context = context};
     int result = scan_table(&scan, source, error);
     buffer_free(&scan.block_key);
     buffer_free(&scan.key);

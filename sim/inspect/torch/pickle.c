@@ -11,13 +11,13 @@
 #define MAX_LISTING_BYTES (32 << 20)
 #define TENSOR_BYTES 256
 
-enum node_kind { NODE_OTHER, NODE_NUMBER, NODE_TEXT, NODE_LIST, NODE_MAP, NODE_TENSOR };
+enum pickle_node_kind { NODE_OTHER, NODE_NUMBER, NODE_TEXT, NODE_LIST, NODE_MAP, NODE_TENSOR };
 
-struct node;
-typedef VEC(struct node *) nodes;
+struct pickle_node;
+typedef VEC(struct pickle_node *) nodes;
 
-struct node {
-    enum node_kind kind;
+struct pickle_node {
+    enum pickle_node_kind kind;
     bool visited;
     int64_t number;
     const char *text; /* in the pickle, `number` bytes long; a global's is its bare name */
@@ -110,51 +110,51 @@ static const struct opcode {
     ['.'] = {DO_STOP},                     /* STOP */
 };
 
-static struct node *new_node(struct machine *machine, enum node_kind kind, int64_t number,
-                             const char *text)
+static struct pickle_node *new_node(struct machine *machine, enum pickle_node_kind kind,
+                                    int64_t number, const char *text)
 {
-    struct node *node = xmalloc(sizeof *node);
-    *node = (struct node){.kind = kind, .number = number, .text = text};
+    struct pickle_node *node = xmalloc(sizeof *node);
+    *node = (struct pickle_node){.kind = kind, .number = number, .text = text};
     VEC_PUSH(&machine->all, node);
     return node;
 }
 
-static bool is_text(const struct node *node, const char *text)
+static bool is_text(const struct pickle_node *node, const char *text)
 {
     return node && node->kind == NODE_TEXT && (size_t)node->number == strlen(text) &&
            memcmp(node->text, text, node->number) == 0;
 }
 
-static struct node *item(const struct node *list, size_t index)
+static struct pickle_node *item(const struct pickle_node *list, size_t index)
 {
     return list && list->kind == NODE_LIST && index < list->items.count ? list->items.items[index]
                                                                         : NULL;
 }
 
 /* What a call would give. Any unknown object is taken for a map, as its state usually is. */
-static struct node *result_of(struct machine *machine, const struct node *function,
-                              const struct node *arguments)
+static struct pickle_node *result_of(struct machine *machine, const struct pickle_node *function,
+                                     const struct pickle_node *arguments)
 {
     if (is_text(function, "_rebuild_from_type_v2")) {
         function = item(arguments, 0);
         arguments = item(arguments, 2);
     }
-    struct node *first = item(arguments, 0), *shape = item(arguments, 2);
+    struct pickle_node *first = item(arguments, 0), *shape = item(arguments, 2);
     if (first && (is_text(function, "_rebuild_parameter") ||
                   is_text(function, "_rebuild_parameter_with_state")))
         return first;
-    struct node *type = is_text(function, "_rebuild_tensor_v2")   ? item(first, 1)
-                        : is_text(function, "_rebuild_tensor_v3") ? item(arguments, 6)
-                                                                  : NULL;
+    struct pickle_node *type = is_text(function, "_rebuild_tensor_v2")   ? item(first, 1)
+                               : is_text(function, "_rebuild_tensor_v3") ? item(arguments, 6)
+                                                                         : NULL;
     if (!type || !shape)
         return new_node(machine, NODE_MAP, 0, NULL);
-    struct node *tensor = new_node(machine, NODE_TENSOR, 0, NULL);
+    struct pickle_node *tensor = new_node(machine, NODE_TENSOR, 0, NULL);
     VEC_PUSH(&tensor->items, type);
     VEC_PUSH(&tensor->items, shape);
     return tensor;
 }
 
-static struct node *take_global(struct machine *machine)
+static struct pickle_node *take_global(struct machine *machine)
 {
     const char *module_end = memchr(machine->at, '\n', machine->end - machine->at);
     const char *end =
@@ -168,7 +168,7 @@ static struct node *take_global(struct machine *machine)
 struct operands {
     uint64_t number;
     const char *bytes;
-    struct node **popped;
+    struct pickle_node **popped;
     size_t count;
 };
 
@@ -191,7 +191,7 @@ static int take_operands(struct machine *machine, const struct opcode *opcode, s
     return 0;
 }
 
-static struct node *extend(struct node *node, const struct operands *got)
+static struct pickle_node *extend(struct pickle_node *node, const struct operands *got)
 {
     for (size_t i = 0; i < got->count; i++)
         VEC_PUSH(&node->items, got->popped[i]);
@@ -199,8 +199,8 @@ static struct node *extend(struct node *node, const struct operands *got)
 }
 
 /* The node that the opcode pushes, or NULL. */
-static struct node *make(struct machine *machine, const struct opcode *opcode,
-                         const struct operands *got)
+static struct pickle_node *make(struct machine *machine, const struct opcode *opcode,
+                                const struct operands *got)
 {
     switch (opcode->action) {
     case DO_OTHER:
@@ -232,7 +232,7 @@ static struct node *make(struct machine *machine, const struct opcode *opcode,
 
 static int obey(struct machine *machine, const struct opcode *opcode, const struct operands *got)
 {
-    struct node *top = machine->stack.items[machine->stack.count - 1], *made;
+    struct pickle_node *top = machine->stack.items[machine->stack.count - 1], *made;
     switch (opcode->action) {
     case DO_SKIP:
     case DO_POP:
@@ -260,7 +260,7 @@ static int obey(struct machine *machine, const struct opcode *opcode, const stru
 }
 
 /* Gives the pickled value, or NULL. */
-static struct node *follow(struct machine *machine)
+static struct pickle_node *follow(struct machine *machine)
 {
     VEC_PUSH(&machine->stack,
              new_node(machine, NODE_OTHER, 0, NULL)); /* so there is always a top */
@@ -276,7 +276,7 @@ static struct node *follow(struct machine *machine)
     return NULL;
 }
 
-static void add_tensor(const struct node *node, const char *name,
+static void add_tensor(const struct pickle_node *node, const char *name,
                        struct found_checkpoint *checkpoint)
 {
     static const char *const types[][2] = {
@@ -302,12 +302,12 @@ static void add_tensor(const struct node *node, const char *name,
     for (size_t i = 0; i < COUNT_OF(types); i++)
         dtype = is_text(node->items.items[0], types[i][0]) ? types[i][1] : dtype;
     struct found_tensor *tensor = tensor_add(checkpoint, name, dtype);
-    const struct node *size;
+    const struct pickle_node *size;
     for (size_t i = 0; i < MAX_DIMENSIONS && (size = item(node->items.items[1], i)); i++)
         VEC_PUSH(&tensor->shape, size->number);
 }
 
-static char *child_name(const char *parent, const struct node *key, size_t index)
+static char *child_name(const char *parent, const struct pickle_node *key, size_t index)
 {
     const char *dot = *parent && !ends_with(parent, ":") ? "." : "";
     if (!key || key->kind == NODE_NUMBER)
@@ -319,7 +319,7 @@ static char *child_name(const char *parent, const struct node *key, size_t index
 }
 
 /* Takes what it allocates from `budget`, and stops once that is negative. */
-static void collect(struct node *node, const char *name, int depth, int64_t *budget,
+static void collect(struct pickle_node *node, const char *name, int depth, int64_t *budget,
                     struct found_checkpoint *checkpoint)
 {
     *budget -= (int64_t)strlen(name);
@@ -346,7 +346,7 @@ int pickle_list_tensors(const struct buffer *pickle, const char *prefix,
 {
     const char *start = buffer_text(pickle);
     struct machine machine = {start, start + pickle->size};
-    struct node *value = follow(&machine);
+    struct pickle_node *value = follow(&machine);
     int64_t budget = MAX_LISTING_BYTES;
     int result = 0;
     if (value)

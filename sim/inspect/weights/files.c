@@ -69,7 +69,7 @@ bool weights_note_leftover(struct survey *survey, const char *name)
 }
 
 /* One model, or optimizer, or the like: a file, or an index with its shards. */
-struct unit {
+struct file_group {
     struct survey *survey;
     struct found_checkpoint *checkpoint;
     const char *path;
@@ -77,7 +77,7 @@ struct unit {
     const char *prefix; /* for its tensors' names */
 };
 
-static void examine_file(const struct unit *unit, const char *path, int shard)
+static void examine_file(const struct file_group *unit, const char *path, int shard)
 {
     VEC_PUSH(&unit->checkpoint->files, xstrdup(path));
     struct own_shard own;
@@ -94,7 +94,7 @@ static void examine_file(const struct unit *unit, const char *path, int shard)
 }
 
 /* The tensors from `first` on came from `shard`. */
-static void check_against_index(const struct unit *unit, const json_t *map, const char *shard,
+static void check_against_index(const struct file_group *unit, const json_t *map, const char *shard,
                                 int number, size_t first)
 {
     struct found_checkpoint *checkpoint = unit->checkpoint;
@@ -121,7 +121,7 @@ static void check_against_index(const struct unit *unit, const json_t *map, cons
 }
 
 /* The tensors from `first` on came from one index's shards. */
-static void check_one_step(const struct unit *unit, size_t first)
+static void check_one_step(const struct file_group *unit, size_t first)
 {
     struct found_checkpoint *checkpoint = unit->checkpoint;
     const struct found_tensor *tensors = checkpoint->tensors.items;
@@ -152,7 +152,7 @@ static int list_shards(json_t *map, strings *shards, struct error *error)
     return 0;
 }
 
-static void examine_index(struct unit unit, const char *index_path, const strings *paths)
+static void examine_index(struct file_group unit, const char *index_path, const strings *paths)
 {
     struct found_checkpoint *checkpoint = unit.checkpoint;
     struct error error;
@@ -183,7 +183,8 @@ static void examine_index(struct unit unit, const char *index_path, const string
 }
 
 /* Shards that lost their index are still worth checking, but nothing will load them. */
-static void examine_orphans(const struct unit *unit, const char *index_path, const strings *paths)
+static void examine_orphans(const struct file_group *unit, const char *index_path,
+                            const strings *paths)
 {
     struct found_checkpoint *checkpoint = unit->checkpoint;
     int64_t found = 0, expected = 0;
@@ -201,7 +202,7 @@ static void examine_orphans(const struct unit *unit, const char *index_path, con
                 "is missing; %d of %d shards are here", (int)found, (int)expected);
 }
 
-static void examine_unit(const struct unit *unit, const strings *paths)
+static void examine_unit(const struct file_group *unit, const strings *paths)
 {
     char *index_path = xasprintf("%s" INDEX_SUFFIX, unit->path);
     bool indexed = names_find(paths, index_path) >= 0;
@@ -241,7 +242,7 @@ void weights_examine(struct survey *survey, const strings *paths,
         char *prefix = *path == model ? xstrdup("") : xasprintf("%s:", role);
         enum weights_kind kind =
             ends_with(*path, ".safetensors") ? WEIGHTS_SAFETENSORS : WEIGHTS_TORCH;
-        examine_unit(&(struct unit){survey, checkpoint, *path, kind, prefix}, paths);
+        examine_unit(&(struct file_group){survey, checkpoint, *path, kind, prefix}, paths);
         free(prefix);
         free(role);
     }

@@ -1,6 +1,0 @@
-#pragma once
-#include "sim/bench/result.h"
-#include "sim/plot/figure.h"
-
-/* Adds the figures of every benchmark among the results. Fails if one is unknown. */
-int bench_figures(const bench_results *results, figures *list, struct error *error);

@@ -1,0 +1,304 @@
+#include "sim/report/crashtest_report.h"
+
+#include "runtime/base/clock.h"
+#include "sim/base/encode.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/parse.h"
+#include "sim/base/shell.h"
+#include "sim/base/terminal.h"
+#include "sim/report/junit.h"
+#include "sim/search/crashtest/result.h"
+
+enum { CALLS_SHOWN = 3, MOST_LOSSES_SHOWN = 4, BUSIEST_SHOWN = 3 };
+
+/* A finding in words. */
+struct story {
+    strings before, after, lost;
+    char *resume, *replay; /* the second is NULL if no folder was kept */
+    const struct resume_run *run;
+};
+
+static char *describe_resume(const struct crashtest *test, const struct finding *finding,
+                             const struct trial_outcome *outcome)
+{
+    double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
+    if (finding->verdict == VERDICT_DIVERGED)
+        return xasprintf("gave %s", outcome->difference);
+    if (finding->verdict != VERDICT_LOST_WORK)
+        return traced_end_describe(&outcome->end);
+    struct buffer text = {0};
+    if (outcome->said_resumed)
+        buffer_printf(&text, "began at step %.15g", outcome->resumed_from);
+    else if (test->subject.resumed_pattern)
+        buffer_printf(&text, "printed nothing that matches --resumed");
+    if (!text.size || (finding->state == test->plan.finished && !outcome->read_data))
+        buffer_printf(&text, "%sread nothing that was saved", text.size ? " and " : "");
+    if (acknowledged > 0)
+        buffer_printf(&text, ", though step %.15g was acknowledged", acknowledged);
+    return buffer_take(&text);
+}
+
+static struct story tell(struct crashtest *test, const struct finding *finding)
+{
+    struct story story = {.run = sweep_run_of(&test->sweep, finding->state)};
+    struct disk_state state;
+    plan_state(&test->plan, finding->origin, &state);
+    size_t first = test->baseline.recording.first_op, length = disk_log_length(state.log);
+    for (size_t i = state.after > first + CALLS_SHOWN ? state.after - CALLS_SHOWN : first;
+         i < length && i < state.after + CALLS_SHOWN - 1; i++)
+        VEC_PUSH(i < state.after ? &story.before : &story.after, disk_op_describe(state.log, i));
+    disk_state_losses(&state, &story.lost);
+    disk_state_free(&state);
+    story.resume = describe_resume(test, finding, &story.run->outcome);
+    if (finding->folder) {
+        struct buffer replay = {0};
+        buffer_printf(&replay, "sh ");
+        shell_quote(&replay, finding->folder);
+        buffer_printf(&replay, "/resume.sh");
+        story.replay = buffer_take(&replay);
+    }
+    return story;
+}
+
+static void story_free(struct story *story)
+{
+    strings_free(&story->before);
+    strings_free(&story->after);
+    strings_free(&story->lost);
+    free(story->resume);
+    free(story->replay);
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Each line of the text goes on a row, and only the first row has the label. */
+static void add_rows(struct buffer *out, const char *label, const char *text)
+{
+    for (; *text; label = "") {
+        int length = (int)strcspn(text, "\n");
+        buffer_printf(out, "  %-8s %.*s\n", label, length, text);
+        text += length + (text[length] == '\n');
+    }
+}
+
+static void add_list(struct buffer *out, const char *label, const strings *list, size_t most)
+{
+    for (size_t i = 0; i < list->count && i < most; i++)
+        add_rows(out, i == 0 ? label : "", list->items[i]);
+    if (list->count > most)
+        buffer_printf(out, "  %-8s and %zu more\n", "", list->count - most);
+}
+
+static char *evidence_of(struct crashtest *test, const struct finding *finding)
+{
+    struct story story = tell(test, finding);
+    struct buffer out = {0};
+    add_list(&out, "after", &story.before, CALLS_SHOWN);
+    buffer_printf(&out, "  %-8s %s%s\n", "crash",
+                  test->subject.options->model == DISK_KILL ? "the job is killed" : "power is lost",
+                  story.before.count == 0  ? " before its first change"
+                  : story.after.count == 0 ? " after its last change"
+                                           : "");
+    add_list(&out, "before", &story.after, CALLS_SHOWN);
+    add_list(&out, "lost", &story.lost, MOST_LOSSES_SHOWN);
+    buffer_printf(&out, "  %-8s %s%s\n", "resume", story.resume,
+                  story.run->flaky       ? " (once in two runs)"
+                  : story.run->confirmed ? ""
+                                         : " (not confirmed)");
+    add_rows(&out, "stderr", story.run->outcome.stderr_tail);
+    add_rows(&out, "fix", finding->cause.fix);
+    add_rows(&out, "replay", story.replay ? story.replay : "");
+    story_free(&story);
+    return buffer_take(&out);
+}
+
+static size_t operation_count(const struct crashtest *test)
+{
+    const struct recording *recording = &test->baseline.recording;
+    return disk_log_length(recording->log) - recording->first_op;
+}
+
+/* If no state merges, and each resume takes as long as the whole run. */
+static int64_t longest_ns(const struct crashtest *test)
+{
+    int64_t resumes = (int64_t)test->plan.states.count, most = test->subject.options->max_states;
+    resumes = most && most < resumes ? most : resumes;
+    return (2 + (resumes + test->jobs - 1) / test->jobs) * test->baseline.recording.end.duration_ns;
+}
+
+static void print_busiest(const struct crashtest *test)
+{
+    const struct recording *recording = &test->baseline.recording;
+    size_t *counts = xcalloc(test->plan.paths.count, sizeof *counts);
+    for (size_t i = recording->first_op; i < disk_log_length(recording->log); i++) {
+        int path = plan_path_id(&test->plan, disk_log_op(recording->log, i)->path);
+        if (path != NO_PATH)
+            counts[path]++;
+    }
+    printf("States that differ only in files that a resume never reads will share one resume.\n"
+           "The files with the most operations:\n");
+    for (int shown = 0; shown < BUSIEST_SHOWN; shown++) {
+        size_t most = 0;
+        for (size_t path = 1; path < test->plan.paths.count; path++)
+            most = counts[path] > counts[most] ? path : most;
+        if (counts[most] > 0)
+            printf("  %6zu  %s\n", counts[most], test->plan.paths.items[most].text);
+        counts[most] = 0;
+    }
+    free(counts);
+}
+
+char *crashtest_counts(const struct crashtest *test)
+{
+    const struct resume_sweep *sweep = &test->sweep;
+    struct buffer text = {0};
+    buffer_printf(&text, "tried %zu of %zu crash states (--disk %s) with %zu resume%s in %s",
+                  sweep->judged, test->plan.states.count,
+                  disk_model_name(test->subject.options->model), sweep->resumes,
+                  plural(sweep->resumes), format_duration(test->duration_ns).text);
+    if (test->plan.unplanned_points > 0)
+        buffer_printf(&text, "; %zu more crash point%s not listed", test->plan.unplanned_points,
+                      plural(test->plan.unplanned_points));
+    return buffer_take(&text);
+}
+
+static void print_conclusion(const struct crashtest *test)
+{
+    size_t count = test->findings.count;
+    char *counts = crashtest_counts(test);
+    if (count > 0)
+        printf("%sFAIL%s  %zu finding%s; %s\n", colour(stdout, COLOUR_BAD),
+               colour(stdout, COLOUR_RESET), count, plural(count), counts);
+    else if (crashtest_is_complete(test) && !test->sweep.unsteady)
+        printf("%sPASS%s  %s\n", colour(stdout, COLOUR_GOOD), colour(stdout, COLOUR_RESET), counts);
+    else
+        printf("%sINCOMPLETE%s  no finding; %s\n", colour(stdout, COLOUR_WARNING),
+               colour(stdout, COLOUR_RESET), counts);
+    free(counts);
+}
+
+void crashtest_print_text(struct crashtest *test)
+{
+    printf("recorded %zu operation%s in %s", operation_count(test), plural(operation_count(test)),
+           format_duration(test->baseline.recording.end.duration_ns).text);
+    if (test->baseline.result) {
+        char *result = result_summary(test->baseline.result);
+        printf("; the result is \"%s\"", result);
+        free(result);
+    }
+    printf("\n\n");
+    VEC_EACH (finding, &test->findings) {
+        char *evidence = evidence_of(test, finding);
+        printf("%sFAIL%s  %s  [%s, %zu state%s]\n%s\n", colour(stdout, COLOUR_BAD),
+               colour(stdout, COLOUR_RESET), finding->cause.text, verdict_name(finding->verdict),
+               finding->state_count, plural(finding->state_count), evidence);
+        free(evidence);
+    }
+    if (test->subject.unchecked.count > 0) {
+        printf("not checked:\n");
+        VEC_EACH (note, &test->subject.unchecked)
+            printf("  - %s\n", *note);
+        printf("\n");
+    }
+    if (!test->subject.options->dry_run) {
+        print_conclusion(test);
+        return;
+    }
+    printf("%zu crash states (--disk %s); estimated time with -j%d: at most about %s\n",
+           test->plan.states.count, disk_model_name(test->subject.options->model), test->jobs,
+           format_duration(longest_ns(test)).text);
+    print_busiest(test);
+}
+
+static json_t *json_step(bool known, double step)
+{
+    if (!known)
+        return json_null();
+    return step < 0x1p53 && step == (double)(json_int_t)step ? json_integer((json_int_t)step)
+                                                             : json_real(step);
+}
+
+static json_t *json_finding(struct crashtest *test, const struct finding *finding)
+{
+    struct story story = tell(test, finding);
+    const struct trial_outcome *outcome = &story.run->outcome;
+    double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
+    /* clang-format off */
+    json_t *object = json_pack(
+        "{ss so ss sI so so so so so so so sb sb so so}",
+        "verdict", verdict_name(finding->verdict),
+        "cause", json_text(finding->cause.text),
+        "fix", finding->cause.fix,
+        "states", (json_int_t)finding->state_count,
+        "calls_before", json_texts(&story.before),
+        "calls_after", json_texts(&story.after),
+        "lost", json_texts(&story.lost),
+        "resume", json_text(story.resume),
+        "stderr", json_text(outcome->stderr_tail),
+        "acknowledged", json_step(acknowledged != NO_STEP, acknowledged),
+        "resumed_from", json_step(outcome->said_resumed, outcome->resumed_from),
+        "confirmed", story.run->confirmed,
+        "flaky", story.run->flaky,
+        "folder", json_text(finding->folder),
+        "replay", json_text(story.replay));
+    /* clang-format on */
+    story_free(&story);
+    return object;
+}
+
+void crashtest_print_json(struct crashtest *test)
+{
+    const struct resume_sweep *sweep = &test->sweep;
+    json_t *found = json_array();
+    VEC_EACH (finding, &test->findings)
+        json_array_append_new(found, json_finding(test, finding));
+    char *result = test->baseline.result ? result_summary(test->baseline.result) : NULL;
+    bool compared = result && !test->subject.options->dry_run;
+    /* clang-format off */
+    json_print_report(json_pack(
+        "{ss sI sI sI sI sI sb so so si sf sf sf so so}",
+        "disk", disk_model_name(test->subject.options->model),
+        "operations", (json_int_t)operation_count(test),
+        "states", (json_int_t)test->plan.states.count,
+        "tried", (json_int_t)sweep->judged,
+        "runs", (json_int_t)sweep->resumes,
+        "reruns", (json_int_t)sweep->reruns,
+        "complete", crashtest_is_complete(test),
+        "result", json_text(result),
+        "deterministic", compared ? json_boolean(!sweep->unsteady) : json_null(),
+        "jobs", test->jobs,
+        "recording_seconds", to_seconds(test->baseline.recording.end.duration_ns),
+        "estimated_seconds", to_seconds(longest_ns(test)),
+        "seconds", to_seconds(test->duration_ns),
+        "unchecked", json_texts(&test->subject.unchecked),
+        "findings", found));
+    /* clang-format on */
+    free(result);
+}
+
+void crashtest_add_junit(struct crashtest *test, struct junit *junit)
+{
+    struct buffer notes = {0};
+    VEC_EACH (note, &test->subject.unchecked)
+        buffer_printf(&notes, "not checked: %s\n", *note);
+    const char *output = buffer_text(&notes);
+    VEC_EACH (finding, &test->findings) {
+        char *name = xasprintf("%s: %s", verdict_name(finding->verdict), finding->cause.text);
+        char *evidence = evidence_of(test, finding);
+        junit_add(junit,
+                  (struct junit_case){name, JUNIT_FAILURE, finding->cause.text, evidence, output});
+        free(evidence);
+        free(name);
+    }
+    if (test->sweep.unsteady)
+        junit_add(junit, (struct junit_case){"two uninterrupted runs agree", JUNIT_ERROR,
+                                             "they differ", test->sweep.unsteady, output});
+    else if (test->findings.count == 0 && !interrupted())
+        junit_add(junit,
+                  (struct junit_case){"no crash state that was tried fails", .output = output});
+    junit->seconds = to_seconds(test->duration_ns);
+    buffer_free(&notes);
+}

@@ -1,0 +1,224 @@
+#include "sim/search/crashtest/baseline.h"
+
+#include "runtime/base/clock.h"
+#include "sim/base/fs.h"
+#include "sim/search/crashtest/plan.h"
+#include "sim/search/crashtest/result.h"
+
+int refuse_failed_run(const char *which, const struct traced_end *end, const char *stderr_tail,
+                      struct error *error)
+{
+    char *how = traced_end_describe(end);
+    size_t length = strlen(stderr_tail), room = sizeof error->text - 200;
+    error_format(error, "with no crash at all, %s %s%s%s", which, how, length ? ":\n" : "",
+                 stderr_tail + (length > room ? length - room : 0));
+    free(how);
+    return STATUS_REFUSED;
+}
+
+static bool wrote_data(const struct recording *recording, const struct crashtest_options *ignoring)
+{
+    for (size_t i = recording->first_op; i < disk_log_length(recording->log); i++) {
+        const struct disk_op *op = disk_log_op(recording->log, i);
+        if (op->kind != DISK_WRITE)
+            continue;
+        /* It may have been written under an ignored name, and then renamed. */
+        char *final = disk_path(recording->log, op->node);
+        const char *path = final ? final : op->path;
+        bool counts = !ignoring || !path || !plan_ignores(ignoring, path);
+        free(final);
+        if (counts)
+            return true;
+    }
+    return false;
+}
+
+static int check_wrote(const struct recording *recording, const struct crashtest_options *options,
+                       struct error *error)
+{
+    if (wrote_data(recording, options))
+        return 0;
+    if (wrote_data(recording, NULL))
+        return refuse(error, "--ignore covers all that the command wrote to {dir}");
+    struct buffer elsewhere = {0};
+    VEC_EACH (path, &recording->written_elsewhere)
+        buffer_printf(&elsewhere, "%s%s", elsewhere.size ? ", " : "; it did write ", *path);
+    error_format(error, "the command wrote nothing to {dir}, so there is no save to crash%s",
+                 buffer_text(&elsewhere));
+    buffer_free(&elsewhere);
+    return STATUS_REFUSED;
+}
+
+static int record(struct baseline *baseline, const struct subject *subject,
+                  const struct command_launch *launch, struct error *error)
+{
+    const struct workspace *workspace = &subject->workspace;
+    struct recording *recording = &baseline->recording;
+    if (subject->initial && fs_copy_tree(subject->initial, workspace->dir, error) < 0) {
+        error_prepend(error, "--initial");
+        return STATUS_REFUSED;
+    }
+    if (fs_make_dirs(workspace->dir, error) < 0)
+        return -1;
+    if (record_command(&launch->command, workspace->disk, workspace->scratch, recording, error) <
+        0) {
+        if (recording->end.hit_guard)
+            return STATUS_REFUSED;
+        if (!recording->incomplete || wrote_data(recording, NULL))
+            return -1;
+        error_prepend(error, "{dir} is written out of our sight, by a process that the command "
+                             "did not start, as with `docker run`. Run ckptsim where the trainer "
+                             "runs");
+        return STATUS_REFUSED;
+    }
+    if (traced_end_is_success(&recording->end))
+        return check_wrote(recording, subject->options, error);
+    char tail[sizeof error->text];
+    output_tail(launch->outputs[STREAM_ERR], tail, sizeof tail);
+    return refuse_failed_run("the command", &recording->end, tail, error);
+}
+
+static int take_result(struct baseline *baseline, struct subject *subject,
+                       const struct command_launch *launch, struct error *error)
+{
+    if (subject->options->no_compare) {
+        subject_note(subject, "diverged: results were not compared (--no-compare)");
+        return 0;
+    }
+    const struct disk_state nothing = {0};
+    struct watcher watcher;
+    int status = watcher_start(&watcher, &nothing, subject->workspace.job, NEVER, error);
+    if (status == 0)
+        status = launch_result(launch, subject, &watcher, &baseline->result, error);
+    watcher_free(&watcher);
+    if (status == 0 && !baseline->result[strspn(baseline->result, " \t\r\n")])
+        status = (error_format(error, "it is empty"), 1);
+    if (status > 0) {
+        error_prepend(error, "the uninterrupted run has no result to compare (see --result, "
+                             "--result-regex, --result-cmd and --no-compare)");
+        return STATUS_REFUSED;
+    }
+    if (status == 0 && !result_is_telling(baseline->result)) {
+        char *shown = result_summary(baseline->result);
+        subject_note(subject,
+                     "diverged: the result \"%s\" holds a NaN, or no fraction or checksum, so a "
+                     "wrong resume would probably give it too; print a digest of the weights",
+                     shown);
+        free(shown);
+    }
+    return status;
+}
+
+/* Raises each point's step to the latest that was printed by then. Counts those that came late. */
+static size_t apply_steps(struct baseline *baseline, const printed_steps *steps, int stream)
+{
+    const struct recording *recording = &baseline->recording;
+    size_t length = disk_log_length(recording->log), next = 0, late = 0;
+    double latest = NO_STEP;
+    for (size_t i = recording->first_op; i <= length; i++) {
+        uint64_t printed = i < length ? recording->printed.items[i].sizes[stream] : UINT64_MAX;
+        for (size_t news = 0; next < steps->count && steps->items[next].end <= printed; next++)
+            if (steps->items[next].step > latest) {
+                latest = steps->items[next].step;
+                late += news++ > 0;
+            }
+        if (latest > baseline->acknowledged[i])
+            baseline->acknowledged[i] = latest;
+    }
+    return late;
+}
+
+static bool saves_twice(const double *acknowledged, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (acknowledged[i] != NO_STEP && acknowledged[i] != acknowledged[length])
+            return true;
+    return false;
+}
+
+static int take_acknowledgements(struct baseline *baseline, struct subject *subject,
+                                 const struct command_launch *launch, struct error *error)
+{
+    /* What the run itself resumed from was saved before it began. */
+    double inherited = 0;
+    int status = launch_resumed_from(launch, subject, &inherited, error);
+    if (status < 0)
+        return status;
+    size_t length = disk_log_length(baseline->recording.log), late = 0, matches = 0;
+    baseline->acknowledged = xcalloc(length + 1, sizeof(double));
+    for (size_t i = 0; i <= length; i++)
+        baseline->acknowledged[i] = subject->initial && inherited > 0 ? inherited : NO_STEP;
+    if (!subject->saved_pattern)
+        return 0;
+    for (int stream = 0; stream < STREAM_COUNT && status >= 0; stream++) {
+        printed_steps steps = {0};
+        status = output_steps(launch->outputs[stream], subject->saved_pattern, &steps, error);
+        late += apply_steps(baseline, &steps, stream);
+        matches += steps.count;
+        VEC_FREE(&steps);
+    }
+    if (status < 0)
+        return STATUS_REFUSED;
+    if (matches == 0)
+        return refuse(error, "--saved '%s' matches nothing that the command printed",
+                      subject->options->saved_regex);
+    if (late == 0 && !saves_twice(baseline->acknowledged, length))
+        subject_note(subject, "the run acknowledges only one save, so none replaces another, and "
+                              "no resume may have steps left to train; save two or three times");
+    if (late > 0)
+        subject_note(subject,
+                     "lost_work: %zu of the --saved lines came together with a later one, so those "
+                     "saves were not held to them; flush the output after each",
+                     late);
+    return 0;
+}
+
+static void note_limits(const struct baseline *baseline, struct subject *subject)
+{
+    const struct crashtest_options *options = subject->options;
+    if (!options->saved_regex || !options->resumed_regex)
+        subject_note(subject, "lost_work: a resume that falls back too far, or silently starts "
+                              "over, shows only with both --saved and --resumed");
+    if (options->model == DISK_KILL)
+        subject_note(subject, "power loss: a missing fsync shows only with --disk ext4 or posix");
+    if (baseline->recording.saw_stores)
+        subject_note(subject, "stores to a shared mapping make no system call, so those between "
+                              "two calls were taken as one write");
+    if (baseline->recording.end.left_processes)
+        subject_note(subject, "the command left processes running, and what they would have "
+                              "written after we ended them is not in the record");
+}
+
+int64_t default_limit(int64_t run_ns)
+{
+    return 5 * run_ns + 10 * SECOND;
+}
+
+int baseline_record(struct baseline *baseline, struct subject *subject, struct error *error)
+{
+    *baseline = (struct baseline){0};
+    int port = find_free_port(error);
+    if (port < 0)
+        return -1;
+    struct command_launch launch;
+    launch_prepare(&launch, subject, LAUNCH_COMMAND, 0, port, NEVER);
+    int64_t began_ns = monotonic_ns();
+    int status = record(baseline, subject, &launch, error);
+    if (status == 0)
+        status = take_result(baseline, subject, &launch, error);
+    if (status == 0)
+        status = take_acknowledgements(baseline, subject, &launch, error);
+    if (status == 0)
+        note_limits(baseline, subject);
+    launch_free(&launch);
+    int64_t given_ns = subject->options->timeout_ns;
+    baseline->limit_ns = given_ns ? given_ns : default_limit(monotonic_ns() - began_ns);
+    return status;
+}
+
+void baseline_free(struct baseline *baseline)
+{
+    recording_free(&baseline->recording);
+    free(baseline->result);
+    free(baseline->acknowledged);
+}

@@ -1,0 +1,79 @@
+/* The distinct states that a crash of the recorded run can leave, and the order to try them in. */
+#pragma once
+#include "sim/base/budget.h"
+#include "sim/base/digest_map.h"
+#include "sim/search/crashtest/options.h"
+#include "sim/target/real/recorder.h"
+
+#define NO_STEP (-1.0)
+enum { NO_PATH = -1 };
+
+/* A path that some state holds. A folder comes before what is in it. */
+struct plan_path {
+    char *text;
+    int parent, depth;
+};
+
+/* One entry of a state. States have most of theirs in common, so each is stored once. */
+struct fact {
+    int path;
+    mode_t mode;
+    uint64_t size, digest;
+    int64_t modified_ns;
+};
+
+/* A moment between two operations. */
+struct crash_point {
+    size_t after;
+    double acknowledged; /* the latest step that was said to be saved, or NO_STEP */
+    size_t intact;       /* the state that lost nothing */
+};
+
+/* One way in which a state comes about. */
+struct origin {
+    uint32_t point, number, losses;
+};
+
+struct crash_state {
+    struct origin simplest;  /* with the fewest losses */
+    struct origin costliest; /* after the latest acknowledgement */
+    size_t first_fact;       /* in plan.state_facts; ignored paths have none */
+    uint32_t fact_count;
+    uint32_t tier;
+    uint64_t shape; /* equal for the same moment and loss in different saves */
+};
+
+struct plan {
+    const struct crashtest_options *options;
+    const struct recording *recording;
+    VEC(struct plan_path) paths;
+    VEC(struct fact) facts;
+    VEC(uint32_t) state_facts;
+    VEC(struct crash_point) points;
+    VEC(struct crash_state) states;
+    VEC(size_t) order; /* of the states; the finished folder is first */
+    struct digest_map path_index, written_nodes;
+    size_t finished;
+    size_t limit;                          /* on combinations of losses at one point */
+    size_t bounded_points, skipped_points; /* what was left out */
+    size_t unplanned_points;               /* for which the budget left no time */
+    struct disk_crash *cached;
+    size_t cached_after;
+};
+
+/* `acknowledged` has a step, or NO_STEP, for each operation and one more for the end. */
+int plan_build(struct plan *plan, const struct crashtest_options *options,
+               const struct recording *recording, const double *acknowledged,
+               struct planning_budget budget, struct error *error);
+void plan_free(struct plan *plan);
+
+/* The caller frees the state. Calls in the order of the points are the cheapest. */
+void plan_state(struct plan *plan, struct origin origin, struct disk_state *state);
+int plan_path_id(const struct plan *plan, const char *path);
+/* Whether the recorded run put data in this file, as it did not in one that it was given. */
+bool plan_run_wrote(const struct plan *plan, disk_node node);
+
+/* For struct disk_crash_options, with the crash test's options as the context. */
+bool plan_ignores(const void *options, const char *path);
+/* Equal for "step-4/a" and "step-12/a". */
+uint64_t path_shape(const char *path);

@@ -1,0 +1,410 @@
+#include "sim/search/explore/search.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "runtime/base/clock.h"
+#include "runtime/base/divisor.h"
+#include "runtime/protocol/points.h"
+#include "sim/base/interrupt.h"
+#include "sim/base/terminal.h"
+#include "sim/search/explore/draw.h"
+#include "sim/search/explore/findings.h"
+#include "sim/search/explore/shrink.h"
+#include "sim/search/explore/tally.h"
+
+enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
+/* A protocol that syncs nothing has hundreds of bad states at every moment, all for one reason. */
+enum { ENOUGH_FAILURES = 4 };
+
+#define LEAST_SHRINKING (30 * SECOND)
+
+/* One process's view of the item that it works on. */
+struct errand {
+    const struct search *search;
+    struct floor_pace *pace; /* NULL without --speed */
+    struct hand *hand;
+    int64_t order;
+    struct error *error;
+    int failures; /* beyond those that need no fault */
+};
+
+static int carry_out(const struct errand *errand, struct node *script, struct attempt *attempt)
+{
+    for (;; attempt_free(attempt)) {
+        hand_announce(errand->hand, script);
+        if (attempt_run(script, NULL, attempt, errand->error) < 0)
+            return -1;
+        if (!attempt_correct_relaunch(attempt, script))
+            return 0;
+    }
+}
+
+static void send_count(struct hand *hand, const char *key, int64_t count)
+{
+    hand_send(hand, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
+}
+
+static int send_result(const struct errand *errand, const struct node *script,
+                       const struct attempt *attempt)
+{
+    json_t *tally = tally_of(attempt, script);
+    int status = errand->pace ? floor_keep_pace(errand->pace, tally, errand->error) : 0;
+    json_t *findings = json_array();
+    for (size_t i = 0; i < attempt->symptoms.count; i++)
+        json_array_append_new(findings, finding_describe(attempt, script, i, errand->order));
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    hand_send(errand->hand, json_pack("{so so sI}", "tally", tally, "findings", findings, "memory",
+                                      (json_int_t)usage.ru_maxrss * 1024));
+    return status;
+}
+
+static int check_replays(const struct errand *errand, const struct node *script,
+                         const struct attempt *first)
+{
+    struct attempt again;
+    /* This time just as `run` would. */
+    int status = attempt_run(script, &(struct engine_options){0}, &again, errand->error);
+    if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
+        status =
+            fail(errand->error, "two runs of one seed differ; is a plug-in not deterministic?");
+    attempt_free(&again);
+    if (status == 0)
+        send_count(errand->hand, "reruns", 1);
+    return status;
+}
+
+/* Takes the script over. */
+static int try_script(struct errand *errand, struct node *script, bool twice)
+{
+    struct attempt attempt;
+    int status = carry_out(errand, script, &attempt);
+    if (status == 0)
+        status = send_result(errand, script, &attempt);
+    unsigned violated = attempt.verdict.violated;
+    errand->failures += attempt.symptoms.count > 0 &&
+                        (violated == 0 || violated & ~errand->search->violated_anyway);
+    if (status == 0 && twice)
+        status = check_replays(errand, script, &attempt);
+    attempt_free(&attempt);
+    node_free(script);
+    return status;
+}
+
+/* A permutation, so that a sweep that runs out of time has still looked everywhere. */
+static int64_t scatter(int64_t index, int64_t count)
+{
+    int64_t stride = count * 5 / 8 + 1;
+    while (greatest_common_divisor(stride, count) != 1)
+        stride++;
+    return index * stride % count;
+}
+
+static int try_batch(struct errand *errand, const struct sweep *sweep, size_t index)
+{
+    struct batch batch = sweep->batches.items[index];
+    int status = 0;
+    errand->failures = 0;
+    for (int64_t i = 0; status == 0 && i < batch.count && (i == 0 || !hand_must_stop(errand->hand));
+         i++) {
+        if (errand->failures == ENOUGH_FAILURES) {
+            send_count(errand->hand, "skipped", batch.count - i);
+            break;
+        }
+        status =
+            try_script(errand, sweep_script(sweep, batch.first + scatter(i, batch.count)), false);
+    }
+    return status;
+}
+
+/* Every second fault in the aftermath of that first one. */
+static int try_pairs(struct errand *errand, size_t first)
+{
+    const struct sweep *sweep = &errand->search->sweep;
+    struct node *script = sweep_script(sweep, first);
+    struct attempt attempt;
+    struct sweep deeper = {0};
+    int status = carry_out(errand, script, &attempt);
+    /* What fails with one fault has nothing more to tell with two. */
+    if (status == 0 && attempt.symptoms.count == 0)
+        status = sweep_plan(
+            script, &attempt.run, sweep->fault_set, sweep_aftermath(sweep, first, &attempt.run),
+            planning_budget_until(errand->search->deadline), &deeper, errand->error);
+    attempt_free(&attempt);
+    node_free(script);
+    send_count(errand->hand, "bounded", deeper.bounded);
+    send_count(errand->hand, "unplanned", deeper.unplanned);
+    for (size_t i = 0; status == 0 && i < deeper.batches.count && !hand_must_stop(errand->hand);
+         i++)
+        status = try_batch(errand, &deeper, i);
+    sweep_free(&deeper);
+    return status;
+}
+
+/* A sweep's items are the script as it is, each single fault, and each first fault of a pair. */
+static int work_on_sweep(struct errand *errand, int64_t item)
+{
+    const struct sweep *sweep = &errand->search->sweep;
+    int64_t singles = (int64_t)sweep->singles;
+    if (item == 0)
+        return try_script(errand, node_copy(sweep->script), true);
+    if (item > singles) {
+        errand->order =
+            singles + scatter(item - 1 - singles, (int64_t)sweep->batches.count - singles) + 1;
+        return try_pairs(errand, sweep->batches.items[errand->order - 1].first);
+    }
+    errand->order = scatter(item - 1, singles) + 1;
+    return try_batch(errand, sweep, errand->order - 1);
+}
+
+static int work(void *context, int64_t own_item, struct hand *hand, struct error *error)
+{
+    struct search *search = context;
+    const struct search_options *options = &search->options;
+    int64_t item = own_item * options->shards + options->shard;
+    struct errand errand = {search, options->speed ? &search->pace : NULL, hand, item, error};
+    if (options->seeds == 0)
+        return work_on_sweep(&errand, item);
+    return try_script(&errand,
+                      draw_script(search->script, search->usable, options->first_seed + item),
+                      own_item % RERUN_ONE_IN == 0);
+}
+
+static void receive(void *context, json_t *message, int64_t finished)
+{
+    struct search *search = context;
+    tally_merge(search->tally, json_object_get(message, "tally"));
+    json_t *findings = json_object_get(message, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        findings_add(search->findings, json_array_get(findings, i));
+
+    int64_t runs = tally_get(search->tally, "runs");
+    struct speed *speed = &search->speed;
+    speed->memory = MAX(speed->memory, tally_get(message, "memory"));
+    if (runs <= WARM_UP_RUNS) {
+        speed->early_memory = speed->memory;
+        speed->early_runs = runs;
+    }
+    double rate = (double)runs / to_seconds(monotonic_ns() - search->began);
+    progress_show("%.0f%%, %" PRId64 " runs, %.0f a second, %zu symptoms",
+                  100.0 * (double)finished / (double)search->items, runs, rate,
+                  json_array_size(search->findings));
+}
+
+static int shrink_finding(void *context, int64_t item, struct hand *hand, struct error *error)
+{
+    const struct search *search = context;
+    const json_t *finding = json_array_get(search->findings, item);
+    const char *text = finding_text(finding, "script");
+    struct shrinking shrinking = {document_parse(text, strlen(text), "(finding)", error),
+                                  search->script,
+                                  {finding_text(finding, "invariant"),
+                                   (char *)finding_text(finding, "what"),
+                                   (char *)finding_text(finding, "why")},
+                                  hand};
+    int status = shrinking.script ? shrink(&shrinking, error) : -1;
+    int symptom = attempt_find_symptom(&shrinking.best, &shrinking.symptom);
+    /* Even after Ctrl-C, the smallest so far is worth having. */
+    if (symptom >= 0) {
+        json_t *small = finding_describe(&shrinking.best, shrinking.script, symptom,
+                                         finding_number(finding, "order"));
+        json_object_set_new(small, "runs", json_integer(finding_number(finding, "runs")));
+        json_object_set_new(small, "shrunk", json_boolean(status == 0 && !hand_must_stop(hand)));
+        hand_send(hand, json_pack("{sI sI so}", "item", (json_int_t)item, "runs",
+                                  (json_int_t)shrinking.runs, "finding", small));
+    }
+    attempt_free(&shrinking.best);
+    node_free(shrinking.script);
+    return status;
+}
+
+static void receive_shrunk(void *context, json_t *message, int64_t finished)
+{
+    struct search *search = context;
+    tally_count(search->tally, "shrink_runs", tally_get(message, "runs"));
+    json_array_set(search->findings, tally_get(message, "item"),
+                   json_object_get(message, "finding"));
+    progress_show("shrunk %" PRId64 " of %zu", finished, json_array_size(search->findings));
+}
+
+static int employ(struct search *search, const struct crew_job *job, int64_t *finished,
+                  struct error *error)
+{
+    struct crew_end end;
+    int status = crew_run(job, &end, error);
+    progress_clear();
+    *finished = end.finished;
+    struct error unwritten; /* the first failure is the one to report */
+    if (end.culprit)
+        search->culprit =
+            script_write(end.culprit, search->options.out, "harness-failure", &unwritten);
+    free(end.culprit);
+    return status;
+}
+
+static void list_points(struct search *search, const struct scenario *scenario)
+{
+    VEC_EACH (launch, &scenario->launches) {
+        points all = {0};
+        points_list(&launch->job, &all);
+        VEC_EACH (point, &all)
+            VEC_PUSH(&search->points, xstrdup(point->name));
+        points_free(&all);
+    }
+}
+
+static int plan_sweep(struct search *search, const struct node *script, const struct run *run,
+                      struct error *error)
+{
+    progress_show("planning the sweep");
+    int status =
+        sweep_plan(script, run, search->options.fault_set, (struct sweep_scope){0, SIZE_MAX},
+                   planning_budget_until(search->deadline), &search->sweep, error);
+    if (status == 0 && search->options.depth > 1)
+        status = sweep_plan_firsts(&search->sweep, run, error);
+    progress_clear();
+    tally_count(search->tally, "bounded", search->sweep.bounded);
+    tally_count(search->tally, "unplanned", search->sweep.unplanned);
+    return status < 0 ? STATUS_FAILED : 0;
+}
+
+static int refuse_search(struct error *error, const char *why)
+{
+    error_format(error, "%s, so the search would test nothing", why);
+    return STATUS_REFUSED;
+}
+
+/* Runs the script as it is. One that fails by itself is worth a search, however little it does. */
+static int plan_search(struct search *search, struct error *error)
+{
+    bool sweeping = search->options.seeds == 0;
+    struct node *script = node_copy(search->script);
+    /* Else no fault would strike while a checkpoint is being loaded. */
+    if (script_launch_count(script) == 1)
+        script_insert_relaunch(script, 0);
+    struct attempt attempt;
+    int status = attempt_run(script, NULL, &attempt, error) < 0 ? STATUS_FAILED : 0;
+    bool sound = status == 0 && attempt.symptoms.count == 0;
+    search->violated_anyway = attempt.verdict.violated;
+    if (sound && !attempt_began_a_save(&attempt))
+        status = refuse_search(error, "the job never saves a checkpoint");
+    else if (!sweeping)
+        status = 0; /* a seed that breaks the harness is written out, which tells more */
+    else if (status == 0)
+        status = plan_sweep(search, script, &attempt.run, error);
+    if (status == 0 && sweeping && sound && !search->sweep.batches.count &&
+        !search->sweep.unplanned)
+        status = refuse_search(error, "none of the --faults has a place to strike in this job");
+    attempt_free(&attempt);
+    node_free(script);
+    return status;
+}
+
+/* Some faults make no sense for some storage. Those that a sweep tries are too central to omit. */
+static int narrow_fault_set(struct search *search, struct error *error)
+{
+    const struct fault_set *wanted = &search->options.fault_set;
+    search->usable = *wanted;
+    for (const struct fault_type *type = fault_types; type->name; type++) {
+        if (!(wanted->types & fault_type_bit(type)))
+            continue;
+        struct node *sample =
+            draw_script(search->script, (struct fault_set){fault_type_bit(type), wanted->disk}, 1);
+        scenarios bound = {0};
+        if (script_bind(sample, &bound, error) < 0)
+            search->usable.types &= type->sweep == SWEEP_NEVER ? ~fault_type_bit(type) : 0;
+        scenarios_free(&bound);
+        node_free(sample);
+        if (search->usable.types == 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int prepare(struct search *search, struct error *error)
+{
+    struct search_options *options = &search->options;
+    scenarios bound = {0};
+    if (narrow_fault_set(search, error) < 0 || script_bind(search->script, &bound, error) < 0)
+        return STATUS_REFUSED;
+    list_points(search, bound.items);
+    if (options->first_seed < 0)
+        options->first_seed = bound.items->seed;
+    scenarios_free(&bound);
+    if (options->seeds > INT64_MAX - options->first_seed) {
+        error_format(error, "the last seed would be beyond %" PRId64, INT64_MAX);
+        return STATUS_REFUSED;
+    }
+    int status = plan_search(search, error);
+    if (status < 0)
+        return status;
+    int64_t all = options->seeds ?: (int64_t)search->sweep.batches.count + 1;
+    search->items = (all - options->shard + options->shards - 1) / options->shards;
+    if (search->items > 0)
+        return 0;
+    error_format(error,
+                 "shard %" PRId64 " of %" PRId64 " has no run: the search divides into %" PRId64
+                 " at most%s",
+                 options->shard + 1, options->shards, all,
+                 search->sweep.unplanned ? " within this --budget" : "");
+    return STATUS_REFUSED;
+}
+
+static int explore(struct search *search, struct error *error)
+{
+    const struct search_options *options = &search->options;
+    int64_t deadline = options->budget > 0 ? monotonic_ns() + options->budget : NEVER;
+    search->deadline = deadline;
+    int status = prepare(search, error);
+    if (status < 0)
+        return interrupted() ? 0 : status;
+    search->began = monotonic_ns();
+    int64_t cpu_before = children_cpu_time();
+    status = employ(
+        search,
+        &(struct crew_job){(int)options->jobs, search->items, deadline, search, work, receive},
+        &search->finished, error);
+    search->duration = monotonic_ns() - search->began;
+    search->speed.time = search->duration;
+    search->speed.cpu = children_cpu_time() - cpu_before;
+    floor_conclude(search->tally, MIN(options->jobs, search->items), &search->speed);
+    findings_shortlist(&search->findings);
+    if (options->budget > 0)
+        deadline = monotonic_ns() + MAX(options->budget, LEAST_SHRINKING);
+    int64_t causes = (int64_t)json_array_size(search->findings);
+    if (status == 0 && causes > 0 && !interrupted())
+        status = employ(search,
+                        &(struct crew_job){(int)options->jobs, causes, deadline, search,
+                                           shrink_finding, receive_shrunk},
+                        &causes, error);
+    return status;
+}
+
+int search_run(const struct node *script, const struct search_options *options,
+               struct search *search, struct error *error)
+{
+    *search = (struct search){*options, script, .items = -1, .tally = json_object(),
+                              .findings = json_array()};
+    int status = explore(search, error);
+    findings_distil(&search->findings);
+    for (size_t i = 0; i < json_array_size(search->findings); i++) {
+        struct error cause;
+        if (finding_write(json_array_get(search->findings, i), options->out, &cause) < 0 &&
+            status == 0) {
+            error_format(error, "--out: %s", cause.text);
+            status = STATUS_REFUSED;
+        }
+    }
+    return status;
+}
+
+void search_free(struct search *search)
+{
+    sweep_free(&search->sweep);
+    strings_free(&search->points);
+    json_decref(search->tally);
+    json_decref(search->findings);
+    free(search->culprit);
+}

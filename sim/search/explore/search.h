@@ -1,0 +1,48 @@
+/* A whole search: its runs, the shrinking of what failed, and the files of its findings. */
+#pragma once
+#include "sim/base/status.h"
+#include <jansson.h>
+
+#include "sim/search/explore/floor.h"
+#include "sim/search/explore/sweep.h"
+#include "sim/search/explore/tally.h"
+
+struct search_options {
+    int64_t seeds; /* 0 for a sweep */
+    int64_t first_seed;
+    int64_t depth;
+    int64_t shard, shards; /* it takes the items that leave this remainder */
+    int64_t jobs, budget;
+    struct fault_set fault_set;
+    const char *out;
+    bool speed;
+};
+
+struct search {
+    struct search_options options;
+    const struct node *script;
+    struct fault_set usable;
+    struct sweep sweep;
+    unsigned violated_anyway; /* the invariants that the swept script breaks as it is */
+    strings points;           /* that the script's own launches have */
+
+    int64_t items, finished; /* of this shard */
+    json_t *
+        tally; /* see tally.h; also `reruns`, `shrink_runs`, `skipped`, `bounded` and `unplanned` */
+    json_t *findings;        /* see findings.h */
+    int64_t deadline;        /* of the budget, or NEVER */
+    int64_t began, duration; /* of the runs, without planning and shrinking */
+    struct speed speed;
+    struct floor_pace pace; /* each process of the crew has its own */
+    char *culprit;          /* the file of a script on which the harness failed, or NULL */
+};
+
+/* Whatever it gives, `search` holds what was found until then, and is to be freed. */
+int search_run(const struct node *script, const struct search_options *options,
+               struct search *search, struct error *error);
+void search_free(struct search *search);
+
+static inline bool search_is_complete(const struct search *search)
+{
+    return search->finished == search->items && tally_get(search->tally, "unplanned") == 0;
+}

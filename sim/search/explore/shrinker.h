@@ -1,0 +1,35 @@
+/* What the passes of shrinking share. Each proposes edits, which are kept if the symptom stays. */
+#pragma once
+#include "sim/base/digest_map.h"
+#include "sim/search/explore/openings.h"
+#include "sim/search/explore/shrink.h"
+
+/* The last fault of the best script, and the moments of its run without that fault. */
+struct target {
+    struct address address;
+    struct openings openings;
+    const struct opening *struck; /* the moment of the fault, or the next one */
+};
+
+struct shrinker {
+    struct shrinking *job;
+    struct error *error;
+    bool broken;
+    struct target target;
+    bool target_is_known;
+    struct digest_map refused; /* answers, by the script's text */
+};
+
+/* shrinker.c */
+bool shrinker_may_go_on(const struct shrinker *self);
+/* False if the script is not valid, or the harness failed. Free the attempt in any case. */
+bool shrinker_run(struct shrinker *self, const struct node *script, struct attempt *attempt);
+
+enum answer { KEPT, NO_SYMPTOM, DID_NOT_FIRE };
+/* Takes the candidate over. */
+enum answer shrinker_propose(struct shrinker *self, struct node *candidate);
+
+/* aim.c. For a candidate with the same launches and faults as the best; takes it over. */
+bool shrinker_propose_reaimed(struct shrinker *self, struct node *candidate);
+bool shrinker_isolate_last_fault(struct shrinker *self);
+bool shrinker_name_the_moment(struct shrinker *self);

@@ -1,0 +1,346 @@
+#include "sim/search/explore/sweep.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runtime/base/rng.h"
+#include "sim/base/digest_map.h"
+
+struct planner {
+    struct sweep *sweep;
+    const struct run *run;
+    struct sweep_scope scope;
+    struct error *error;
+};
+
+static void add(struct sweep *sweep, const struct fault_type *type, size_t place, int variant)
+{
+    struct injection injection = {(uint32_t)place, (int16_t)variant, (uint8_t)(type - fault_types)};
+    const struct injection *last =
+        sweep->injections.count ? &sweep->injections.items[sweep->injections.count - 1] : NULL;
+    if (type->sweep == SWEEP_STATES && sweep->singles == 0 && last &&
+        last->type == injection.type && last->place == place)
+        sweep->batches.items[sweep->batches.count - 1].count++;
+    else
+        VEC_PUSH(&sweep->batches, {(uint32_t)sweep->injections.count, 1});
+    VEC_PUSH(&sweep->injections, injection);
+}
+
+static void add_torn(struct sweep *sweep, const struct fault_type *type, size_t place, int variant)
+{
+    const struct opening *opening = &sweep->openings.all.items[place];
+    if (opening->offset == 0 || opening->op != FILE_OP_WRITE || opening->bytes < 2)
+        return;
+    add(sweep, type, place, variant);
+    sweep->injections.items[sweep->injections.count - 1].torn = true;
+}
+
+static bool in_scope(const struct planner *planner, const struct opening *opening)
+{
+    return opening->record >= planner->scope.first && opening->record < planner->scope.end;
+}
+
+static bool is_notable(const struct planner *planner, const struct opening *opening)
+{
+    const struct cluster *cluster = &run_job(planner->run, opening->launch)->cluster;
+    if (role_kind(cluster, opening->role) == CKPTSIM_EVALUATOR)
+        return false;
+    return opening->offset == 0 ? !point_is_training(opening->point)
+                                : op_changes_storage(opening->op) || opening->op == FILE_OP_READ;
+}
+
+static bool is_wanted(const struct planner *planner, const struct opening *opening)
+{
+    return in_scope(planner, opening) && (!planner->scope.thin || is_notable(planner, opening));
+}
+
+static void plan_victims(const struct planner *planner, const struct fault_type *type)
+{
+    struct sweep *sweep = planner->sweep;
+    bool changed = false;
+    for (size_t i = 0; i < sweep->openings.all.count; i++) {
+        const struct opening *opening = &sweep->openings.all.items[i];
+        changed |= opening->new_storage;
+        if (!is_wanted(planner, opening))
+            continue;
+        if (!planner->scope.thin || changed)
+            add(sweep, type, i, ALL_ROLES);
+        changed = false;
+        add_torn(sweep, type, i, ALL_ROLES);
+        add_torn(sweep, type, i, opening->role);
+        for (int role = 0; role < cluster_roles(&run_job(planner->run, opening->launch)->cluster);
+             role++)
+            if (!planner->scope.thin || role == opening->role)
+                add(sweep, type, i, role);
+    }
+}
+
+static void plan_calls(const struct planner *planner, const struct fault_type *type)
+{
+    struct sweep *sweep = planner->sweep;
+    for (size_t i = 0; i < sweep->openings.all.count; i++) {
+        const struct opening *opening = &sweep->openings.all.items[i];
+        if (opening->offset == 0 || !(type->ops >> opening->op & 1) || !is_wanted(planner, opening))
+            continue;
+        add(sweep, type, i, opening->role);
+        add_torn(sweep, type, i, opening->role);
+    }
+}
+
+static struct node *make_fault(const struct sweep *sweep, struct injection injection)
+{
+    const struct fault_type *type = &fault_types[injection.type];
+    if (type->sweep == SWEEP_FILES)
+        return script_value("%s", sweep->damages.items[injection.place]);
+    const struct opening *opening = &sweep->openings.all.items[injection.place];
+    struct role_name victim = {"all"};
+    if (type->sweep != SWEEP_STATES && injection.variant != ALL_ROLES)
+        victim = role_name(&sweep->clusters.items[opening->launch], injection.variant);
+    struct node *fault = script_value(
+        "{%s: %s}", type->name,
+        type->sweep == SWEEP_STATES ? disk_model_name(sweep->fault_set.disk) : victim.text);
+    opening_aim(opening, fault);
+    if (type->sweep == SWEEP_STATES)
+        node_put(fault, "state", node_text("%d", injection.variant));
+    if (type->sweep == SWEEP_STATES && sweep->fault_set.combinations != DISK_DEFAULT_LIMIT)
+        node_put(fault, "combinations", node_text("%" PRId64, sweep->fault_set.combinations));
+    if (injection.torn)
+        node_put(fault, "after_bytes", node_text("%" PRId64, opening->bytes / 2));
+    return fault;
+}
+
+struct census {
+    VEC(uint64_t) digests; /* by state */
+    bool bounded;
+};
+
+static void count_states(void *context, const struct disk_crash *crash)
+{
+    struct census *census = context;
+    census->digests.count = 0; /* those of a power loss in an earlier launch */
+    census->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
+    for (size_t i = 0; i < MIN(disk_crash_count(crash), INT16_MAX); i++) {
+        struct disk_state state;
+        disk_crash_state(crash, i, &state);
+        VEC_PUSH(&census->digests, state.digest);
+        disk_state_free(&state);
+    }
+}
+
+static int take_census(const struct planner *planner, struct injection injection,
+                       struct census *census)
+{
+    int launch = planner->sweep->openings.all.items[injection.place].launch;
+    struct node *script = node_copy(planner->sweep->script);
+    struct node *fault = make_fault(planner->sweep, injection);
+    script_append(script_launch(script, launch), "faults", fault);
+    struct address address = {launch, "faults",
+                              node_index(node_get(script_launch(script, launch), "faults"), fault)};
+    script_keep_launches(script, launch + 1);
+    struct attempt attempt;
+    int status =
+        attempt_run(script, &(struct engine_options){.on_crash = count_states, .context = census},
+                    &attempt, planner->error);
+    if (status == 0 && !attempt_fired(&attempt, address))
+        census->digests.count = 0;
+    attempt_free(&attempt);
+    node_free(script);
+    return status;
+}
+
+/* A state is no news if the same files were left before, and as much had been promised of them. */
+static uint64_t promises_before(const struct run *run, const struct opening *opening)
+{
+    uint64_t returns = 0;
+    for (size_t i = 0; i < opening->record; i++)
+        returns += run->records.items[i]->kind == EVENT_RETURNED ||
+                   run->records.items[i]->kind == EVENT_SAVED;
+    return rng_derive(opening->launch, returns);
+}
+
+static int plan_states(const struct planner *planner, const struct fault_type *type)
+{
+    struct sweep *sweep = planner->sweep;
+    struct digest_map seen = {0};
+    struct census census = {0};
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < sweep->openings.all.count; i++) {
+        const struct opening *opening = &sweep->openings.all.items[i];
+        if (!opening->new_storage || !in_scope(planner, opening))
+            continue;
+        if (!planning_budget_allows(sweep->budget, i, sweep->openings.all.count)) {
+            sweep->unplanned++;
+            continue;
+        }
+        status = take_census(
+            planner, (struct injection){(uint32_t)i, 0, (uint8_t)(type - fault_types)}, &census);
+        sweep->bounded |= census.bounded;
+        uint64_t promises = promises_before(planner->run, opening);
+        for (size_t state = 0; state < census.digests.count; state++) {
+            uint64_t key = rng_derive(promises, census.digests.items[state]);
+            if (!digest_map_find(&seen, key))
+                add(sweep, type, i, (int)state);
+            digest_map_put(&seen, key, 0);
+        }
+    }
+    VEC_FREE(&census.digests);
+    digest_map_free(&seen);
+    return status;
+}
+
+/* The bytes of the smallest file with tensors that the run's last save wrote; 0 if there is none.
+ */
+static int64_t smallest_shard(const struct run *run, int64_t *shards)
+{
+    const struct record *save = NULL;
+    int64_t written[MAX_ROLES] = {0};
+    int64_t smallest = 0;
+    VEC_EACH (each, &run->records) {
+        const struct record *record = *each;
+        if (record->second_job)
+            continue;
+        if (record->kind == EVENT_SAVING && (!save || record->step != save->step)) {
+            save = record;
+            smallest = 0;
+            *shards = run_job(run, record->launch)->cluster.ps;
+        } else if (record->kind == RECORD_FILE) {
+            written[record->role] = record->op == FILE_OP_CREATE ? 0
+                                    : record->op == FILE_OP_WRITE
+                                        ? written[record->role] + record->number
+                                        : written[record->role];
+        } else if (record->kind == EVENT_WROTE && record->number == PART_TENSORS) {
+            smallest = smallest ? MIN(smallest, written[record->role]) : written[record->role];
+        }
+    }
+    return smallest;
+}
+
+/* A bit in the header upsets any parser. One in the values gets past all but a checksum. */
+static void add_damages(strings *damages, int64_t step, const char *target, int64_t size)
+{
+    static const char *const whole[] = {"remove", "stale", "truncate", "corrupt"};
+    for (size_t i = 0; i < COUNT_OF(whole); i++)
+        VEC_PUSH(damages,
+                 xasprintf("{damage: %s, checkpoint: %" PRId64 ", %s}", whole[i], step, target));
+    VEC_PUSH(damages,
+             xasprintf("{damage: truncate, checkpoint: %" PRId64 ", %s, offset: 0}", step, target));
+    for (int eighths = 5; size > 0 && eighths <= 8; eighths++)
+        VEC_PUSH(damages,
+                 xasprintf("{damage: corrupt, checkpoint: %" PRId64 ", %s, offset: %" PRId64 "}",
+                           step, target, (size - 1) * eighths / 8));
+}
+
+static void plan_files(const struct planner *planner, const struct fault_type *type)
+{
+    const struct run *run = planner->run;
+    const struct launch_end *end = &run->launches.items[run->launches.count - 1];
+    const struct layout *layout = &run_job(run, (int)run->launches.count - 1)->protocol.layout;
+    if (end->checkpoints.count == 0 || planner->scope.end != SIZE_MAX)
+        return;
+    strings *damages = &planner->sweep->damages;
+    int64_t step = end->checkpoints.items[end->checkpoints.count - 1];
+    int64_t shards = 0;
+    int64_t size = smallest_shard(run, &shards);
+    size_t first = damages->count;
+    for (int64_t shard = 0; shard < shards; shard++) {
+        char *target = xasprintf("shard: %" PRId64, shard);
+        add_damages(damages, step, target, size);
+        free(target);
+    }
+    const char *seal = layout->manifest ?: layout->marker;
+    if (seal) {
+        char *quoted = node_format_line(&(struct node){NODE_TEXT, .text = (char *)seal});
+        char *target = xasprintf("file: %s", quoted);
+        add_damages(damages, step, target, 0);
+        free(target);
+        free(quoted);
+    }
+    for (size_t i = first;
+         i < (planner->scope.thin ? MIN(first + 1, damages->count) : damages->count); i++)
+        add(planner->sweep, type, i, 0);
+}
+
+static int plan_all(const struct planner *planner)
+{
+    for (const struct fault_type *type = fault_types; type->name; type++) {
+        enum sweep_method method =
+            planner->sweep->fault_set.types & fault_type_bit(type) ? type->sweep : SWEEP_NEVER;
+        if (method == SWEEP_VICTIMS)
+            plan_victims(planner, type);
+        else if (method == SWEEP_CALLS)
+            plan_calls(planner, type);
+        else if (method == SWEEP_FILES)
+            plan_files(planner, type);
+        else if (method == SWEEP_STATES && plan_states(planner, type) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int sweep_plan(const struct node *script, const struct run *run, struct fault_set fault_set,
+               struct sweep_scope scope, struct planning_budget budget, struct sweep *sweep,
+               struct error *error)
+{
+    *sweep = (struct sweep){fault_set, node_copy(script), .budget = budget};
+    VEC_EACH (launch, &run->scenario->launches)
+        VEC_PUSH(&sweep->clusters, launch->job.cluster);
+    openings_list(run, &sweep->openings);
+    int status = plan_all(&(struct planner){sweep, run, scope, error});
+    sweep->singles = sweep->batches.count;
+    return status;
+}
+
+int sweep_plan_firsts(struct sweep *sweep, const struct run *run, struct error *error)
+{
+    return plan_all(&(struct planner){sweep, run, {0, SIZE_MAX, true}, error});
+}
+
+void sweep_free(struct sweep *sweep)
+{
+    node_free(sweep->script);
+    VEC_FREE(&sweep->clusters);
+    openings_free(&sweep->openings);
+    strings_free(&sweep->damages);
+    VEC_FREE(&sweep->injections);
+    VEC_FREE(&sweep->batches);
+}
+
+/* Damage gets a launch of its own, after all the others. */
+static size_t launch_of(const struct sweep *sweep, struct injection injection)
+{
+    return fault_types[injection.type].sweep == SWEEP_FILES
+               ? sweep->clusters.count
+               : (size_t)sweep->openings.all.items[injection.place].launch;
+}
+
+struct node *sweep_script(const struct sweep *sweep, size_t index)
+{
+    struct injection injection = sweep->injections.items[index];
+    struct node *script = node_copy(sweep->script);
+    size_t launch = launch_of(sweep, injection);
+    script_ensure_relaunch(script, MIN(launch, sweep->clusters.count - 1));
+    script_append(script_launch(script, launch), fault_types[injection.type].list,
+                  make_fault(sweep, injection));
+    return script;
+}
+
+struct sweep_scope sweep_aftermath(const struct sweep *sweep, size_t index, const struct run *run)
+{
+    struct node *fault = make_fault(sweep, sweep->injections.items[index]);
+    char *text = node_format_line(fault);
+    int launch = (int)launch_of(sweep, sweep->injections.items[index]);
+    struct sweep_scope scope = {run->records.count, run->records.count, true};
+    for (size_t i = 0; i < scope.end; i++) {
+        const struct record *record = run->records.items[i];
+        if ((record->kind == RECORD_FAULT || record->kind == RECORD_DAMAGE) &&
+            record->launch == launch && strcmp(record->text, text) == 0)
+            scope.first = MIN(scope.first, i);
+        /* The point itself is the first moment at which the new save counts. */
+        else if (i > scope.first && record->kind == RECORD_POINT &&
+                 strcmp(record->name, "save.done") == 0)
+            scope.end = i + 1;
+    }
+    free(text);
+    node_free(fault);
+    return scope;
+}

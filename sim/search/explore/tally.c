@@ -1,0 +1,110 @@
+#include "sim/search/explore/tally.h"
+
+#include "sim/base/encode.h"
+#include "sim/search/explore/kinds.h"
+
+int64_t tally_get(const json_t *tally, const char *key)
+{
+    return json_integer_value(json_object_get(tally, key));
+}
+
+void tally_count(json_t *tally, const char *key, int64_t more)
+{
+    json_t *count = json_object_get(tally, key);
+    if (count)
+        json_integer_set(count, json_integer_value(count) + more);
+    else
+        json_object_set_new(tally, key, json_integer(more));
+}
+
+static json_t *section(json_t *tally, const char *key)
+{
+    if (!json_object_get(tally, key))
+        json_object_set_new(tally, key, json_object());
+    return json_object_get(tally, key);
+}
+
+/* The first in the alphabet stays, whatever the order in which the runs end. */
+static void offer_example(json_t *examples, const char *key, const char *text)
+{
+    const char *known = json_string_value(json_object_get(examples, key));
+    if (!known || strcmp(text, known) < 0)
+        json_object_set_new(examples, key, json_string(text));
+}
+
+void tally_merge(json_t *total, json_t *part)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (part, key, value) {
+        if (json_is_object(value))
+            tally_merge(section(total, key), value);
+        else if (json_is_string(value))
+            offer_example(total, key, json_string_value(value));
+        else
+            tally_count(total, key, json_integer_value(value));
+    }
+}
+
+static void count_cause(json_t *causes, const struct attempt *attempt, int launch, const char *text,
+                        int clauses)
+{
+    char *outline = attempt_outline(attempt, launch, text, clauses);
+    char *key = utf8_repair(outline);
+    tally_count(causes, key, 1);
+    free(key);
+    free(outline);
+}
+
+/* The scenario's own notes come first, and each is a cause by itself. */
+static void count_warnings(json_t *tally, const struct attempt *attempt, int launch)
+{
+    const strings *texts = &attempt->verdict.launches.items[launch].warnings;
+    size_t notes = attempt->run.scenario->launches.items[launch].notes.count;
+    for (size_t i = 0; i < texts->count; i++) {
+        char *text = utf8_repair(texts->items[i]);
+        char *cause = i < notes ? xstrdup(text) : attempt_outline(attempt, launch, text, 1);
+        tally_count(section(tally, "warnings"), cause, 1);
+        offer_example(section(tally, "examples"), cause, text);
+        free(cause);
+        free(text);
+    }
+}
+
+static void count_fired(json_t *faults, const struct attempt *attempt, const struct node *script)
+{
+    addresses all = script_entries(script);
+    VEC_EACH (address, &all) {
+        const struct node *entry = script_entry(script, *address);
+        if (script_added(entry) && attempt_fired(attempt, *address))
+            tally_count(faults, fault_type_of(entry)->name, 1);
+    }
+    VEC_FREE(&all);
+}
+
+json_t *tally_of(const struct attempt *attempt, const struct node *script)
+{
+    const struct run *run = &attempt->run;
+    json_t *tally = json_pack("{si sI sI}", "runs", 1, "launches", (json_int_t)run->launches.count,
+                              "hand_offs", (json_int_t)run->hand_offs);
+    json_t *reached = section(tally, "points");
+    VEC_EACH (record, &run->records) {
+        if ((*record)->kind == RECORD_POINT)
+            tally_count(reached, (*record)->name, 1);
+        else if ((*record)->kind == RECORD_KILLED)
+            tally_count(tally, "kills", 1);
+        else if ((*record)->kind == RECORD_RESTARTED)
+            tally_count(tally, "processes", 1);
+    }
+    for (size_t i = 0; i < run->launches.count; i++) {
+        tally_count(tally, "processes", cluster_roles(&run_job(run, (int)i)->cluster));
+        const struct launch_result *result = &attempt->verdict.launches.items[i];
+        if (result->outcome == OUTCOME_FAILED && result->error && attempt->symptoms.count == 0)
+            count_cause(section(tally, "failed_launches"), attempt, (int)i, result->error, 1);
+        count_warnings(tally, attempt, (int)i);
+    }
+    count_fired(section(tally, "faults"), attempt, script);
+    VEC_EACH (gap, &attempt->verdict.unjudged)
+        count_cause(section(tally, "unjudged"), attempt, 0, *gap, 2);
+    return tally;
+}

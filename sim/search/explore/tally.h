@@ -1,0 +1,16 @@
+/* What the runs of a search came to: counts, and mappings of counts, in a JSON object. */
+#pragma once
+#include <jansson.h>
+
+#include "sim/search/explore/attempt.h"
+
+/*
+ * Counts of `runs`, `launches`, `processes`, `kills` and `hand_offs`; by name, of the `points`
+ * reached and the `faults` fired; by cause, of the `failed_launches`, the `warnings` and what was
+ * left `unjudged`. `examples` has the whole text of one warning of each cause.
+ */
+json_t *tally_of(const struct attempt *attempt, const struct node *script);
+
+void tally_count(json_t *tally, const char *key, int64_t more);
+void tally_merge(json_t *total, json_t *part);
+int64_t tally_get(const json_t *tally, const char *key);

@@ -1,0 +1,193 @@
+#include "sim/target/real/calls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "sim/target/real/tracee.h"
+
+/* Arguments count from 1, so that 0 means that the call has no such argument. */
+struct shape {
+    int number; /* negative where the architecture lacks the call */
+    enum call_kind kind;
+    int fd, path, other_fd, other_path, flags, offset;
+};
+
+static const struct shape shapes[] = {
+    {SCMP_SYS(write), CALL_WRITE, .fd = 1},
+    {SCMP_SYS(writev), CALL_WRITE, .fd = 1},
+    {SCMP_SYS(pwrite64), CALL_WRITE, .fd = 1, .offset = 4},
+    {SCMP_SYS(pwritev), CALL_WRITE, .fd = 1, .offset = 4},
+    {SCMP_SYS(pwritev2), CALL_WRITE, .fd = 1, .offset = 4, .flags = 6},
+    {SCMP_SYS(sendfile), CALL_COPY, .fd = 1, .other_fd = 2},
+    {SCMP_SYS(copy_file_range), CALL_COPY, .fd = 3, .other_fd = 1, .offset = 4},
+    {SCMP_SYS(splice), CALL_COPY, .fd = 3, .other_fd = 1, .offset = 4},
+    {SCMP_SYS(open), CALL_OPEN, .path = 1, .flags = 2},
+    {SCMP_SYS(openat), CALL_OPEN, .fd = 1, .path = 2, .flags = 3},
+    {SCMP_SYS(openat2), CALL_OPEN, .fd = 1, .path = 2},
+    {SCMP_SYS(creat), CALL_OPEN, .path = 1},
+    {SCMP_SYS(truncate), CALL_TRUNCATE, .path = 1},
+    {SCMP_SYS(ftruncate), CALL_TRUNCATE, .fd = 1},
+    {SCMP_SYS(fallocate), CALL_ALLOCATE, .fd = 1, .flags = 2},
+    {SCMP_SYS(fsync), CALL_FSYNC, .fd = 1},
+    {SCMP_SYS(fdatasync), CALL_FDATASYNC, .fd = 1},
+    {SCMP_SYS(syncfs), CALL_SYNCFS, .fd = 1},
+    {SCMP_SYS(sync), CALL_SYNC},
+    {SCMP_SYS(msync), CALL_MSYNC, .flags = 3},
+    {SCMP_SYS(mmap), CALL_MMAP, .fd = 5, .flags = 4},
+    {SCMP_SYS(io_submit), CALL_AIO},
+    {SCMP_SYS(mkdir), CALL_MAKE, .path = 1},
+    {SCMP_SYS(mkdirat), CALL_MAKE, .fd = 1, .path = 2},
+    {SCMP_SYS(mknod), CALL_MAKE, .path = 1},
+    {SCMP_SYS(mknodat), CALL_MAKE, .fd = 1, .path = 2},
+    {SCMP_SYS(symlink), CALL_MAKE, .other_path = 1, .path = 2},
+    {SCMP_SYS(symlinkat), CALL_MAKE, .other_path = 1, .fd = 2, .path = 3},
+    {SCMP_SYS(link), CALL_LINK, .other_path = 1, .path = 2},
+    {SCMP_SYS(linkat), CALL_LINK, .other_fd = 1, .other_path = 2, .fd = 3, .path = 4},
+    {SCMP_SYS(unlink), CALL_REMOVE, .path = 1},
+    {SCMP_SYS(rmdir), CALL_REMOVE, .path = 1},
+    {SCMP_SYS(unlinkat), CALL_REMOVE, .fd = 1, .path = 2},
+    {SCMP_SYS(rename), CALL_RENAME, .other_path = 1, .path = 2},
+    {SCMP_SYS(renameat), CALL_RENAME, .other_fd = 1, .other_path = 2, .fd = 3, .path = 4},
+    {SCMP_SYS(renameat2), CALL_RENAME, .other_fd = 1, .other_path = 2, .fd = 3, .path = 4,
+     .flags = 5},
+    {SCMP_SYS(chmod), CALL_CHMOD, .path = 1},
+    {SCMP_SYS(fchmod), CALL_CHMOD, .fd = 1},
+    {SCMP_SYS(fchmodat), CALL_CHMOD, .fd = 1, .path = 2},
+    {SCMP_SYS(utime), CALL_TOUCH, .path = 1},
+    {SCMP_SYS(utimes), CALL_TOUCH, .path = 1},
+    {SCMP_SYS(futimesat), CALL_TOUCH, .fd = 1, .path = 2},
+    {SCMP_SYS(utimensat), CALL_TOUCH, .fd = 1, .path = 2},
+    {SCMP_SYS(stat), CALL_STAT, .path = 1},
+    {SCMP_SYS(lstat), CALL_STAT, .path = 1},
+    {SCMP_SYS(newfstatat), CALL_STAT, .fd = 1, .path = 2},
+    {SCMP_SYS(statx), CALL_STAT, .fd = 1, .path = 2},
+    {SCMP_SYS(access), CALL_PROBE, .path = 1},
+    {SCMP_SYS(faccessat), CALL_PROBE, .fd = 1, .path = 2},
+    {SCMP_SYS(faccessat2), CALL_PROBE, .fd = 1, .path = 2},
+    {SCMP_SYS(chdir), CALL_PROBE, .path = 1},
+    {SCMP_SYS(readlink), CALL_LOAD, .path = 1},
+    {SCMP_SYS(readlinkat), CALL_LOAD, .fd = 1, .path = 2},
+    {SCMP_SYS(execve), CALL_LOAD, .path = 1},
+    {SCMP_SYS(execveat), CALL_LOAD, .fd = 1, .path = 2},
+    {SCMP_SYS(getdents), CALL_LIST, .fd = 1},
+    {SCMP_SYS(getdents64), CALL_LIST, .fd = 1},
+    {SCMP_SYS(read), CALL_READ, .fd = 1},
+    {SCMP_SYS(readv), CALL_READ, .fd = 1},
+    {SCMP_SYS(pread64), CALL_READ, .fd = 1},
+    {SCMP_SYS(preadv), CALL_READ, .fd = 1},
+    {SCMP_SYS(preadv2), CALL_READ, .fd = 1},
+};
+
+static unsigned sets_of(enum call_kind kind)
+{
+    switch (kind) {
+    case CALL_OPEN:
+    case CALL_TRUNCATE:
+    case CALL_MAKE:
+    case CALL_LINK:
+    case CALL_REMOVE:
+    case CALL_RENAME:
+    case CALL_CHMOD:
+    case CALL_TOUCH:
+        return CALLS_THAT_CHANGE | CALLS_THAT_LOOK;
+    case CALL_COPY:
+    case CALL_MMAP:
+    case CALL_AIO:
+        return CALLS_THAT_CHANGE | CALLS_THAT_READ;
+    case CALL_STAT:
+    case CALL_PROBE:
+    case CALL_LOAD:
+    case CALL_LIST:
+        return CALLS_THAT_LOOK;
+    case CALL_READ:
+        return CALLS_THAT_READ;
+    default:
+        return CALLS_THAT_CHANGE;
+    }
+}
+
+static int stop_if(scmp_filter_ctx filter, const struct shape *shape, uint64_t mask, uint64_t value)
+{
+    return seccomp_rule_add(filter, SCMP_ACT_TRACE(0), shape->number, 1,
+                            SCMP_CMP(shape->flags - 1, SCMP_CMP_MASKED_EQ, mask, value));
+}
+
+/* Starting Python opens and maps thousands of files; the flags let those pass without a stop. */
+static int add_rules(scmp_filter_ctx filter, const struct shape *shape, unsigned sets)
+{
+    if (shape->kind == CALL_MMAP) {
+        uint64_t shared = sets & CALLS_THAT_READ ? 0 : MAP_SHARED;
+        return stop_if(filter, shape, MAP_ANONYMOUS | shared, shared);
+    }
+    if (shape->kind == CALL_OPEN && shape->flags && sets == CALLS_THAT_CHANGE) {
+        int status = stop_if(filter, shape, O_CREAT, O_CREAT);
+        return status < 0 ? status : stop_if(filter, shape, O_TRUNC, O_TRUNC);
+    }
+    return seccomp_rule_add(filter, SCMP_ACT_TRACE(0), shape->number, 0);
+}
+
+/* These change files without a call that we could see. Programs fall back when refused. */
+static int refuse_the_unseen(scmp_filter_ctx filter)
+{
+    int status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0);
+    static const uint32_t clones[] = {FICLONE, FICLONERANGE};
+    for (size_t i = 0; i < COUNT_OF(clones) && status == 0; i++)
+        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(ioctl), 1,
+                                  SCMP_CMP(1, SCMP_CMP_MASKED_EQ, UINT32_MAX, clones[i]));
+    return status;
+}
+
+scmp_filter_ctx calls_filter(unsigned sets, struct error *error)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int status =
+        filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRACE(0)) : -ENOMEM;
+    if (status == 0)
+        status = refuse_the_unseen(filter);
+    for (size_t i = 0; i < COUNT_OF(shapes) && status == 0; i++)
+        if (shapes[i].number >= 0 && (sets_of(shapes[i].kind) & sets))
+            status = add_rules(filter, &shapes[i], sets);
+    if (status == 0)
+        return filter;
+    error_format(error, "cannot build a seccomp filter: %s", strerror(-status));
+    seccomp_release(filter);
+    return NULL;
+}
+
+static uint64_t argument(const struct call *call, int position, uint64_t otherwise)
+{
+    return position ? call->args[position - 1] : otherwise;
+}
+
+/* If the address is bad, the call fails and what we make of it is never used. */
+static uint64_t word_at(const struct call *call, uint64_t address, uint64_t otherwise)
+{
+    uint64_t word;
+    return address && tracee_read(call->thread, address, &word, sizeof word) == 0 ? word
+                                                                                  : otherwise;
+}
+
+bool calls_decode(int number, struct call *call)
+{
+    const struct shape *shape = shapes;
+    while (shape->number != number)
+        if (++shape == shapes + COUNT_OF(shapes))
+            return false;
+    call->kind = shape->kind;
+    call->file.fd = (int)argument(call, shape->fd, AT_FDCWD);
+    call->file.path = argument(call, shape->path, 0);
+    call->other.fd = (int)argument(call, shape->other_fd, AT_FDCWD);
+    call->other.path = argument(call, shape->other_path, 0);
+    call->flags = argument(call, shape->flags, 0);
+    call->offset = (int64_t)argument(call, shape->offset, -1);
+    if (shape->kind == CALL_COPY)
+        call->offset = (int64_t)word_at(call, argument(call, shape->offset, 0), -1);
+    if (number == SCMP_SYS(creat))
+        call->flags = O_WRONLY | O_CREAT | O_TRUNC;
+    if (number == SCMP_SYS(openat2))
+        call->flags = word_at(call, call->args[2], 0);
+    return true;
+}

@@ -1,0 +1,172 @@
+#include "sim/target/real/output.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "runtime/base/buffer.h"
+
+enum { TAIL_LINES = 8 };
+
+struct pattern {
+    const char *option;
+    pcre2_code *code;
+    pcre2_match_data *match;
+};
+
+struct pattern *pattern_compile(const char *option, const char *text, struct error *error)
+{
+    int cause;
+    size_t at;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &cause, &at, NULL);
+    if (!code) {
+        PCRE2_UCHAR message[256];
+        pcre2_get_error_message(cause, message, sizeof message);
+        error_format(error, "%s: %s at character %zu of '%s'", option, message, at, text);
+        return NULL;
+    }
+    struct pattern pattern = {option, code, pcre2_match_data_create_from_pattern(code, NULL)};
+    if (!pattern.match)
+        die("out of memory");
+    return xmemdup(&pattern, sizeof pattern);
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    pcre2_match_data_free(pattern->match);
+    pcre2_code_free(pattern->code);
+    free(pattern);
+}
+
+struct output_scan {
+    const struct pattern *pattern; /* NULL matches each whole line */
+    int (*found)(const struct output_scan *scan, const char *text, uint64_t end,
+                 struct error *error);
+    void *context;
+};
+
+static char *groups_of(const char *line, const size_t *bounds, int count)
+{
+    struct buffer text = {0};
+    for (int i = count > 1; i < count; i++)
+        if (bounds[2 * i] < bounds[2 * i + 1])
+            buffer_printf(&text, "%s%.*s", text.size ? " " : "",
+                          (int)(bounds[2 * i + 1] - bounds[2 * i]), line + bounds[2 * i]);
+    return buffer_take(&text);
+}
+
+static int scan_line(const struct output_scan *scan, const char *line, size_t length,
+                     uint64_t offset, struct error *error)
+{
+    const struct pattern *pattern = scan->pattern;
+    if (!pattern)
+        return line[strspn(line, " \t")] ? scan->found(scan, line, offset + length, error) : 0;
+    int status = 0;
+    for (size_t at = 0; at < length && status == 0;) {
+        int count = pcre2_match(pattern->code, (PCRE2_SPTR)line, length, at, PCRE2_NOTEMPTY,
+                                pattern->match, NULL);
+        if (count == PCRE2_ERROR_NOMATCH)
+            break;
+        if (count < 0)
+            return fail(error, "%s cannot be matched against '%.80s'", pattern->option, line);
+        const size_t *bounds = pcre2_get_ovector_pointer(pattern->match);
+        at = bounds[1] > at ? bounds[1] : at + 1;
+        char *text = groups_of(line, bounds, count);
+        status = scan->found(scan, text, offset + at, error);
+        free(text);
+    }
+    return status;
+}
+
+static int scan_file(const char *path, const struct output_scan *scan, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail(error, "cannot read %s: %s", path, strerror(errno));
+    struct buffer line = {0};
+    int status = 0;
+    uint64_t offset = 0;
+    for (int c = 0; c != EOF && status == 0; offset++) {
+        c = getc_unlocked(file);
+        /* Progress bars end their lines with a carriage return. A NUL would hide what follows. */
+        if (c != EOF && c != '\n' && c != '\r') {
+            buffer_add(&line, &(char){c ? (char)c : '?'}, 1);
+        } else if (line.size > 0) {
+            status = scan_line(scan, line.data, line.size, offset - line.size, error);
+            line.size = 0;
+        }
+    }
+    if (ferror(file))
+        status = fail(error, "cannot read %s", path);
+    fclose(file);
+    buffer_free(&line);
+    return status;
+}
+
+static int keep_last(const struct output_scan *scan, const char *text, uint64_t end,
+                     struct error *error)
+{
+    (void)end, (void)error;
+    char **last = scan->context;
+    free(*last);
+    *last = xstrdup(text);
+    return 0;
+}
+
+int output_last(const char *path, const struct pattern *pattern, char **text, struct error *error)
+{
+    return scan_file(path, &(struct output_scan){pattern, keep_last, text}, error);
+}
+
+static int add_step(const struct output_scan *scan, const char *text, uint64_t end,
+                    struct error *error)
+{
+    const char *c = text + strcspn(text, "0123456789");
+    if (!*c)
+        return fail(error, "%s matched '%.80s', which holds no step number", scan->pattern->option,
+                    text);
+    char digits[64] = "";
+    for (size_t used = 0; used < sizeof digits - 1 && *c && strchr("0123456789.,_", *c); c++)
+        if (*c != ',' && *c != '_')
+            digits[used++] = *c;
+    printed_steps *steps = scan->context;
+    *VEC_ADD(steps) = (struct printed_step){strtod(digits, NULL), end};
+    return 0;
+}
+
+int output_steps(const char *path, const struct pattern *pattern, printed_steps *steps,
+                 struct error *error)
+{
+    return scan_file(path, &(struct output_scan){pattern, add_step, steps}, error);
+}
+
+void output_tail(const char *path, char *tail, size_t size)
+{
+    size_t length = 0;
+    FILE *file = fopen(path, "re");
+    if (file) {
+        if (fseek(file, 1 - (long)size, SEEK_END) < 0)
+            clearerr(file); /* it is shorter than that */
+        length = fread(tail, 1, size - 1, file);
+        fclose(file);
+    }
+    while (length > 0 && isspace((unsigned char)tail[length - 1]))
+        length--;
+    size_t start = length;
+    for (int lines = 0; start > 0; start--) {
+        char *c = &tail[start - 1];
+        if (*c == '\r')
+            *c = tail[start] == '\n' ? ' ' : '\n';
+        if (*c == '\n' && ++lines == TAIL_LINES)
+            break;
+        if (iscntrl((unsigned char)*c) && *c != '\n' && *c != '\t')
+            *c = '?';
+    }
+    memmove(tail, tail + start, length - start);
+    tail[length - start] = '\0';
+}

@@ -1,0 +1,26 @@
+/* Runs a command and logs every change that it makes to one folder. */
+#pragma once
+#include "sim/disk/log.h"
+#include "sim/target/real/tracer.h"
+
+struct printed {
+    uint64_t sizes[STREAM_COUNT];
+};
+
+struct recording {
+    struct disk_log *log;
+    size_t first_op;             /* those before it describe the folder as the command found it */
+    VEC(struct printed) printed; /* for each operation: the output before it had finished */
+    strings written_elsewhere;   /* the first few files that it created outside */
+    bool saw_stores;             /* some data came through a shared mapping */
+    bool incomplete; /* it failed because the folder changed in a way that is not in the log */
+    struct traced_end end;
+};
+
+/*
+ * Fails unless replaying the log rebuilds what `root` holds at the end. The data is spooled in
+ * `spool_folder`. Free the recording whether or not this succeeds.
+ */
+int record_command(const struct traced_command *command, const char *root, const char *spool_folder,
+                   struct recording *recording, struct error *error);
+void recording_free(struct recording *recording);
