@@ -1,4 +1,4 @@
-/* The tables of docs/scenarios.md. */
+/* The tables of docs/keys.md. */
 #include <inttypes.h>
 
 #include "runtime/base/buffer.h"
@@ -91,8 +91,7 @@ static void write_table(struct table_writer *writer, const struct section *secti
 
 static void write_topic(struct table_writer *writer, struct topic topic)
 {
-    buffer_printf(&writer->text, *topic.path ? "### `%s`\n\n" : "### The top level\n\n",
-                  topic.path);
+    buffer_printf(&writer->text, *topic.path ? "## `%s`\n\n" : "## The top level\n\n", topic.path);
     if (!topic.section->kinds)
         write_table(writer, topic.section, topic.path);
     for (const struct section *kind = topic.section->kinds; kind && kind->keys; kind++) {

@@ -19,9 +19,9 @@ $(BUILD)/gen/presets.inc $(BUILD)/gen/examples.inc:
 # Rewrites the end of the reference from the key tables. A test fails until this is done.
 .PHONY: reference
 reference: $(BUILD)/ckptsim
-	sed '/^<!-- make reference/{G;q}' docs/scenarios.md >$(BUILD)/scenarios.md
-	$< schema --markdown >>$(BUILD)/scenarios.md
-	cp $(BUILD)/scenarios.md docs/scenarios.md
+	sed '/^<!-- make reference/{G;q}' docs/keys.md >$(BUILD)/keys.md
+	$< schema --markdown >>$(BUILD)/keys.md
+	cp $(BUILD)/keys.md docs/keys.md
 
 # For checking the shipped scenarios against the JSON Schema.
 PACKAGES += python3-jsonschema python3-yaml

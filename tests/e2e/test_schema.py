@@ -45,9 +45,9 @@ class Schema(Case):
         self.assertEqual(self.refused(paths), paths)
 
     def test_the_reference_is_in_step_with_the_key_tables(self):
-        written = (ROOT / "docs/scenarios.md").read_text().split("sim/scenario -->\n\n")[1]
+        written = (ROOT / "docs/keys.md").read_text().split("sim/scenario -->\n\n")[1]
         tables = self.ckptsim("schema", "--markdown").stdout
-        self.assertTrue(written == tables, "docs/scenarios.md is behind; run `make reference`")
+        self.assertTrue(written == tables, "docs/keys.md is behind; run `make reference`")
 
 
 class Init(Case):
