@@ -18,7 +18,7 @@ struct story {
     const struct resume_run *run;
 };
 
-static char *describe_resume(const struct crashtest *test, const struct finding *finding,
+static char *describe_resume(const struct crashtest *test, const struct crash_finding *finding,
                              const struct trial_outcome *outcome)
 {
     double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
@@ -38,7 +38,7 @@ static char *describe_resume(const struct crashtest *test, const struct finding 
     return buffer_take(&text);
 }
 
-static struct story tell(struct crashtest *test, const struct finding *finding)
+static struct story tell(struct crashtest *test, const struct crash_finding *finding)
 {
     struct story story = {.run = sweep_run_of(&test->sweep, finding->state)};
     struct disk_state state;
@@ -92,7 +92,7 @@ static void add_list(struct buffer *out, const char *label, const strings *list,
         buffer_printf(out, "  %-8s and %zu more\n", "", list->count - most);
 }
 
-static char *evidence_of(struct crashtest *test, const struct finding *finding)
+static char *evidence_of(struct crashtest *test, const struct crash_finding *finding)
 {
     struct story story = tell(test, finding);
     struct buffer out = {0};
@@ -221,7 +221,7 @@ static json_t *json_step(bool known, double step)
                                                              : json_real(step);
 }
 
-static json_t *json_finding(struct crashtest *test, const struct finding *finding)
+static json_t *json_finding(struct crashtest *test, const struct crash_finding *finding)
 {
     struct story story = tell(test, finding);
     const struct trial_outcome *outcome = &story.run->outcome;

@@ -63,8 +63,8 @@ static const struct {
 static void suspect(causes *suspects, enum mistake mistake, const char *path)
 {
     *VEC_ADD(suspects) =
-        (struct cause){rng_derive(path_shape(path), mistake),
-                       xasprintf(mistakes[mistake].text, path), mistakes[mistake].fix};
+        (struct suspect){rng_derive(path_shape(path), mistake),
+                         xasprintf(mistakes[mistake].text, path), mistakes[mistake].fix};
 }
 
 void causes_free(causes *suspects)

@@ -2,12 +2,12 @@
 #pragma once
 #include "sim/search/crashtest/sweep.h"
 
-struct cause {
+struct suspect {
     uint64_t key; /* equal for the same mistake in different saves */
     char *text;
     const char *fix;
 };
-typedef VEC(struct cause) causes;
+typedef VEC(struct suspect) causes;
 
 struct diagnoser {
     const struct resume_sweep *sweep;

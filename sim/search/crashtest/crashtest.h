@@ -9,14 +9,14 @@
  *   report     says so as text, JSON or JUnit
  */
 #pragma once
-#include "sim/search/crashtest/finding.h"
+#include "sim/search/crashtest/group.h"
 
 struct crashtest {
     struct subject subject;
     struct baseline baseline;
     struct plan plan;
     struct resume_sweep sweep; /* not opened in a dry run */
-    findings findings;
+    crash_findings findings;
     int jobs;
     int64_t duration_ns;
 };

@@ -2,19 +2,19 @@
 #pragma once
 #include "sim/search/crashtest/cause.h"
 
-struct finding {
+struct crash_finding {
     enum resume_verdict verdict;
-    struct cause cause;
+    struct suspect cause;
     size_t state, state_count;
     struct origin origin;
     char *folder; /* once it is kept */
 };
-typedef VEC(struct finding) findings;
+typedef VEC(struct crash_finding) crash_findings;
 
 /* Replaces what `found` holds. */
-void findings_group(const struct resume_sweep *sweep, findings *found);
-void findings_free(findings *found);
+void findings_group(const struct resume_sweep *sweep, crash_findings *found);
+void findings_free(crash_findings *found);
 
 /* Writes the state, the resume's output and a script that repeats it to a new folder in `out`. */
-int finding_keep(const struct resume_sweep *sweep, struct finding *finding, const char *out,
+int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding, const char *out,
                  struct error *error);

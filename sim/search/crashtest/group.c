@@ -1,4 +1,4 @@
-#include "sim/search/crashtest/finding.h"
+#include "sim/search/crashtest/group.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "sim/base/fs.h"
 #include "sim/base/shell.h"
 
-void findings_free(findings *found)
+void findings_free(crash_findings *found)
 {
     VEC_EACH (finding, found) {
         free(finding->cause.text);
@@ -19,7 +19,7 @@ void findings_free(findings *found)
 /* Those with several losses come last, and in the order of their points, which is the cheapest. */
 static int by_simplicity(const void *one, const void *other)
 {
-    const struct finding *a = one, *b = other;
+    const struct crash_finding *a = one, *b = other;
     uint32_t a_losses = a->origin.losses > 2 ? 2 : a->origin.losses;
     uint32_t b_losses = b->origin.losses > 2 ? 2 : b->origin.losses;
     if (a_losses != b_losses)
@@ -29,8 +29,8 @@ static int by_simplicity(const void *one, const void *other)
     return a->origin.number < b->origin.number ? -1 : 1;
 }
 
-static struct finding *group_of(const findings *found, enum resume_verdict verdict,
-                                const causes *suspects)
+static struct crash_finding *group_of(const crash_findings *found, enum resume_verdict verdict,
+                                      const causes *suspects)
 {
     VEC_EACH (suspect, suspects)
         VEC_EACH (finding, found)
@@ -39,12 +39,12 @@ static struct finding *group_of(const findings *found, enum resume_verdict verdi
     return NULL;
 }
 
-void findings_group(const struct resume_sweep *sweep, findings *found)
+void findings_group(const struct resume_sweep *sweep, crash_findings *found)
 {
     findings_free(found);
-    findings failing = {0};
+    crash_findings failing = {0};
     for (size_t state = 0; state < sweep->plan->states.count; state++) {
-        struct finding single = {.state = state, .state_count = 1};
+        struct crash_finding single = {.state = state, .state_count = 1};
         single.verdict = sweep_verdict(sweep, state, &single.origin);
         if (single.verdict != VERDICT_CLEAN)
             VEC_PUSH(&failing, single);
@@ -55,7 +55,7 @@ void findings_group(const struct resume_sweep *sweep, findings *found)
     VEC_EACH (single, &failing) {
         causes suspects = {0};
         diagnose(&diagnoser, single->state, single->origin, single->verdict, &suspects);
-        struct finding *group = group_of(found, single->verdict, &suspects);
+        struct crash_finding *group = group_of(found, single->verdict, &suspects);
         if (group) {
             group->state_count++;
         } else {
@@ -133,8 +133,8 @@ static int write_script(const struct subject *subject, const char *path, struct 
     return status;
 }
 
-static int copy_output(const struct resume_sweep *sweep, const struct finding *finding, int stream,
-                       struct error *error)
+static int copy_output(const struct resume_sweep *sweep, const struct crash_finding *finding,
+                       int stream, struct error *error)
 {
     char *from = sweep_output_path(sweep, sweep_run_of(sweep, finding->state), stream);
     char *to = xasprintf("%s/%s", finding->folder, stream_name(stream));
@@ -145,7 +145,7 @@ static int copy_output(const struct resume_sweep *sweep, const struct finding *f
     return status;
 }
 
-int finding_keep(const struct resume_sweep *sweep, struct finding *finding, const char *out,
+int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding, const char *out,
                  struct error *error)
 {
     char *folder = make_new_folder(out, verdict_name(finding->verdict), error);
