@@ -111,7 +111,7 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
     } else {
         if (body.size > sizeof header)
             task_report(run->task, (struct event){EVENT_MOVED, to, .plan = run->order->id,
-                                                  .number = (int64_t)(body.size - sizeof header)});
+                                                  .bytes = (int64_t)(body.size - sizeof header)});
         task_send(run->task, task_in_plan(run, to), MESSAGE_NOTE, body.data, body.size);
     }
     buffer_free(&body);

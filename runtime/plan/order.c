@@ -79,7 +79,7 @@ void plan_announce(struct task *task, const struct plan_order *order)
 {
     const struct job *job = task->job;
     struct event event = {EVENT_LOADING,           .plan = order->id,  .step = order->progress.step,
-                          .number = order->source, .path = order->dir, .name = order->name};
+                          .source = order->source, .path = order->dir, .name = order->name};
     struct save_size size = {job->protocol.trigger.by == BY_PS ? job->cluster.ps
                                                                : plan_role_count(job, PLAN_SAVE)};
     if (order->kind == PLAN_SAVE) {

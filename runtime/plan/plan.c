@@ -145,7 +145,7 @@ struct plan_outcome plan_run(struct task *task, const struct plan_order *order, 
         /* What cut it short may have begun a generation in which this save is unknown. */
         if (run.status != PLAN_INTERRUPTED)
             task_report(task,
-                        (struct event){EVENT_RETURNED, .plan = order->id, .number = run.status});
+                        (struct event){EVENT_RETURNED, .plan = order->id, .status = run.status});
     }
     for (size_t i = 0; i < COUNT_OF(run.stores); i++)
         store_destroy(run.stores[i]);

@@ -14,7 +14,7 @@ static void report_wrote(struct plan_run *run, const struct file_to_write *file,
                          enum file_part part, int64_t step)
 {
     task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path,
-                                          .name = file->final_path, .number = part, .step = step});
+                                          .name = file->final_path, .part = part, .step = step});
 }
 
 /* A role other than a ps has only what was gathered. Weights are the one thing that it must have.

@@ -27,7 +27,7 @@ bool intake_admit(struct task *task, const struct staleness *staleness, int64_t 
     char text[96];
     snprintf(text, sizeof text, "a gradient of version %" PRId64 " at version %" PRId64,
              query.gradient_version, query.ps_version);
-    task_report(task, (struct event){EVENT_REFUSED, .number = ticket, .step = step, .text = text});
+    task_report(task, (struct event){EVENT_REFUSED, .ticket = ticket, .step = step, .text = text});
     return false;
 }
 

@@ -217,7 +217,7 @@ bool start_from_storage(struct coordinator *self)
     order->progress = progress_at(&job->train, start == CKPTSIM_RESUME ? 0 : step);
     order->progress.step = self->step = self->start_step = step;
     task_report(task,
-                (struct event){EVENT_REBASED, .number = start, .step = step, .data = order->params,
+                (struct event){EVENT_REBASED, .start = start, .step = step, .data = order->params,
                                .size = order_size(job) - sizeof *order});
     self->saved_step = start == CKPTSIM_RESUME ? step : -1;
     self->save_owed = plan_save_is_due(job, step, step);

@@ -92,7 +92,7 @@ static bool await_answers(struct worker *worker, int count, const char *reason)
         count--;
     }
     task_report(&worker->follower.task,
-                (struct event){EVENT_PULLED, .number = worker->ticket.id,
+                (struct event){EVENT_PULLED, .ticket = worker->ticket.id,
                                .step = worker->ticket.step, .weights = &worker->weights});
     return true;
 }
@@ -165,7 +165,7 @@ static void compute(struct worker *worker)
         loss += computed[i].loss;
     }
     task->env->compute(task->env, job->train.step_time);
-    task_report(task, (struct event){EVENT_COMPUTED, .number = ticket->id, .step = ticket->step,
+    task_report(task, (struct event){EVENT_COMPUTED, .ticket = ticket->id, .step = ticket->step,
                                      .value = loss / ticket->count, .data = computed,
                                      .size = ticket->count * sizeof *computed});
 }

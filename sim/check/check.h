@@ -32,7 +32,7 @@ void leave_unjudged(struct check *check, const char *why);
 
 static inline bool has_completed(const struct check *check)
 {
-    return check->moment == AT_LAUNCH_END && check->record->number == OUTCOME_COMPLETED;
+    return check->moment == AT_LAUNCH_END && check->record->outcome == OUTCOME_COMPLETED;
 }
 
 /*

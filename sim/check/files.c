@@ -126,7 +126,7 @@ char *save_find_unwritten(const struct save *save, bool with_seals)
     const struct save_size *due = save->began->data;
     int64_t seals = 0;
     VEC_EACH (file, &save->files)
-        seals += file->wrote->number == PART_SEAL;
+        seals += file->wrote->part == PART_SEAL;
     int64_t states = (int64_t)save->files.count - seals;
     if (states < due->state_files)
         return xasprintf("its save had written only %" PRId64 " of %" PRId64 " state files", states,

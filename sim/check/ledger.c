@@ -65,7 +65,7 @@ static void take_loading(struct ledger *ledger, const struct record *record)
         ledger->evaluating.reads.count = 0;
         return;
     }
-    drop_loads(ledger, record->number - 1);
+    drop_loads(ledger, record->source - 1);
     VEC_PUSH(&ledger->loading, {record});
 }
 
@@ -113,7 +113,7 @@ int64_t save_depth(const struct save *save)
 static void begin_session(struct ledger *ledger, const struct record *record)
 {
     struct session *session = xcalloc(1, sizeof *session);
-    *session = (struct session){ledger->job, record, (enum ckptsim_start)record->number,
+    *session = (struct session){ledger->job, record, record->start,
                                 .lanes = xcalloc(ledger->job->cluster.ps, sizeof *session->lanes)};
     if (session->start == CKPTSIM_FRESH)
         drop_loads(ledger, 0);
@@ -184,7 +184,7 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
         save_assess(save);
         return AT_FILES_CHANGED;
     }
-    save->returned += record->kind == EVENT_RETURNED && record->number == 0;
+    save->returned += record->kind == EVENT_RETURNED && record->status == 0;
     if (save->acknowledged ||
         (record->kind != EVENT_SAVED &&
          save->returned < ((const struct save_size *)save->began->data)->roles))
@@ -264,7 +264,7 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
     case EVENT_APPLIED:
         return take_state(ledger, record);
     case EVENT_PULLED:
-        digest_map_put(&ledger->pulls, ticket_key(ledger, record->generation, record->number),
+        digest_map_put(&ledger->pulls, ticket_key(ledger, record->generation, record->ticket),
                        index);
         ledger->pull_before = ledger->last_pulls[record->role];
         ledger->last_pulls[record->role] = record;
@@ -288,7 +288,7 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
         return AT_KEPT_BEST;
     case RECORD_SCANNED:
         files_take(ledger, record);
-        if (record->number)
+        if (record->scripted)
             forgive_damage(ledger);
         return AT_FILES_CHANGED;
     case RECORD_FILE:

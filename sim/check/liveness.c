@@ -60,7 +60,7 @@ static void explain_waits(struct check *check, size_t first)
 
 void check_progress(struct check *check)
 {
-    if (check->moment != AT_LAUNCH_END || check->record->number != OUTCOME_HANG)
+    if (check->moment != AT_LAUNCH_END || check->record->outcome != OUTCOME_HANG)
         return;
     const struct launch_result *result = verdict_last(check->verdict);
     if (result->start_versions)
@@ -141,7 +141,7 @@ static const struct save *usable_for_resume(const struct ledger *ledger)
 void check_recovers(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
-    if (check->moment != AT_LAUNCH_END || check->record->number != OUTCOME_FAILED)
+    if (check->moment != AT_LAUNCH_END || check->record->outcome != OUTCOME_FAILED)
         return;
     const struct record *refusal = find_refusal(check);
     const struct save *save = !refusal ? NULL
@@ -153,6 +153,6 @@ void check_recovers(struct check *check)
     violate(check, "does not start, although %s/%s is intact", save->dir, save->began->name);
     explain(check, "%s", refusal->text);
     VEC_EACH (file, &save->files)
-        if (file->wrote->number == PART_TENSORS && file < save->files.items + 4)
+        if (file->wrote->part == PART_TENSORS && file < save->files.items + 4)
             cite(check, file->wrote);
 }

@@ -45,7 +45,7 @@ static char *find_gap(const struct ledger *ledger, const struct load *load)
     VEC_EACH (file, &save->files) {
         if (was_read(load, file->wrote->content))
             VEC_PUSH(&loaded, file->wrote);
-        else if (!gap && file->wrote->number == PART_TENSORS && !save_can_spare(save, file))
+        else if (!gap && file->wrote->part == PART_TENSORS && !save_can_spare(save, file))
             gap = xasprintf("what %s wrote to %s was not loaded",
                             role_name(&save->session->job->cluster, file->wrote->role).text,
                             file->place ? file->place : file->wrote->name);

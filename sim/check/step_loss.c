@@ -8,7 +8,7 @@ static double batch_loss(const struct run *run, size_t applied, struct applied_b
     const struct record *update = run->records.items[applied];
     for (size_t i = applied; i-- > 0;) {
         const struct record *record = run->records.items[i];
-        if (record->kind != EVENT_COMPUTED || record->number != wanted.ticket ||
+        if (record->kind != EVENT_COMPUTED || record->ticket != wanted.ticket ||
             record->second_job != update->second_job || record->generation != update->generation)
             continue;
         const struct computed_batch *batches = record->data;
@@ -42,7 +42,7 @@ void launch_losses(const struct run *run, int launch, double *first, double *las
         if (record->kind == EVENT_APPLIED && record->role == 0)
             VEC_PUSH(&updates, i);
         while (record->kind == EVENT_REBASED && updates.count > 0 &&
-               (record->number != CKPTSIM_RESUME ||
+               (record->start != CKPTSIM_RESUME ||
                 records[updates.items[updates.count - 1]]->state->progress.step > record->step))
             updates.count--;
     }

@@ -85,7 +85,7 @@ static void note_record(const struct ledger *ledger, const struct record *record
         result->error = xstrdup(record->text);
     } else if (record->kind == EVENT_MOVED &&
                strcmp(hosts->items[record->role], hosts->items[record->peer]) != 0) {
-        result->bytes_moved += record->number;
+        result->bytes_moved += record->bytes;
     } else if (record->kind == EVENT_EVALUATED) {
         VEC_PUSH(&result->evaluated, record->step);
     }

@@ -47,7 +47,7 @@ static bool fire(struct supervisor *first, const struct fault *fault)
                                 &end, .error = first->error};
     first->broken = supervisor_run(&second) < 0;
     agent_record(&second.agent,
-                 (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = end.outcome});
+                 (struct record){.kind = RECORD_ENDED, .role = HARNESS, .outcome = end.outcome});
     agent_free(&second.agent);
     VEC_FREE(&end.memory);
     scheduler_skip_to(host, world->now);

@@ -1,5 +1,14 @@
-/* What a run leaves behind: everything that happened, in order, and how each launch ended. */
+/*
+ * The history of a run: everything that happened, in order, and how each launch ended.
+ *
+ * Method. A target appends one typed record for each thing that a role reports (an event) and for
+ * each thing that the harness sees or does itself, such as a file operation or a fault. The checks,
+ * searches and plots read only these records, after the run. They decide by the typed fields; a
+ * record's `text` is for people. trace.h prints and digests a history, observe.h digests training
+ * state, and pieces.h decodes what a written file holds.
+ */
 #pragma once
+#include "runtime/env/env.h"
 #include "runtime/env/event.h"
 #include "runtime/ipc/segment.h"
 #include "runtime/ipc/stack.h"
@@ -9,18 +18,18 @@
 enum record_kind {
     RECORD_LAUNCH = EVENT_KINDS, /* a launch begins, with its damage */
     RECORD_POINT,                /* name */
-    RECORD_FILE,       /* op, result, host, path, name: a rename's target, number: bytes */
-    RECORD_FAULT,      /* text, number: its place in the launch's list */
-    RECORD_DAMAGE,     /* text, path */
-    RECORD_POWER_LOST, /* number: the state that it left, text: what was lost */
-    RECORD_MESSAGE,    /* name: its type, peer, text: the fault that struck it */
+    RECORD_FILE,                 /* op, result, host, path, name: a rename's target, bytes */
+    RECORD_FAULT,                /* text, fault_index */
+    RECORD_DAMAGE,               /* text, path */
+    RECORD_POWER_LOST,           /* disk_state, text: what was lost */
+    RECORD_MESSAGE,              /* name: its type, peer, text: the fault that struck it */
     RECORD_KILLED,
     RECORD_RESTARTED,
-    RECORD_EXITED,  /* number: enum role_exit */
+    RECORD_EXITED,  /* exit */
     RECORD_WAITING, /* text: what a task of a hung job waits for */
     RECORD_FOUND,   /* path from the run's folder, content, inode: a file that a scan finds */
-    RECORD_SCANNED, /* those are all the files; number: 1 if scripted damage made the difference */
-    RECORD_ENDED,   /* number: enum outcome */
+    RECORD_SCANNED, /* scripted: the scan has reported every file */
+    RECORD_ENDED,   /* outcome */
     RECORD_KINDS,
 };
 
@@ -65,12 +74,23 @@ struct record {
     struct link link;
     int kind; /* enum event_kind or enum record_kind */
     int launch;
-    int second_job; /* 0, or the place from 1 of the fault whose second job this is of */
+    int second_job; /* 0 in the main job, else the fault_index + 1 of the fault that started it */
     int role, peer; /* or HARNESS */
     int64_t time;   /* ns since the run began; virtual in lockstep */
-    int64_t generation, plan, step, number;
+    int64_t generation, plan, step;
     double value;
     const char *text, *path, *name;
+
+    /* A kind fills at most one of these. The first six are those of struct event. */
+    int64_t ticket, bytes;
+    int source, status;
+    enum ckptsim_start start;
+    enum file_part part;
+    int64_t fault_index; /* the fault's place in the launch's list */
+    size_t disk_state;   /* which of the possible states a power loss left */
+    enum role_exit exit;
+    enum outcome outcome;
+    bool scripted; /* what changed since the last scan is the scenario's damage */
 
     enum file_op op;
     int result;       /* 0, or a negative errno */
@@ -119,7 +139,7 @@ struct run {
     VEC(struct launch_end) launches;
     char *folder; /* the storage, as the last launch left it */
     bool owns_folder;
-    int64_t hand_offs;       /* of the baton, from one task to another */
+    int64_t hand_offs;       /* how often the scheduler switched tasks */
     struct segment *segment; /* holds the records */
     bool recycles_segment;
 };

@@ -77,6 +77,14 @@ static const char *const phrases[RECORD_KINDS] = {
     [RECORD_ENDED] = "ends the launch: $O",
 };
 
+/* The value of the one field that is particular to the record's kind. The others are zero. */
+static int64_t detail_of(const struct record *record)
+{
+    return record->ticket + record->bytes + record->source + record->status + record->start +
+           record->part + record->fault_index + (int64_t)record->disk_state + record->exit +
+           record->outcome + record->scripted;
+}
+
 static void add_versions(const struct model *model, const struct observed *state,
                          struct buffer *out)
 {
@@ -102,7 +110,7 @@ static void add_file_op(const struct record *record, struct buffer *out)
     if (record->name)
         buffer_printf(out, " to %s", record->name);
     if (record->op == FILE_OP_WRITE)
-        buffer_printf(out, ", %" PRId64 " bytes", record->number);
+        buffer_printf(out, ", %" PRId64 " bytes", record->bytes);
     if (record->result < 0)
         buffer_printf(out, ": %s", strerror(-record->result));
 }
@@ -119,7 +127,7 @@ static void add_field(const struct job *job, const struct record *record, char f
     else if (strchr("snS", field))
         buffer_printf(out, "%" PRId64,
                       field == 's'   ? record->step
-                      : field == 'n' ? record->number
+                      : field == 'n' ? detail_of(record)
                                      : record->state->progress.step);
     else if (field == 'v')
         buffer_printf(out, "%.4f", record->value);
@@ -128,12 +136,12 @@ static void add_field(const struct job *job, const struct record *record, char f
     else if (field == 'o')
         add_file_op(record, out);
     else if (field == 'O' || field == 'k')
-        buffer_printf(out, "%s", (field == 'O' ? outcome_names : starts)[record->number]);
+        buffer_printf(out, "%s", (field == 'O' ? outcome_names : starts)[detail_of(record)]);
     else if (field == 'r')
         buffer_printf(out, "%s", role_name(&job->cluster, record->peer).text);
     else if (field == 'b' && *record->text)
         buffer_printf(out, ", because %s", record->text);
-    else if (field == 'f' && record->number < 0)
+    else if (field == 'f' && record->status < 0)
         buffer_printf(out, " unfinished");
 }
 
@@ -194,7 +202,7 @@ uint64_t trace_digest(const struct run *run)
         const struct record *record = *each;
         const uint64_t fields[] = {
             record->kind, record->launch, record->role,       record->peer,
-            record->plan, record->step,   record->generation, record->number,
+            record->plan, record->step,   record->generation, detail_of(record),
             record->op,   record->result, record->content,    run->free ? 0 : record->time};
         digest = XXH3_64bits_withSeed(fields, sizeof fields, digest);
         digest = digest_text(digest_text(digest, record->text), record->host);

@@ -85,12 +85,12 @@ struct time_axis time_axis_create(const struct run *run, struct figure *figure)
             launched = x;
         if (record->kind != RECORD_ENDED || record->second_job)
             continue;
-        if (record->number == OUTCOME_HANG) {
+        if (record->outcome == OUTCOME_HANG) {
             add_mark(&hangs, x, x + HANG_WIDTH * busy, xstrdup("hangs for ever"));
             x += HANG_WIDTH * busy;
         }
         add_mark(&launches, launched, axis.ends[record->launch] = x,
-                 xasprintf("launch %d: %s", record->launch + 1, outcome_names[record->number]));
+                 xasprintf("launch %d: %s", record->launch + 1, outcome_names[record->outcome]));
     }
     figure_set_text(figure, "axis", "%s time, seconds%s", run->free ? "real" : "virtual",
                     cuts.texts.count ? " (without the idle spells that are marked +)" : "");

@@ -140,7 +140,7 @@ static void on_harness_record(struct timeline *timeline, const struct record *re
         add_fault(timeline, "damage");
     if (record->kind == RECORD_FAULT) {
         const struct launch *launch = &timeline->run->scenario->launches.items[record->launch];
-        int kind = launch->faults.items[record->number].kind;
+        int kind = launch->faults.items[record->fault_index].kind;
         add_fault(timeline, fault_section.kinds[kind].keys[0].name);
     }
 }

@@ -12,7 +12,7 @@ static bool find_last_fault(const struct run *run, struct address *address, size
 {
     for (*record = run->records.count; (*record)-- > 0;) {
         const struct record *fired = run->records.items[*record];
-        *address = (struct address){fired->launch, "faults", fired->number};
+        *address = (struct address){fired->launch, "faults", fired->fault_index};
         if (fired->kind == RECORD_FAULT)
             return true;
     }

@@ -57,7 +57,7 @@ static size_t list_launch(const struct run *run, size_t index, struct openings *
                                         launch,
                                         record->role,
                                         .op = record->op,
-                                        .bytes = record->number,
+                                        .bytes = record->bytes,
                                         .new_storage = changed,
                                         .by = role_name(cluster, record->role)};
             if (record->kind == RECORD_POINT) {

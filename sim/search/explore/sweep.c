@@ -206,9 +206,9 @@ static int64_t smallest_shard(const struct run *run, int64_t *shards)
         } else if (record->kind == RECORD_FILE) {
             written[record->role] = record->op == FILE_OP_CREATE ? 0
                                     : record->op == FILE_OP_WRITE
-                                        ? written[record->role] + record->number
+                                        ? written[record->role] + record->bytes
                                         : written[record->role];
-        } else if (record->kind == EVENT_WROTE && record->number == PART_TENSORS) {
+        } else if (record->kind == EVENT_WROTE && record->part == PART_TENSORS) {
             smallest = smallest ? MIN(smallest, written[record->role]) : written[record->role];
         }
     }

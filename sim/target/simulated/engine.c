@@ -91,9 +91,9 @@ static int conduct(struct supervisor *supervisor)
     if ((world->options.free && survey_files(supervisor, false) < 0) ||
         list_checkpoints(supervisor) < 0)
         return -1;
-    agent_record(
-        &supervisor->agent,
-        (struct record){.kind = RECORD_ENDED, .role = HARNESS, .number = supervisor->end->outcome});
+    agent_record(&supervisor->agent, (struct record){.kind = RECORD_ENDED,
+                                                     .role = HARNESS,
+                                                     .outcome = supervisor->end->outcome});
     survey_collect_records(supervisor);
     faults_list_unfired(supervisor);
     return 0;

@@ -144,7 +144,12 @@ static void env_report(struct env *env, const struct event *event)
                             .generation = event->generation,
                             .plan = event->plan,
                             .step = event->step,
-                            .number = event->number,
+                            .ticket = event->ticket,
+                            .bytes = event->bytes,
+                            .source = event->source,
+                            .status = event->status,
+                            .start = event->start,
+                            .part = event->part,
                             .value = event->value,
                             .text = event->text,
                             .path = event->path,
@@ -160,7 +165,7 @@ static void env_report(struct env *env, const struct event *event)
         warm_start_follows(agent->world)) {
         store_pack(event->store, STATE_ALL, false, WHOLE_MODEL, &values);
     }
-    if (event->kind == EVENT_WROTE && event->number != PART_SEAL)
+    if (event->kind == EVENT_WROTE && event->part != PART_SEAL)
         storage_decode_written(storage, event->path, &values);
     if (values.size > 0) {
         record.data = values.data;

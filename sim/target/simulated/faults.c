@@ -21,7 +21,7 @@ static void record_firing(struct agent *agent, const struct fault *fault)
     agent_record(agent, (struct record){.kind = RECORD_FAULT,
                                         .role = HARNESS,
                                         .text = fault->text,
-                                        .number = fault - agent->world->launch->faults.items});
+                                        .fault_index = fault - agent->world->launch->faults.items});
 }
 
 /* Takes a fault out of the phase `from`. True if that leaves the supervisor a deed to do. */

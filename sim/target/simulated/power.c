@@ -106,7 +106,7 @@ static int leave_state(struct supervisor *supervisor, const struct disk_crash *c
     char *losses = disk_state_describe(&state);
     agent_record(&supervisor->agent, (struct record){.kind = RECORD_POWER_LOST,
                                                      .role = HARNESS,
-                                                     .number = (int64_t)number,
+                                                     .disk_state = number,
                                                      .text = losses});
     free(losses);
     supervisor->end->disk_state = number;

@@ -12,7 +12,7 @@ static const struct record *find_author(const struct run *run, const char *name,
     const struct record *wrote = NULL;
     for (size_t i = run->records.count; i-- > 0;) {
         const struct record *record = run->records.items[i];
-        if (!wrote && record->kind == EVENT_WROTE && record->number != PART_SEAL &&
+        if (!wrote && record->kind == EVENT_WROTE && record->part != PART_SEAL &&
             record->content == content)
             wrote = record;
         if (!wrote || record->kind != EVENT_SAVING || !record_same_plan(record, wrote))

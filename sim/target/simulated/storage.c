@@ -307,7 +307,7 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
     char *bytes = whole && !keeps_data ? NULL : gather(transfer, to);
     enter(storage, FILE_OP_WRITE);
     record.inode = file->inode;
-    record.number = to - from;
+    record.bytes = to - from;
     record.offset = transfer->offset + from;
     record.data = keeps_data ? bytes + from : NULL;
     record.size = keeps_data ? to - from : 0;

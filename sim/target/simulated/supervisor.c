@@ -19,9 +19,10 @@ static const struct cluster *cluster_of(const struct supervisor *supervisor)
     return &supervisor->world->launch->job.cluster;
 }
 
-static void note(struct supervisor *supervisor, enum record_kind kind, int role, int64_t number)
+static void note(struct supervisor *supervisor, enum record_kind kind, int role,
+                 enum role_exit exit)
 {
-    agent_record(&supervisor->agent, (struct record){.kind = kind, .role = role, .number = number});
+    agent_record(&supervisor->agent, (struct record){.kind = kind, .role = role, .exit = exit});
 }
 
 void supervisor_end(struct supervisor *supervisor, enum outcome outcome)

@@ -50,7 +50,7 @@ int survey_files(struct supervisor *supervisor, bool scripted)
     if (record_tree(supervisor, ".") < 0)
         return -1;
     agent_record(&supervisor->agent,
-                 (struct record){.kind = RECORD_SCANNED, .role = HARNESS, .number = scripted});
+                 (struct record){.kind = RECORD_SCANNED, .role = HARNESS, .scripted = scripted});
     return 0;
 }
 
