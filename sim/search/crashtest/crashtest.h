@@ -4,7 +4,7 @@
  *   subject    checks the options, and knows how to start the command and read its output
  *   baseline   records one uninterrupted run (trace/)
  *   plan       lists the distinct crash states of that record (sim/disk)
- *   sweep      resumes from each (pool, trial), or finds that it need not (view)
+ *   sweep      resumes from each (trial), or finds that it need not (view)
  *   finding    groups what failed by cause, and keeps a folder for each group
  *   report     says so as text, JSON or JUnit
  */

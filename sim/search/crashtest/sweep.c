@@ -5,8 +5,20 @@
 #include <sys/param.h>
 
 #include "runtime/base/clock.h"
+#include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
 #include "sim/search/crashtest/view.h"
+
+struct trial_result {
+    struct trial_outcome outcome;
+    uint8_t view[]; /* a byte for each path of the plan */
+};
+
+/* A trial has a process of its own, since a tracer waits for any child and may unshare. */
+struct pooled_trial {
+    struct trial trial;
+    struct trial_result *result;
+};
 
 const char *verdict_name(enum resume_verdict verdict)
 {
@@ -22,12 +34,17 @@ void sweep_open(struct resume_sweep *sweep, const struct subject *subject,
     sweep->run_of = xcalloc(plan->states.count, sizeof *sweep->run_of);
     for (size_t state = 0; state < plan->states.count; state++)
         sweep->run_of[state] = NO_RUN;
-    pool_open(&sweep->pool, jobs, plan);
+    pool_open(&sweep->pool, jobs);
+    sweep->trials = xcalloc(jobs, sizeof *sweep->trials);
+    sweep->slots = jobs;
 }
 
 void sweep_close(struct resume_sweep *sweep)
 {
     pool_close(&sweep->pool);
+    for (int i = 0; i < sweep->slots; i++)
+        free(sweep->trials[i].result);
+    free(sweep->trials);
     VEC_EACH (lens, &sweep->lenses) {
         free(lens->view);
         digest_map_free(&lens->runs);
@@ -131,18 +148,19 @@ static struct lens *lens_for(struct resume_sweep *sweep, const uint8_t *view)
     return lens;
 }
 
-static int add_run(struct resume_sweep *sweep, const struct finished_trial *finished,
+static int add_run(struct resume_sweep *sweep, const struct pooled_trial *finished,
                    struct error *error)
 {
-    size_t state = finished->trial->state;
-    struct lens *lens = lens_for(sweep, finished->view);
+    size_t state = finished->trial.state;
+    struct lens *lens = lens_for(sweep, finished->result->view);
     digest_map_put(&lens->runs,
                    view_digest(sweep->plan, lens->view, &sweep->plan->states.items[state]),
                    sweep->runs.count);
     struct resume_run *run = VEC_ADD(&sweep->runs);
-    *run = (struct resume_run){state, *finished->outcome, lens->view, !finished->trial->isolated};
+    *run = (struct resume_run){state, finished->result->outcome, lens->view,
+                               !finished->trial.isolated};
     assign(sweep, state, (int)sweep->runs.count - 1);
-    return fails(sweep, state) ? keep_output(sweep, run, finished->trial->slot, error) : 0;
+    return fails(sweep, state) ? keep_output(sweep, run, finished->trial.slot, error) : 0;
 }
 
 static bool merge(struct resume_sweep *sweep, size_t state)
@@ -189,11 +207,64 @@ static struct trial trial_of(const struct resume_sweep *sweep, size_t state, boo
                           .isolated = isolated};
 }
 
-static int run_alone(struct resume_sweep *sweep, struct trial trial,
-                     struct finished_trial *finished, struct error *error)
+static int run_trial(void *context, struct pool_worker *worker, struct error *error)
 {
-    return pool_start(&sweep->pool, trial, error) < 0 ? -1
-                                                      : pool_wait(&sweep->pool, finished, error);
+    const struct trial *trial = context;
+    size_t size = sizeof(struct trial_result) + trial->plan->paths.count;
+    struct trial_result *result = xcalloc(1, size);
+    int status = trial_run(trial, &result->outcome, result->view, error);
+    worker_send(worker, result, size);
+    free(result);
+    return status;
+}
+
+/* A running trial may not have bound its port yet, so the kernel could offer it again. */
+static int choose_port(const struct resume_sweep *sweep, struct error *error)
+{
+    for (;;) {
+        int port = find_free_port(error);
+        bool taken = false;
+        for (int i = 0; i < sweep->slots; i++)
+            taken |= pool_is_busy(&sweep->pool, i) && sweep->trials[i].trial.port == port;
+        if (!taken)
+            return port;
+    }
+}
+
+/* Some worker must be idle. */
+static int start_trial(struct resume_sweep *sweep, struct trial trial, struct error *error)
+{
+    for (trial.slot = 0; pool_is_busy(&sweep->pool, trial.slot);)
+        trial.slot++;
+    if ((trial.port = choose_port(sweep, error)) < 0)
+        return -1;
+    sweep->trials[trial.slot].trial = trial;
+    return pool_start(&sweep->pool, trial.slot, run_trial, &trial, error);
+}
+
+/* Fails if the trial that ended could not be carried out, or on Ctrl-C. */
+static int await_trial(struct resume_sweep *sweep, const struct pooled_trial **finished,
+                       struct error *error)
+{
+    while (!interrupted()) {
+        struct pool_result result;
+        int status = pool_poll(&sweep->pool, &result, error);
+        if (result.worker < 0)
+            continue;
+        struct pooled_trial *pooled = &sweep->trials[result.worker];
+        *finished = pooled;
+        if (!result.data)
+            return status;
+        free(pooled->result);
+        pooled->result = xmemdup(result.data, result.size);
+    }
+    return fail(error, "interrupted");
+}
+
+static int run_alone(struct resume_sweep *sweep, struct trial trial,
+                     const struct pooled_trial **finished, struct error *error)
+{
+    return start_trial(sweep, trial, error) < 0 ? -1 : await_trial(sweep, finished, error);
 }
 
 int sweep_repeat_baseline(struct resume_sweep *sweep, struct error *error)
@@ -205,11 +276,11 @@ int sweep_repeat_baseline(struct resume_sweep *sweep, struct error *error)
     /* The user's limit is for a resume, which may have far less to do. */
     if (sweep->subject->options->timeout_ns)
         trial.limit_ns += 5 * sweep->baseline->recording.end.duration_ns;
-    struct finished_trial finished;
+    const struct pooled_trial *finished;
     int status = run_alone(sweep, trial, &finished, error);
     if (status < 0)
         return status;
-    const struct trial_outcome *outcome = finished.outcome;
+    const struct trial_outcome *outcome = &finished->result->outcome;
     if (!traced_end_is_success(&outcome->end))
         return refuse_failed_run("a second run of the command", &outcome->end, outcome->stderr_tail,
                                  error);
@@ -217,7 +288,7 @@ int sweep_repeat_baseline(struct resume_sweep *sweep, struct error *error)
         sweep->unsteady = xstrdup(outcome->difference);
     /* It is also the resume after a crash that came before any change. */
     bool is_resume = !sweep->subject->options->resume && trial.state != sweep->plan->finished;
-    return is_resume ? add_run(sweep, &finished, error) : 0;
+    return is_resume ? add_run(sweep, finished, error) : 0;
 }
 
 /* The finished folder is always tried, since no other state shows that nothing is ever read. */
@@ -232,9 +303,9 @@ static int collect(struct resume_sweep *sweep, struct error *error)
 {
     progress_show("%zu of %zu states in %zu resumes; %zu failing", sweep->judged,
                   sweep->plan->states.count, sweep->resumes, sweep->failing);
-    struct finished_trial finished;
-    int status = pool_wait(&sweep->pool, &finished, error);
-    return status < 0 ? status : add_run(sweep, &finished, error);
+    const struct pooled_trial *finished;
+    int status = await_trial(sweep, &finished, error);
+    return status < 0 ? status : add_run(sweep, finished, error);
 }
 
 int sweep_try_states(struct resume_sweep *sweep, struct error *error)
@@ -250,7 +321,7 @@ int sweep_try_states(struct resume_sweep *sweep, struct error *error)
             merged = merge(sweep, *state);
         }
         if (status == 0 && !merged && may_start(sweep)) {
-            status = pool_start(&sweep->pool, trial_of(sweep, *state, sweep->jobs > 1), error);
+            status = start_trial(sweep, trial_of(sweep, *state, sweep->jobs > 1), error);
             sweep->resumes++;
         }
         if (status < 0)
@@ -286,12 +357,12 @@ int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
     }
     struct origin origin;
     enum resume_verdict verdict = sweep_verdict(sweep, state, &origin);
-    struct finished_trial finished;
+    const struct pooled_trial *finished;
     int status = run_alone(sweep, trial_of(sweep, state, false), &finished, error);
     if (status < 0)
         return status;
     sweep->reruns++;
-    bool repeats = judge(sweep, state, finished.outcome, origin.point) == verdict;
+    bool repeats = judge(sweep, state, &finished->result->outcome, origin.point) == verdict;
     /* Nothing of ours was in its way, so a resume that fails only at times still fails. */
     if (failed_alone && !repeats) {
         run->flaky = run->confirmed = true;
@@ -299,7 +370,7 @@ int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
     }
     if (!repeats && !run->alone)
         withdraw(sweep, first);
-    if (add_run(sweep, &finished, error) < 0)
+    if (add_run(sweep, finished, error) < 0)
         return -1;
     sweep->runs.items[sweep->runs.count - 1].confirmed = repeats;
     return !repeats;

@@ -1,6 +1,7 @@
 /* Gives each state of a plan an outcome, by running it or by finding a run that it would repeat. */
 #pragma once
-#include "sim/search/crashtest/pool.h"
+#include "sim/base/pool.h"
+#include "sim/search/crashtest/trial.h"
 
 enum resume_verdict {
     VERDICT_CLEAN,
@@ -34,7 +35,8 @@ struct resume_sweep {
     const struct baseline *baseline;
     struct plan *plan;
     struct pool pool;
-    int jobs;
+    struct pooled_trial *trials; /* by worker */
+    int slots, jobs;             /* the size of the pool, and how much of it may be used */
     int64_t deadline_ns;
     VEC(struct resume_run) runs;
     VEC(struct lens) lenses;

@@ -3,7 +3,7 @@
 #include "sim/search/crashtest/baseline.h"
 #include "sim/search/crashtest/plan.h"
 
-/* It holds no pointers, since it comes back from a worker through shared memory. */
+/* It holds no pointers, since it comes back from a worker through a pipe. */
 struct trial_outcome {
     struct traced_end end;
     char difference[400]; /* of the result from the baseline's, or "" */

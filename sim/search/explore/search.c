@@ -13,10 +13,13 @@
 #include "sim/search/explore/findings.h"
 #include "sim/search/explore/shrink.h"
 #include "sim/search/explore/tally.h"
+#include "sim/search/explore/warm_up.h"
 
 enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
 /* A protocol that syncs nothing has hundreds of bad states at every moment, all for one reason. */
 enum { ENOUGH_FAILURES = 4 };
+
+_Static_assert((size_t)POOL_NOTE_BYTES >= MAX_DOCUMENT_BYTES, "a worker's note holds a script");
 
 #define LEAST_SHRINKING (30 * SECOND)
 
@@ -24,7 +27,7 @@ enum { ENOUGH_FAILURES = 4 };
 struct errand {
     const struct search *search;
     struct floor_pace *pace; /* NULL without --speed */
-    struct hand *hand;
+    struct pool_worker *worker;
     int64_t order;
     struct error *error;
     int failures; /* beyond those that need no fault */
@@ -33,7 +36,7 @@ struct errand {
 static int carry_out(const struct errand *errand, struct node *script, struct attempt *attempt)
 {
     for (;; attempt_free(attempt)) {
-        hand_announce(errand->hand, script);
+        worker_note(errand->worker, document_format(script));
         if (attempt_run(script, NULL, attempt, errand->error) < 0)
             return -1;
         if (!attempt_correct_relaunch(attempt, script))
@@ -41,9 +44,28 @@ static int carry_out(const struct errand *errand, struct node *script, struct at
     }
 }
 
-static void send_count(struct hand *hand, const char *key, int64_t count)
+/* Takes the message over. */
+static void send_json(struct pool_worker *worker, json_t *message)
 {
-    hand_send(hand, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
+    char *text = json_dumps(message, JSON_COMPACT);
+    if (!text)
+        die("cannot encode a result of the search");
+    worker_send(worker, text, strlen(text));
+    free(text);
+    json_decref(message);
+}
+
+static json_t *parse_result(const struct pool_result *result)
+{
+    json_t *message = json_loadb(result->data, result->size, 0, NULL);
+    if (!message)
+        die("a result of the search is not JSON");
+    return message;
+}
+
+static void send_count(struct pool_worker *worker, const char *key, int64_t count)
+{
+    send_json(worker, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
 }
 
 static int send_result(const struct errand *errand, const struct node *script,
@@ -56,8 +78,8 @@ static int send_result(const struct errand *errand, const struct node *script,
         json_array_append_new(findings, finding_describe(attempt, script, i, errand->order));
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    hand_send(errand->hand, json_pack("{so so sI}", "tally", tally, "findings", findings, "memory",
-                                      (json_int_t)usage.ru_maxrss * 1024));
+    send_json(errand->worker, json_pack("{so so sI}", "tally", tally, "findings", findings,
+                                        "memory", (json_int_t)usage.ru_maxrss * 1024));
     return status;
 }
 
@@ -72,7 +94,7 @@ static int check_replays(const struct errand *errand, const struct node *script,
             fail(errand->error, "two runs of one seed differ; is a plug-in not deterministic?");
     attempt_free(&again);
     if (status == 0)
-        send_count(errand->hand, "reruns", 1);
+        send_count(errand->worker, "reruns", 1);
     return status;
 }
 
@@ -107,10 +129,10 @@ static int try_batch(struct errand *errand, const struct sweep *sweep, size_t in
     struct batch batch = sweep->batches.items[index];
     int status = 0;
     errand->failures = 0;
-    for (int64_t i = 0; status == 0 && i < batch.count && (i == 0 || !hand_must_stop(errand->hand));
-         i++) {
+    for (int64_t i = 0;
+         status == 0 && i < batch.count && (i == 0 || !worker_must_stop(errand->worker)); i++) {
         if (errand->failures == ENOUGH_FAILURES) {
-            send_count(errand->hand, "skipped", batch.count - i);
+            send_count(errand->worker, "skipped", batch.count - i);
             break;
         }
         status =
@@ -134,9 +156,9 @@ static int try_pairs(struct errand *errand, size_t first)
             planning_budget_until(errand->search->deadline), &deeper, errand->error);
     attempt_free(&attempt);
     node_free(script);
-    send_count(errand->hand, "bounded", deeper.bounded);
-    send_count(errand->hand, "unplanned", deeper.unplanned);
-    for (size_t i = 0; status == 0 && i < deeper.batches.count && !hand_must_stop(errand->hand);
+    send_count(errand->worker, "bounded", deeper.bounded);
+    send_count(errand->worker, "unplanned", deeper.unplanned);
+    for (size_t i = 0; status == 0 && i < deeper.batches.count && !worker_must_stop(errand->worker);
          i++)
         status = try_batch(errand, &deeper, i);
     sweep_free(&deeper);
@@ -159,12 +181,12 @@ static int work_on_sweep(struct errand *errand, int64_t item)
     return try_batch(errand, sweep, errand->order - 1);
 }
 
-static int work(void *context, int64_t own_item, struct hand *hand, struct error *error)
+static int work(void *context, int64_t own_item, struct pool_worker *worker, struct error *error)
 {
     struct search *search = context;
     const struct search_options *options = &search->options;
     int64_t item = own_item * options->shards + options->shard;
-    struct errand errand = {search, options->speed ? &search->pace : NULL, hand, item, error};
+    struct errand errand = {search, options->speed ? &search->pace : NULL, worker, item, error};
     if (options->seeds == 0)
         return work_on_sweep(&errand, item);
     return try_script(&errand,
@@ -172,9 +194,10 @@ static int work(void *context, int64_t own_item, struct hand *hand, struct error
                       own_item % RERUN_ONE_IN == 0);
 }
 
-static void receive(void *context, json_t *message, int64_t finished)
+static void receive(void *context, const struct pool_result *result, int64_t finished)
 {
     struct search *search = context;
+    json_t *message = parse_result(result);
     tally_merge(search->tally, json_object_get(message, "tally"));
     json_t *findings = json_object_get(message, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++)
@@ -191,9 +214,11 @@ static void receive(void *context, json_t *message, int64_t finished)
     progress_show("%.0f%%, %" PRId64 " runs, %.0f a second, %zu symptoms",
                   100.0 * (double)finished / (double)search->items, runs, rate,
                   json_array_size(search->findings));
+    json_decref(message);
 }
 
-static int shrink_finding(void *context, int64_t item, struct hand *hand, struct error *error)
+static int shrink_finding(void *context, int64_t item, struct pool_worker *worker,
+                          struct error *error)
 {
     const struct search *search = context;
     const json_t *finding = json_array_get(search->findings, item);
@@ -203,7 +228,7 @@ static int shrink_finding(void *context, int64_t item, struct hand *hand, struct
                                   {finding_text(finding, "invariant"),
                                    (char *)finding_text(finding, "what"),
                                    (char *)finding_text(finding, "why")},
-                                  hand};
+                                  worker};
     int status = shrinking.script ? shrink(&shrinking, error) : -1;
     int symptom = attempt_find_symptom(&shrinking.best, &shrinking.symptom);
     /* Even after Ctrl-C, the smallest so far is worth having. */
@@ -211,36 +236,39 @@ static int shrink_finding(void *context, int64_t item, struct hand *hand, struct
         json_t *small = finding_describe(&shrinking.best, shrinking.script, symptom,
                                          finding_number(finding, "order"));
         json_object_set_new(small, "runs", json_integer(finding_number(finding, "runs")));
-        json_object_set_new(small, "shrunk", json_boolean(status == 0 && !hand_must_stop(hand)));
-        hand_send(hand, json_pack("{sI sI so}", "item", (json_int_t)item, "runs",
-                                  (json_int_t)shrinking.runs, "finding", small));
+        json_object_set_new(small, "shrunk",
+                            json_boolean(status == 0 && !worker_must_stop(worker)));
+        send_json(worker, json_pack("{sI sI so}", "item", (json_int_t)item, "runs",
+                                    (json_int_t)shrinking.runs, "finding", small));
     }
     attempt_free(&shrinking.best);
     node_free(shrinking.script);
     return status;
 }
 
-static void receive_shrunk(void *context, json_t *message, int64_t finished)
+static void receive_shrunk(void *context, const struct pool_result *result, int64_t finished)
 {
     struct search *search = context;
+    json_t *message = parse_result(result);
     tally_count(search->tally, "shrink_runs", tally_get(message, "runs"));
     json_array_set(search->findings, tally_get(message, "item"),
                    json_object_get(message, "finding"));
     progress_show("shrunk %" PRId64 " of %zu", finished, json_array_size(search->findings));
+    json_decref(message);
 }
 
-static int employ(struct search *search, const struct crew_job *job, int64_t *finished,
+static int employ(struct search *search, const struct pool_job *job, int64_t *finished,
                   struct error *error)
 {
-    struct crew_end end;
-    int status = crew_run(job, &end, error);
+    struct pool_job_end end;
+    int status = pool_run(job, &end, error);
     progress_clear();
     *finished = end.finished;
     struct error unwritten; /* the first failure is the one to report */
-    if (end.culprit)
+    if (end.note)
         search->culprit =
-            script_write(end.culprit, search->options.out, "harness-failure", &unwritten);
-    free(end.culprit);
+            script_write(end.note, search->options.out, "harness-failure", &unwritten);
+    free(end.note);
     return status;
 }
 
@@ -362,10 +390,10 @@ static int explore(struct search *search, struct error *error)
         return interrupted() ? 0 : status;
     search->began = monotonic_ns();
     int64_t cpu_before = children_cpu_time();
-    status = employ(
-        search,
-        &(struct crew_job){(int)options->jobs, search->items, deadline, search, work, receive},
-        &search->finished, error);
+    status = employ(search,
+                    &(struct pool_job){(int)options->jobs, search->items, deadline, search, work,
+                                       receive, warm_up},
+                    &search->finished, error);
     search->duration = monotonic_ns() - search->began;
     search->speed.time = search->duration;
     search->speed.cpu = children_cpu_time() - cpu_before;
@@ -376,8 +404,8 @@ static int explore(struct search *search, struct error *error)
     int64_t causes = (int64_t)json_array_size(search->findings);
     if (status == 0 && causes > 0 && !interrupted())
         status = employ(search,
-                        &(struct crew_job){(int)options->jobs, causes, deadline, search,
-                                           shrink_finding, receive_shrunk},
+                        &(struct pool_job){(int)options->jobs, causes, deadline, search,
+                                           shrink_finding, receive_shrunk, warm_up},
                         &causes, error);
     return status;
 }

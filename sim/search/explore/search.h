@@ -33,7 +33,7 @@ struct search {
     int64_t deadline;        /* of the budget, or NEVER */
     int64_t began, duration; /* of the runs, without planning and shrinking */
     struct speed speed;
-    struct floor_pace pace; /* each process of the crew has its own */
+    struct floor_pace pace; /* each worker has its own */
     char *culprit;          /* the file of a script on which the harness failed, or NULL */
 };
 

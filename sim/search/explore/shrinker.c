@@ -6,13 +6,13 @@ enum { MAX_RUNS = 1500 };
 
 bool shrinker_may_go_on(const struct shrinker *self)
 {
-    return !self->broken && self->job->runs < MAX_RUNS && !hand_must_stop(self->job->hand);
+    return !self->broken && self->job->runs < MAX_RUNS && !worker_must_stop(self->job->worker);
 }
 
 bool shrinker_run(struct shrinker *self, const struct node *script, struct attempt *attempt)
 {
     struct error error;
-    hand_announce(self->job->hand, script);
+    worker_note(self->job->worker, document_format(script));
     int status = attempt_run(script, NULL, attempt, &error);
     self->job->runs += status == 0;
     if (status == STATUS_FAILED && !self->broken) {
