@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void error_format(struct error *error, const char *format, ...)
 {
@@ -11,7 +12,19 @@ void error_format(struct error *error, const char *format, ...)
     va_start(args, format);
     vsnprintf(formatted.text, sizeof formatted.text, format, args);
     va_end(args);
+    formatted.code = 0;
     *error = formatted;
+}
+
+void error_errno(struct error *error, int code, const char *format, ...)
+{
+    struct error action;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(action.text, sizeof action.text, format, args);
+    va_end(args);
+    error_format(error, "%s: %s", action.text, strerror(code));
+    error->code = code;
 }
 
 void error_prepend(struct error *error, const char *format, ...)
@@ -21,5 +34,7 @@ void error_prepend(struct error *error, const char *format, ...)
     va_start(args, format);
     vsnprintf(prefix.text, sizeof prefix.text, format, args);
     va_end(args);
+    int code = error->code;
     error_format(error, "%s: %s", prefix.text, error->text);
+    error->code = code;
 }

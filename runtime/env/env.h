@@ -10,12 +10,20 @@
 
 enum role_exit { ROLE_DONE, ROLE_FAILED, ROLE_TERMINATED };
 
+/* A worker's wait for a parameter to pass a version. */
+struct version_wait {
+    bool active;
+    int param;
+    int64_t version;
+};
+
 struct env {
     int role, task;
     int incarnation;   /* how often the role has been restarted in this launch */
     int64_t launch_id; /* differs for every launch over the same storage */
     /* Rooted at the storage that this role sees. A path that starts with "/" starts there too. */
     struct files *files;
+    struct version_wait version_wait; /* set around a receive, for the report of a hang */
 
     int64_t (*now)(struct env *env);
     void (*sleep)(struct env *env, int64_t ns);

@@ -174,8 +174,7 @@ int io_choose_engine(enum io_engine *engine, struct error *error)
         return 0;
     int refusal = queue_probe_ring();
     if (refusal < 0 && *engine == IO_URING)
-        return fail(error, "io_uring was asked for, but the kernel refuses it: %s",
-                    strerror(-refusal));
+        return fail_errno(error, -refusal, "io_uring was asked for, but the kernel refuses it");
     if (refusal < 0)
         queue_tell_refusal(refusal, NULL);
     *engine = refusal < 0 ? IO_PREAD : IO_URING;
@@ -195,7 +194,7 @@ struct files *files_create(const char *root, const struct io_options *options, s
     }
     int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0) {
-        error_format(error, "cannot open the folder %s: %s", root, strerror(errno));
+        error_errno(error, errno, "cannot open the folder %s", root);
         return NULL;
     }
     struct real_files *files = xmalloc(sizeof *files);

@@ -46,7 +46,7 @@ struct segment *segment_create(size_t largest, struct error *error)
         while (!(segment = pages_map(fd, size)) && errno == ENOMEM && size > SMALLEST)
             size /= 2;
     if (!segment)
-        error_format(error, "cannot make shared memory: %s", strerror(errno));
+        error_errno(error, errno, "cannot make shared memory");
     if (fd >= 0)
         close(fd);
     if (!segment)

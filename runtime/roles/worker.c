@@ -135,13 +135,17 @@ static bool pull(struct worker *worker)
         int ps = home_of(worker->owners[param]);
         int64_t version = worker->weights.params[param].version;
         int64_t pushed = worker->pushed_earlier[param];
+        struct version_wait wait = {true, param, pushed > version ? pushed : version};
         char reason[400];
         snprintf(reason, sizeof reason,
                  "waits for %s to pass version %" PRId64 "; ps/%d has version %" PRId64,
-                 job->model.params.items[param].name, pushed > version ? pushed : version, ps,
+                 job->model.params.items[param].name, wait.version, ps,
                  worker->answers[ps].params[param].version);
         send_pull(worker, ps, worker->answer_steps[ps]);
-        if (!await_answers(worker, 1, reason))
+        worker->follower.task.env->version_wait = wait;
+        bool answered = await_answers(worker, 1, reason);
+        worker->follower.task.env->version_wait.active = false;
+        if (!answered)
             return false;
     }
     return true;

@@ -12,7 +12,7 @@
 
 int fs_cannot(struct error *error, const char *verb, const char *path)
 {
-    return fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
+    return fail_errno(error, errno, "cannot %s %s", verb, path);
 }
 
 int fs_read(const char *path, size_t limit, struct buffer *out, struct error *error)

@@ -44,7 +44,7 @@ static int await_end(const char *name, pid_t child, int err, struct error *error
     int status = 0;
     while (waitpid(child, &status, 0) < 0) {
         if (errno != EINTR)
-            return fail(error, "cannot wait for %s: %s", name, strerror(errno));
+            return fail_errno(error, errno, "cannot wait for %s", name);
         if (interrupted())
             kill(child, SIGTERM);
     }
@@ -72,7 +72,7 @@ int program_run(const char *const *argv, const char *folder, struct buffer *outp
     int cause = err < 0 ? errno : start(argv, folder, out, err, &child);
     int result = cause == ENOENT ? STATUS_REFUSED : STATUS_FAILED;
     if (cause)
-        error_format(error, "cannot run %s: %s", argv[0], strerror(cause));
+        error_errno(error, cause, "cannot run %s", argv[0]);
     else if ((result = await_end(argv[0], child, err, error)) == 0 && output)
         read_back(out, output);
     if (out >= 0)

@@ -11,36 +11,29 @@ static const struct record *record_at(const struct check *check, size_t index)
     return check->ledger->run->records.items[index];
 }
 
-/* How the parameter that a wait names came by its versions. */
-static void cite_versions(struct check *check, const char *wait)
+/* How the parameter that a worker waits for came by its versions. */
+static void cite_versions(struct check *check, int param)
 {
     const struct session *session = check->ledger->session;
     const struct job *job = check->ledger->job;
-    for (size_t i = 0; session && i < job->model.params.count; i++) {
-        const char *name = job->model.params.items[i].name;
-        const char *mention = strstr(wait, name);
-        if (!mention || mention[-1] != ' ' || mention[strlen(name)] != ' ')
-            continue;
-        const struct ckptsim_rebased_param *rebased = session->rebased->data;
-        int saved;
-        const struct load *load = source_of(session, i, &saved);
-        if (load)
-            cite_as(check, session->rebased, "loaded %s from %s, version %" PRId64, name,
-                    load->began->path,
-                    param_total(load->save->taken, load->save->session->job->cluster.ps, saved)
-                        .version);
-        int owner = route_param(&job->model, i, job->protocol.layout.routing, job->cluster.ps);
-        cite_as(check, session->rebased, "published %s to ps/%d as version %" PRId64, name,
-                owner == EVERY_SHARD ? 0 : owner, rebased[i].ps_version);
-        return;
-    }
+    const char *name = job->model.params.items[param].name;
+    const struct ckptsim_rebased_param *rebased = session->rebased->data;
+    int saved;
+    const struct load *load = source_of(session, param, &saved);
+    if (load)
+        cite_as(
+            check, session->rebased, "loaded %s from %s, version %" PRId64, name, load->began->path,
+            param_total(load->save->taken, load->save->session->job->cluster.ps, saved).version);
+    int owner = route_param(&job->model, param, job->protocol.layout.routing, job->cluster.ps);
+    cite_as(check, session->rebased, "published %s to ps/%d as version %" PRId64, name,
+            owner == EVERY_SHARD ? 0 : owner, rebased[param].ps_version);
 }
 
 /* Workers come first, since a ps that waits only waits for them. */
 static void explain_waits(struct check *check, size_t first)
 {
     const struct cluster *cluster = &check->ledger->job->cluster;
-    const char *first_wait = NULL;
+    const struct record *first_wait = NULL;
     int shown = 0;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = first; i < check->index; i++) {
@@ -49,13 +42,13 @@ static void explain_waits(struct check *check, size_t first)
                 (wait->role < cluster->ps) != pass || shown++ >= MAX_WAITS_SHOWN)
                 continue;
             explain(check, "%s %s", role_name(cluster, wait->role).text, wait->text);
-            first_wait = first_wait ? first_wait : wait->text;
+            first_wait = first_wait ? first_wait : wait;
         }
     }
     if (shown > MAX_WAITS_SHOWN)
         explain(check, "and %d more wait", shown - MAX_WAITS_SHOWN);
-    if (first_wait)
-        cite_versions(check, first_wait);
+    if (first_wait && first_wait->version_wait.active && check->ledger->session)
+        cite_versions(check, first_wait->version_wait.param);
 }
 
 void check_progress(struct check *check)

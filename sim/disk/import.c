@@ -37,7 +37,7 @@ static int fill_file(struct disk_log *log, disk_node file, const char *source, u
         return 0;
     int fd = open(source, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return fail(error, "cannot read %s: %s", source, strerror(errno));
+        return fail_errno(error, errno, "cannot read %s", source);
     int status = disk_write_from(log, file, 0, fd, size, error);
     close(fd);
     return status < 0 ? fail_within(error, "%s", source) : 0;
@@ -50,7 +50,7 @@ static disk_node import_node(struct disk_log *log, const char *source,
     char target[PATH_MAX] = "";
     if (lstat(source, &info) < 0 ||
         (S_ISLNK(info.st_mode) && readlink(source, target, sizeof target - 1) < 0))
-        return fail(error, "cannot read %s: %s", source, strerror(errno));
+        return fail_errno(error, errno, "cannot read %s", source);
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode))
         return fail(error, "%s is not a file, folder or link", source);
     disk_node node = importer ? importer->find(importer->context, &info) : DISK_NO_NODE;

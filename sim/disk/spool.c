@@ -39,7 +39,7 @@ int spool_open(const char *folder, struct error *error)
     char *path = xasprintf("%s/spool-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0 || unlink(path) < 0) {
-        error_format(error, "cannot create a spool in %s: %s", folder, strerror(errno));
+        error_errno(error, errno, "cannot create a spool in %s", folder);
         if (fd >= 0)
             close(fd);
         fd = -1;
@@ -53,7 +53,7 @@ static int spool_add(struct disk_log *log, const void *data, size_t size, struct
     if (log->spool < 0)
         buffer_add(&log->memory, data, size);
     else if (write_fully(log->spool, data, size, log->spooled) < 0)
-        return fail(error, "cannot spool written data: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot spool written data");
     log->spooled += size;
     return 0;
 }
@@ -64,7 +64,7 @@ int spool_read(const struct disk_log *log, uint64_t at, void *data, size_t size,
     if (log->spool < 0)
         memcpy(data, log->memory.data + at, size);
     else if (read_fully(log->spool, data, size, at) < 0)
-        return fail(error, "cannot read spooled data: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot read spooled data");
     return 0;
 }
 
@@ -97,7 +97,7 @@ int disk_write_from(struct disk_log *log, disk_node file, uint64_t offset, int f
     for (uint64_t done = 0; done < size && status == 0; done += DISK_CHUNK) {
         size_t length = size - done < DISK_CHUNK ? size - done : DISK_CHUNK;
         if (read_fully(fd, chunk, length, offset + done) < 0) {
-            status = fail(error, "cannot read written data: %s", strerror(errno));
+            status = fail_errno(error, errno, "cannot read written data");
         } else {
             digest = XXH3_64bits_withSeed(chunk, length, digest);
             status = spool_add(log, chunk, length, error);
@@ -121,7 +121,7 @@ int disk_write_changes(struct disk_log *log, disk_node file, int fd, uint64_t st
     for (uint64_t at = start; at < end && status == 0; at += DISK_CHUNK) {
         size_t size = end - at < DISK_CHUNK ? end - at : DISK_CHUNK;
         status = read_fully(fd, now, size, at) < 0
-                     ? fail(error, "cannot read written data: %s", strerror(errno))
+                     ? fail_errno(error, errno, "cannot read written data")
                      : content_read(log, &logged, at, old, size, error);
         for (size_t page = 0; page < size && status == 0; page += DISK_PAGE) {
             size_t length = size - page < DISK_PAGE ? size - page : DISK_PAGE;

@@ -26,7 +26,7 @@ enum record_kind {
     RECORD_KILLED,
     RECORD_RESTARTED,
     RECORD_EXITED,  /* exit */
-    RECORD_WAITING, /* text: what a task of a hung job waits for */
+    RECORD_WAITING, /* text, version_wait: what a task of a hung job waits for */
     RECORD_FOUND,   /* path from the run's folder, content, inode: a file that a scan finds */
     RECORD_SCANNED, /* scripted: the scan has reported every file */
     RECORD_ENDED,   /* outcome */
@@ -91,6 +91,8 @@ struct record {
     enum role_exit exit;
     enum outcome outcome;
     bool scripted; /* what changed since the last scan is the scenario's damage */
+
+    struct version_wait version_wait;
 
     enum file_op op;
     int result;       /* 0, or a negative errno */

@@ -124,14 +124,14 @@ int broker_start(struct broker *broker, const struct program *program, struct er
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail(error, "cannot make a socket: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot make a socket");
     fflush(NULL); /* or a library that calls exit() would print our output again */
     *broker = (struct broker){ends[0], fork(), getpid()};
     if (broker->pid == 0) {
         close(ends[0]);
         run_broker(ends[1], program);
     }
-    int status = broker->pid < 0 ? fail(error, "cannot start a process: %s", strerror(errno)) : 0;
+    int status = broker->pid < 0 ? fail_errno(error, errno, "cannot start a process") : 0;
     close(ends[1]);
     if (status < 0)
         close(ends[0]);
@@ -143,7 +143,7 @@ json_t *broker_ask(const struct broker *broker, const json_t *question, int64_t 
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0) {
-        error_format(error, "cannot make a socket: %s", strerror(errno));
+        error_errno(error, errno, "cannot make a socket");
         return NULL;
     }
     bool sent = send_ticket(broker->socket, ends[1], timeout) == 0;

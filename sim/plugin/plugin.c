@@ -41,7 +41,7 @@ static int describe_program(const struct plugin_source *source, struct program *
                             struct error *error)
 {
     if (!(program->folder = realpath(source->folder, NULL)))
-        return fail(error, "cannot enter %s: %s", source->folder, strerror(errno));
+        return fail_errno(error, errno, "cannot enter %s", source->folder);
     program->main = source->kind == PLUGIN_LIBRARY ? library_serve : NULL;
     VEC_EACH (word, &source->words) {
         VEC_PUSH(&program->argv, xstrdup(*word));

@@ -68,8 +68,8 @@ static int start(struct server *server, struct error *error)
     if (got <= 0)
         return 0;
     server_stop(server, 0);
-    return fail(error, "cannot start %s in %s: %s", server->program->argv.items[0],
-                server->program->folder, strerror(cause));
+    return fail_errno(error, cause, "cannot start %s in %s", server->program->argv.items[0],
+                      server->program->folder);
 }
 
 /* The broker is a subreaper, so whatever left the plug-in's process group is now its child. */

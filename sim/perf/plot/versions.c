@@ -12,20 +12,21 @@ struct holding {
 };
 
 /* The version that a hung worker says it needs `param` to pass, or -1. */
-static int64_t version_awaited(const struct record *record, const char *param)
+static int64_t version_awaited(const struct run *run, const struct record *record,
+                               const char *param)
 {
-    char *phrase = xasprintf("waits for %s to pass version ", param);
-    const char *found = record->kind == RECORD_WAITING ? strstr(record->text, phrase) : NULL;
-    int64_t version = found ? strtoll(found + strlen(phrase), NULL, 10) : -1;
-    free(phrase);
-    return version;
+    const struct version_wait *wait = &record->version_wait;
+    return wait->active && wait->param == model_find(&run_job(run, record->launch)->model, param)
+               ? wait->version
+               : -1;
 }
 
 static const char *choose_param(const struct run *run)
 {
     VEC_EACH (record, &run->records)
         VEC_EACH (param, &run_job(run, (*record)->launch)->model.params)
-            if ((*record)->kind == RECORD_WAITING && version_awaited(*record, param->name) >= 0)
+            if ((*record)->kind == RECORD_WAITING &&
+                version_awaited(run, *record, param->name) >= 0)
                 return param->name;
     const struct model *model = &run_job(run, (int)run->launches.count - 1)->model;
     VEC_EACH (param, &model->params)
@@ -69,8 +70,8 @@ static void add_rows(struct figure *figure, const struct run *run, const char *p
         const struct cluster *cluster = &run_job(run, record->launch)->cluster;
         int64_t version = version_shown(run, record, param);
         int role = record->role;
-        if (record->kind == RECORD_WAITING && version_awaited(record, param) >= 0) {
-            figure_set_number(figure, "awaited", (double)version_awaited(record, param));
+        if (record->kind == RECORD_WAITING && version_awaited(run, record, param) >= 0) {
+            figure_set_number(figure, "awaited", (double)version_awaited(run, record, param));
             figure_set_number(figure, "offered", (double)on_ps);
             figure_set_number(figure, "stuck_from", axis.places[i]);
             figure_set_number(figure, "stuck_to", axis.ends[record->launch]);

@@ -152,7 +152,7 @@ scmp_filter_ctx calls_filter(unsigned sets, struct error *error)
             status = add_rules(filter, &shapes[i], sets);
     if (status == 0)
         return filter;
-    error_format(error, "cannot build a seccomp filter: %s", strerror(-status));
+    error_errno(error, -status, "cannot build a seccomp filter");
     seccomp_release(filter);
     return NULL;
 }

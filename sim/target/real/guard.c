@@ -11,7 +11,7 @@ static int add_tree(struct guard *guard, const char *path, struct error *error)
 {
     struct stat info;
     if (lstat(path, &info) < 0)
-        return fail(error, "cannot read %s: %s", path, strerror(errno));
+        return fail_errno(error, errno, "cannot read %s", path);
     digest_map_put(&guard->inodes, inode_key(&info), 0);
     strings names = {0};
     int status = S_ISDIR(info.st_mode) ? fs_list(path, &names, error) : 0;

@@ -41,7 +41,7 @@ int mirror_start(struct mirror *mirror, const char *root, struct disk_log *log, 
     witness_start(&mirror->witness, root, log);
     struct stat info;
     if (stat(root, &info) < 0)
-        return fail(error, "cannot read %s: %s", root, strerror(errno));
+        return fail_errno(error, errno, "cannot read %s", root);
     mirror->device = info.st_dev;
     digest_map_put(&mirror->nodes, inode_key(&info), DISK_ROOT);
     if (mirror_import(mirror, "", false, error) < 0)
@@ -80,7 +80,7 @@ int mirror_catch_up(struct mirror *mirror, disk_node node, int fd, bool content,
 {
     struct stat info;
     if (fstat(fd, &info) < 0)
-        return fail(error, "cannot read a file's size: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot read a file's size");
     if ((uint64_t)info.st_size != disk_size(mirror->log, node))
         disk_truncate(mirror->log, node, info.st_size);
     return content ? disk_write_changes(mirror->log, node, fd, 0, info.st_size, error) : 0;
@@ -136,7 +136,7 @@ static int collect(struct mirror *mirror, struct mapped_file *file, uint64_t sta
 {
     struct stat info;
     if (fstat(file->fd, &info) < 0)
-        return fail(error, "cannot read a mapped file: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot read a mapped file");
     disk_node node = mirror_node(mirror, &info);
     if (then_sync && start == 0 && end >= (uint64_t)info.st_size)
         mirror_note_synced(mirror, &info);

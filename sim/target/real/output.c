@@ -87,7 +87,7 @@ static int scan_file(const char *path, const struct output_scan *scan, struct er
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return fail(error, "cannot read %s: %s", path, strerror(errno));
+        return fail_errno(error, errno, "cannot read %s", path);
     struct buffer line = {0};
     int status = 0;
     uint64_t offset = 0;

@@ -81,8 +81,7 @@ static enum tracer_step hold_file(const struct call *call, int flags, struct pen
         return TRACER_FOLLOW_ALONE;
     if (errno == ENOENT || errno == ESRCH)
         return TRACER_PASS; /* its process was killed just now */
-    return fail(error, "cannot read back a file that process %d writes: %s", call->thread,
-                strerror(errno));
+    return fail_errno(error, errno, "cannot read back a file that process %d writes", call->thread);
 }
 
 static bool writes_through(const struct call *call, const struct pending_call *note)
@@ -343,7 +342,7 @@ static int after_name_call(struct mirror *mirror, const struct call *call,
                           call->kind == CALL_MAKE, error);
     else
         status = disk_remove(mirror->log, note->other_path, error);
-    return status < 0 ? fail_within(error, RECORD_INCOMPLETE) : 0;
+    return status < 0 ? fail_as_incomplete(error) : 0;
 }
 
 static int after_attributes(struct disk_log *log, const struct call *call,
@@ -351,7 +350,7 @@ static int after_attributes(struct disk_log *log, const struct call *call,
 {
     struct stat info;
     if (fstat(note->fd, &info) < 0)
-        return fail(error, "cannot read a file's attributes: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot read a file's attributes");
     if (call->kind == CALL_CHMOD)
         disk_chmod(log, note->node, info.st_mode);
     else
@@ -481,9 +480,10 @@ static int check_replay(const struct disk_log *log, const char *root, struct err
     int difference = disk_state_compare(&state, root, error);
     disk_state_free(&state);
     disk_crash_free(crash);
-    if (difference > 0)
-        error_prepend(error, RECORD_INCOMPLETE ": the real folder differs from its replay");
-    return difference == 0 ? 0 : -1;
+    if (difference <= 0)
+        return difference;
+    error_prepend(error, "the real folder differs from its replay");
+    return fail_as_incomplete(error);
 }
 
 int record_command(const struct traced_command *command, const char *root, const char *spool_folder,
@@ -507,7 +507,7 @@ int record_command(const struct traced_command *command, const char *root, const
     if (status == 0)
         status = check_replay(recording->log, root, error);
     stamp(recording, NULL);
-    recording->incomplete = status < 0 && strstr(error->text, RECORD_INCOMPLETE) == error->text;
+    recording->incomplete = status < 0 && error->code == ERROR_INCOMPLETE;
     recording->saw_stores = recorder.mirror.saw_stores;
     mirror_free(&recorder.mirror);
     return status;

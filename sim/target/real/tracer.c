@@ -79,7 +79,7 @@ static void give_up(struct tracer *tracer, const struct error *cause)
 static void give_up_on(struct tracer *tracer, const char *action)
 {
     struct error cause;
-    error_format(&cause, "cannot %s: %s", action, strerror(errno));
+    error_errno(&cause, errno, "cannot %s", action);
     give_up(tracer, &cause);
 }
 

@@ -47,7 +47,7 @@ int watcher_start(struct watcher *watcher, const struct disk_state *state, const
         int pin = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         if (pin < 0 || fstat(pin, &info) < 0 ||
             (S_ISLNK(info.st_mode) && readlink(path, target, sizeof target - 1) < 0))
-            status = fail(error, "cannot read %s: %s", path, strerror(errno));
+            status = fail_errno(error, errno, "cannot read %s", path);
         else
             digest_map_put(&watcher->entries, inode_key(&info), i);
         see_names(watcher, target, false);

@@ -8,9 +8,16 @@
 
 enum { APPEARED = IN_CREATE | IN_MOVED_TO, VANISHED = IN_DELETE | IN_MOVED_FROM };
 
+int fail_as_incomplete(struct error *error)
+{
+    error->code = ERROR_INCOMPLETE;
+    return fail_within(error, "the record is incomplete");
+}
+
 int fail_as_unseen(const char *path, struct error *error)
 {
-    return fail(error, RECORD_INCOMPLETE ": %s changed without a call that we saw", path);
+    error_format(error, "%s changed without a call that we saw", path);
+    return fail_as_incomplete(error);
 }
 
 bool holds_no_data(const struct stat *info)

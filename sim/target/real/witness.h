@@ -24,8 +24,10 @@ void witness_excuse(struct witness *witness);
 /* Fails, naming the file, if anything has changed since. */
 int witness_check(struct witness *witness, struct error *error);
 
-/* Every error that means that a change was missed begins so. */
-#define RECORD_INCOMPLETE "the record is incomplete"
+/* The code of every error that means that a change was missed. */
+enum { ERROR_INCOMPLETE = -1 };
+/* Marks the cause that `error` holds as such an error, and gives -1. */
+int fail_as_incomplete(struct error *error);
 int fail_as_unseen(const char *path, struct error *error);
 /* FIFOs and sockets, which no log has. */
 bool holds_no_data(const struct stat *info);

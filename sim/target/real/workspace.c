@@ -92,7 +92,7 @@ static int enter_namespace(struct error *error)
     if (unshare(CLONE_NEWNS) == 0)
         return 0;
     if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
-        return fail(error, "cannot make a mount namespace: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot make a mount namespace");
     if (fs_write("/proc/self/setgroups", "deny", strlen("deny"), error) < 0 ||
         map_to_itself("/proc/self/uid_map", user, error) < 0)
         return -1;
@@ -106,7 +106,7 @@ int workspace_isolate(const struct workspace *workspace, int slot, struct error 
     /* As a slave, the namespace passes none of its mounts back to the rest of the machine. */
     if (status == 0 && (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
                         mount(own, workspace->job, NULL, MS_BIND, NULL) < 0))
-        status = fail(error, "cannot mount %s: %s", own, strerror(errno));
+        status = fail_errno(error, errno, "cannot mount %s", own);
     free(own);
     return status;
 }
@@ -158,7 +158,7 @@ int find_free_port(struct error *error)
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int port = fd < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 ||
                        getsockname(fd, (struct sockaddr *)&address, &size) < 0
-                   ? fail(error, "cannot find a free port: %s", strerror(errno))
+                   ? fail_errno(error, errno, "cannot find a free port")
                    : ntohs(address.sin_port);
     if (fd >= 0)
         close(fd);

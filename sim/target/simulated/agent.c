@@ -48,11 +48,13 @@ void agent_record(struct agent *agent, struct record record)
     stack_push(&agent->world->first->records, arena_copy(&agent->arena, &record, sizeof record));
 }
 
-void agent_abort(struct agent *agent, const char *format, ...)
+void agent_abort(struct agent *agent, int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(agent->world->fatal.text, sizeof agent->world->fatal.text, format, arguments);
     va_end(arguments);
+    if (code)
+        error_errno(&agent->world->fatal, code, "%s", agent->world->fatal.text);
     _exit(3);
 }

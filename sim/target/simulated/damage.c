@@ -94,14 +94,14 @@ static int hit(struct strike *strike, const char *path, const char *earlier_path
     struct stat before;
     int changed = 0;
     if (stat(dated, &before) < 0)
-        changed = fail(strike->error, "cannot look at %s: %s", dated, strerror(errno));
+        changed = fail_errno(strike->error, errno, "cannot look at %s", dated);
     else if (removes)
         changed = fs_remove_tree(path, strike->error) < 0 ? -1 : 1;
     else if (S_ISREG(before.st_mode))
         changed = rewrite(strike, path, earlier_path);
     if (changed > 0 &&
         utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
-        changed = fail(strike->error, "cannot date %s: %s", dated, strerror(errno));
+        changed = fail_errno(strike->error, errno, "cannot date %s", dated);
     free(dated);
     if (changed > 0) {
         strike->hits++;
@@ -165,7 +165,7 @@ static int move_folder(struct strike *strike, const char *root, const char *from
     } else if (status == 0 && (errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR)) {
         strike->obstacle = "the new name is taken";
     } else if (status == 0) {
-        status = fail(strike->error, "cannot move %s: %s", from, strerror(errno));
+        status = fail_errno(strike->error, errno, "cannot move %s", from);
     }
     free(parent);
     free(to);

@@ -147,7 +147,7 @@ static int prepare_and_run(struct run *run, const struct engine_options *options
     bool pinned = !options->free && pin_to_this_core(&cores);
     int status = run_launches(run, options, error);
     if (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0 && status == 0)
-        return fail(error, "cannot leave the core that the run was pinned to: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot leave the core that the run was pinned to");
     return status;
 }
 
@@ -165,7 +165,7 @@ static void advise(struct error *error)
     };
     struct error plain = *error;
     for (size_t i = 0; i < COUNT_OF(limits); i++)
-        if (strstr(plain.text, strerror(limits[i].cause)))
+        if (plain.code == limits[i].cause)
             error_format(error, "%s; %s", plain.text, limits[i].advice);
 }
 
@@ -175,7 +175,7 @@ int engine_run(const struct scenario *scenario, const struct engine_options *opt
     *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};
     /* A role that exits must not print what the harness had buffered. */
     if (fflush(NULL) != 0)
-        return fail(error, "cannot write the report: %s", strerror(errno));
+        return fail_errno(error, errno, "cannot write the report");
     if (prepare_and_run(run, options, error) == 0) {
         run->recycles_segment = options->one_of_many;
         return 0;

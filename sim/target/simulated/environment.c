@@ -58,6 +58,7 @@ static void env_send(struct env *env, int task, int type, int64_t generation, co
 
 static struct message *env_receive(struct env *env, uint32_t types, const char *reason)
 {
+    agent_slot(agent_of(env))->version_wait = env->version_wait;
     return scheduler_receive(agent_of(env), types, reason);
 }
 
@@ -83,8 +84,7 @@ static void env_deposit(struct env *env, int handle)
     /* In free mode a kill between the two must not leave the next chief locked out by this one. */
     atomic_store(&world->has_deposit, true);
     if (TEMP_FAILURE_RETRY(sendmsg(world->held_fds[0], &message, 0)) < 0)
-        agent_abort(agent_of(env), "cannot hand the folder's lock to the harness: %s",
-                    strerror(errno));
+        agent_abort(agent_of(env), errno, "cannot hand the folder's lock to the harness");
 }
 
 static bool env_has_deposit(struct env *env)
@@ -258,14 +258,14 @@ void environment_run_role(struct world *world, int role)
     if (signal(SIGINT, SIG_IGN) == SIG_ERR || signal(SIGHUP, SIG_IGN) == SIG_ERR ||
         signal(SIGTERM, SIG_IGN) == SIG_ERR || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
         getppid() != world->supervisor_pid)
-        agent_abort(&first->agent, "cannot tie a role to the harness: %s", strerror(errno));
+        agent_abort(&first->agent, errno, "cannot tie a role to the harness");
     for (int task = coordinator_task(&job->cluster); task < task_count(job); task++) {
         if (task_role(&job->cluster, task) != role || !task_exists(job, task))
             continue;
         pthread_t thread;
         int cause = pthread_create(&thread, NULL, run_task, environment_create(world, task, role));
         if (cause != 0)
-            agent_abort(&first->agent, "cannot start a thread: %s", strerror(cause));
+            agent_abort(&first->agent, cause, "cannot start a thread");
     }
     run_task(first);
     abort();

@@ -26,7 +26,7 @@ static int read_tree(const char *folder, struct tree *tree, struct error *error)
         VEC_PUSH(&tree->paths, path);
         struct stat info;
         if (lstat(path, &info) < 0) {
-            status = fail(error, "cannot look at %s: %s", path, strerror(errno));
+            status = fail_errno(error, errno, "cannot look at %s", path);
             break;
         }
         int64_t time = nanoseconds(info.st_mtim);
@@ -52,7 +52,7 @@ int file_times_rewrite(const char *folder, enum file_times how, struct error *er
         const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
         status |= time != old;
         if (utimensat(AT_FDCWD, tree.paths.items[i], times, AT_SYMLINK_NOFOLLOW) < 0)
-            status = fail(error, "cannot date %s: %s", tree.paths.items[i], strerror(errno));
+            status = fail_errno(error, errno, "cannot date %s", tree.paths.items[i]);
     }
     strings_free(&tree.paths);
     VEC_FREE(&tree.times);

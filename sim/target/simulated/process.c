@@ -34,9 +34,8 @@ void process_start(struct supervisor *supervisor, int role)
     if (pid == 0)
         environment_run_role(supervisor->world, role);
     if (pid < 0)
-        supervisor_fail(supervisor, "cannot start %s: %s",
-                        role_name(&supervisor->world->launch->job.cluster, role).text,
-                        strerror(errno));
+        supervisor_fail_errno(supervisor, errno, "cannot start %s",
+                              role_name(&supervisor->world->launch->job.cluster, role).text);
     supervisor->processes[role] = (struct process){MAX(pid, 0), NEVER};
 }
 
@@ -81,9 +80,10 @@ static void check_status(struct supervisor *supervisor, int role, int status)
     if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL && supervisor->processes[role].killed
                             : WEXITSTATUS(status) == 0 && atomic_load(&world->roles[role].exited))
         return;
-    if (*world->fatal.text)
-        supervisor_fail(supervisor, "%s", world->fatal.text);
-    else if (WIFSIGNALED(status))
+    if (*world->fatal.text && !supervisor->broken) {
+        *supervisor->error = world->fatal;
+        supervisor->broken = true;
+    } else if (WIFSIGNALED(status))
         supervisor_fail(supervisor, "%s died of a signal that no fault sent: %s", name.text,
                         strsignal(WTERMSIG(status)));
     else

@@ -53,7 +53,7 @@ static int make_home(struct error *error)
     if (janitor == 0)
         be_janitor(ends[0], folder);
     if (janitor < 0) {
-        error_format(error, "cannot start a process: %s", strerror(errno));
+        error_errno(error, errno, "cannot start a process");
         close(ends[1]);
         rmdir(folder);
         free(folder);

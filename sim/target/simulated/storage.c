@@ -52,8 +52,8 @@ static bool observes(const struct role_storage *storage)
 static _Noreturn void give_up(struct role_storage *storage, const char *verb, const char *path,
                               int cause)
 {
-    agent_abort(storage->agent, "cannot %s %s in %s: %s", verb, path, storage->agent->world->folder,
-                strerror(cause));
+    agent_abort(storage->agent, cause, "cannot %s %s in %s", verb, path,
+                storage->agent->world->folder);
 }
 
 static void attach(struct role_storage *storage)
@@ -69,8 +69,10 @@ static void attach(struct role_storage *storage)
     if (io.engine == IO_URING)
         io.engine = agent->world->launch->io.engine;
     io.refusal_told = &agent->world->first->ring_refusal_told;
-    if (!(storage->real = files_create(root, &io, &error)))
-        agent_abort(agent, "%s", error.text);
+    if (!(storage->real = files_create(root, &io, &error))) {
+        agent->world->fatal.code = error.code;
+        agent_abort(agent, 0, "%s", error.text);
+    }
     free(root);
 }
 
@@ -235,7 +237,7 @@ static struct open_file *find_open(struct role_storage *storage, int handle)
     VEC_EACH (file, &storage->open)
         if (file->handle == handle)
             return file;
-    agent_abort(storage->agent, "a role used the handle %d, which is not open", handle);
+    agent_abort(storage->agent, 0, "a role used the handle %d, which is not open", handle);
 }
 
 static struct stat status_of(struct role_storage *storage, const struct open_file *file)

@@ -152,7 +152,8 @@ static void declare_hang(struct supervisor *supervisor)
             agent_record(&supervisor->agent,
                          (struct record){.kind = RECORD_WAITING,
                                          .role = task_role(cluster_of(supervisor), task),
-                                         .text = world->tasks[task].reason});
+                                         .text = world->tasks[task].reason,
+                                         .version_wait = world->tasks[task].version_wait});
     supervisor_end(supervisor, OUTCOME_HANG);
 }
 
@@ -186,7 +187,7 @@ static void doze(struct supervisor *supervisor, const sigset_t *signals, int64_t
 {
     int signal = sigtimedwait(signals, NULL, &(struct timespec){0, MAX(0, MIN(most, TICK))});
     if (signal < 0 && errno != EAGAIN && errno != EINTR)
-        supervisor_fail(supervisor, "cannot wait for the roles: %s", strerror(errno));
+        supervisor_fail_errno(supervisor, errno, "cannot wait for the roles");
     if (signal < 0 && most >= TICK)
         watch(supervisor, watchdog);
     /* The supervisor of a second job may have taken the signal, hence the look at each tick. */
@@ -236,7 +237,7 @@ int supervisor_run(struct supervisor *supervisor)
 {
     int *held_fds = supervisor->world->held_fds;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, held_fds) < 0)
-        return fail(supervisor->error, "cannot make a socket: %s", strerror(errno));
+        return fail_errno(supervisor->error, errno, "cannot make a socket");
     sigset_t signals;
     sigset_t before;
     sigemptyset(&signals);
@@ -244,7 +245,7 @@ int supervisor_run(struct supervisor *supervisor)
     sigaddset(&signals, SIGUSR1);
     /* An ignored SIGCHLD, inherited from whoever started us, would reap the roles unseen. */
     if (sigprocmask(SIG_BLOCK, &signals, &before) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
-        return fail(supervisor->error, "cannot block signals: %s", strerror(errno));
+        return fail_errno(supervisor->error, errno, "cannot block signals");
 
     int roles = cluster_roles(cluster_of(supervisor));
     supervisor->processes = xcalloc(roles, sizeof *supervisor->processes);
@@ -260,11 +261,11 @@ int supervisor_run(struct supervisor *supervisor)
     supervise(supervisor, &signals);
     free(supervisor->processes);
     if (close(held_fds[0]) < 0 || close(held_fds[1]) < 0)
-        supervisor_fail(supervisor, "cannot close a socket: %s", strerror(errno));
+        supervisor_fail_errno(supervisor, errno, "cannot close a socket");
 
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         ;
     if (sigprocmask(SIG_SETMASK, &before, NULL) < 0)
-        supervisor_fail(supervisor, "cannot unblock signals: %s", strerror(errno));
+        supervisor_fail_errno(supervisor, errno, "cannot unblock signals");
     return supervisor->broken ? -1 : 0;
 }

@@ -47,6 +47,10 @@ void process_signal_kill(struct supervisor *supervisor, int role);
 /* Waits for a role that was killed or is exiting, or with `wait` false looks whether it crashed. */
 void process_reap(struct supervisor *supervisor, int role, bool wait);
 
+#define supervisor_fail_errno(supervisor, ...)                                                     \
+    ((supervisor)->broken                                                                          \
+         ? (void)0                                                                                 \
+         : (error_errno((supervisor)->error, __VA_ARGS__), (void)((supervisor)->broken = true)))
 #define supervisor_fail(supervisor, ...)                                                           \
     ((supervisor)->broken                                                                          \
          ? (void)0                                                                                 \

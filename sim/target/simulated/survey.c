@@ -30,7 +30,7 @@ static int record_tree(struct supervisor *supervisor, const char *relative)
     strings names = {0};
     struct stat info;
     int status = lstat(path, &info) < 0
-                     ? fail(supervisor->error, "cannot look at %s: %s", path, strerror(errno))
+                     ? fail_errno(supervisor->error, errno, "cannot look at %s", path)
                  : S_ISDIR(info.st_mode) ? fs_list(path, &names, supervisor->error)
                                          : record_file(supervisor, path, relative, info.st_ino);
     for (size_t i = 0; status == 0 && i < names.count; i++) {
@@ -79,7 +79,7 @@ int survey_match(const strings *roots, const char *dir, const char *template,
         matches_free(&found);
         files_destroy(files);
         if (result < 0)
-            return fail(error, "cannot list %s: %s", dir, strerror(-result));
+            return fail_errno(error, -result, "cannot list %s", dir);
     }
     return 0;
 }

@@ -20,6 +20,7 @@ struct task_slot {
     _Atomic uint32_t listening;  /* the types of message that it waits for */
     _Atomic int64_t stuck_since; /* free mode: the bell's rings if it waits without end, else -1 */
     char reason[400];
+    struct version_wait version_wait;
 };
 
 struct role_slot {
@@ -112,7 +113,8 @@ void agent_free(struct agent *agent);
 void agent_record(struct agent *agent, struct record record);
 
 /* For a role that cannot go on through no fault of the protocol: the run ends without a verdict. */
-_Noreturn void agent_abort(struct agent *agent, const char *format, ...) PRINTF_LIKE(2, 3);
+_Noreturn void agent_abort(struct agent *agent, int code, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* world.c */
 struct world_clock {
