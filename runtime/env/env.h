@@ -43,8 +43,8 @@ struct env {
     void (*watch_storage)(struct env *env);
 
     /* Has the launcher keep one file open, and so any lock on it held, until the launch ends. */
-    void (*deposit)(struct env *env, int handle);
-    bool (*has_deposit)(struct env *env);
+    void (*hold_file)(struct env *env, int handle);
+    bool (*holds_file)(struct env *env);
 
     void (*point)(struct env *env, const char *name);
     /* The step, and any blocking save due at it, is done on every ps. */

@@ -1,4 +1,4 @@
-/* The types of message. Their bodies are in runtime/roles/bodies.h and runtime/plan/plan.h. */
+/* The types of message. Their bodies are in runtime/roles/payloads.h and runtime/plan/plan.h. */
 #pragma once
 #include <stdint.h>
 
@@ -16,7 +16,7 @@ enum message_type {
     /* From here on a message counts only in the generation that it was sent in. */
     MESSAGE_READY,    /* answers RESET */
     MESSAGE_ASK,      /* to a ps, for its STATUS */
-    MESSAGE_START,    /* to a ps: struct start_order */
+    MESSAGE_START,    /* to a ps: struct start_request */
     MESSAGE_STATUS,   /* from a ps: struct shard_status */
     MESSAGE_TICKET,   /* to a worker: struct ticket */
     MESSAGE_PULL,     /* struct pull, and a sheet of ids */
@@ -24,7 +24,7 @@ enum message_type {
     MESSAGE_PUSH,     /* a ticket's id and batch count, then each batch and its sheet */
     MESSAGE_PUSHED,   /* to the coordinator: a ticket's id, and each parameter's version */
     MESSAGE_UPDATE,   /* to a ps: the admitted_batches of the next step */
-    MESSAGE_PLAN,     /* struct plan_order */
+    MESSAGE_PLAN,     /* struct plan_request */
     MESSAGE_HANDOVER, /* to a role's own saver: struct handover */
     MESSAGE_NOTE,     /* between the roles in a plan */
     MESSAGE_FINISHED, /* to the coordinator: struct plan_outcome */

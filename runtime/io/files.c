@@ -11,14 +11,14 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/io/cursor.h"
-#include "runtime/io/pump.h"
+#include "runtime/io/pipeline.h"
 
 /* A handle is a file descriptor. */
 struct real_files {
     struct files table;
     int root;
     struct queue queue;
-    struct pump_settings settings;
+    struct pipeline_settings settings;
 };
 
 static struct real_files *real(struct files *files)
@@ -52,8 +52,8 @@ static int real_open(struct files *files, const char *path, enum file_mode mode)
 
 static int real_write(struct files *files, int handle, const struct transfer *transfer)
 {
-    return pump_transfer(&real(files)->queue, &real(files)->settings, REQUEST_WRITE, handle,
-                         transfer, transfer_end(transfer));
+    return pipeline_transfer(&real(files)->queue, &real(files)->settings, REQUEST_WRITE, handle,
+                             transfer, transfer_end(transfer));
 }
 
 static int real_read(struct files *files, int handle, const struct transfer *transfer)
@@ -68,8 +68,8 @@ static int real_read(struct files *files, int handle, const struct transfer *tra
         *transfer->file_size = status.st_size;
         end = MIN(end, status.st_size);
     }
-    return pump_transfer(&real(files)->queue, &real(files)->settings, REQUEST_READ, handle,
-                         transfer, end);
+    return pipeline_transfer(&real(files)->queue, &real(files)->settings, REQUEST_READ, handle,
+                             transfer, end);
 }
 
 /* Never retried: after a failure the kernel may have dropped the data, and would report success. */

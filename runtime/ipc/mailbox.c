@@ -33,12 +33,12 @@ struct message *outbox_compose(struct outbox *outbox, struct arena *arena, const
 /* One life of a task numbers its messages upwards, and they reach the mailbox in that order. */
 static bool is_repeat(struct inbox *inbox, const struct message *message)
 {
-    if (!inbox->heard || message->sequence == 0)
+    if (!inbox->last_received || message->sequence == 0)
         return false;
-    struct heard *last = &inbox->heard[message->from];
+    struct last_received *last = &inbox->last_received[message->from];
     if (message->incarnation == last->incarnation && message->sequence <= last->sequence)
         return true;
-    *last = (struct heard){message->incarnation, message->sequence};
+    *last = (struct last_received){message->incarnation, message->sequence};
     return false;
 }
 

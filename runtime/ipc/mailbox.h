@@ -30,7 +30,7 @@ struct message *outbox_compose(struct outbox *outbox, struct arena *arena, const
                                size_t size);
 
 /* The last message that came from one task. */
-struct heard {
+struct last_received {
     int incarnation;
     int64_t sequence;
 };
@@ -38,7 +38,8 @@ struct heard {
 /* What a receiver has drained from its mailbox and not yet taken. */
 struct inbox {
     struct stack *mailbox;
-    struct heard *heard; /* by sender; if NULL, a message that comes twice is taken twice */
+    struct last_received
+        *last_received; /* by sender; if NULL, a message that comes twice is taken twice */
     VEC(struct message *) waiting;
 };
 

@@ -5,21 +5,21 @@
 
 struct param_values param_values_create(const struct model *model)
 {
-    struct param_values sheet = {model->params.count,
-                                 xcalloc(model->params.count, sizeof(struct rows))};
-    for (size_t i = 0; i < sheet.count; i++)
-        sheet.params[i] = (struct rows){-1, param_width(&model->params.items[i])};
-    return sheet;
+    struct param_values values = {model->params.count,
+                                  xcalloc(model->params.count, sizeof(struct rows))};
+    for (size_t i = 0; i < values.count; i++)
+        values.params[i] = (struct rows){-1, param_width(&model->params.items[i])};
+    return values;
 }
 
-void param_values_free(struct param_values *sheet)
+void param_values_free(struct param_values *values)
 {
-    for (size_t i = 0; i < sheet->count; i++) {
-        VEC_FREE(&sheet->params[i].ids);
-        buffer_free(&sheet->params[i].values);
+    for (size_t i = 0; i < values->count; i++) {
+        VEC_FREE(&values->params[i].ids);
+        buffer_free(&values->params[i].values);
     }
-    free(sheet->params);
-    *sheet = (struct param_values){0};
+    free(values->params);
+    *values = (struct param_values){0};
 }
 
 void rows_clear(struct rows *rows)
@@ -36,27 +36,27 @@ float *rows_add(struct rows *rows, int64_t id)
     return memset(buffer_extend(&rows->values, size), 0, size);
 }
 
-void param_values_add_lookups(struct param_values *sheet, const struct model *model,
+void param_values_add_lookups(struct param_values *values, const struct model *model,
                               const struct train *train, int64_t batch)
 {
     for (int64_t at = batch; at < batch + train->micro_batch_size; at++) {
         int64_t sample = data_sample_at(train, at);
-        for (size_t i = 0; i < sheet->count; i++) {
+        for (size_t i = 0; i < values->count; i++) {
             const struct param *param = &model->params.items[i];
             if (param->table && !param->frozen)
-                rows_add(&sheet->params[i], data_row_id(train, param, sample));
+                rows_add(&values->params[i], data_row_id(train, param, sample));
         }
     }
 }
 
-void param_values_read_store(struct param_values *sheet, struct store *store, int64_t batch)
+void param_values_read_store(struct param_values *values, struct store *store, int64_t batch)
 {
-    for (size_t i = 0; i < sheet->count; i++)
-        rows_clear(&sheet->params[i]);
-    param_values_add_lookups(sheet, store->model, store->train, batch);
-    for (size_t i = 0; i < sheet->count; i++) {
+    for (size_t i = 0; i < values->count; i++)
+        rows_clear(&values->params[i]);
+    param_values_add_lookups(values, store->model, store->train, batch);
+    for (size_t i = 0; i < values->count; i++) {
         const struct param *param = &store->model->params.items[i];
-        struct rows *rows = &sheet->params[i];
+        struct rows *rows = &values->params[i];
         for (size_t row = 0; row < rows->ids.count; row++)
             store_read_row(store, i, rows->ids.items[row], rows_at(rows, row));
         if (!param->table && !param->frozen)
@@ -64,36 +64,36 @@ void param_values_read_store(struct param_values *sheet, struct store *store, in
     }
 }
 
-void param_values_pack(const struct param_values *sheet, const int *owners, int shard, int shards,
-                       bool values, struct buffer *out)
+void param_values_pack(const struct param_values *values, const int *owners, int shard, int shards,
+                       bool with_values, struct buffer *out)
 {
-    wire_put_number(out, values);
-    for (size_t i = 0; i < sheet->count; i++) {
-        const struct rows *rows = &sheet->params[i];
+    wire_put_number(out, with_values);
+    for (size_t i = 0; i < values->count; i++) {
+        const struct rows *rows = &values->params[i];
         wire_put_number(out, rows->version);
         for (size_t row = 0; row < rows->ids.count; row++) {
             int64_t id = rows->ids.items[row];
             if (owners && route_row(owners[i], id, shards) != shard)
                 continue;
             wire_put_number(out, id);
-            if (values)
+            if (with_values)
                 wire_put(out, rows_at(rows, row), rows->width * sizeof(float));
         }
         wire_put_number(out, -1);
     }
 }
 
-void param_values_unpack(struct param_values *sheet, const char **cursor)
+void param_values_unpack(struct param_values *values, const char **cursor)
 {
-    bool values = wire_take_number(cursor);
-    for (size_t i = 0; i < sheet->count; i++) {
-        struct rows *rows = &sheet->params[i];
+    bool with_values = wire_take_number(cursor);
+    for (size_t i = 0; i < values->count; i++) {
+        struct rows *rows = &values->params[i];
         size_t size = rows->width * sizeof(float);
         rows_clear(rows);
         rows->version = wire_take_number(cursor);
         for (int64_t id; (id = wire_take_number(cursor)) >= 0;) {
             float *row = rows_add(rows, id);
-            if (values)
+            if (with_values)
                 memcpy(row, wire_take(cursor, size), size);
         }
     }

@@ -17,7 +17,7 @@ struct param_values {
 };
 
 struct param_values param_values_create(const struct model *model);
-void param_values_free(struct param_values *sheet);
+void param_values_free(struct param_values *values);
 
 void rows_clear(struct rows *rows);
 /* Appends a row of zeros. Its address holds until the next append. */
@@ -29,16 +29,16 @@ static inline float *rows_at(const struct rows *rows, size_t row)
 }
 
 /* Appends to each trained table a row of zeros for each sample of the micro-batch. */
-void param_values_add_lookups(struct param_values *sheet, const struct model *model,
+void param_values_add_lookups(struct param_values *values, const struct model *model,
                               const struct train *train, int64_t batch);
 /* Replaces the sheet with what one micro-batch needs of a store that holds the whole model. */
-void param_values_read_store(struct param_values *sheet, struct store *store, int64_t batch);
+void param_values_read_store(struct param_values *values, struct store *store, int64_t batch);
 
 /*
  * Packs the rows that one of `shards` holds, with their values or without. `owners` has
  * route_param of each parameter; if it is NULL, all rows are packed.
  */
-void param_values_pack(const struct param_values *sheet, const int *owners, int shard, int shards,
-                       bool values, struct buffer *out);
+void param_values_pack(const struct param_values *values, const int *owners, int shard, int shards,
+                       bool with_values, struct buffer *out);
 /* Replaces the sheet's rows, and advances the cursor. Values that were left out are zeros. */
-void param_values_unpack(struct param_values *sheet, const char **cursor);
+void param_values_unpack(struct param_values *values, const char **cursor);

@@ -45,7 +45,7 @@ static void update_param(struct store *store, int param, const struct gradient *
     struct tensor *tensor = &store->tensors[param];
     VEC(struct term) terms = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct rows *rows = &gradients[i].sheet.params[param];
+        const struct rows *rows = &gradients[i].values.params[param];
         for (size_t row = 0; row < rows->ids.count; row++)
             VEC_PUSH(&terms, {rows->ids.items[row], terms.count, rows_at(rows, row)});
     }

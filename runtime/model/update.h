@@ -6,7 +6,7 @@ struct gradient {
     int64_t batch;  /* its position in the stream */
     int64_t ticket; /* the task that computed it */
     double lr_scale;
-    struct param_values sheet; /* only rows that the shard holds */
+    struct param_values values; /* only rows that the shard holds */
 };
 
 /*

@@ -17,7 +17,7 @@ struct note {
 static bool is_sender(const struct plan_run *run, const struct row *row, int role)
 {
     if (row->op == OP_BARRIER)
-        return plan_includes(run->job, run->order->kind, role);
+        return plan_includes(run->job, run->request->kind, role);
     enum actor senders = row->op == OP_GATHER ? ACTOR_PS : row->actor;
     return range_has(actor_roles(&run->job->cluster, senders), role);
 }
@@ -31,22 +31,22 @@ static struct role_range receivers_of(const struct plan_run *run, const struct r
 static int task_in_plan(const struct plan_run *run, int role)
 {
     const struct cluster *cluster = &run->job->cluster;
-    return run->order->background           ? saver_task(run->job, role, run->order->id)
+    return run->request->background         ? saver_task(run->job, role, run->request->id)
            : role == cluster_chief(cluster) ? coordinator_task(cluster)
                                             : role;
 }
 
 static notes *early_notes(const struct plan_run *run)
 {
-    return &run->memory->early_notes[run->order->id % savers_per_role(run->job)];
+    return &run->context->early_notes[run->request->id % savers_per_role(run->job)];
 }
 
-static int pack_files(struct plan_run *run, const struct act *act, struct buffer *out)
+static int pack_files(struct plan_run *run, const struct op_call *call, struct buffer *out)
 {
     matches found = {0};
     int status = run_check(
-        run, path_match(run->files, run->order->dir, act->row->path, &act->fields, &found), "list",
-        run->order->dir);
+        run, path_match(run->files, run->request->dir, call->row->path, &call->fields, &found),
+        "list", run->request->dir);
     for (size_t i = 0; status == 0 && i < found.count; i++) {
         const char *path = found.items[i].path;
         struct buffer bytes = {0};
@@ -94,8 +94,8 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
     struct role_range receivers = receivers_of(run, row);
     struct partition partition = {run->job->protocol.layout.routing, to - receivers.first,
                                   receivers.count};
-    unsigned items = row_items(row, run->order->items);
-    struct note header = {run->task->generation, run->order->id, row - run->rows->items, me,
+    unsigned items = row_items(row, run->request->items);
+    struct note header = {run->task->generation, run->request->id, row - run->rows->items, me,
                           run->status < 0,       run->written};
     struct buffer body = {0};
     wire_put(&body, &header, sizeof header);
@@ -110,7 +110,7 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
         VEC_PUSH(early_notes(run), xmemdup(body.data, body.size));
     } else {
         if (body.size > sizeof header)
-            task_report(run->task, (struct event){EVENT_MOVED, to, .plan = run->order->id,
+            task_report(run->task, (struct event){EVENT_MOVED, to, .plan = run->request->id,
                                                   .bytes = (int64_t)(body.size - sizeof header)});
         task_send(run->task, task_in_plan(run, to), MESSAGE_NOTE, body.data, body.size);
     }
@@ -131,7 +131,7 @@ static struct note *await_note(struct plan_run *run, const struct row *row, int 
             VEC_PUSH(early, xmemdup(message->body, message->size));
         }
         struct note *note = early->items[looked];
-        if (note->generation == run->task->generation && note->plan == run->order->id &&
+        if (note->generation == run->task->generation && note->plan == run->request->id &&
             note->row == row - run->rows->items && note->from == from) {
             VEC_REMOVE(early, looked);
             return note;
@@ -144,23 +144,23 @@ static int take_note(struct plan_run *run, const struct row *row, const struct n
     if (note->failed)
         return PLAN_CANCELLED;
     if (note->written.shards > 0)
-        VEC_PUSH(&run->heard, note->written);
+        VEC_PUSH(&run->peer_shards, note->written);
     if (row->op == OP_GATHER)
-        store_unpack(run_side_store(run, row), STATE_ALL, note->payload);
+        store_unpack(run_staging_store(run, row), STATE_ALL, note->payload);
     else if (row->op == OP_SCATTER)
         store_unpack(run->shard, STATE_ALL, note->payload);
     return row->op == OP_COPY ? unpack_files(run, row, note->payload) : 0;
 }
 
-int op_exchange(struct plan_run *run, const struct act *act)
+int op_exchange(struct plan_run *run, const struct op_call *call)
 {
-    const struct row *row = act->row;
+    const struct row *row = call->row;
     struct role_range receivers = receivers_of(run, row);
     int me = run->task->env->role;
     if (is_sender(run, row, me)) {
         struct buffer files = {0};
         if (run->status == 0 && row->op == OP_COPY)
-            run->status = pack_files(run, act, &files);
+            run->status = pack_files(run, call, &files);
         for (int to = receivers.first; range_has(receivers, to); to++)
             send_note(run, row, to, &files);
         buffer_free(&files);

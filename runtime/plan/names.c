@@ -9,18 +9,18 @@ static int rename_path(struct plan_run *run, const char *from, const char *to)
 }
 
 /* Does what the row says about a target that exists. */
-static int clear_target(struct plan_run *run, const struct act *act, const char *target)
+static int clear_target(struct plan_run *run, const struct op_call *call, const char *target)
 {
-    if (act->row->if_exists == EXISTS_SKIP)
+    if (call->row->if_exists == EXISTS_SKIP)
         return PLAN_SKIPPED;
-    if (act->row->if_exists == EXISTS_FAIL) {
+    if (call->row->if_exists == EXISTS_FAIL) {
         error_format(run->error, "%s already exists", target);
         return LOAD_UNUSABLE;
     }
-    if (act->row->if_exists == EXISTS_REPLACE)
+    if (call->row->if_exists == EXISTS_REPLACE)
         return run_check(run, path_remove(run->files, target, NULL), "remove", target);
     char *aside =
-        xasprintf("%s/replaced-%s-%s", run->order->dir, path_last_name(target), run->unique);
+        xasprintf("%s/replaced-%s-%s", run->request->dir, path_last_name(target), run->unique);
     int status = rename_path(run, target, aside);
     if (status == 0)
         task_warn(run->task, "%s already existed, and is now %s", target, aside);
@@ -28,29 +28,29 @@ static int clear_target(struct plan_run *run, const struct act *act, const char 
     return status;
 }
 
-int op_mkdir(struct plan_run *run, const struct act *act)
+int op_mkdir(struct plan_run *run, const struct op_call *call)
 {
-    char *path = act_path(run, act, act->row->path);
+    char *path = call_path(run, call, call->row->path);
     int made = path_make_folders(run->files, path);
     int status = run_check(run, made, "make", path);
     /* Several roles may make one folder, so by default an existing one is simply used. */
-    if (made == 0 && act->row->if_exists != EXISTS_REPLACE &&
-        (status = clear_target(run, act, path)) == 0)
+    if (made == 0 && call->row->if_exists != EXISTS_REPLACE &&
+        (status = clear_target(run, call, path)) == 0)
         status = run_check(run, path_make_folders(run->files, path), "make", path);
     free(path);
     return status;
 }
 
-int op_rename(struct plan_run *run, const struct act *act)
+int op_rename(struct plan_run *run, const struct op_call *call)
 {
-    char *from = act_path(run, act, act->row->path);
-    char *to = act_path(run, act, act->row->to);
+    char *from = call_path(run, call, call->row->path);
+    char *to = call_path(run, call, call->row->to);
     struct file_info target;
     int found = run->files->stat(run->files, to, &target);
     int status = path_is_absent(found) ? 0 : run_check(run, found, "look at", to);
     /* A file is replaced by the rename itself, in one step. */
-    if (found == 0 && (target.folder || act->row->if_exists != EXISTS_REPLACE))
-        status = clear_target(run, act, to);
+    if (found == 0 && (target.folder || call->row->if_exists != EXISTS_REPLACE))
+        status = clear_target(run, call, to);
     if (status == 0)
         status = rename_path(run, from, to);
     free(from);
@@ -58,12 +58,12 @@ int op_rename(struct plan_run *run, const struct act *act)
     return status;
 }
 
-int op_remove(struct plan_run *run, const struct act *act)
+int op_remove(struct plan_run *run, const struct op_call *call)
 {
     matches found = {0};
     int status = run_check(
-        run, path_match(run->files, run->order->dir, act->row->path, &act->fields, &found), "list",
-        run->order->dir);
+        run, path_match(run->files, run->request->dir, call->row->path, &call->fields, &found),
+        "list", run->request->dir);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = run_check(run, path_remove(run->files, found.items[i].path, NULL), "remove",
                            found.items[i].path);
@@ -71,15 +71,15 @@ int op_remove(struct plan_run *run, const struct act *act)
     return status;
 }
 
-int op_set_aside(struct plan_run *run, const struct act *act)
+int op_set_aside(struct plan_run *run, const struct op_call *call)
 {
     int status = 0;
-    strings *rejected = &run->memory->rejected;
+    strings *rejected = &run->context->rejected;
     for (size_t i = 0; status == 0 && i < rejected->count; i++) {
-        struct act member = *act;
+        struct op_call member = *call;
         member.fields.checkpoint = rejected->items[i];
-        char *from = path_join(run->order->dir, rejected->items[i]);
-        char *to = act_path(run, &member, act->row->to);
+        char *from = path_join(run->request->dir, rejected->items[i]);
+        char *to = call_path(run, &member, call->row->to);
         int result = run->files->rename(run->files, from, to);
         status = result == -ENOENT ? 0 : run_check(run, result, "set aside", from);
         free(from);

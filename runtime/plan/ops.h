@@ -11,11 +11,11 @@ struct written_shard {
 
 struct plan_run {
     struct task *task;
-    const struct plan_order *order;
+    const struct plan_request *request;
     const struct job *job;
     const plan *rows;
     struct files *files;
-    struct plan_memory *memory;
+    struct plan_context *context;
     struct error *error;
     int status;
     char unique[64];
@@ -25,25 +25,25 @@ struct plan_run {
     bool whole;                              /* `shard` is the whole model, for every row */
 
     struct written_shard written;
-    VEC(struct written_shard) heard; /* of other roles, at exchanges */
-    int unsynced;                    /* a handle kept open for the next row's sync, or -1 */
+    VEC(struct written_shard) peer_shards; /* of other roles, at exchanges */
+    int unsynced;                          /* a handle kept open for the next row's sync, or -1 */
 };
 
 /* One execution of a row; `each_ps` makes several. */
-struct act {
+struct op_call {
     const struct row *row;
     struct fields fields;
 };
 
 /* A template of the row as a path from the storage's root. The caller frees it. */
-char *act_path(const struct plan_run *run, const struct act *act, const char *template);
+char *call_path(const struct plan_run *run, const struct op_call *call, const char *template);
 /* Turns a negative errno into a failure of "cannot <verb> <path>". */
 int run_check(struct plan_run *run, int result, const char *verb, const char *path);
 
 /* The store that the row reads into or writes from. */
 struct store *run_store(struct plan_run *run, const struct row *row);
 /* The same, but never a ps's own. */
-struct store *run_side_store(struct plan_run *run, const struct row *row);
+struct store *run_staging_store(struct plan_run *run, const struct row *row);
 
 /* The state that a row moves, of the `allowed` items, as a mask for param_parts. */
 unsigned row_items(const struct row *row, unsigned allowed); /* rows.c */
@@ -54,19 +54,19 @@ const struct row *row_listed(const struct protocol *protocol); /* rows.c */
 /* Whether a row of the restore reads those files. */
 bool row_reads_listed(const struct protocol *protocol, const struct row *row); /* rows.c */
 
-int op_write(struct plan_run *run, const struct act *act);     /* write.c */
-int op_sync(struct plan_run *run, const struct act *act);      /* write.c */
-int op_read(struct plan_run *run, const struct act *act);      /* read.c */
-int op_mkdir(struct plan_run *run, const struct act *act);     /* names.c */
-int op_rename(struct plan_run *run, const struct act *act);    /* names.c */
-int op_remove(struct plan_run *run, const struct act *act);    /* names.c */
-int op_set_aside(struct plan_run *run, const struct act *act); /* names.c */
-int op_prune(struct plan_run *run, const struct act *act);     /* prune.c */
+int op_write(struct plan_run *run, const struct op_call *call);     /* write.c */
+int op_sync(struct plan_run *run, const struct op_call *call);      /* write.c */
+int op_read(struct plan_run *run, const struct op_call *call);      /* read.c */
+int op_mkdir(struct plan_run *run, const struct op_call *call);     /* names.c */
+int op_rename(struct plan_run *run, const struct op_call *call);    /* names.c */
+int op_remove(struct plan_run *run, const struct op_call *call);    /* names.c */
+int op_set_aside(struct plan_run *run, const struct op_call *call); /* names.c */
+int op_prune(struct plan_run *run, const struct op_call *call);     /* prune.c */
 
 /* Every role in the plan calls it, actor or not, failed or not, so that nobody waits for ever. */
-int op_exchange(struct plan_run *run, const struct act *act); /* exchange.c */
+int op_exchange(struct plan_run *run, const struct op_call *call); /* exchange.c */
 
-void memory_remember(struct plan_memory *memory, const char *name); /* prune.c */
-void memory_forget(struct plan_memory *memory, const char *name);   /* prune.c */
+void saves_remember(struct plan_context *context, const char *name); /* prune.c */
+void saves_forget(struct plan_context *context, const char *name);   /* prune.c */
 /* A copy of the list, which the caller frees. */
-strings memory_recall(const struct plan_memory *memory);
+strings saves_remembered(const struct plan_context *context);

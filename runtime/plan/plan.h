@@ -16,7 +16,7 @@ enum plan_failure {
 };
 
 /* One attempt at a plan. */
-struct plan_order {
+struct plan_request {
     enum plan_kind kind;
     int64_t id;
     char *dir, *name; /* owned */
@@ -33,7 +33,7 @@ struct plan_order {
 typedef VEC(struct note *) notes;
 
 /* What a role keeps from one plan to the next. */
-struct plan_memory {
+struct plan_context {
     strings remembered; /* its own saves, oldest first */
     strings rejected;   /* the checkpoints that this restore could not load */
     bool made_folder;
@@ -53,22 +53,22 @@ bool plan_includes_workers(const struct job *job, enum plan_kind kind);
 /* Whether the trigger calls for a save at this step; `start` is the step that training began at. */
 bool plan_save_is_due(const struct job *job, int64_t step, int64_t start);
 /* Fills in the folder, name and items of a save. Finding a serial number may meet an I/O error. */
-int plan_name_save(struct task *task, struct plan_order *order, struct error *error);
+int plan_name_save(struct task *task, struct plan_request *request, struct error *error);
 
 /* Tells the environment that the save or load begins. */
-void plan_announce(struct task *task, const struct plan_order *order);
+void plan_announce(struct task *task, const struct plan_request *request);
 /* For a save whose naming failed, when the protocol goes on as if the save had worked. */
-void plan_announce_unnamed(struct task *task, struct plan_order order);
+void plan_announce_unnamed(struct task *task, struct plan_request request);
 
-void plan_order_send(struct task *task, int to, const struct plan_order *order);
-struct plan_order plan_order_read(const struct message *message);
-struct plan_order plan_order_copy(const struct plan_order *order);
-void plan_order_free(struct plan_order *order);
+void plan_request_send(struct task *task, int to, const struct plan_request *request);
+struct plan_request plan_request_read(const struct message *message);
+struct plan_request plan_request_copy(const struct plan_request *request);
+void plan_request_free(struct plan_request *request);
 
 /* `shard` is the role's state if it is a ps, and NULL otherwise. */
-struct plan_outcome plan_run(struct task *task, const struct plan_order *order, struct store *shard,
-                             struct plan_memory *memory);
+struct plan_outcome plan_run(struct task *task, const struct plan_request *request,
+                             struct store *shard, struct plan_context *context);
 
 /* Runs just the restore's reads, all into one store of the whole model, as an evaluator does. */
-int plan_load_whole(struct task *task, const struct plan_order *order, struct store *store,
+int plan_load_whole(struct task *task, const struct plan_request *request, struct store *store,
                     struct error *error);

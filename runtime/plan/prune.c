@@ -6,36 +6,36 @@
 /* A role's savers share its list, and outside lockstep they run at the same time. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void unlist(struct plan_memory *memory, const char *name)
+static void unlist(struct plan_context *context, const char *name)
 {
-    for (size_t i = memory->remembered.count; i-- > 0;) {
-        if (strcmp(memory->remembered.items[i], name) == 0) {
-            free(memory->remembered.items[i]);
-            VEC_REMOVE(&memory->remembered, i);
+    for (size_t i = context->remembered.count; i-- > 0;) {
+        if (strcmp(context->remembered.items[i], name) == 0) {
+            free(context->remembered.items[i]);
+            VEC_REMOVE(&context->remembered, i);
         }
     }
 }
 
-void memory_forget(struct plan_memory *memory, const char *name)
+void saves_forget(struct plan_context *context, const char *name)
 {
     pthread_mutex_lock(&list_lock);
-    unlist(memory, name);
+    unlist(context, name);
     pthread_mutex_unlock(&list_lock);
 }
 
-void memory_remember(struct plan_memory *memory, const char *name)
+void saves_remember(struct plan_context *context, const char *name)
 {
     pthread_mutex_lock(&list_lock);
-    unlist(memory, name);
-    VEC_PUSH(&memory->remembered, xstrdup(name));
+    unlist(context, name);
+    VEC_PUSH(&context->remembered, xstrdup(name));
     pthread_mutex_unlock(&list_lock);
 }
 
-strings memory_recall(const struct plan_memory *memory)
+strings saves_remembered(const struct plan_context *context)
 {
     strings names = {0};
     pthread_mutex_lock(&list_lock);
-    VEC_EACH (name, &memory->remembered)
+    VEC_EACH (name, &context->remembered)
         VEC_PUSH(&names, xstrdup(*name));
     pthread_mutex_unlock(&list_lock);
     return names;
@@ -46,13 +46,13 @@ static void before_file(void *task)
     task_point(task, "prune.file");
 }
 
-static int delete_member(struct plan_run *run, struct act act, const char *member)
+static int delete_member(struct plan_run *run, struct op_call call, const char *member)
 {
-    char *path = path_join(run->order->dir, member);
+    char *path = path_join(run->request->dir, member);
     int result = 0;
-    if (act.row->to) {
-        act.fields.checkpoint = member;
-        char *away = act_path(run, &act, act.row->to);
+    if (call.row->to) {
+        call.fields.checkpoint = member;
+        char *away = call_path(run, &call, call.row->to);
         result = run->files->rename(run->files, path, away);
         free(path);
         path = away;
@@ -64,44 +64,44 @@ static int delete_member(struct plan_run *run, struct act act, const char *membe
     return status;
 }
 
-static int delete_checkpoint(struct plan_run *run, const struct act *act,
+static int delete_checkpoint(struct plan_run *run, const struct op_call *call,
                              const struct catalog_entry *entry)
 {
     task_point(run->task, "prune.checkpoint");
-    memory_forget(run->memory, entry->name);
+    saves_forget(run->context, entry->name);
     int status = 0;
     /* Backwards, so that an index goes before the data that it describes. */
     for (size_t i = entry->members.count; status == 0 && i-- > 0;)
-        status = delete_member(run, *act, entry->members.items[i]);
+        status = delete_member(run, *call, entry->members.items[i]);
     return status;
 }
 
 static void mark_remembered(const struct plan_run *run, struct catalog *catalog)
 {
-    strings names = memory_recall(run->memory);
+    strings names = saves_remembered(run->context);
     for (size_t i = catalog->entries.count; i-- > 0;)
-        if (strcmp(catalog->entries.items[i].dir, run->order->dir) != 0)
+        if (strcmp(catalog->entries.items[i].dir, run->request->dir) != 0)
             catalog_drop(catalog, i);
     VEC_EACH (name, &names) {
         int64_t number;
         if (!catalog_find(catalog, *name) &&
             layout_member(&run->job->protocol.layout, *name, &number) >= 0)
-            catalog_add(catalog, run->order->dir, *name, number);
+            catalog_add(catalog, run->request->dir, *name, number);
     }
-    catalog_mark_remembered(catalog, run->order->dir, &names);
+    catalog_mark_remembered(catalog, run->request->dir, &names);
     strings_free(&names);
 }
 
-int op_prune(struct plan_run *run, const struct act *act)
+int op_prune(struct plan_run *run, const struct op_call *call)
 {
     struct catalog catalog;
-    if (catalog_scan(run->files, &run->job->protocol.layout, run->order->dir, &catalog,
+    if (catalog_scan(run->files, &run->job->protocol.layout, run->request->dir, &catalog,
                      run->error) < 0)
         return LOAD_IO_ERROR;
     mark_remembered(run, &catalog);
-    const struct catalog_entry *saving = catalog_find(&catalog, run->order->name);
+    const struct catalog_entry *saving = catalog_find(&catalog, run->request->name);
     /* An overlapping save has pruned this one, which must not pass for a save still to come. */
-    if (run->order->background && savers_per_role(run->job) > 1 &&
+    if (run->request->background && savers_per_role(run->job) > 1 &&
         (!saving || saving->facts.remembered == CKPTSIM_NONE)) {
         catalog_free(&catalog);
         return 0;
@@ -115,7 +115,7 @@ int op_prune(struct plan_run *run, const struct act *act)
     int status = 0;
     for (size_t i = 0; status == 0 && i < query.count; i++)
         if (answer.remove[i])
-            status = delete_checkpoint(run, act, &catalog.entries.items[i]);
+            status = delete_checkpoint(run, call, &catalog.entries.items[i]);
     free(answer.remove);
     free(facts);
     catalog_free(&catalog);

@@ -34,7 +34,7 @@ static int read_file(struct reading *reading, const char *path, const struct fil
         return fail(run->error,
                     "%s: from another save: its run and sequence are not the manifest's", path);
     reading->shards = summary.label.shards;
-    task_report(run->task, (struct event){EVENT_READ, .plan = run->order->id, .path = path});
+    task_report(run->task, (struct event){EVENT_READ, .plan = run->request->id, .path = path});
     if (reading->row->same_step && reading->step >= 0 && summary.step != reading->step)
         return fail(run->error, "%s has version %" PRId64 ", but an earlier shard has %" PRId64,
                     path, summary.step, reading->step);
@@ -42,33 +42,34 @@ static int read_file(struct reading *reading, const char *path, const struct fil
     return 0;
 }
 
-static int read_named(struct reading *reading, const struct act *act,
+static int read_named(struct reading *reading, const struct op_call *call,
                       const struct file_sum *expected)
 {
-    char *path = act_path(reading->run, act, act->row->path);
+    char *path = call_path(reading->run, call, call->row->path);
     int status = read_file(reading, path, expected);
     free(path);
     return status;
 }
 
-static int read_listed(struct reading *reading, struct act act, const struct manifest *manifest)
+static int read_listed(struct reading *reading, struct op_call call,
+                       const struct manifest *manifest)
 {
     const struct store *store = reading->store;
     bool own_only = reading->scope == FILES_OWN ||
                     manifest->routing == routing_fingerprint(store->model, store->partition.routing,
                                                              store->partition.shards);
     int status = 0;
-    act.fields.shards = (int64_t)manifest->shards.count;
-    for (act.fields.shard = 0; status == 0 && act.fields.shard < act.fields.shards;
-         act.fields.shard++)
-        if (!own_only || act.fields.shard == store->partition.shard)
-            status = read_named(reading, &act, &manifest->shards.items[act.fields.shard].sum);
+    call.fields.shards = (int64_t)manifest->shards.count;
+    for (call.fields.shard = 0; status == 0 && call.fields.shard < call.fields.shards;
+         call.fields.shard++)
+        if (!own_only || call.fields.shard == store->partition.shard)
+            status = read_named(reading, &call, &manifest->shards.items[call.fields.shard].sum);
     return status;
 }
 
-static int refuse_matches(struct reading *reading, const struct act *act, const matches *found)
+static int refuse_matches(struct reading *reading, const struct op_call *call, const matches *found)
 {
-    char *pattern = act_path(reading->run, act, act->row->path);
+    char *pattern = call_path(reading->run, call, call->row->path);
     if (found->count == 0)
         error_format(reading->run->error, "no file matches %s", pattern);
     else
@@ -78,21 +79,21 @@ static int refuse_matches(struct reading *reading, const struct act *act, const 
     return LOAD_DAMAGED;
 }
 
-static int read_matching(struct reading *reading, struct act act, bool may_be_absent,
+static int read_matching(struct reading *reading, struct op_call call, bool may_be_absent,
                          bool on_every_shard)
 {
     struct plan_run *run = reading->run;
     if (reading->scope != FILES_OWN)
-        act.fields.shard = act.fields.shards = -1;
+        call.fields.shard = call.fields.shards = -1;
     matches found = {0};
-    int status =
-        run_check(run, path_match(run->files, run->order->dir, act.row->path, &act.fields, &found),
-                  "list", run->order->dir);
+    int status = run_check(
+        run, path_match(run->files, run->request->dir, call.row->path, &call.fields, &found),
+        "list", run->request->dir);
     bool too_few = found.count == 0 ? !may_be_absent
                                     : reading->scope == FILES_ALL &&
                                           found.items[0].fields.shards > (int64_t)found.count;
     if (status == 0 && too_few)
-        status = refuse_matches(reading, &act, &found);
+        status = refuse_matches(reading, &call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = read_file(reading, found.items[i].path, NULL);
     /* The manifest does not list these files, so their own labels must say if one is missing. */
@@ -122,67 +123,67 @@ static int check_visible(const struct reading *reading)
         if (store->tensors[i].held && due & param_item(param) &&
             store->tensors[i].source != store->source)
             return fail(reading->run->error, "no file of %s on this host holds %s",
-                        reading->run->order->name, param->name);
+                        reading->run->request->name, param->name);
     }
     return 0;
 }
 
-static int read_files(struct reading *reading, struct act act)
+static int read_files(struct reading *reading, struct op_call call)
 {
-    if (!strstr(act.row->path, "{param}"))
-        return read_matching(reading, act, false, true);
+    if (!strstr(call.row->path, "{param}"))
+        return read_matching(reading, call, false, true);
     const struct store *store = reading->store;
     int status = 0;
     for (size_t i = 0; status == 0 && i < store->model->params.count; i++) {
-        act.fields.param = store->model->params.items[i].name;
+        call.fields.param = store->model->params.items[i].name;
         /* A warm start may bring parameters that the checkpoint never had. */
         if (wants_param(reading, i))
-            status = read_matching(reading, act, reading->run->order->warm,
+            status = read_matching(reading, call, reading->run->request->warm,
                                    store->tensors[i].owner == EVERY_SHARD);
     }
     return status;
 }
 
-static int read_by_manifest(struct reading reading, const struct act *act)
+static int read_by_manifest(struct reading reading, const struct op_call *call)
 {
     struct plan_run *run = reading.run;
-    char *path = act_path(run, act, run->job->protocol.layout.manifest);
+    char *path = call_path(run, call, run->job->protocol.layout.manifest);
     struct manifest manifest;
     int status = manifest_read(run->files, path, &manifest, run->error);
     free(path);
     if (status < 0)
         return status;
-    int64_t named_step = act->fields.step;
+    int64_t named_step = call->fields.step;
     if (named_step >= 0 && manifest.progress.step != named_step) {
-        status = fail(run->error, "the manifest of %s is that of step %" PRId64, run->order->name,
+        status = fail(run->error, "the manifest of %s is that of step %" PRId64, run->request->name,
                       manifest.progress.step);
-    } else if (row_reads_listed(&run->job->protocol, act->row)) {
-        status = read_listed(&reading, *act, &manifest);
+    } else if (row_reads_listed(&run->job->protocol, call->row)) {
+        status = read_listed(&reading, *call, &manifest);
     } else {
         reading.manifest = &manifest;
-        status = read_files(&reading, *act);
+        status = read_files(&reading, *call);
     }
     manifest_free(&manifest);
     return status;
 }
 
-static int read_state(struct reading *reading, const struct act *act)
+static int read_state(struct reading *reading, const struct op_call *call)
 {
     /* Slots and versions are of use only to a restore that loads their weights. */
     if (!(reading->items & ~(unsigned)(STATE_OPTIMIZER | STATE_VERSIONS)))
         return 0;
-    int status = act->row->verify == VERIFY_MANIFEST ? read_by_manifest(*reading, act)
-                                                     : read_files(reading, *act);
-    if (status < 0 || reading->run->order->warm || reading->scope != FILES_VISIBLE)
+    int status = call->row->verify == VERIFY_MANIFEST ? read_by_manifest(*reading, call)
+                                                      : read_files(reading, *call);
+    if (status < 0 || reading->run->request->warm || reading->scope != FILES_VISIBLE)
         return status;
     return check_visible(reading);
 }
 
-int op_read(struct plan_run *run, const struct act *act)
+int op_read(struct plan_run *run, const struct op_call *call)
 {
-    const struct row *row = act->row;
+    const struct row *row = call->row;
     if (row->content != CONTENT_STATE) {
-        char *path = act_path(run, act, row->path);
+        char *path = call_path(run, call, row->path);
         struct buffer text = {0};
         int status =
             run_check(run, files_read_whole(run->files, path, MAX_NOTE_SIZE, &text), "read", path);
@@ -194,8 +195,8 @@ int op_read(struct plan_run *run, const struct act *act)
     struct reading reading = {run,
                               row,
                               run_store(run, row),
-                              row_items(row, run->order->items),
+                              row_items(row, run->request->items),
                               own ? (run->whole ? FILES_ALL : FILES_OWN) : row->files,
                               -1};
-    return read_state(&reading, act);
+    return read_state(&reading, call);
 }

@@ -4,7 +4,7 @@
 #include "runtime/protocol/pointer.h"
 
 struct file_to_write {
-    const struct act *act;
+    const struct op_call *call;
     const char *path, *final_path;
     int handle;
     int only_param;
@@ -13,7 +13,7 @@ struct file_to_write {
 static void report_wrote(struct plan_run *run, const struct file_to_write *file,
                          enum file_part part, int64_t step)
 {
-    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->order->id, .path = file->path,
+    task_report(run->task, (struct event){EVENT_WROTE, .plan = run->request->id, .path = file->path,
                                           .name = file->final_path, .part = part, .step = step});
 }
 
@@ -38,14 +38,14 @@ static int narrow_to_gathered(struct plan_run *run, const struct store *store, c
 
 static int write_state(struct plan_run *run, const struct file_to_write *file)
 {
-    const struct act *act = file->act;
-    const struct store *store = run_store(run, act->row);
-    unsigned items = row_items(act->row, run->order->items);
+    const struct op_call *call = file->call;
+    const struct store *store = run_store(run, call->row);
+    unsigned items = row_items(call->row, run->request->items);
     if (store != run->shard && narrow_to_gathered(run, store, file->path, &items) < 0)
         return LOAD_DAMAGED;
 
-    struct shard_label label = {run->order->run, run->order->sequence, act->fields.shard,
-                                act->fields.shards};
+    struct shard_label label = {run->request->run, run->request->sequence, call->fields.shard,
+                                call->fields.shards};
     struct file_sum sum;
     int status = shard_write(run->files, file->handle, store, items, file->only_param, &label, &sum,
                              run->error);
@@ -53,7 +53,7 @@ static int write_state(struct plan_run *run, const struct file_to_write *file)
         error_prepend(run->error, "%s", file->path);
         return status;
     }
-    if (act->row == row_listed(&run->job->protocol))
+    if (call->row == row_listed(&run->job->protocol))
         run->written = (struct written_shard){label.shard, label.shards, sum};
     bool of_params = items & (STATE_WEIGHTS | STATE_FOR_DENSE | STATE_FOR_TABLES);
     report_wrote(run, file, items & STATE_WEIGHTS ? PART_TENSORS : PART_COUNTERS,
@@ -65,20 +65,21 @@ static int write_state(struct plan_run *run, const struct file_to_write *file)
 static int write_manifest(struct plan_run *run, const struct file_to_write *file)
 {
     const struct layout *layout = &run->job->protocol.layout;
-    struct fields fields = file->act->fields;
+    struct fields fields = file->call->fields;
     if (run->written.shards > 0)
-        VEC_PUSH(&run->heard, run->written);
-    fields.shards = run->heard.count > 0 ? run->heard.items[0].shards : run->job->cluster.ps;
+        VEC_PUSH(&run->peer_shards, run->written);
+    fields.shards =
+        run->peer_shards.count > 0 ? run->peer_shards.items[0].shards : run->job->cluster.ps;
     struct manifest manifest = {
-        run->order->run, run->order->sequence, run->order->progress,
+        run->request->run, run->request->sequence, run->request->progress,
         routing_fingerprint(&run->job->model, layout->routing, fields.shards)};
     for (fields.shard = 0; fields.shard < fields.shards; fields.shard++) {
         struct manifest_shard *shard = VEC_ADD(&manifest.shards);
         shard->path =
             template_format(layout->shard ? path_last_name(layout->shard) : "{shard}", &fields);
-        VEC_EACH (heard, &run->heard)
-            if (heard->shard == fields.shard)
-                shard->sum = heard->sum;
+        VEC_EACH (peer, &run->peer_shards)
+            if (peer->shard == fields.shard)
+                shard->sum = peer->sum;
     }
     int status = manifest_write(run->files, file->handle, &manifest, run->error);
     manifest_free(&manifest);
@@ -89,19 +90,19 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
 
 static void format_pointer(const struct plan_run *run, struct buffer *text)
 {
-    strings recalled = memory_recall(run->memory);
+    strings recalled = saves_remembered(run->context);
     const strings *names = &recalled;
     size_t keep = run->job->checkpoint.keep;
     strings paths = {0};
     for (size_t i = keep > 0 && names->count > keep ? names->count - keep : 0; i < names->count;
          i++)
-        if (strcmp(names->items[i], run->order->name) != 0)
+        if (strcmp(names->items[i], run->request->name) != 0)
             VEC_PUSH(&paths, xstrdup(names->items[i]));
-    VEC_PUSH(&paths, xstrdup(run->order->name));
+    VEC_PUSH(&paths, xstrdup(run->request->name));
     VEC_EACH (path, &paths) {
         char *name = *path;
         if (run->job->protocol.layout.absolute_paths) {
-            *path = xasprintf("/%s/%s", run->order->dir, name);
+            *path = xasprintf("/%s/%s", run->request->dir, name);
             free(name);
         }
     }
@@ -112,7 +113,7 @@ static void format_pointer(const struct plan_run *run, struct buffer *text)
 
 static int write_content(struct plan_run *run, const struct file_to_write *file)
 {
-    enum content content = file->act->row->content;
+    enum content content = file->call->row->content;
     if (content == CONTENT_STATE)
         return write_state(run, file);
     int status;
@@ -123,7 +124,7 @@ static int write_content(struct plan_run *run, const struct file_to_write *file)
         if (content == CONTENT_POINTER)
             format_pointer(run, &text);
         else
-            buffer_printf(&text, "%s\n", run->order->name);
+            buffer_printf(&text, "%s\n", run->request->name);
         status = run_check(run, files_write_bytes(run->files, file->handle, text.data, text.size),
                            "write", file->path);
         buffer_free(&text);
@@ -142,13 +143,13 @@ static bool next_row_syncs(const struct plan_run *run, const struct row *row)
            !row->each_ps && !next->each_ps && !strstr(row->path, "{param}");
 }
 
-static int write_file(struct plan_run *run, const struct act *act, int only_param)
+static int write_file(struct plan_run *run, const struct op_call *call, int only_param)
 {
-    const struct row *row = act->row;
-    char *path = act_path(run, act, row->path);
-    char *first = act_path(run, act, row->via ? row->via : row->path);
-    struct file_to_write file = {act, first, path, run->files->open(run->files, first, FILE_CREATE),
-                                 only_param};
+    const struct row *row = call->row;
+    char *path = call_path(run, call, row->path);
+    char *first = call_path(run, call, row->via ? row->via : row->path);
+    struct file_to_write file = {call, first, path,
+                                 run->files->open(run->files, first, FILE_CREATE), only_param};
     int status = run_check(run, file.handle, "create", first);
     if (status == 0)
         status = write_content(run, &file);
@@ -167,15 +168,15 @@ static int write_file(struct plan_run *run, const struct act *act, int only_para
 
 /* A file is written even if `saves` leaves it no state, since later rows sync, rename or read it.
  */
-int op_write(struct plan_run *run, const struct act *act)
+int op_write(struct plan_run *run, const struct op_call *call)
 {
-    const struct row *row = act->row;
+    const struct row *row = call->row;
     if (row->content != CONTENT_STATE || !strstr(row->path, "{param}"))
-        return write_file(run, act, EVERY_PARAM);
+        return write_file(run, call, EVERY_PARAM);
     int status = 0;
     for (size_t i = 0; status == 0 && i < run->job->model.params.count; i++) {
         const struct param *param = &run->job->model.params.items[i];
-        struct act one = *act;
+        struct op_call one = *call;
         one.fields.param = param->name;
         if (row_covers(row, param) && run_store(run, row)->tensors[i].held)
             status = write_file(run, &one, i);
@@ -204,24 +205,24 @@ static int sync_parents(struct plan_run *run, char *path)
     return status < 0 ? status : sync_path(run, ".");
 }
 
-static int sync_matches(struct plan_run *run, const struct act *act)
+static int sync_matches(struct plan_run *run, const struct op_call *call)
 {
     matches found = {0};
     int status = run_check(
-        run, path_match(run->files, run->order->dir, act->row->path, &act->fields, &found), "list",
-        run->order->dir);
+        run, path_match(run->files, run->request->dir, call->row->path, &call->fields, &found),
+        "list", run->request->dir);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = sync_path(run, found.items[i].path);
     matches_free(&found);
     return status;
 }
 
-int op_sync(struct plan_run *run, const struct act *act)
+int op_sync(struct plan_run *run, const struct op_call *call)
 {
-    if (strstr(act->row->path, "{param}") || strstr(act->row->path, "{any}"))
-        return sync_matches(run, act);
-    char *path = act_path(run, act, act->row->path);
-    int status = act->row->parents ? sync_parents(run, path) : sync_path(run, path);
+    if (strstr(call->row->path, "{param}") || strstr(call->row->path, "{any}"))
+        return sync_matches(run, call);
+    char *path = call_path(run, call, call->row->path);
+    int status = call->row->parents ? sync_parents(run, path) : sync_path(run, path);
     free(path);
     return status;
 }

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "runtime/protocol/points.h"
-#include "runtime/roles/follower.h"
+#include "runtime/roles/participant.h"
 #include "runtime/roles/roles.h"
 
 static bool must_answer(const struct coordinator *self, int task)
@@ -37,7 +37,7 @@ static bool on_death(struct coordinator *self, int role)
         return false;
     dispatch_lose_worker(self, role);
     VEC_EACH (pending, &self->pending)
-        if (plan_includes(self->job, pending->order.kind, role))
+        if (plan_includes(self->job, pending->request.kind, role))
             return true;
     return false;
 }
@@ -119,7 +119,7 @@ const struct shard_status *coordinator_slowest(const struct coordinator *self)
 }
 
 /* The cause that says most comes last: a cancelled role knows nothing, and damage is certain. */
-static int gravity(int status)
+static int severity(int status)
 {
     static const int order[] = {0, PLAN_CANCELLED, PLAN_SKIPPED, LOAD_IO_ERROR, LOAD_DAMAGED};
     size_t rank = 0;
@@ -131,10 +131,10 @@ static int gravity(int status)
 static void note_outcome(struct coordinator *self, int role, const struct plan_outcome *outcome)
 {
     VEC_EACH (pending, &self->pending) {
-        if (pending->order.id != outcome->id)
+        if (pending->request.id != outcome->id)
             continue;
         pending->awaited--;
-        if (gravity(outcome->status) <= gravity(pending->worst.status))
+        if (severity(outcome->status) <= severity(pending->worst.status))
             continue;
         pending->worst.status = outcome->status;
         error_format(&pending->worst.error, "%s: %s", role_name(&self->job->cluster, role).text,
@@ -149,25 +149,25 @@ void coordinator_note_finished(struct coordinator *self, const struct message *m
     note_outcome(self, task_role(&self->job->cluster, message->from), &outcome);
 }
 
-bool coordinator_launch_plan(struct coordinator *self, struct plan_order order)
+bool coordinator_launch_plan(struct coordinator *self, struct plan_request request)
 {
     const struct cluster *cluster = &self->job->cluster;
     struct task *task = &self->task;
-    if (plan_includes_workers(self->job, order.kind) && !coordinator_await_ready(self)) {
-        plan_order_free(&order);
+    if (plan_includes_workers(self->job, request.kind) && !coordinator_await_ready(self)) {
+        plan_request_free(&request);
         return false;
     }
-    order.id = ++self->plans;
-    VEC_PUSH(&self->pending, {order, plan_role_count(self->job, order.kind)});
-    plan_announce(task, &order);
+    request.id = ++self->plans;
+    VEC_PUSH(&self->pending, {request, plan_role_count(self->job, request.kind)});
+    plan_announce(task, &request);
     for (int role = 0; role < cluster_roles(cluster); role++)
-        if (role != task->env->role && plan_includes(self->job, order.kind, role))
-            plan_order_send(task, role, &order);
-    if (order.background) {
-        saver_hand_over(task, &order, NULL, &self->memory);
+        if (role != task->env->role && plan_includes(self->job, request.kind, role))
+            plan_request_send(task, role, &request);
+    if (request.background) {
+        saver_hand_over(task, &request, NULL, &self->context);
         return true;
     }
-    struct plan_outcome outcome = plan_run(task, &order, NULL, &self->memory);
+    struct plan_outcome outcome = plan_run(task, &request, NULL, &self->context);
     note_outcome(self, task->env->role, &outcome);
     return outcome.status != PLAN_INTERRUPTED;
 }
@@ -177,7 +177,7 @@ bool coordinator_await_plan(struct coordinator *self)
     while (self->pending.items[0].awaited > 0) {
         const struct message *message =
             task_receivef(&self->task, TYPE(FINISHED), "waits for every role to finish with %s",
-                          self->pending.items[0].order.name);
+                          self->pending.items[0].request.name);
         if (!message)
             return false;
         coordinator_note_finished(self, message);
@@ -187,7 +187,7 @@ bool coordinator_await_plan(struct coordinator *self)
 
 void coordinator_drop_plan(struct coordinator *self)
 {
-    plan_order_free(&self->pending.items[0].order);
+    plan_request_free(&self->pending.items[0].request);
     VEC_REMOVE(&self->pending, 0);
 }
 
@@ -198,7 +198,7 @@ static bool begin_generation(struct coordinator *self)
     task->generation++;
     task_report(task, (struct event){EVENT_RECOVERING, .text = self->cause});
     for (; self->pending.count > 0; coordinator_drop_plan(self))
-        self->save_owed |= self->pending.items[0].order.kind == PLAN_SAVE;
+        self->save_due |= self->pending.items[0].request.kind == PLAN_SAVE;
     for (int other = 0; other < task_count(self->job); other++) {
         self->ready[other] = false;
         if (must_answer(self, other))
@@ -238,7 +238,7 @@ static bool train(struct coordinator *self)
         }
         if (self->step == before)
             continue;
-        self->save_owed |= plan_save_is_due(job, self->step, self->start_step);
+        self->save_due |= plan_save_is_due(job, self->step, self->start_step);
         if (!after_step(self))
             return false;
     }
@@ -250,7 +250,7 @@ static bool finish(struct coordinator *self)
     task_report(&self->task, (struct event){EVENT_TRAINED, .step = self->step});
     if (!saves_complete(self))
         return false;
-    self->save_owed =
+    self->save_due =
         (self->job->protocol.trigger.at_end || self->terminating) && self->saved_step != self->step;
     return saves_complete(self) && task_poll(&self->task);
 }

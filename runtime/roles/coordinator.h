@@ -5,11 +5,11 @@
  */
 #pragma once
 #include "runtime/plan/plan.h"
-#include "runtime/roles/bodies.h"
+#include "runtime/roles/payloads.h"
 
 /* A plan whose roles have not all answered. */
 struct pending_plan {
-    struct plan_order order;
+    struct plan_request request;
     int awaited;
     struct plan_outcome worst;
 };
@@ -33,9 +33,9 @@ struct coordinator {
     struct dispatch *dispatch;
 
     int64_t run, sequence, plans;
-    struct plan_memory memory;
+    struct plan_context context;
     VEC(struct pending_plan) pending;
-    bool save_owed;
+    bool save_due;
     int64_t saved_step; /* the last that is known to be on disk, or -1 */
     int failed_saves;   /* in a row */
 };
@@ -50,7 +50,7 @@ bool coordinator_poll_shards(struct coordinator *self, enum message_type type, c
                              size_t size);
 const struct shard_status *coordinator_slowest(const struct coordinator *self);
 /* Takes the order. Sends it to all who take part, and does the chief's own part. */
-bool coordinator_launch_plan(struct coordinator *self, struct plan_order order);
+bool coordinator_launch_plan(struct coordinator *self, struct plan_request request);
 void coordinator_note_finished(struct coordinator *self, const struct message *message);
 /* Waits until the oldest pending plan has every answer. */
 bool coordinator_await_plan(struct coordinator *self);

@@ -2,8 +2,8 @@
 #include <sys/param.h>
 
 #include "runtime/base/wire.h"
+#include "runtime/roles/admission.h"
 #include "runtime/roles/coordinator.h"
-#include "runtime/roles/intake.h"
 
 /* So many fresh gradients refused without a step between them is a stall, not bad luck. */
 enum { MAX_REFUSALS = 64 };
@@ -12,8 +12,8 @@ struct assignment {
     bool active;
     struct ticket ticket;
     bool accepted[MAX_TICKET_BATCHES];
-    bool tallied[MAX_ROLES]; /* by ps, where each admits by itself */
-    int tallies;
+    bool answered[MAX_ROLES]; /* by ps, where each admits by itself */
+    int answers;
 };
 
 struct dispatch {
@@ -21,7 +21,7 @@ struct dispatch {
     int64_t next_batch, tickets;
     VEC(int64_t) returned; /* batches to hand out again */
     VEC(struct admitted_batch) admitted;
-    int64_t untallied[MAX_ROLES]; /* by ps: batches handed out that it has not answered for */
+    int64_t unanswered[MAX_ROLES]; /* by ps: batches handed out that it has not answered for */
     int active, refusals;
     struct assignment assignments[]; /* by worker */
 };
@@ -60,7 +60,7 @@ static int64_t window(const struct job *job)
 }
 
 /* No more are handed out than the job can use, so that it ends with no gap in its data. */
-static int64_t room(const struct coordinator *self)
+static int64_t batches_allowed(const struct coordinator *self)
 {
     const struct job *job = self->job;
     int64_t per_step = job->train.grads_to_wait;
@@ -73,7 +73,7 @@ static int64_t room(const struct coordinator *self)
     for (int ps = 0; ps < job->cluster.ps; ps++) {
         const struct shard_status *shard = self->shards[ps];
         int64_t has = shard->progress.step * per_step + shard->buffered +
-                      (int64_t)self->dispatch->admitted.count + self->dispatch->untallied[ps];
+                      (int64_t)self->dispatch->admitted.count + self->dispatch->unanswered[ps];
         most = MAX(most, allowed - has);
     }
     return most;
@@ -100,7 +100,7 @@ static bool add_batch(struct coordinator *self, struct ticket *ticket)
         VEC_EACH (batch, &dispatch->returned)
             lowest = *batch < *lowest ? batch : lowest;
         ticket->batches[ticket->count++] = *lowest;
-        ticket->afresh = true;
+        ticket->is_retry = true;
         VEC_REMOVE(&dispatch->returned, lowest - dispatch->returned.items);
         return true;
     }
@@ -120,7 +120,7 @@ void dispatch_hand_out(struct coordinator *self)
     struct dispatch *dispatch = self->dispatch;
     bool fixed_steps = job->train.mode == TRAIN_SYNC && window(job) == job->train.grads_to_wait;
     int64_t share = fixed_steps ? howmany(window(job), job->cluster.workers) : 1;
-    int64_t left = dispatch->refusals < MAX_REFUSALS ? room(self) : 0;
+    int64_t left = dispatch->refusals < MAX_REFUSALS ? batches_allowed(self) : 0;
     for (int i = 0; i < job->cluster.workers && left > 0; i++) {
         struct assignment *assignment = &dispatch->assignments[i];
         int role = cluster_chief(&job->cluster) + i;
@@ -138,7 +138,7 @@ void dispatch_hand_out(struct coordinator *self)
         dispatch->active++;
         left -= ticket->count;
         for (int ps = 0; ps < job->cluster.ps; ps++)
-            dispatch->untallied[ps] += ticket->count;
+            dispatch->unanswered[ps] += ticket->count;
         task_send(&self->task, role, MESSAGE_TICKET, ticket,
                   offsetof(struct ticket, batches) + ticket->count * sizeof *ticket->batches);
     }
@@ -153,13 +153,13 @@ static bool close_assignment(struct coordinator *self, struct assignment *assign
         if (!assignment->accepted[i])
             VEC_PUSH(&dispatch->returned, assignment->ticket.batches[i]);
     for (int ps = 0; ps < self->job->cluster.ps; ps++)
-        dispatch->untallied[ps] -= assignment->tallied[ps] ? 0 : assignment->ticket.count;
+        dispatch->unanswered[ps] -= assignment->answered[ps] ? 0 : assignment->ticket.count;
     assignment->active = false;
     dispatch->active--;
     return dispatch->returned.count > before;
 }
 
-static void settle(struct coordinator *self, struct assignment *assignment)
+static void finish_assignment(struct coordinator *self, struct assignment *assignment)
 {
     if (close_assignment(self, assignment) && assignment->ticket.step == self->step)
         self->dispatch->refusals++;
@@ -186,19 +186,19 @@ static struct assignment *find_assignment(const struct coordinator *self, int64_
     return NULL;
 }
 
-static void take_tally(struct coordinator *self, const struct message *message)
+static void take_status(struct coordinator *self, const struct message *message)
 {
     coordinator_keep_status(self, message);
     const struct shard_status *status = self->shards[message->from];
     struct assignment *assignment = find_assignment(self, status->ticket);
-    if (!assignment || assignment->tallied[message->from])
+    if (!assignment || assignment->answered[message->from])
         return;
     for (int i = 0; i < assignment->ticket.count; i++)
         assignment->accepted[i] |= status->accepted[i];
-    assignment->tallied[message->from] = true;
-    self->dispatch->untallied[message->from] -= assignment->ticket.count;
-    if (++assignment->tallies == self->job->cluster.ps)
-        settle(self, assignment);
+    assignment->answered[message->from] = true;
+    self->dispatch->unanswered[message->from] -= assignment->ticket.count;
+    if (++assignment->answers == self->job->cluster.ps)
+        finish_assignment(self, assignment);
 }
 
 static bool take_pushed(struct coordinator *self, const struct message *message)
@@ -211,16 +211,16 @@ static bool take_pushed(struct coordinator *self, const struct message *message)
     struct staleness staleness = {0};
     for (size_t i = 0; i < self->job->model.params.count; i++)
         staleness_add(&staleness, wire_take_number(&cursor),
-                      self->shards[home_of(self->owners[i])]->versions[i]);
+                      self->shards[version_shard(self->owners[i])]->versions[i]);
     const struct ticket *ticket = &assignment->ticket;
     double lr_scale;
-    if (intake_admit(&self->task, &staleness, ticket->id, self->step, &lr_scale)) {
+    if (gradient_admit(&self->task, &staleness, ticket->id, self->step, &lr_scale)) {
         for (int i = 0; i < ticket->count; i++) {
             assignment->accepted[i] = true;
             VEC_PUSH(&dispatch->admitted, {ticket->batches[i], ticket->id, lr_scale});
         }
     }
-    settle(self, assignment);
+    finish_assignment(self, assignment);
     if ((int64_t)dispatch->admitted.count < self->job->train.grads_to_wait)
         return true;
     /* Until the ps answer, the step counts as under way. */
@@ -236,7 +236,7 @@ static bool take_pushed(struct coordinator *self, const struct message *message)
 bool dispatch_take(struct coordinator *self, const struct message *message)
 {
     if (message->type == MESSAGE_STATUS)
-        take_tally(self, message);
+        take_status(self, message);
     else if (!take_pushed(self, message))
         return false;
     int64_t step = coordinator_slowest(self)->progress.step;

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "runtime/model/network.h"
-#include "runtime/roles/choice.h"
-#include "runtime/roles/follower.h"
+#include "runtime/roles/candidates.h"
+#include "runtime/roles/participant.h"
 
 enum { HELD_OUT_SAMPLES = 32 };
 
@@ -89,14 +89,14 @@ static int evaluate(struct evaluator *evaluator, const struct catalog_entry *ent
                     struct error *error)
 {
     struct task *task = &evaluator->task;
-    struct plan_order order = {PLAN_RESTORE,
-                               ++evaluator->loads,
-                               entry->dir,
-                               entry->name,
-                               STATE_DENSE | STATE_TABLES | STATE_OPTIMIZER | STATE_STEP,
-                               .source = 1};
-    plan_announce(task, &order);
-    int status = plan_load_whole(task, &order, evaluator->store, error);
+    struct plan_request request = {PLAN_RESTORE,
+                                   ++evaluator->loads,
+                                   entry->dir,
+                                   entry->name,
+                                   STATE_DENSE | STATE_TABLES | STATE_OPTIMIZER | STATE_STEP,
+                                   .source = 1};
+    plan_announce(task, &request);
+    int status = plan_load_whole(task, &request, evaluator->store, error);
     int64_t step = layout_counts_steps(&task->job->protocol.layout)
                        ? entry->facts.number
                        : evaluator->store->progress.step;
@@ -105,7 +105,7 @@ static int evaluate(struct evaluator *evaluator, const struct catalog_entry *ent
     double loss = held_out_loss(evaluator);
     task->env->compute(task->env, task->job->train.step_time);
     task_point(task, "evaluate.report");
-    task_report(task, (struct event){EVENT_EVALUATED, .plan = order.id, .step = step,
+    task_report(task, (struct event){EVENT_EVALUATED, .plan = request.id, .step = step,
                                      .name = entry->name, .value = loss});
     evaluator->last_step = step;
     keep_if_best(evaluator, entry->name, loss);
@@ -129,27 +129,28 @@ static int evaluate_newest(struct evaluator *evaluator, struct error *error)
 {
     struct task *task = &evaluator->task;
     const struct job *job = task->job;
-    struct choice choice;
-    int status = choice_scan(task, job->checkpoint.dir, &choice, error);
+    struct candidates candidates;
+    int status = candidates_scan(task, job->checkpoint.dir, &candidates, error);
     if (status < 0)
         return status;
-    for (size_t i = choice.catalog.entries.count; i-- > 0;)
+    for (size_t i = candidates.catalog.entries.count; i-- > 0;)
         if (layout_counts_steps(&job->protocol.layout) &&
-            !is_wanted(job, choice.catalog.entries.items[i].facts.number))
-            catalog_drop(&choice.catalog, i);
-    status = choice_select(task, &choice, error);
+            !is_wanted(job, candidates.catalog.entries.items[i].facts.number))
+            catalog_drop(&candidates.catalog, i);
+    status = candidates_select(task, &candidates, error);
     if (status < 0 && job->evaluator.on_error != EVALUATOR_FAIL) {
         task_warn(task, "not evaluating: %s", error->text);
         status = 0;
     }
-    for (const struct catalog_entry *entry; (entry = choice_current(&choice)); choice.next++) {
+    for (const struct catalog_entry *entry; (entry = candidates_current(&candidates));
+         candidates.next++) {
         status = evaluate_if_new(evaluator, entry, error);
         if (status == 0 || status == LOAD_IO_ERROR || job->evaluator.on_error == EVALUATOR_FAIL)
             break;
         task_warn(task, "not evaluating %s: %s", entry->name, error->text);
         status = 0;
     }
-    choice_free(&choice);
+    candidates_free(&candidates);
     return status;
 }
 

@@ -5,7 +5,7 @@
 void sources_free(sources *list)
 {
     VEC_EACH (source, list)
-        choice_free(&source->choice);
+        candidates_free(&source->candidates);
     VEC_FREE(list);
 }
 
@@ -23,11 +23,11 @@ int64_t loaded_step(const struct coordinator *self)
 /* Where names carry a serial number, only loading a checkpoint tells its step. */
 static void choose_by_step(const struct layout *layout, struct load_source *source)
 {
-    const struct catalog *catalog = &source->choice.catalog;
+    const struct catalog *catalog = &source->candidates.catalog;
     for (size_t i = catalog->entries.count; i-- > 0;) {
         const struct ckptsim_checkpoint *facts = &catalog->entries.items[i].facts;
         if (facts->valid && (!layout_counts_steps(layout) || facts->number == source->step))
-            VEC_PUSH(&source->choice.order, i);
+            VEC_PUSH(&source->candidates.order, i);
     }
 }
 
@@ -43,27 +43,27 @@ int sources_add_configured(struct coordinator *self, sources *list, struct error
     VEC_EACH (from, &self->job->start.from) {
         struct load_source *source = VEC_ADD(list);
         *source = (struct load_source){from->dir, from->checkpoint};
-        if (choice_scan(&self->task, source->dir, &source->choice, error) < 0)
+        if (candidates_scan(&self->task, source->dir, &source->candidates, error) < 0)
             return LOAD_IO_ERROR;
-        catalog_mark_remembered(&source->choice.catalog, self->job->checkpoint.dir,
-                                &self->memory.remembered);
+        catalog_mark_remembered(&source->candidates.catalog, self->job->checkpoint.dir,
+                                &self->context.remembered);
         if (source->step >= 0)
             choose_by_step(&self->job->protocol.layout, source);
-        else if (choice_select(&self->task, &source->choice, error) < 0)
+        else if (candidates_select(&self->task, &source->candidates, error) < 0)
             return LOAD_DAMAGED;
-        if (!choice_current(&source->choice))
+        if (!candidates_current(&source->candidates))
             return refuse_source(source, error);
     }
     return 0;
 }
 
 static int load_current(struct coordinator *self, const struct load_source *source,
-                        struct plan_order order, struct error *error)
+                        struct plan_request request, struct error *error)
 {
-    const struct catalog_entry *entry = choice_current(&source->choice);
-    order.dir = xstrdup(entry->dir);
-    order.name = xstrdup(entry->name);
-    if (!coordinator_launch_plan(self, order) || !coordinator_await_plan(self))
+    const struct catalog_entry *entry = candidates_current(&source->candidates);
+    request.dir = xstrdup(entry->dir);
+    request.name = xstrdup(entry->name);
+    if (!coordinator_launch_plan(self, request) || !coordinator_await_plan(self))
         return PLAN_INTERRUPTED;
     int status = self->pending.items[0].worst.status;
     *error = self->pending.items[0].worst.error;
@@ -78,14 +78,14 @@ static int load_current(struct coordinator *self, const struct load_source *sour
 static void reject(struct coordinator *self, const struct catalog_entry *entry)
 {
     VEC_EACH (member, &entry->members)
-        VEC_PUSH(&self->memory.rejected, xstrdup(*member));
+        VEC_PUSH(&self->context.rejected, xstrdup(*member));
 }
 
 /* A checkpoint that no longer says when it was saved cannot be ranked, so select may pass it by. */
-static void reject_unreadable(struct coordinator *self, const struct choice *choice)
+static void reject_unreadable(struct coordinator *self, const struct candidates *candidates)
 {
-    const struct catalog_entry *chosen = choice_current(choice);
-    VEC_EACH (entry, &choice->catalog.entries) {
+    const struct catalog_entry *chosen = candidates_current(candidates);
+    VEC_EACH (entry, &candidates->catalog.entries) {
         if (entry->facts.valid && entry->facts.sequence == CKPTSIM_NONE &&
             chosen->facts.sequence != CKPTSIM_NONE) {
             task_warn(&self->task, "%s/%s has no readable manifest or shard", entry->dir,
@@ -98,16 +98,16 @@ static void reject_unreadable(struct coordinator *self, const struct choice *cho
 int sources_load(struct coordinator *self, sources *list, enum ckptsim_start start, unsigned items,
                  struct error *error)
 {
-    strings_free(&self->memory.rejected);
+    strings_free(&self->context.rejected);
     for (size_t done = 0; done < list->count;) {
         struct load_source *source = &list->items[done];
         /* Only the job's own folder is ever tidied. */
         bool own = start == CKPTSIM_RESUME && done + 1 == list->count;
-        if (own && source->choice.next == 0)
-            reject_unreadable(self, &source->choice);
-        struct plan_order order = {PLAN_RESTORE, .items = items, .source = (int)done + 1,
-                                   .warm = !own};
-        int status = load_current(self, source, order, error);
+        if (own && source->candidates.next == 0)
+            reject_unreadable(self, &source->candidates);
+        struct plan_request request = {PLAN_RESTORE, .items = items, .source = (int)done + 1,
+                                       .warm = !own};
+        int status = load_current(self, source, request, error);
         bool other_step = status == 0 && source->step >= 0 &&
                           !layout_counts_steps(&self->job->protocol.layout) &&
                           loaded_step(self) != source->step;
@@ -118,13 +118,13 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
         if (status != LOAD_DAMAGED && !other_step)
             return status;
         if (own)
-            reject(self, choice_current(&source->choice));
-        source->choice.next++;
-        if (!choice_current(&source->choice))
+            reject(self, candidates_current(&source->candidates));
+        source->candidates.next++;
+        if (!candidates_current(&source->candidates))
             return other_step ? refuse_source(source, error) : status;
         if (!other_step)
             task_warn(&self->task, "%s; falling back to %s", error->text,
-                      choice_current(&source->choice)->name);
+                      candidates_current(&source->candidates)->name);
         done = 0; /* a failed load leaves the ps in no known state */
     }
     return 0;

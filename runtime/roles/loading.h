@@ -1,12 +1,12 @@
 /* Loading checkpoints into the ps, falling back as far as the protocol's select allows. */
 #pragma once
-#include "runtime/roles/choice.h"
+#include "runtime/roles/candidates.h"
 #include "runtime/roles/coordinator.h"
 
 struct load_source {
     const char *dir;
     int64_t step; /* the one asked for, or -1 */
-    struct choice choice;
+    struct candidates candidates;
 };
 typedef VEC(struct load_source) sources;
 

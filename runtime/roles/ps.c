@@ -6,7 +6,7 @@
 
 static void send_status(struct ps *ps, const struct shard_status *verdicts)
 {
-    struct task *task = &ps->follower.task;
+    struct task *task = &ps->participant.task;
     const struct store *store = ps->store;
     struct shard_status *status = xcalloc(1, status_size(task->job));
     *status = verdicts ? *verdicts : (struct shard_status){NO_TICKET};
@@ -32,7 +32,7 @@ static int64_t version_for_worker(const struct ps *ps, int param)
 {
     const struct store *store = ps->store;
     bool counts_itself = store->progress.step <= MAX(ps->start_step, store->train->warmup_steps);
-    return store->tensors[param].version + (counts_itself ? ps->worker_lead[param] : 0);
+    return store->tensors[param].version + (counts_itself ? ps->worker_offset[param] : 0);
 }
 
 static bool wants_values(enum pull_rule rule, int64_t held, int64_t offered)
@@ -54,21 +54,21 @@ static void fill_rows(struct ps *ps, int param, struct rows *rows)
     rows->version = offered;
     for (size_t row = 0; row < rows->ids.count; row++)
         store_read_row(ps->store, param, rows->ids.items[row], rows_at(rows, row));
-    if (!spec->table && wants_values(ps->follower.task.job->protocol.pull, held, offered))
+    if (!spec->table && wants_values(ps->participant.task.job->protocol.pull, held, offered))
         memcpy(rows_add(rows, 0), ps->store->tensors[param].values, rows->width * sizeof(float));
 }
 
 static void answer_pull(struct ps *ps, int worker, const char *cursor)
 {
     struct pull pull = *(const struct pull *)wire_take(&cursor, sizeof pull);
-    param_values_unpack(&ps->sheet, &cursor);
-    for (size_t i = 0; i < ps->sheet.count; i++)
-        fill_rows(ps, i, &ps->sheet.params[i]);
+    param_values_unpack(&ps->pulled, &cursor);
+    for (size_t i = 0; i < ps->pulled.count; i++)
+        fill_rows(ps, i, &ps->pulled.params[i]);
     pull.step = ps->store->progress.step;
     ps->body.size = 0;
     wire_put(&ps->body, &pull, sizeof pull);
-    param_values_pack(&ps->sheet, NULL, 0, 1, true, &ps->body);
-    task_send(&ps->follower.task, worker, MESSAGE_VALUES, ps->body.data, ps->body.size);
+    param_values_pack(&ps->pulled, NULL, 0, 1, true, &ps->body);
+    task_send(&ps->participant.task, worker, MESSAGE_VALUES, ps->body.data, ps->body.size);
 }
 
 static void on_pull(struct ps *ps, const struct message *message)
@@ -76,42 +76,42 @@ static void on_pull(struct ps *ps, const struct message *message)
     if (((const struct pull *)message->body)->step < ps->store->progress.step)
         answer_pull(ps, message->from, message->body);
     else
-        VEC_PUSH(&ps->parked, {message->from, xmemdup(message->body, message->size)});
+        VEC_PUSH(&ps->deferred, {message->from, xmemdup(message->body, message->size)});
 }
 
-static void release_parked(struct ps *ps, bool answer)
+static void release_deferred(struct ps *ps, bool answer)
 {
-    VEC_EACH (pull, &ps->parked) {
+    VEC_EACH (pull, &ps->deferred) {
         if (answer)
             answer_pull(ps, pull->worker, pull->body);
         free(pull->body);
     }
-    ps->parked.count = 0;
+    ps->deferred.count = 0;
 }
 
 static void apply_if_ready(struct ps *ps)
 {
-    if (!intake_apply(&ps->follower.task, ps->store, &ps->accepted))
+    if (!gradients_apply(&ps->participant.task, ps->store, &ps->accepted))
         return;
-    ps_save_alone(ps);
-    release_parked(ps, true);
+    ps_save_if_due(ps);
+    release_deferred(ps, true);
 }
 
 static void on_push(struct ps *ps, const struct message *message)
 {
-    struct task *task = &ps->follower.task;
+    struct task *task = &ps->participant.task;
     bool admits = task->job->protocol.updates == ORDER_ARRIVAL;
     const char *cursor = message->body;
     struct shard_status verdicts = {wire_take_number(&cursor)};
     for (int64_t i = 0, count = wire_take_number(&cursor); i < count; i++) {
         struct gradient gradient = {wire_take_number(&cursor), verdicts.ticket, 1,
                                     param_values_create(&task->job->model)};
-        param_values_unpack(&gradient.sheet, &cursor);
+        param_values_unpack(&gradient.values, &cursor);
         if (!admits) {
             VEC_PUSH(&ps->staged, gradient);
             continue;
         }
-        verdicts.accepted[i] = intake_offer(task, ps->store, &ps->accepted, gradient);
+        verdicts.accepted[i] = gradients_offer(task, ps->store, &ps->accepted, gradient);
         apply_if_ready(ps);
     }
     if (admits)
@@ -124,7 +124,7 @@ static bool accept_staged(struct ps *ps, const struct admitted_batch *admitted)
     for (size_t looked = 0;; looked++) {
         while (looked == ps->staged.count) {
             const struct message *push = task_receive(
-                &ps->follower.task, TYPE(PUSH), "waits for a gradient that the chief admitted");
+                &ps->participant.task, TYPE(PUSH), "waits for a gradient that the chief admitted");
             if (!push)
                 return false;
             on_push(ps, push);
@@ -153,7 +153,7 @@ static void on_update(struct ps *ps, const struct message *message)
     /* Refused gradients, and those of dead workers, go once another has done their batch. */
     for (size_t i = ps->staged.count; i-- > 0;) {
         if (data_is_done(&ps->store->progress.data, ps->staged.items[i].batch, ps->store->train)) {
-            param_values_free(&ps->staged.items[i].sheet);
+            param_values_free(&ps->staged.items[i].values);
             VEC_REMOVE(&ps->staged, i);
         }
     }
@@ -173,10 +173,10 @@ static void handle(struct ps *ps, const struct message *message)
         on_update(ps, message);
         break;
     case MESSAGE_PLAN:
-        ps_follow_plan(ps, message);
+        ps_run_plan(ps, message);
         break;
     case MESSAGE_START:
-        ps_start(ps, (const struct start_order *)message->body);
+        ps_start(ps, (const struct start_request *)message->body);
         send_status(ps, NULL);
         break;
     default:
@@ -186,18 +186,18 @@ static void handle(struct ps *ps, const struct message *message)
 
 void ps_main(struct env *env, const struct job *job)
 {
-    struct ps ps = {.worker_lead = xcalloc(job->model.params.count, sizeof *ps.worker_lead),
-                    .sheet = param_values_create(&job->model)};
-    follower_begin(&ps.follower, env, job);
+    struct ps ps = {.worker_offset = xcalloc(job->model.params.count, sizeof *ps.worker_offset),
+                    .pulled = param_values_create(&job->model)};
+    participant_begin(&ps.participant, env, job);
     ps_create_stores(&ps);
     for (;;) {
-        if (follower_answer_reset(&ps.follower)) {
+        if (participant_answer_reset(&ps.participant)) {
             gradients_clear(&ps.staged);
             gradients_clear(&ps.accepted);
-            release_parked(&ps, false);
+            release_deferred(&ps, false);
         }
         const struct message *message = task_receive(
-            &ps.follower.task,
+            &ps.participant.task,
             TYPE(PULL) | TYPE(PUSH) | TYPE(UPDATE) | TYPE(PLAN) | TYPE(START) | TYPE(ASK),
             ps.started ? "waits for a gradient" : "waits for the chief to start it");
         if (message)

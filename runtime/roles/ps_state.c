@@ -13,8 +13,8 @@ static struct store *shared_store(struct task *task)
 
 void ps_create_stores(struct ps *ps)
 {
-    ps->store = shared_store(&ps->follower.task);
-    if (ps->follower.task.job->checkpoint.async)
+    ps->store = shared_store(&ps->participant.task);
+    if (ps->participant.task.job->checkpoint.async)
         ps->snapshot = store_create(ps->store->model, ps->store->train, ps->store->partition, NULL);
 }
 
@@ -27,37 +27,37 @@ static void shift_counters(const struct job *job, struct progress *progress)
         progress->data.next %= job->train.samples;
 }
 
-void ps_start(struct ps *ps, const struct start_order *order)
+void ps_start(struct ps *ps, const struct start_request *request)
 {
-    struct task *task = &ps->follower.task;
+    struct task *task = &ps->participant.task;
     struct store *store = ps->store;
-    if (order->rejoin && ps->started)
+    if (request->rejoin && ps->started)
         return;
-    if (order->start == CKPTSIM_FRESH)
+    if (request->start == CKPTSIM_FRESH)
         store_clear(store);
     for (size_t i = 0; i < store->model->params.count; i++) {
-        const struct ckptsim_rebased_param *param = &order->params[i];
+        const struct ckptsim_rebased_param *param = &request->params[i];
         if (!param->keep_values || !store->tensors[i].source)
             store_initialise(store, i);
         store->tensors[i].version = param->ps_version;
-        ps->worker_lead[i] = param->worker_version - param->ps_version;
+        ps->worker_offset[i] = param->worker_version - param->ps_version;
     }
     struct progress loaded = store->progress;
-    store->progress = order->progress;
-    progress_assign(&store->progress, &loaded, order->continued & store->loaded);
-    if (order->start == CKPTSIM_RESUME)
+    store->progress = request->progress;
+    progress_assign(&store->progress, &loaded, request->continued & store->loaded);
+    if (request->start == CKPTSIM_RESUME)
         shift_counters(task->job, &store->progress);
 
     /* Faults the snapshot's pages in now, so that the first save does not stall for them. */
     if (ps->snapshot && task->job->protocol.snapshot == SNAPSHOT_COPY)
         store_copy(ps->snapshot, store);
     ps->started = true;
-    ps->run = order->run;
-    ps->sequence = order->sequence;
+    ps->run = request->run;
+    ps->sequence = request->sequence;
     ps->start_step = store->progress.step;
     task_report(task,
-                (struct event){order->rejoin ? EVENT_REJOINED : EVENT_STARTED, .store = store});
-    ps_save_alone(ps);
+                (struct event){request->rejoin ? EVENT_REJOINED : EVENT_STARTED, .store = store});
+    ps_save_if_due(ps);
 }
 
 /* Copies the counters, but shares the tensors with the store that goes on training. */
@@ -70,50 +70,50 @@ static void alias_store(struct store *alias, const struct store *store)
     }
 }
 
-static struct store *state_to_save(struct ps *ps, const struct plan_order *order)
+static struct store *state_to_save(struct ps *ps, const struct plan_request *request)
 {
-    struct task *task = &ps->follower.task;
-    task_report(task, (struct event){EVENT_TAKEN, .plan = order->id, .store = ps->store});
-    if (!order->background)
+    struct task *task = &ps->participant.task;
+    task_report(task, (struct event){EVENT_TAKEN, .plan = request->id, .store = ps->store});
+    if (!request->background)
         return ps->store;
     if (task->job->protocol.snapshot == SNAPSHOT_COPY)
         store_copy(ps->snapshot, ps->store);
     else
         alias_store(ps->snapshot, ps->store);
-    task_report(task, (struct event){EVENT_SNAPSHOT, .plan = order->id});
+    task_report(task, (struct event){EVENT_SNAPSHOT, .plan = request->id});
     return ps->snapshot;
 }
 
-void ps_follow_plan(struct ps *ps, const struct message *message)
+void ps_run_plan(struct ps *ps, const struct message *message)
 {
-    struct plan_order order = plan_order_read(message);
-    ps->started &= order.kind == PLAN_SAVE;
-    follower_run_plan(&ps->follower, &order,
-                      order.kind == PLAN_SAVE ? state_to_save(ps, &order) : ps->store);
-    plan_order_free(&order);
+    struct plan_request request = plan_request_read(message);
+    ps->started &= request.kind == PLAN_SAVE;
+    participant_run_plan(&ps->participant, &request,
+                         request.kind == PLAN_SAVE ? state_to_save(ps, &request) : ps->store);
+    plan_request_free(&request);
 }
 
-static struct plan_outcome try_save_alone(struct ps *ps, bool *announced)
+static struct plan_outcome try_save(struct ps *ps, bool *announced)
 {
-    struct task *task = &ps->follower.task;
+    struct task *task = &ps->participant.task;
     int64_t step = ps->store->progress.step;
     /* The step is all that the ps of one save have in common, so it serves as the plan's id. */
-    struct plan_order order = {PLAN_SAVE, step, .run = ps->run,
-                               .sequence = ps->sequence + step - ps->start_step,
-                               .progress = ps->store->progress};
+    struct plan_request request = {PLAN_SAVE, step, .run = ps->run,
+                                   .sequence = ps->sequence + step - ps->start_step,
+                                   .progress = ps->store->progress};
     struct plan_outcome outcome = {0};
-    if ((outcome.status = plan_name_save(task, &order, &outcome.error)) < 0)
+    if ((outcome.status = plan_name_save(task, &request, &outcome.error)) < 0)
         return outcome;
-    plan_announce(task, &order);
+    plan_announce(task, &request);
     *announced = true;
-    outcome = plan_run(task, &order, state_to_save(ps, &order), &ps->follower.memory);
-    plan_order_free(&order);
+    outcome = plan_run(task, &request, state_to_save(ps, &request), &ps->participant.context);
+    plan_request_free(&request);
     return outcome;
 }
 
-void ps_save_alone(struct ps *ps)
+void ps_save_if_due(struct ps *ps)
 {
-    struct task *task = &ps->follower.task;
+    struct task *task = &ps->participant.task;
     const struct protocol *protocol = &task->job->protocol;
     int64_t step = ps->store->progress.step;
     bool last = protocol->trigger.at_end && step == task->job->train.steps;
@@ -122,10 +122,10 @@ void ps_save_alone(struct ps *ps)
         return;
     task_point(task, "save.begin");
     bool announced = false;
-    struct plan_outcome outcome = try_save_alone(ps, &announced);
+    struct plan_outcome outcome = try_save(ps, &announced);
     for (int retry = 0; outcome.status == LOAD_IO_ERROR && retry < protocol->retries; retry++) {
         task_warn(task, "%s; saving again", outcome.error.text);
-        outcome = try_save_alone(ps, &announced);
+        outcome = try_save(ps, &announced);
     }
     if (outcome.status < 0 && outcome.status != PLAN_SKIPPED &&
         protocol->on_save_error == SAVE_ERROR_FAIL)
@@ -133,7 +133,7 @@ void ps_save_alone(struct ps *ps)
     /* To the rest of the job, a failure that is passed over looks like success. */
     if (outcome.status < 0 && !announced)
         plan_announce_unnamed(
-            task, (struct plan_order){PLAN_SAVE, step, .progress = ps->store->progress});
+            task, (struct plan_request){PLAN_SAVE, step, .progress = ps->store->progress});
     if (outcome.status < 0)
         task_report(task, (struct event){EVENT_RETURNED, .plan = step});
     task_point(task, "save.done");

@@ -1,7 +1,7 @@
 #include "runtime/roles/roles.h"
 
 #include "runtime/roles/coordinator.h"
-#include "runtime/roles/follower.h"
+#include "runtime/roles/participant.h"
 
 bool task_exists(const struct job *job, int task)
 {

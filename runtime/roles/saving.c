@@ -8,7 +8,7 @@ static bool on_failure(struct coordinator *self, int status, const struct error 
     const struct protocol *protocol = &self->job->protocol;
     if (status == LOAD_IO_ERROR && self->failed_saves++ < protocol->retries) {
         task_warn(&self->task, "%s; saving again", error->text);
-        self->save_owed |= !later_begun;
+        self->save_due |= !later_begun;
         return true;
     }
     if (protocol->on_save_error == SAVE_ERROR_FAIL)
@@ -16,16 +16,16 @@ static bool on_failure(struct coordinator *self, int status, const struct error 
     return false;
 }
 
-static void acknowledge(struct coordinator *self, const struct plan_order *order)
+static void acknowledge(struct coordinator *self, const struct plan_request *request)
 {
     self->failed_saves = 0;
-    self->saved_step = order->progress.step;
+    self->saved_step = request->progress.step;
     task_report(&self->task,
-                (struct event){EVENT_SAVED, .plan = order->id, .step = self->saved_step});
+                (struct event){EVENT_SAVED, .plan = request->id, .step = self->saved_step});
     task_point(&self->task, "save.done");
 }
 
-static void conclude_ended(struct coordinator *self)
+static void handle_ended_saves(struct coordinator *self)
 {
     for (; self->pending.count > 0 && self->pending.items[0].awaited == 0;
          coordinator_drop_plan(self)) {
@@ -34,7 +34,7 @@ static void conclude_ended(struct coordinator *self)
         if (failed &&
             on_failure(self, save->worst.status, &save->worst.error, self->pending.count > 1))
             continue;
-        acknowledge(self, &save->order);
+        acknowledge(self, &save->request);
     }
 }
 
@@ -43,7 +43,7 @@ static bool await_fewer_than(struct coordinator *self, size_t saves)
     while (self->pending.count >= saves) {
         if (!coordinator_await_plan(self))
             return false;
-        conclude_ended(self);
+        handle_ended_saves(self);
     }
     return true;
 }
@@ -51,34 +51,34 @@ static bool await_fewer_than(struct coordinator *self, size_t saves)
 static bool begin_save(struct coordinator *self)
 {
     task_point(&self->task, "save.begin");
-    struct plan_order order = {PLAN_SAVE, .run = self->run, .sequence = self->sequence++,
-                               .progress = coordinator_slowest(self)->progress,
-                               .background = self->job->checkpoint.async};
+    struct plan_request request = {PLAN_SAVE, .run = self->run, .sequence = self->sequence++,
+                                   .progress = coordinator_slowest(self)->progress,
+                                   .background = self->job->checkpoint.async};
     struct error error;
-    int status = plan_name_save(&self->task, &order, &error);
-    if (status == 0 && !coordinator_launch_plan(self, order))
+    int status = plan_name_save(&self->task, &request, &error);
+    if (status == 0 && !coordinator_launch_plan(self, request))
         return false;
-    self->save_owed = false;
+    self->save_due = false;
     if (status == 0 || on_failure(self, status, &error, false))
         return true;
-    order.id = ++self->plans;
-    plan_announce_unnamed(&self->task, order);
-    acknowledge(self, &order);
+    request.id = ++self->plans;
+    plan_announce_unnamed(&self->task, request);
+    acknowledge(self, &request);
     return true;
 }
 
 static bool advance(struct coordinator *self, bool to_the_end)
 {
     const struct trigger *trigger = &self->job->protocol.trigger;
-    conclude_ended(self);
-    self->save_owed &= trigger->by == BY_CHIEF;
+    handle_ended_saves(self);
+    self->save_due &= trigger->by == BY_CHIEF;
     if (self->pending.count > 0 && trigger->overlap == OVERLAP_SKIP && !to_the_end)
-        self->save_owed = false;
+        self->save_due = false;
     bool blocking = to_the_end || !self->job->checkpoint.async;
-    while (self->save_owed || (blocking && self->pending.count > 0)) {
+    while (self->save_due || (blocking && self->pending.count > 0)) {
         if (!await_fewer_than(self, blocking ? 1 : savers_per_role(self->job)))
             return false;
-        if (self->save_owed && !begin_save(self))
+        if (self->save_due && !begin_save(self))
             return false;
     }
     return true;

@@ -15,7 +15,7 @@ static int lock_folder(struct coordinator *self, struct error *error)
     struct env *env = self->task.env;
     struct files *files = env->files;
     const char *dir = job->checkpoint.dir;
-    if (!job->protocol.lock || env->has_deposit(env))
+    if (!job->protocol.lock || env->holds_file(env))
         return 0;
     int result = job->start.mode == START_RESUME ? 0 : path_make_folders(files, dir);
     int handle = result < 0 ? result : files->open(files, dir, FILE_READ);
@@ -23,7 +23,7 @@ static int lock_folder(struct coordinator *self, struct error *error)
         return 0;
     result = handle < 0 ? handle : files->lock(files, handle);
     if (result == 0) {
-        env->deposit(env, handle);
+        env->hold_file(env, handle);
         return 0;
     }
     if (handle >= 0)
@@ -34,13 +34,13 @@ static int lock_folder(struct coordinator *self, struct error *error)
     return LOAD_IO_ERROR;
 }
 
-static int survey_folder(struct coordinator *self, struct choice *own, struct error *error)
+static int scan_own_folder(struct coordinator *self, struct candidates *own, struct error *error)
 {
     int status = lock_folder(self, error);
     if (status < 0 ||
-        (status = choice_scan(&self->task, self->job->checkpoint.dir, own, error)) < 0)
+        (status = candidates_scan(&self->task, self->job->checkpoint.dir, own, error)) < 0)
         return status;
-    catalog_mark_remembered(&own->catalog, own->dir, &self->memory.remembered);
+    catalog_mark_remembered(&own->catalog, own->dir, &self->context.remembered);
     VEC_EACH (entry, &own->catalog.entries)
         self->sequence = MAX(self->sequence, entry->facts.sequence + 1);
     self->sequence = MAX(self->sequence, 1);
@@ -57,22 +57,22 @@ static bool has_set_aside(const struct job *job, const struct catalog *catalog)
 }
 
 /* A launch that began its own run must not roll back into an earlier one, if it can tell. */
-static void keep_own_run(const struct coordinator *self, struct choice *own)
+static void keep_own_run(const struct coordinator *self, struct candidates *own)
 {
     for (size_t i = own->order.count; self->job->protocol.layout.manifest && i-- > 0;)
         if (own->catalog.entries.items[own->order.items[i]].facts.run != self->task.env->launch_id)
             VEC_REMOVE(&own->order, i);
 }
 
-static int choose_start(struct coordinator *self, struct choice *own, enum ckptsim_start *start,
+static int choose_start(struct coordinator *self, struct candidates *own, enum ckptsim_start *start,
                         struct error *error)
 {
     enum start_mode mode = self->job->start.mode;
     bool new_run = mode == START_FRESH || mode == START_WARM;
-    int status = !new_run || self->may_have_saved ? choice_select(&self->task, own, error) : 0;
+    int status = !new_run || self->may_have_saved ? candidates_select(&self->task, own, error) : 0;
     if (new_run)
         keep_own_run(self, own);
-    if (choice_current(own) || mode == START_RESUME ||
+    if (candidates_current(own) || mode == START_RESUME ||
         (mode == START_AUTO && has_set_aside(self->job, &own->catalog)))
         *start = CKPTSIM_RESUME;
     else
@@ -90,26 +90,26 @@ static unsigned items_to_load(const struct job *job, enum ckptsim_start start)
             protocol->warm_keeps);
 }
 
-static int resume(struct coordinator *self, struct choice *own, struct error *error)
+static int resume(struct coordinator *self, struct candidates *own, struct error *error)
 {
     const struct job *job = self->job;
-    if (!choice_current(own))
+    if (!candidates_current(own))
         return fail(error, "%s has no checkpoint to resume from", job->checkpoint.dir);
     sources list = {0};
     int status = job->protocol.resume_keeps_from ? sources_add_configured(self, &list, error) : 0;
     struct load_source *last = VEC_ADD(&list);
     *last = (struct load_source){job->checkpoint.dir, -1, *own};
-    *own = (struct choice){0};
+    *own = (struct candidates){0};
     if (status == 0)
         status =
             sources_load(self, &list, CKPTSIM_RESUME, items_to_load(job, CKPTSIM_RESUME), error);
-    if (status == 0 && choice_current(&last->choice)->facts.run != CKPTSIM_NONE)
-        self->run = choice_current(&last->choice)->facts.run;
+    if (status == 0 && candidates_current(&last->candidates)->facts.run != CKPTSIM_NONE)
+        self->run = candidates_current(&last->candidates)->facts.run;
     /* A pointer file holds the list of saves. Without one, the chief keeps the list that it has. */
-    if (status == 0 && last->choice.catalog.pointed.count > 0) {
-        strings_free(&self->memory.remembered);
-        self->memory.remembered = last->choice.catalog.pointed;
-        last->choice.catalog.pointed = (strings){0};
+    if (status == 0 && last->candidates.catalog.pointed.count > 0) {
+        strings_free(&self->context.remembered);
+        self->context.remembered = last->candidates.catalog.pointed;
+        last->candidates.catalog.pointed = (strings){0};
     }
     sources_free(&list);
     return status;
@@ -117,10 +117,10 @@ static int resume(struct coordinator *self, struct choice *own, struct error *er
 
 static int load(struct coordinator *self, enum ckptsim_start *start, struct error *error)
 {
-    struct choice own = {0};
+    struct candidates own = {0};
     sources list = {0};
     self->run = self->task.env->launch_id;
-    int status = survey_folder(self, &own, error);
+    int status = scan_own_folder(self, &own, error);
     if (status == 0)
         status = choose_start(self, &own, start, error);
     if (status == 0 && *start == CKPTSIM_RESUME)
@@ -129,7 +129,7 @@ static int load(struct coordinator *self, enum ckptsim_start *start, struct erro
              (status = sources_add_configured(self, &list, error)) == 0)
         status = sources_load(self, &list, *start, items_to_load(self->job, *start), error);
     sources_free(&list);
-    choice_free(&own);
+    candidates_free(&own);
     return status;
 }
 
@@ -185,9 +185,9 @@ static int64_t rebase(struct coordinator *self, enum ckptsim_start start,
     return answer.step;
 }
 
-static size_t order_size(const struct job *job)
+static size_t request_size(const struct job *job)
 {
-    return sizeof(struct start_order) +
+    return sizeof(struct start_request) +
            job->model.params.count * sizeof(struct ckptsim_rebased_param);
 }
 
@@ -209,20 +209,20 @@ bool start_from_storage(struct coordinator *self)
         task_fail(task, "refusing to start: %s", error.text);
 
     task_point(task, "restore.rebase");
-    struct start_order *order = xcalloc(1, order_size(job));
-    *order = (struct start_order){self->run, self->sequence, start,
-                                  .continued = items_to_load(job, start) & COUNTERS};
-    int64_t step = rebase(self, start, order->params);
+    struct start_request *request = xcalloc(1, request_size(job));
+    *request = (struct start_request){self->run, self->sequence, start,
+                                      .continued = items_to_load(job, start) & COUNTERS};
+    int64_t step = rebase(self, start, request->params);
     /* A counter that a resume does not restore starts over. */
-    order->progress = progress_at(&job->train, start == CKPTSIM_RESUME ? 0 : step);
-    order->progress.step = self->step = self->start_step = step;
+    request->progress = progress_at(&job->train, start == CKPTSIM_RESUME ? 0 : step);
+    request->progress.step = self->step = self->start_step = step;
     task_report(task,
-                (struct event){EVENT_REBASED, .start = start, .step = step, .data = order->params,
-                               .size = order_size(job) - sizeof *order});
+                (struct event){EVENT_REBASED, .start = start, .step = step, .data = request->params,
+                               .size = request_size(job) - sizeof *request});
     self->saved_step = start == CKPTSIM_RESUME ? step : -1;
-    self->save_owed = plan_save_is_due(job, step, step);
-    bool started = coordinator_poll_shards(self, MESSAGE_START, order, order_size(job));
-    free(order);
+    self->save_due = plan_save_is_due(job, step, step);
+    bool started = coordinator_poll_shards(self, MESSAGE_START, request, request_size(job));
+    free(request);
     return started;
 }
 
@@ -235,20 +235,20 @@ bool start_from_memory(struct coordinator *self)
         self->must_load = true;
         return start_from_storage(self);
     }
-    struct choice own = {0};
+    struct candidates own = {0};
     struct error error;
-    if (survey_folder(self, &own, &error) < 0)
+    if (scan_own_folder(self, &own, &error) < 0)
         task_fail(&self->task, "%s", error.text);
-    choice_free(&own);
+    candidates_free(&own);
 
-    struct start_order *order = xcalloc(1, order_size(self->job));
+    struct start_request *request = xcalloc(1, request_size(self->job));
     self->run = survivor->started ? survivor->run : self->run;
-    *order = (struct start_order){self->run, self->sequence, CKPTSIM_FRESH, .rejoin = true,
-                                  .progress = survivor->started
-                                                  ? survivor->progress
-                                                  : progress_at(&self->job->train, self->step)};
-    bool started = coordinator_poll_shards(self, MESSAGE_START, order, order_size(self->job));
-    free(order);
+    *request = (struct start_request){self->run, self->sequence, CKPTSIM_FRESH, .rejoin = true,
+                                      .progress = survivor->started
+                                                      ? survivor->progress
+                                                      : progress_at(&self->job->train, self->step)};
+    bool started = coordinator_poll_shards(self, MESSAGE_START, request, request_size(self->job));
+    free(request);
     self->step = coordinator_slowest(self)->progress.step;
     return started;
 }

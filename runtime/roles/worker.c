@@ -4,10 +4,10 @@
 
 #include "runtime/base/wire.h"
 #include "runtime/model/network.h"
-#include "runtime/roles/follower.h"
+#include "runtime/roles/participant.h"
 
 struct worker {
-    struct follower follower;
+    struct participant participant;
     const struct job *job;
     int *owners;
     struct ticket ticket;
@@ -26,7 +26,7 @@ static bool is_table(const struct worker *worker, size_t param)
     return worker->job->model.params.items[param].table;
 }
 
-static void forget(struct worker *worker, bool values_too)
+static void forget_versions(struct worker *worker, bool values_too)
 {
     for (size_t i = 0; i < worker->weights.count; i++) {
         worker->pushed[i] = worker->pushed_earlier[i] = CKPTSIM_NONE;
@@ -35,11 +35,11 @@ static void forget(struct worker *worker, bool values_too)
     }
 }
 
-static bool follow_plan(struct worker *worker, const struct message *message)
+static bool run_plan(struct worker *worker, const struct message *message)
 {
-    struct plan_order order = plan_order_read(message);
-    bool finished = follower_run_plan(&worker->follower, &order, NULL);
-    plan_order_free(&order);
+    struct plan_request request = plan_request_read(message);
+    bool finished = participant_run_plan(&worker->participant, &request, NULL);
+    plan_request_free(&request);
     return finished;
 }
 
@@ -49,7 +49,7 @@ static void send_pull(struct worker *worker, int ps, int64_t after_step)
     wire_put(&worker->body, &(struct pull){worker->ticket.id, after_step}, sizeof(struct pull));
     param_values_pack(&worker->weights, worker->owners, ps, worker->job->cluster.ps, false,
                       &worker->body);
-    task_send(&worker->follower.task, ps, MESSAGE_PULL, worker->body.data, worker->body.size);
+    task_send(&worker->participant.task, ps, MESSAGE_PULL, worker->body.data, worker->body.size);
 }
 
 static void take_answer(struct worker *worker, int ps)
@@ -59,7 +59,7 @@ static void take_answer(struct worker *worker, int ps)
         struct rows *held = &worker->weights.params[i];
         if (!is_table(worker, i) && given->ids.count > 0 && held->ids.count == 0)
             rows_add(held, 0);
-        if (home_of(worker->owners[i]) == ps && (is_table(worker, i) || given->ids.count > 0))
+        if (version_shard(worker->owners[i]) == ps && (is_table(worker, i) || given->ids.count > 0))
             held->version = given->version;
         for (size_t row = 0, taken = 0; taken < given->ids.count; row++)
             if (held->ids.items[row] == given->ids.items[taken])
@@ -73,11 +73,11 @@ static bool await_answers(struct worker *worker, int count, const char *reason)
     bool answered[MAX_ROLES] = {false}; /* a network may repeat an answer */
     while (count > 0) {
         const struct message *message =
-            task_receive(&worker->follower.task, TYPE(VALUES) | TYPE(PLAN), reason);
+            task_receive(&worker->participant.task, TYPE(VALUES) | TYPE(PLAN), reason);
         if (!message)
             return false;
         if (message->type == MESSAGE_PLAN) {
-            if (!follow_plan(worker, message))
+            if (!run_plan(worker, message))
                 return false;
             continue;
         }
@@ -91,7 +91,7 @@ static bool await_answers(struct worker *worker, int count, const char *reason)
         take_answer(worker, message->from);
         count--;
     }
-    task_report(&worker->follower.task,
+    task_report(&worker->participant.task,
                 (struct event){EVENT_PULLED, .ticket = worker->ticket.id,
                                .step = worker->ticket.step, .weights = &worker->weights});
     return true;
@@ -106,7 +106,7 @@ static int first_unready(struct worker *worker)
                                             worker->pushed_earlier[i], worker->ticket.step};
         struct ckptsim_ready_answer answer = {param->frozen};
         if (!param->frozen)
-            task_decide(&worker->follower.task, DECIDE_READY, &query, &answer);
+            task_decide(&worker->participant.task, DECIDE_READY, &query, &answer);
         if (!answer.ready)
             return (int)i;
     }
@@ -116,9 +116,9 @@ static int first_unready(struct worker *worker)
 static bool pull(struct worker *worker)
 {
     const struct job *job = worker->job;
-    task_point(&worker->follower.task, "train.pull");
+    task_point(&worker->participant.task, "train.pull");
     for (size_t i = 0; i < worker->weights.count; i++) {
-        if (is_table(worker, i) || worker->ticket.afresh)
+        if (is_table(worker, i) || worker->ticket.is_retry)
             rows_clear(&worker->weights.params[i]);
         if (worker->ticket.step > worker->pushed_step)
             worker->pushed_earlier[i] = worker->pushed[i];
@@ -132,7 +132,7 @@ static bool pull(struct worker *worker)
         return false;
 
     for (int param; (param = first_unready(worker)) >= 0;) {
-        int ps = home_of(worker->owners[param]);
+        int ps = version_shard(worker->owners[param]);
         int64_t version = worker->weights.params[param].version;
         int64_t pushed = worker->pushed_earlier[param];
         struct version_wait wait = {true, param, pushed > version ? pushed : version};
@@ -153,7 +153,7 @@ static bool pull(struct worker *worker)
 
 static void compute(struct worker *worker)
 {
-    struct task *task = &worker->follower.task;
+    struct task *task = &worker->participant.task;
     const struct job *job = worker->job;
     const struct ticket *ticket = &worker->ticket;
     struct computed_batch computed[COUNT_OF(ticket->batches)];
@@ -176,7 +176,7 @@ static void compute(struct worker *worker)
 
 static void push_to(struct worker *worker, int ps)
 {
-    task_point(&worker->follower.task, "train.push");
+    task_point(&worker->participant.task, "train.push");
     struct buffer *body = &worker->body;
     body->size = 0;
     wire_put_number(body, worker->ticket.id);
@@ -189,7 +189,7 @@ static void push_to(struct worker *worker, int ps)
         wire_put_number(body, worker->ticket.batches[i]);
         param_values_pack(gradient, worker->owners, ps, worker->job->cluster.ps, true, body);
     }
-    task_send(&worker->follower.task, ps, MESSAGE_PUSH, body->data, body->size);
+    task_send(&worker->participant.task, ps, MESSAGE_PUSH, body->data, body->size);
 }
 
 static void push(struct worker *worker)
@@ -203,7 +203,7 @@ static void push(struct worker *worker)
     for (size_t i = 0; i < worker->weights.count; i++)
         wire_put_number(&worker->body, worker->pushed[i] = worker->weights.params[i].version);
     if (job->protocol.updates == ORDER_NUMBERED)
-        task_send(&worker->follower.task, coordinator_task(&job->cluster), MESSAGE_PUSHED,
+        task_send(&worker->participant.task, coordinator_task(&job->cluster), MESSAGE_PUSHED,
                   worker->body.data, worker->body.size);
 }
 
@@ -221,14 +221,14 @@ void worker_main(struct env *env, const struct job *job)
     };
     for (int ps = 0; ps < job->cluster.ps; ps++)
         worker.answers[ps] = param_values_create(&job->model);
-    follower_begin(&worker.follower, env, job);
+    participant_begin(&worker.participant, env, job);
     for (;;) {
-        if (follower_answer_reset(&worker.follower))
-            forget(&worker, !job->protocol.workers_survive_rollback);
+        if (participant_answer_reset(&worker.participant))
+            forget_versions(&worker, !job->protocol.workers_survive_rollback);
         const struct message *message =
-            task_receive(&worker.follower.task, TYPE(TICKET) | TYPE(PLAN), "");
+            task_receive(&worker.participant.task, TYPE(TICKET) | TYPE(PLAN), "");
         if (message && message->type == MESSAGE_PLAN) {
-            follow_plan(&worker, message);
+            run_plan(&worker, message);
         } else if (message) {
             memcpy(&worker.ticket, message->body, message->size);
             if (!pull(&worker))

@@ -69,7 +69,7 @@ check-sanitize:
 	if grep -rlE 'ERROR: |runtime error' $(SANITIZER_LOGS) | xargs -r cat | grep .; then exit 1; fi; \
 	exit $$status
 
-# Do the checks check? make mutants MUTANTS='pump.c sequence' plants only the bugs that mention these.
+# Do the checks check? make mutants MUTANTS='pipeline.c sequence' plants only the bugs that mention these.
 .PHONY: mutants
 mutants: test-packages
 	@python3 tests/checks/mutants.py $(BUILD)/mutants $(MUTANTS)

@@ -3,7 +3,7 @@
 
 #include "runtime/checkpoint/shard.h"
 #include "runtime/plan/plan.h"
-#include "runtime/roles/intake.h"
+#include "runtime/roles/admission.h"
 #include "sim/check/verdict.h"
 #include "sim/target/simulated/engine.h"
 #include "tests/support/env.h"
@@ -74,15 +74,15 @@ static bool push(struct server *server, const float *a, const float *b, const in
         server->store->progress.step * job->train.grads_to_wait + (int64_t)server->accepted.count;
     struct gradient gradient = {pushes * job->train.micro_batch_size, pushes, 1,
                                 param_values_create(&job->model)};
-    struct rows *rows = gradient.sheet.params;
+    struct rows *rows = gradient.values.params;
     memcpy(rows_add(&rows[A], 0), a, 3 * sizeof *a);
     if (b)
         memcpy(rows_add(&rows[B], 0), b, 3 * sizeof *b);
     for (int i = 0; ids && i < 3; i++)
         *rows_add(&rows[TABLE], ids[i]) = FLOATS(1, 10, 100)[i];
     rows[A].version = rows[B].version = rows[TABLE].version = 0;
-    bool accepted = intake_offer(&server->task, server->store, &server->accepted, gradient);
-    intake_apply(&server->task, server->store, &server->accepted);
+    bool accepted = gradients_offer(&server->task, server->store, &server->accepted, gradient);
+    gradients_apply(&server->task, server->store, &server->accepted);
     return accepted;
 }
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/wire.h"
-#include "runtime/roles/bodies.h"
+#include "runtime/roles/payloads.h"
 #include "runtime/roles/roles.h"
 #include "tests/support/env.h"
 #include "tests/support/scenarios.h"
@@ -122,17 +122,17 @@ static void add_generation(const struct job *job, int64_t generation, float grad
 {
     add_message(MESSAGE_RESET, generation, NULL, 0);
     struct buffer body = {0};
-    wire_put(&body, &(struct start_order){.start = CKPTSIM_FRESH}, sizeof(struct start_order));
+    wire_put(&body, &(struct start_request){.start = CKPTSIM_FRESH}, sizeof(struct start_request));
     wire_put(&body, &(struct ckptsim_rebased_param){0}, sizeof(struct ckptsim_rebased_param));
     add_message(MESSAGE_START, generation, body.data, body.size);
 
-    struct param_values sheet = param_values_create(&job->model);
-    *rows_add(&sheet.params[0], 0) = gradient;
+    struct param_values values = param_values_create(&job->model);
+    *rows_add(&values.params[0], 0) = gradient;
     body.size = 0;
     wire_put(&body, (const int64_t[]){0, 1, 0}, 3 * sizeof(int64_t));
-    param_values_pack(&sheet, NULL, 0, 1, true, &body);
+    param_values_pack(&values, NULL, 0, 1, true, &body);
     add_message(MESSAGE_PUSH, generation, body.data, body.size);
-    param_values_free(&sheet);
+    param_values_free(&values);
     buffer_free(&body);
 }
 

@@ -14,7 +14,7 @@ struct bad_network {
     struct arena arena;
     struct outbox outbox;
     struct stack mailbox;
-    struct heard heard;
+    struct last_received last;
     struct inbox inbox;
     struct transport transport;
 };
@@ -45,7 +45,7 @@ static void network_open(struct bad_network *network, int64_t resend_after)
     struct error error;
     *network = (struct bad_network){{transmit, incarnation},
                                     .arena = {segment_create(SEGMENT_USUAL, &error)},
-                                    .inbox = {&network->mailbox, &network->heard},
+                                    .inbox = {&network->mailbox, &network->last},
                                     .transport = transport_create(1, resend_after)};
     REQUIRE(network->arena.segment);
 }

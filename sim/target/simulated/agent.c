@@ -8,23 +8,24 @@ struct agent agent_create(struct world *world, int task, int role)
 {
     const struct protocol *protocol = &world->launch->job.protocol;
     int tasks = world->supervisor;
-    return (struct agent){world,
-                          task,
-                          role,
-                          role == HARNESS ? 0 : world->roles[role].incarnation,
-                          {world->segment},
-                          {&world->tasks[task].mailbox,
-                           protocol->deduplicate ? xcalloc(tasks, sizeof(struct heard)) : NULL},
-                          .post_arena = {world->segment},
-                          .transport = transport_create(tasks, protocol->resend_after),
-                          .routes = xcalloc(tasks, sizeof(struct route))};
+    return (struct agent){
+        world,
+        task,
+        role,
+        role == HARNESS ? 0 : world->roles[role].incarnation,
+        {world->segment},
+        {&world->tasks[task].mailbox,
+         protocol->deduplicate ? xcalloc(tasks, sizeof(struct last_received)) : NULL},
+        .post_arena = {world->segment},
+        .transport = transport_create(tasks, protocol->resend_after),
+        .routes = xcalloc(tasks, sizeof(struct route))};
 }
 
 void agent_free(struct agent *agent)
 {
     VEC_FREE(&agent->inbox.waiting);
     VEC_FREE(&agent->outbox.messages);
-    free(agent->inbox.heard);
+    free(agent->inbox.last_received);
     transport_free(&agent->transport);
     free(agent->routes);
 }

@@ -67,7 +67,7 @@ static void env_watch_storage(struct env *env)
     atomic_store(&agent_slot(agent_of(env))->watching, true);
 }
 
-static void env_deposit(struct env *env, int handle)
+static void env_hold_file(struct env *env, int handle)
 {
     struct world *world = agent_of(env)->world;
     union {
@@ -82,14 +82,14 @@ static void env_deposit(struct env *env, int handle)
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
     /* In free mode a kill between the two must not leave the next chief locked out by this one. */
-    atomic_store(&world->has_deposit, true);
+    atomic_store(&world->holds_file, true);
     if (TEMP_FAILURE_RETRY(sendmsg(world->held_fds[0], &message, 0)) < 0)
         agent_abort(agent_of(env), errno, "cannot hand the folder's lock to the harness");
 }
 
-static bool env_has_deposit(struct env *env)
+static bool env_holds_file(struct env *env)
 {
-    return atomic_load(&agent_of(env)->world->has_deposit);
+    return atomic_load(&agent_of(env)->world->holds_file);
 }
 
 static void env_point(struct env *env, const char *name)
@@ -238,8 +238,8 @@ static struct environment *environment_create(struct world *world, int task, int
         .send = env_send,
         .receive = env_receive,
         .watch_storage = env_watch_storage,
-        .deposit = env_deposit,
-        .has_deposit = env_has_deposit,
+        .hold_file = env_hold_file,
+        .holds_file = env_holds_file,
         .point = env_point,
         .step_done = env_step_done,
         .report = env_report,

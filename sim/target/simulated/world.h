@@ -82,7 +82,7 @@ struct world {
 
     int held_fds[2]; /* a socket pair; a descriptor that was sent and is never received stays open
                       */
-    atomic_bool has_deposit;
+    atomic_bool holds_file;
 
     _Atomic uint64_t heartbeat;
     struct error fatal; /* why a role gave up on behalf of the harness */

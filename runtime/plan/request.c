@@ -37,12 +37,12 @@ bool plan_save_is_due(const struct job *job, int64_t step, int64_t start)
            (trigger->at_start == AT_START_WHEN_DUE && periodic);
 }
 
-int plan_name_save(struct task *task, struct plan_order *order, struct error *error)
+int plan_name_save(struct task *task, struct plan_request *request, struct error *error)
 {
     const struct job *job = task->job;
     const struct layout *layout = &job->protocol.layout;
     struct fields fields = NO_FIELDS;
-    fields.step = order->progress.step;
+    fields.step = request->progress.step;
     fields.serial = 0;
     if (strstr(layout->checkpoint, "{serial")) {
         struct catalog catalog;
@@ -53,9 +53,9 @@ int plan_name_save(struct task *task, struct plan_order *order, struct error *er
                 fields.serial = MAX(fields.serial, entry->facts.number + 1);
         catalog_free(&catalog);
     }
-    order->dir = xstrdup(job->checkpoint.dir);
-    order->name = template_format(layout->checkpoint, &fields);
-    order->items = job->protocol.saves;
+    request->dir = xstrdup(job->checkpoint.dir);
+    request->name = template_format(layout->checkpoint, &fields);
+    request->items = job->protocol.saves;
     return 0;
 }
 
@@ -75,14 +75,18 @@ static int64_t count_files(const struct job *job, const struct row *row)
     return files * repeats;
 }
 
-void plan_announce(struct task *task, const struct plan_order *order)
+void plan_announce(struct task *task, const struct plan_request *request)
 {
     const struct job *job = task->job;
-    struct event event = {EVENT_LOADING,           .plan = order->id,  .step = order->progress.step,
-                          .source = order->source, .path = order->dir, .name = order->name};
+    struct event event = {EVENT_LOADING,
+                          .plan = request->id,
+                          .step = request->progress.step,
+                          .source = request->source,
+                          .path = request->dir,
+                          .name = request->name};
     struct save_size size = {job->protocol.trigger.by == BY_PS ? job->cluster.ps
                                                                : plan_role_count(job, PLAN_SAVE)};
-    if (order->kind == PLAN_SAVE) {
+    if (request->kind == PLAN_SAVE) {
         VEC_EACH (row, &job->protocol.save)
             if (row->op == OP_WRITE && row->content != CONTENT_POINTER &&
                 row->content != CONTENT_NOTE)
@@ -95,45 +99,45 @@ void plan_announce(struct task *task, const struct plan_order *order)
     task_report(task, event);
 }
 
-void plan_announce_unnamed(struct task *task, struct plan_order order)
+void plan_announce_unnamed(struct task *task, struct plan_request request)
 {
-    order.dir = xstrdup(task->job->checkpoint.dir);
-    order.name = xasprintf("(step %" PRId64 ")", order.progress.step);
-    order.items = task->job->protocol.saves;
-    plan_announce(task, &order);
-    plan_order_free(&order);
+    request.dir = xstrdup(task->job->checkpoint.dir);
+    request.name = xasprintf("(step %" PRId64 ")", request.progress.step);
+    request.items = task->job->protocol.saves;
+    plan_announce(task, &request);
+    plan_request_free(&request);
 }
 
-void plan_order_send(struct task *task, int to, const struct plan_order *order)
+void plan_request_send(struct task *task, int to, const struct plan_request *request)
 {
     struct buffer body = {0};
-    wire_put(&body, order, sizeof *order);
-    wire_put_text(&body, order->dir);
-    wire_put_text(&body, order->name);
+    wire_put(&body, request, sizeof *request);
+    wire_put_text(&body, request->dir);
+    wire_put_text(&body, request->name);
     task_send(task, to, MESSAGE_PLAN, body.data, body.size);
     buffer_free(&body);
 }
 
-struct plan_order plan_order_read(const struct message *message)
+struct plan_request plan_request_read(const struct message *message)
 {
     const char *cursor = message->body;
-    struct plan_order order = *(const struct plan_order *)wire_take(&cursor, sizeof order);
-    order.dir = xstrdup(wire_take_text(&cursor));
-    order.name = xstrdup(wire_take_text(&cursor));
-    return order;
+    struct plan_request request = *(const struct plan_request *)wire_take(&cursor, sizeof request);
+    request.dir = xstrdup(wire_take_text(&cursor));
+    request.name = xstrdup(wire_take_text(&cursor));
+    return request;
 }
 
-struct plan_order plan_order_copy(const struct plan_order *order)
+struct plan_request plan_request_copy(const struct plan_request *request)
 {
-    struct plan_order copy = *order;
-    copy.dir = xstrdup(order->dir);
-    copy.name = xstrdup(order->name);
+    struct plan_request copy = *request;
+    copy.dir = xstrdup(request->dir);
+    copy.name = xstrdup(request->name);
     return copy;
 }
 
-void plan_order_free(struct plan_order *order)
+void plan_request_free(struct plan_request *request)
 {
-    free(order->dir);
-    free(order->name);
-    order->dir = order->name = NULL;
+    free(request->dir);
+    free(request->name);
+    request->dir = request->name = NULL;
 }

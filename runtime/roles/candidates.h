@@ -3,7 +3,7 @@
 #include "runtime/env/task.h"
 #include "runtime/protocol/catalog.h"
 
-struct choice {
+struct candidates {
     const char *dir;
     struct catalog catalog;
     VEC(size_t) order; /* indexes into the catalog */
@@ -11,18 +11,19 @@ struct choice {
 };
 
 /* Lists the folder, and chooses nothing yet. Gives 0 or LOAD_IO_ERROR. */
-int choice_scan(struct task *task, const char *dir, struct choice *choice, struct error *error);
+int candidates_scan(struct task *task, const char *dir, struct candidates *candidates,
+                    struct error *error);
 /*
  * Orders the catalog by the protocol's select decision. Gives 0, or LOAD_DAMAGED if that finds
  * nothing and the pointer file has a flaw that the layout does not ignore.
  */
-int choice_select(struct task *task, struct choice *choice, struct error *error);
-void choice_free(struct choice *choice);
+int candidates_select(struct task *task, struct candidates *candidates, struct error *error);
+void candidates_free(struct candidates *candidates);
 
 /* NULL once there are none left. */
-static inline const struct catalog_entry *choice_current(const struct choice *choice)
+static inline const struct catalog_entry *candidates_current(const struct candidates *candidates)
 {
-    return choice->next < choice->order.count
-               ? &choice->catalog.entries.items[choice->order.items[choice->next]]
+    return candidates->next < candidates->order.count
+               ? &candidates->catalog.entries.items[candidates->order.items[candidates->next]]
                : NULL;
 }

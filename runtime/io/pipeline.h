@@ -2,12 +2,12 @@
 #pragma once
 #include "runtime/io/queue.h"
 
-struct pump_settings {
+struct pipeline_settings {
     int depth;
     bool buffered;        /* never use O_DIRECT */
     size_t request_limit; /* bytes; 0 for none */
 };
 
 /* Moves what lies before `end` in the file. Nothing is in flight on return, even after an error. */
-int pump_transfer(struct queue *queue, const struct pump_settings *settings, enum request_kind kind,
-                  int fd, const struct transfer *transfer, int64_t end);
+int pipeline_transfer(struct queue *queue, const struct pipeline_settings *settings,
+                      enum request_kind kind, int fd, const struct transfer *transfer, int64_t end);

@@ -13,13 +13,13 @@ struct staleness {
 void staleness_add(struct staleness *staleness, int64_t gradient_version, int64_t ps_version);
 
 /* Asks the protocol, and reports a refusal. */
-bool intake_admit(struct task *task, const struct staleness *staleness, int64_t ticket,
-                  int64_t step, double *lr_scale);
+bool gradient_admit(struct task *task, const struct staleness *staleness, int64_t ticket,
+                    int64_t step, double *lr_scale);
 
 /* For a ps that admits gradients itself. Takes the gradient's sheet, accepted or not. */
-bool intake_offer(struct task *task, const struct store *store, gradients *accepted,
-                  struct gradient gradient);
+bool gradients_offer(struct task *task, const struct store *store, gradients *accepted,
+                     struct gradient gradient);
 /* Applies the gradients as one step if there are enough, and then empties the list. */
-bool intake_apply(struct task *task, struct store *store, gradients *accepted);
+bool gradients_apply(struct task *task, struct store *store, gradients *accepted);
 
 void gradients_clear(gradients *list);

@@ -1,4 +1,4 @@
-#include "runtime/roles/intake.h"
+#include "runtime/roles/admission.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,8 +11,8 @@ void staleness_add(struct staleness *staleness, int64_t gradient_version, int64_
         *staleness = (struct staleness){true, gradient_version, ps_version};
 }
 
-bool intake_admit(struct task *task, const struct staleness *staleness, int64_t ticket,
-                  int64_t step, double *lr_scale)
+bool gradient_admit(struct task *task, const struct staleness *staleness, int64_t ticket,
+                    int64_t step, double *lr_scale)
 {
     const struct train *train = &task->job->train;
     int64_t bound = train_staleness_bound(train);
@@ -31,23 +31,24 @@ bool intake_admit(struct task *task, const struct staleness *staleness, int64_t 
     return false;
 }
 
-bool intake_offer(struct task *task, const struct store *store, gradients *accepted,
-                  struct gradient gradient)
+bool gradients_offer(struct task *task, const struct store *store, gradients *accepted,
+                     struct gradient gradient)
 {
     struct staleness staleness = {0};
-    for (size_t i = 0; i < gradient.sheet.count; i++)
+    for (size_t i = 0; i < gradient.values.count; i++)
         if (store->tensors[i].held)
-            staleness_add(&staleness, gradient.sheet.params[i].version, store->tensors[i].version);
+            staleness_add(&staleness, gradient.values.params[i].version, store->tensors[i].version);
     if (store->progress.step < store->train->steps &&
-        intake_admit(task, &staleness, gradient.ticket, store->progress.step, &gradient.lr_scale)) {
+        gradient_admit(task, &staleness, gradient.ticket, store->progress.step,
+                       &gradient.lr_scale)) {
         VEC_PUSH(accepted, gradient);
         return true;
     }
-    param_values_free(&gradient.sheet);
+    param_values_free(&gradient.values);
     return false;
 }
 
-bool intake_apply(struct task *task, struct store *store, gradients *accepted)
+bool gradients_apply(struct task *task, struct store *store, gradients *accepted)
 {
     if ((int64_t)accepted->count < store->train->grads_to_wait)
         return false;
@@ -66,6 +67,6 @@ bool intake_apply(struct task *task, struct store *store, gradients *accepted)
 void gradients_clear(gradients *list)
 {
     VEC_EACH (gradient, list)
-        param_values_free(&gradient->sheet);
+        param_values_free(&gradient->values);
     list->count = 0;
 }

@@ -8,7 +8,7 @@ enum { MAX_TICKET_BATCHES = 128, NO_TICKET = -1 };
 struct ticket {
     int64_t id, step;
     uint64_t generator;
-    bool afresh; /* a gradient was refused, so trust no values held from before */
+    bool is_retry; /* a gradient was refused, so trust no values held from before */
     int count;
     int64_t batches[MAX_TICKET_BATCHES]; /* only `count` of them are sent */
 };
@@ -24,7 +24,7 @@ struct admitted_batch {
     double lr_scale;
 };
 
-struct start_order {
+struct start_request {
     int64_t run, sequence;
     enum ckptsim_start start;
     bool rejoin;              /* meant only for a ps that has no state */
@@ -53,7 +53,7 @@ static inline size_t status_size(const struct job *job)
 int *job_owners(const struct job *job);
 
 /* The ps whose version of a parameter counts, if its rows are spread over all. */
-static inline int home_of(int owner)
+static inline int version_shard(int owner)
 {
     return owner == EVERY_SHARD ? 0 : owner;
 }
