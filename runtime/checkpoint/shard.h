@@ -56,7 +56,3 @@ int shard_read(struct files *files, const struct shard_request *request, struct 
 /* Reads the header alone, and checks it by its own checksum. */
 int shard_peek(struct files *files, const char *path, struct shard_summary *summary,
                struct error *error);
-
-/* Checks every byte without a model. `expected` may be NULL. */
-int shard_verify(struct files *files, const char *path, const struct file_sum *expected,
-                 struct shard_summary *summary, struct error *error);

@@ -185,16 +185,3 @@ int shard_peek(struct files *files, const char *path, struct shard_summary *summ
     int result = shard_file_open(&file, files, path, true, NULL, error);
     return shard_file_close(&file, path, result, summary, error);
 }
-
-int shard_verify(struct files *files, const char *path, const struct file_sum *expected,
-                 struct shard_summary *summary, struct error *error)
-{
-    struct shard_file file;
-    int result = shard_file_open(&file, files, path, true, expected, error);
-    if (result == 0) {
-        VEC_EACH (tensor, &file.header.tensors)
-            shard_file_want(&file, tensor, NULL, NULL);
-        result = shard_file_fetch(&file, true, error);
-    }
-    return shard_file_close(&file, path, result, summary, error);
-}

@@ -50,7 +50,7 @@ void transport_send(struct transport *transport, struct network *network, struct
             return;
         connection->resend_at = now + transport->resend_after;
     }
-    packet.body = packet.size ? memcpy(xmalloc(packet.size), packet.body, packet.size) : NULL;
+    packet.body = packet.size ? xmemdup(packet.body, packet.size) : NULL;
     VEC_PUSH(&connection->unacknowledged, packet);
     transport->unacknowledged++;
 }

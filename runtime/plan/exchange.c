@@ -44,9 +44,7 @@ static notes *early_notes(const struct plan_run *run)
 static int pack_files(struct plan_run *run, const struct op_call *call, struct buffer *out)
 {
     matches found = {0};
-    int status = run_check(
-        run, path_match(run->files, run->request->dir, call->row->path, &call->fields, &found),
-        "list", run->request->dir);
+    int status = call_matches(run, call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++) {
         const char *path = found.items[i].path;
         struct buffer bytes = {0};

@@ -61,9 +61,7 @@ int op_rename(struct plan_run *run, const struct op_call *call)
 int op_remove(struct plan_run *run, const struct op_call *call)
 {
     matches found = {0};
-    int status = run_check(
-        run, path_match(run->files, run->request->dir, call->row->path, &call->fields, &found),
-        "list", run->request->dir);
+    int status = call_matches(run, call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = run_check(run, path_remove(run->files, found.items[i].path, NULL), "remove",
                            found.items[i].path);

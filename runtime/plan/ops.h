@@ -37,6 +37,8 @@ struct op_call {
 
 /* A template of the row as a path from the storage's root. The caller frees it. */
 char *call_path(const struct plan_run *run, const struct op_call *call, const char *template);
+/* Appends the paths that exist and match the row's. */
+int call_matches(struct plan_run *run, const struct op_call *call, matches *found);
 /* Turns a negative errno into a failure of "cannot <verb> <path>". */
 int run_check(struct plan_run *run, int result, const char *verb, const char *path);
 

@@ -25,6 +25,13 @@ int run_check(struct plan_run *run, int result, const char *verb, const char *pa
     return path_is_absent(result) ? LOAD_DAMAGED : LOAD_IO_ERROR;
 }
 
+int call_matches(struct plan_run *run, const struct op_call *call, matches *found)
+{
+    const char *dir = run->request->dir;
+    int result = path_match(run->files, dir, call->row->path, &call->fields, found);
+    return run_check(run, result, "list", dir);
+}
+
 struct store *run_staging_store(struct plan_run *run, const struct row *row)
 {
     struct store **store = &run->stores[row->actor];

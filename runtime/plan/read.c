@@ -86,9 +86,7 @@ static int read_matching(struct reading *reading, struct op_call call, bool may_
     if (reading->scope != FILES_OWN)
         call.fields.shard = call.fields.shards = -1;
     matches found = {0};
-    int status = run_check(
-        run, path_match(run->files, run->request->dir, call.row->path, &call.fields, &found),
-        "list", run->request->dir);
+    int status = call_matches(run, &call, &found);
     bool too_few = found.count == 0 ? !may_be_absent
                                     : reading->scope == FILES_ALL &&
                                           found.items[0].fields.shards > (int64_t)found.count;

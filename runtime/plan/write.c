@@ -208,9 +208,7 @@ static int sync_parents(struct plan_run *run, char *path)
 static int sync_matches(struct plan_run *run, const struct op_call *call)
 {
     matches found = {0};
-    int status = run_check(
-        run, path_match(run->files, run->request->dir, call->row->path, &call->fields, &found),
-        "list", run->request->dir);
+    int status = call_matches(run, call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = sync_path(run, found.items[i].path);
     matches_free(&found);

@@ -3,6 +3,14 @@
 
 #include "runtime/protocol/decision.h"
 
+/* Defines the decision <kind>_<name> as a call of `function` with further arguments. */
+#define VARIANT(kind, name, function, ...)                                                         \
+    static int kind##_##name(const struct ckptsim_##kind##_query *query,                           \
+                             struct ckptsim_##kind##_answer *answer)                               \
+    {                                                                                              \
+        return function(query, answer, __VA_ARGS__);                                               \
+    }
+
 typedef struct ckptsim_checkpoint checkpoint;
 typedef bool newer_than(const checkpoint *a, const checkpoint *b);
 
@@ -78,29 +86,10 @@ static int select_last_committed(const struct ckptsim_select_query *query,
     return 0;
 }
 
-static int select_highest(const struct ckptsim_select_query *query,
-                          struct ckptsim_select_answer *answer)
-{
-    return select_valid(query, answer, by_number, 1);
-}
-
-static int select_highest_loadable(const struct ckptsim_select_query *query,
-                                   struct ckptsim_select_answer *answer)
-{
-    return select_valid(query, answer, by_number, query->count);
-}
-
-static int select_last_name(const struct ckptsim_select_query *query,
-                            struct ckptsim_select_answer *answer)
-{
-    return select_valid(query, answer, by_name, 1);
-}
-
-static int select_last_modified(const struct ckptsim_select_query *query,
-                                struct ckptsim_select_answer *answer)
-{
-    return select_valid(query, answer, by_time, 1);
-}
+VARIANT(select, highest, select_valid, by_number, 1)
+VARIANT(select, highest_loadable, select_valid, by_number, query->count)
+VARIANT(select, last_name, select_valid, by_name, 1)
+VARIANT(select, last_modified, select_valid, by_time, 1)
 
 static int select_pointer(const struct ckptsim_select_query *query,
                           struct ckptsim_select_answer *answer)
@@ -211,23 +200,9 @@ static int prune_none(const struct ckptsim_prune_query *query, struct ckptsim_pr
     return 0;
 }
 
-static int prune_lowest(const struct ckptsim_prune_query *query,
-                        struct ckptsim_prune_answer *answer)
-{
-    return prune_oldest(query, answer, by_number);
-}
-
-static int prune_first_name(const struct ckptsim_prune_query *query,
-                            struct ckptsim_prune_answer *answer)
-{
-    return prune_oldest(query, answer, by_name);
-}
-
-static int prune_first_modified(const struct ckptsim_prune_query *query,
-                                struct ckptsim_prune_answer *answer)
-{
-    return prune_oldest(query, answer, by_time);
-}
+VARIANT(prune, lowest, prune_oldest, by_number)
+VARIANT(prune, first_name, prune_oldest, by_name)
+VARIANT(prune, first_modified, prune_oldest, by_time)
 
 static int prune_remembered(const struct ckptsim_prune_query *query,
                             struct ckptsim_prune_answer *answer, bool only_valid)
@@ -241,17 +216,8 @@ static int prune_remembered(const struct ckptsim_prune_query *query,
     return 0;
 }
 
-static int prune_first_remembered(const struct ckptsim_prune_query *query,
-                                  struct ckptsim_prune_answer *answer)
-{
-    return prune_remembered(query, answer, false);
-}
-
-static int prune_first_remembered_if_valid(const struct ckptsim_prune_query *query,
-                                           struct ckptsim_prune_answer *answer)
-{
-    return prune_remembered(query, answer, true);
-}
+VARIANT(prune, first_remembered, prune_remembered, false)
+VARIANT(prune, first_remembered_if_valid, prune_remembered, true)
 
 static int admit_all(const struct ckptsim_admit_query *query, struct ckptsim_admit_answer *answer)
 {
@@ -305,35 +271,11 @@ static int recover(const struct ckptsim_on_death_query *query,
     return 0;
 }
 
-static int on_death_rollback(const struct ckptsim_on_death_query *query,
-                             struct ckptsim_on_death_answer *answer)
-{
-    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE);
-}
-
-static int on_death_rollback_always(const struct ckptsim_on_death_query *query,
-                                    struct ckptsim_on_death_answer *answer)
-{
-    return recover(query, answer, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK);
-}
-
-static int on_death_abort_for_ps(const struct ckptsim_on_death_query *query,
-                                 struct ckptsim_on_death_answer *answer)
-{
-    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE);
-}
-
-static int on_death_abort(const struct ckptsim_on_death_query *query,
-                          struct ckptsim_on_death_answer *answer)
-{
-    return recover(query, answer, CKPTSIM_ABORT, CKPTSIM_ABORT, CKPTSIM_ABORT);
-}
-
-static int on_death_ignore(const struct ckptsim_on_death_query *query,
-                           struct ckptsim_on_death_answer *answer)
-{
-    return recover(query, answer, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE);
-}
+VARIANT(on_death, rollback, recover, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE)
+VARIANT(on_death, rollback_always, recover, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK, CKPTSIM_ROLLBACK)
+VARIANT(on_death, abort_for_ps, recover, CKPTSIM_ABORT, CKPTSIM_ROLLBACK, CKPTSIM_CONTINUE)
+VARIANT(on_death, abort, recover, CKPTSIM_ABORT, CKPTSIM_ABORT, CKPTSIM_ABORT)
+VARIANT(on_death, ignore, recover, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE, CKPTSIM_CONTINUE)
 
 const struct builtin_decision builtin_decisions[] = {
     {"last_committed",

@@ -1,11 +1,7 @@
 #include "runtime/protocol/job.h"
 
-#include "runtime/model/store.h"
-
 #include <stdio.h>
 #include <strings.h>
-
-#include "runtime/model/store.h"
 
 int64_t ps_memory_size(const struct job *job)
 {

@@ -113,6 +113,15 @@ struct offsets {
     int64_t step, schedule, data, versions;
 };
 
+/* These keys stand directly under `protocol`. See rebase.h. */
+struct rebase_inputs {
+    unsigned warm_restores; /* narrows `restores` for a warm start */
+    unsigned warm_keeps;    /* the items that a warm start continues even if they are not carried */
+    bool restores_epoch;    /* if false, a resume takes the data position modulo one epoch */
+    bool resume_keeps_from; /* a resume first loads the launch's `from` too */
+    struct offsets offsets;
+};
+
 enum snapshot { SNAPSHOT_COPY, SNAPSHOT_LIVE };
 enum on_save_error { SAVE_ERROR_FAIL, SAVE_ERROR_IGNORE };
 
@@ -133,11 +142,7 @@ struct protocol {
     plan save, restore;
     struct decision decisions[DECISION_KINDS]; /* keys: select, rebase, prune, ... */
     unsigned saves, restores;                  /* lists of state items; they narrow each row's */
-    unsigned warm_restores;                    /* narrows `restores` for a warm start */
-    unsigned warm_keeps;                       /* continues at a warm start, carried or not */
-    bool restores_epoch;                       /* false: the data position within epoch 0 */
-    bool resume_keeps_from;                    /* a resume first loads the launch's `from` too */
-    struct offsets offsets;
+    struct rebase_inputs rebase_inputs;
     enum snapshot snapshot;
     enum on_save_error on_save_error;
     enum update_order updates;

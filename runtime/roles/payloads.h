@@ -1,6 +1,7 @@
 /* The bodies of the messages of training; env/message.h says which goes with which type. */
 #pragma once
 #include "runtime/env/task.h"
+#include "runtime/protocol/rebase.h"
 
 enum { MAX_TICKET_BATCHES = 128, NO_TICKET = -1 };
 
@@ -27,9 +28,8 @@ struct admitted_batch {
 struct start_request {
     int64_t run, sequence;
     enum ckptsim_start start;
-    bool rejoin;              /* meant only for a ps that has no state */
-    unsigned continued;       /* the state items that go on from what was loaded */
-    struct progress progress; /* the rest */
+    bool rejoin; /* meant only for a ps that has no state */
+    struct rebased_counters counters;
     struct ckptsim_rebased_param params[];
 };
 

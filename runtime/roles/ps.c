@@ -179,7 +179,7 @@ static void handle(struct ps *ps, const struct message *message)
         ps_start(ps, (const struct start_request *)message->body);
         send_status(ps, NULL);
         break;
-    default:
+    default: /* MESSAGE_ASK */
         send_status(ps, NULL);
     }
 }

@@ -1,5 +1,5 @@
+/* How a ps starts, and how it saves and restores its state. */
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "runtime/roles/ps.h"
 
@@ -18,15 +18,6 @@ void ps_create_stores(struct ps *ps)
         ps->snapshot = store_create(ps->store->model, ps->store->train, ps->store->partition, NULL);
 }
 
-static void shift_counters(const struct job *job, struct progress *progress)
-{
-    const struct protocol *protocol = &job->protocol;
-    progress->schedule_step = MAX(0, progress->schedule_step + protocol->offsets.schedule);
-    progress->data.next = MAX(0, progress->data.next + protocol->offsets.data);
-    if (!protocol->restores_epoch)
-        progress->data.next %= job->train.samples;
-}
-
 void ps_start(struct ps *ps, const struct start_request *request)
 {
     struct task *task = &ps->participant.task;
@@ -42,11 +33,7 @@ void ps_start(struct ps *ps, const struct start_request *request)
         store->tensors[i].version = param->ps_version;
         ps->worker_offset[i] = param->worker_version - param->ps_version;
     }
-    struct progress loaded = store->progress;
-    store->progress = request->progress;
-    progress_assign(&store->progress, &loaded, request->continued & store->loaded);
-    if (request->start == CKPTSIM_RESUME)
-        shift_counters(task->job, &store->progress);
+    rebase_apply(&request->counters, store);
 
     /* Faults the snapshot's pages in now, so that the first save does not stall for them. */
     if (ps->snapshot && task->job->protocol.snapshot == SNAPSHOT_COPY)

@@ -6,8 +6,6 @@
 #include "runtime/protocol/points.h"
 #include "runtime/roles/loading.h"
 
-#define COUNTERS (STATE_SCHEDULE | STATE_DATA | STATE_GENERATOR)
-
 /* The launcher keeps the lock, or a second job would get in whenever the chief is dead. */
 static int lock_folder(struct coordinator *self, struct error *error)
 {
@@ -80,29 +78,14 @@ static int choose_start(struct coordinator *self, struct candidates *own, enum c
     return status;
 }
 
-static unsigned items_to_load(const struct job *job, enum ckptsim_start start)
+/* Loads the sources that are in `list` already, and then the job's own checkpoint over them. */
+static int resume(struct coordinator *self, sources *list, struct candidates *own, unsigned items,
+                  struct error *error)
 {
-    const struct protocol *protocol = &job->protocol;
-    if (start != CKPTSIM_WARM)
-        return start == CKPTSIM_RESUME ? protocol->restores : 0;
-    return protocol->restores & protocol->warm_restores &
-           (STATE_DENSE | STATE_TABLES | STATE_VERSIONS | STATE_STEP | job->start.carry |
-            protocol->warm_keeps);
-}
-
-static int resume(struct coordinator *self, struct candidates *own, struct error *error)
-{
-    const struct job *job = self->job;
-    if (!candidates_current(own))
-        return fail(error, "%s has no checkpoint to resume from", job->checkpoint.dir);
-    sources list = {0};
-    int status = job->protocol.resume_keeps_from ? sources_add_configured(self, &list, error) : 0;
-    struct load_source *last = VEC_ADD(&list);
-    *last = (struct load_source){job->checkpoint.dir, -1, *own};
+    struct load_source *last = VEC_ADD(list);
+    *last = (struct load_source){self->job->checkpoint.dir, -1, *own};
     *own = (struct candidates){0};
-    if (status == 0)
-        status =
-            sources_load(self, &list, CKPTSIM_RESUME, items_to_load(job, CKPTSIM_RESUME), error);
+    int status = sources_load(self, list, CKPTSIM_RESUME, items, error);
     if (status == 0 && candidates_current(&last->candidates)->facts.run != CKPTSIM_NONE)
         self->run = candidates_current(&last->candidates)->facts.run;
     /* A pointer file holds the list of saves. Without one, the chief keeps the list that it has. */
@@ -111,7 +94,6 @@ static int resume(struct coordinator *self, struct candidates *own, struct error
         self->context.remembered = last->candidates.catalog.pointed;
         last->candidates.catalog.pointed = (strings){0};
     }
-    sources_free(&list);
     return status;
 }
 
@@ -123,22 +105,25 @@ static int load(struct coordinator *self, enum ckptsim_start *start, struct erro
     int status = scan_own_folder(self, &own, error);
     if (status == 0)
         status = choose_start(self, &own, start, error);
-    if (status == 0 && *start == CKPTSIM_RESUME)
-        status = resume(self, &own, error);
-    else if (status == 0 && *start == CKPTSIM_WARM &&
-             (status = sources_add_configured(self, &list, error)) == 0)
-        status = sources_load(self, &list, *start, items_to_load(self->job, *start), error);
+    if (status == 0 && *start == CKPTSIM_RESUME && !candidates_current(&own))
+        status = fail(error, "%s has no checkpoint to resume from", own.dir);
+    struct rebase_scope scope = rebase_scope(self->job, *start);
+    if (status == 0 && scope.loads_from)
+        status = sources_add_configured(self, &list, error);
+    if (status == 0)
+        status = *start == CKPTSIM_RESUME ? resume(self, &list, &own, scope.items, error)
+                                          : sources_load(self, &list, *start, scope.items, error);
     sources_free(&list);
     candidates_free(&own);
     return status;
 }
 
-static int64_t loaded_version(const struct coordinator *self, size_t param, int64_t offset)
+static int64_t loaded_version(const struct coordinator *self, size_t param)
 {
     int64_t version = CKPTSIM_NONE;
     for (int ps = 0; ps < self->job->cluster.ps; ps++)
         version = MAX(version, self->shards[ps]->versions[param]);
-    return version == CKPTSIM_NONE ? version : MAX(0, version + offset);
+    return version;
 }
 
 static void warn_of_mixed_versions(struct coordinator *self,
@@ -158,31 +143,21 @@ static void warn_of_mixed_versions(struct coordinator *self,
     }
 }
 
-/* Gives the step to start at. */
-static int64_t rebase(struct coordinator *self, enum ckptsim_start start,
-                      struct ckptsim_rebased_param *rebased)
+/* Fills in the counters and versions of the request. */
+static void rebase(struct coordinator *self, struct start_request *request)
 {
     const struct job *job = self->job;
-    struct offsets offsets = start == CKPTSIM_RESUME ? job->protocol.offsets : (struct offsets){0};
     struct ckptsim_saved_param *saved = xcalloc(job->model.params.count, sizeof *saved);
     for (size_t i = 0; i < job->model.params.count; i++)
         saved[i] = (struct ckptsim_saved_param){
             job->model.params.items[i].name,
-            start == CKPTSIM_FRESH ? CKPTSIM_NONE : loaded_version(self, i, offsets.versions)};
-    struct ckptsim_rebase_query query = {
-        start,
-        job->start.start_step,
-        start_reset_flag(&job->start, start),
-        start == CKPTSIM_FRESH ? CKPTSIM_NONE : MAX(0, loaded_step(self) + offsets.step),
-        saved,
-        job->model.params.count};
-    if (start == CKPTSIM_WARM && job->protocol.warm_keeps & STATE_STEP)
-        query.start_step = query.checkpoint_step;
-    struct ckptsim_rebase_answer answer = {.params = rebased};
+            request->start == CKPTSIM_FRESH ? CKPTSIM_NONE : loaded_version(self, i)};
+    struct ckptsim_rebase_query query = rebase_query(job, request->start, loaded_step(self), saved);
+    struct ckptsim_rebase_answer answer = {.params = request->params};
     task_decide(&self->task, DECIDE_REBASE, &query, &answer);
-    warn_of_mixed_versions(self, &query, rebased);
+    request->counters = rebase_counters(job, request->start, &answer);
+    warn_of_mixed_versions(self, &query, request->params);
     free(saved);
-    return answer.step;
 }
 
 static size_t request_size(const struct job *job)
@@ -210,12 +185,9 @@ bool start_from_storage(struct coordinator *self)
 
     task_point(task, "restore.rebase");
     struct start_request *request = xcalloc(1, request_size(job));
-    *request = (struct start_request){self->run, self->sequence, start,
-                                      .continued = items_to_load(job, start) & COUNTERS};
-    int64_t step = rebase(self, start, request->params);
-    /* A counter that a resume does not restore starts over. */
-    request->progress = progress_at(&job->train, start == CKPTSIM_RESUME ? 0 : step);
-    request->progress.step = self->step = self->start_step = step;
+    *request = (struct start_request){self->run, self->sequence, start};
+    rebase(self, request);
+    int64_t step = self->step = self->start_step = request->counters.initial.step;
     task_report(task,
                 (struct event){EVENT_REBASED, .start = start, .step = step, .data = request->params,
                                .size = request_size(job) - sizeof *request});
@@ -243,10 +215,9 @@ bool start_from_memory(struct coordinator *self)
 
     struct start_request *request = xcalloc(1, request_size(self->job));
     self->run = survivor->started ? survivor->run : self->run;
-    *request = (struct start_request){self->run, self->sequence, CKPTSIM_FRESH, .rejoin = true,
-                                      .progress = survivor->started
-                                                      ? survivor->progress
-                                                      : progress_at(&self->job->train, self->step)};
+    *request = (struct start_request){self->run, self->sequence, CKPTSIM_FRESH, .rejoin = true};
+    request->counters.initial =
+        survivor->started ? survivor->progress : progress_at(&self->job->train, self->step);
     bool started = coordinator_poll_shards(self, MESSAGE_START, request, request_size(self->job));
     free(request);
     self->step = coordinator_slowest(self)->progress.step;

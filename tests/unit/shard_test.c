@@ -194,16 +194,21 @@ TEST(shard, rows_are_found_at_every_size_of_a_table)
 
 #define WHOLE "shard-0-of-1.safetensors"
 
-static int load_whole(bool verify)
+static int load_file(const char *path, bool verify, const struct file_sum *expected)
 {
     struct store *store = empty_store(0, 1);
-    struct shard_request request = {WHOLE, STATE_ALL, verify, verify};
+    struct shard_request request = {path, STATE_ALL, verify, verify, expected};
     int result = shard_read(files, &request, store, NULL, &error);
     /* Whatever was accepted must be safe to train on. */
     for (int64_t id = 0; result == 0 && params[USERS].table && id < params[USERS].shape[0]; id++)
         store_make_row(store, USERS, id);
     store_destroy(store);
     return result;
+}
+
+static int load_whole(bool verify)
+{
+    return load_file(WHOLE, verify, NULL);
 }
 
 static struct buffer content_of(const char *name)
@@ -258,7 +263,6 @@ TEST(shard, large_shards_restore_on_both_engines)
         save(2);
         expect_restores(0, 2, true);
         expect_restores(1, 3, true);
-        EXPECT_INT(shard_verify(files, shard_name(0, 2), NULL, NULL, &error), 0);
     }
 }
 
@@ -305,7 +309,6 @@ TEST(shard, every_changed_byte_and_every_truncation_is_damage)
             if (pass) {
                 missed += manifest_read(files, name, &manifest, &error) != LOAD_DAMAGED;
             } else {
-                missed += shard_verify(files, name, NULL, NULL, &error) != LOAD_DAMAGED;
                 missed += load_whole(true) != LOAD_DAMAGED;
                 int unverified = load_whole(false);
                 missed += unverified != LOAD_DAMAGED && (unverified != 0 || !flip);
@@ -342,11 +345,11 @@ TEST(shard, a_shard_of_another_save_is_damage)
     store->tensors[KERNEL].values[0] = NAN;
     save_store(store, STATE_ALL, EVERY_PARAM);
     EXPECT_INT(load_whole(true), 0);
-    EXPECT_INT(shard_verify(files, WHOLE, &sum, NULL, &error), LOAD_DAMAGED);
+    EXPECT_INT(load_file(WHOLE, true, &sum), LOAD_DAMAGED);
     EXPECT_CONTAINS(error.text, "from another save");
-    EXPECT_INT(shard_verify(files, "absent", &sum, NULL, &error), LOAD_DAMAGED);
+    EXPECT_INT(load_file("absent", true, &sum), LOAD_DAMAGED);
     EXPECT_TEXT(error.text, "absent: missing");
-    EXPECT_INT(shard_verify(files, ".", &sum, NULL, &error), LOAD_DAMAGED);
+    EXPECT_INT(load_file(".", true, &sum), LOAD_DAMAGED);
 }
 
 TEST(shard, bad_ids_are_damage_even_with_good_checksums)

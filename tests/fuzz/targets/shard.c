@@ -1,4 +1,4 @@
-/* ckptsim's shard: verified, inspected, and loaded into a store as a resume does. */
+/* ckptsim's shard: inspected, and loaded into a store as a resume does. */
 #include "runtime/checkpoint/shard_file.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -33,8 +33,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *sealed = fuzz_reseal(data, size, SAFETENSORS_PREFIX, length, SHARD_OPENING);
     fuzz_write(PATH, sealed, size);
     free(sealed);
-    struct error error;
-    shard_verify(fuzz_files(), PATH, NULL, NULL, &error);
     load(WHOLE_MODEL, true);
     load((struct partition){.shard = 1, .shards = 3}, false);
     fuzz_inspect(NULL);
