@@ -142,9 +142,9 @@ static bool pull(struct worker *worker)
                  job->model.params.items[param].name, wait.version, ps,
                  worker->answers[ps].params[param].version);
         send_pull(worker, ps, worker->answer_steps[ps]);
-        worker->follower.task.env->version_wait = wait;
+        worker->participant.task.env->version_wait = wait;
         bool answered = await_answers(worker, 1, reason);
-        worker->follower.task.env->version_wait.active = false;
+        worker->participant.task.env->version_wait.active = false;
         if (!answered)
             return false;
     }
