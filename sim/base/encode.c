@@ -51,11 +51,22 @@ json_t *json_texts(const strings *texts)
     return array;
 }
 
+void json_add_line(struct buffer *out, json_t *value)
+{
+    char *line = json_dumps(value, JSON_REAL_PRECISION(9));
+    if (!line)
+        die("cannot build a JSON report");
+    buffer_printf(out, "%s\n", line);
+    free(line);
+    json_decref(value);
+}
+
 void json_print_line(json_t *value)
 {
-    if (!value || json_dumpf(value, stdout, JSON_REAL_PRECISION(9)) < 0 || putchar('\n') == EOF)
-        die("cannot write the JSON report");
-    json_decref(value);
+    struct buffer line = {0};
+    json_add_line(&line, value);
+    fputs(line.data, stdout);
+    buffer_free(&line);
 }
 
 void json_print_report(json_t *report)

@@ -2,6 +2,7 @@
 #pragma once
 #include <jansson.h>
 
+#include "runtime/base/buffer.h"
 #include "runtime/base/vec.h"
 
 /* Of every report but bench's. Adding a field does not change it. */
@@ -15,7 +16,9 @@ json_t *json_text(const char *text);
 /* An array of such strings. */
 json_t *json_texts(const strings *texts);
 
-/* Prints the value on one line of standard output, and releases it. */
+/* Appends the value as one line, and releases it. */
+void json_add_line(struct buffer *out, json_t *value);
+/* The same on standard output. */
 void json_print_line(json_t *value);
 /* The same for a report, an object that users store, to which it adds `format_version`. */
 void json_print_report(json_t *report);

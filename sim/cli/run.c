@@ -1,10 +1,13 @@
+#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "runtime/base/clock.h"
 #include "runtime/protocol/paths.h"
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
+#include "sim/base/pool.h"
 #include "sim/base/shell.h"
 #include "sim/base/terminal.h"
 #include "sim/cli/command.h"
@@ -15,8 +18,11 @@
 #include "sim/scenario/suite.h"
 #include "sim/target/simulated/engine.h"
 
+/* A container may see many more cores than its quota allows, and the watchdog counts real time. */
+enum { MOST_DEFAULT_JOBS = 8 };
+
 static struct {
-    int64_t seed;
+    int64_t seed, jobs;
     words settings;
     const char *keep;
     bool free, trace, verbose;
@@ -28,6 +34,20 @@ struct suite_run {
     struct junit *junit;
     cell_results cells; /* of the matrix being run, for its table */
     size_t passed, failed;
+    struct scenario_report **waiting; /* by scenario: those that came before their turn */
+};
+
+enum report_text { TEXT_HEADLINE, TEXT_JUNIT_DETAIL, TEXT_TRACE, TEXT_BODY, TEXT_COUNT };
+
+/* All that is shown of one scenario's run. It holds no pointers, so that a worker can send it. */
+struct scenario_report {
+    size_t index;
+    bool pass;
+    enum outcome outcome;
+    unsigned violated;
+    double seconds;
+    size_t caveat_count;
+    char texts[]; /* each enum report_text and then each caveat, ended by NULs */
 };
 
 static void add_word(struct buffer *line, const char *option, const char *word)
@@ -54,70 +74,114 @@ static char *full_name(const struct scenario *scenario)
                           : xstrdup(scenario->path);
 }
 
-/* Notes a matrix's cell, and says whether its place in the table is report enough. */
-static bool tabulate(struct suite_run *suite, const struct run *run, const struct verdict *verdict)
+static void add_caveats(const strings *caveats, struct buffer *out)
 {
-    if (!run->scenario->cell || suite->json || suite->all.count == 1)
-        return false;
-    struct cell_result cell = {run->scenario, verdict->pass, verdict_last(verdict)->outcome,
-                               verdict->violated};
-    bool is_news = matrix_failure_is_new(&suite->cells, cell);
-    report_caveats(verdict, true, &cell.caveats);
-    VEC_PUSH(&suite->cells, cell);
-    return !is_news && !options.verbose && !options.trace;
+    VEC_EACH (caveat, caveats)
+        buffer_printf(out, "  %s\n", *caveat);
 }
 
-static char *format_caveats(const struct verdict *verdict, bool with_warnings)
+static void describe(const struct suite_run *suite, const struct run *run,
+                     const struct verdict *verdict, struct buffer *texts)
 {
-    strings caveats = {0};
-    struct buffer text = {0};
-    report_caveats(verdict, with_warnings, &caveats);
-    VEC_EACH (caveat, &caveats)
-        buffer_printf(&text, "  %s\n", *caveat);
-    strings_free(&caveats);
-    return buffer_take(&text);
-}
-
-static void report(struct suite_run *suite, const struct run *run, const struct verdict *verdict,
-                   double seconds)
-{
-    struct buffer headline = {0};
-    struct buffer body = {0};
-    char *name = full_name(run->scenario);
+    struct buffer *body = &texts[TEXT_BODY];
     bool in_full = options.verbose || suite->all.count == 1;
-    report_headline(run, verdict, &headline);
+    report_headline(run, verdict, &texts[TEXT_HEADLINE]);
     if (in_full || !verdict->pass)
-        report_findings(run, verdict, &body);
+        report_findings(run, verdict, &texts[TEXT_JUNIT_DETAIL]);
     if (!verdict->pass)
-        add_replay(run, &body);
-    char *caveats = format_caveats(verdict, true);
-    junit_add(suite->junit,
-              (struct junit_case){name, verdict->pass ? JUNIT_PASS : JUNIT_FAILURE, headline.data,
-                                  buffer_text(&body), caveats, seconds});
-    free(caveats);
+        add_replay(run, &texts[TEXT_JUNIT_DETAIL]);
+    if (options.trace)
+        trace_format(run, &texts[TEXT_TRACE]);
+    if (suite->json) {
+        json_add_line(body, report_json(run, verdict));
+        return;
+    }
+    buffer_printf(body, "%s", buffer_text(&texts[TEXT_JUNIT_DETAIL]));
     /* A launch that is shown has its warnings beneath it. */
     bool shows_launches = options.verbose || (in_full && verdict->pass);
-    caveats = format_caveats(verdict, !shows_launches);
-    buffer_printf(&body, "%s", caveats);
-    free(caveats);
+    strings caveats = {0};
+    report_caveats(verdict, !shows_launches, &caveats);
+    add_caveats(&caveats, body);
+    strings_free(&caveats);
     if (shows_launches)
-        report_launches(run, verdict, &body);
+        report_launches(run, verdict, body);
+}
 
-    if (options.trace) {
-        struct buffer trace = {0};
-        trace_format(run, &trace);
-        fputs(buffer_text(&trace), suite->json ? stderr : stdout);
-        buffer_free(&trace);
+/* Runs a scenario and leaves its struct scenario_report in `out`. Free the run in any case. */
+static int run_and_judge(const struct suite_run *suite, size_t index, struct run *run,
+                         struct buffer *out, struct error *error)
+{
+    const struct scenario *scenario = &suite->all.items[index];
+    struct engine_options how = {options.seed < 0 ? scenario->seed : options.seed, options.free,
+                                 .measure_heap = true};
+    int64_t began = monotonic_ns();
+    if (engine_run(scenario, &how, run, error) < 0)
+        return STATUS_FAILED;
+    struct verdict verdict;
+    verdict_reach(run, &verdict);
+    strings caveats = {0};
+    report_caveats(&verdict, true, &caveats);
+    struct scenario_report report = {index,
+                                     verdict.pass,
+                                     verdict_last(&verdict)->outcome,
+                                     verdict.violated,
+                                     to_seconds(monotonic_ns() - began),
+                                     caveats.count};
+    buffer_add(out, &report, offsetof(struct scenario_report, texts));
+    struct buffer texts[TEXT_COUNT] = {0};
+    describe(suite, run, &verdict, texts);
+    for (size_t i = 0; i < TEXT_COUNT + caveats.count; i++) {
+        const char *text = i < TEXT_COUNT ? buffer_text(&texts[i]) : caveats.items[i - TEXT_COUNT];
+        buffer_add(out, text, strlen(text) + 1);
     }
+    for (int i = 0; i < TEXT_COUNT; i++)
+        buffer_free(&texts[i]);
+    strings_free(&caveats);
+    verdict_free(&verdict);
+    return 0;
+}
+
+static size_t next_to_show(const struct suite_run *suite)
+{
+    return suite->passed + suite->failed;
+}
+
+static void show(struct suite_run *suite, const struct scenario_report *report)
+{
+    const struct scenario *scenario = &suite->all.items[report->index];
+    struct cell_result cell = {scenario, report->pass, report->outcome, report->violated};
+    const char *texts[TEXT_COUNT], *at = report->texts;
+    for (int i = 0; i < TEXT_COUNT; i++, at += strlen(at) + 1)
+        texts[i] = at;
+    for (size_t i = 0; i < report->caveat_count; i++, at += strlen(at) + 1)
+        VEC_PUSH(&cell.caveats, xstrdup(at));
+    char *name = full_name(scenario);
+    struct buffer caveats = {0};
+    add_caveats(&cell.caveats, &caveats);
+    junit_add(suite->junit, (struct junit_case){name, report->pass ? JUNIT_PASS : JUNIT_FAILURE,
+                                                texts[TEXT_HEADLINE], texts[TEXT_JUNIT_DETAIL],
+                                                buffer_text(&caveats), report->seconds});
+    fputs(texts[TEXT_TRACE], suite->json ? stderr : stdout);
+    /* For most cells of a matrix, their place in its table is report enough. */
+    bool in_table = scenario->cell && !suite->json && suite->all.count > 1;
     if (suite->json)
-        json_print_line(report_json(run, verdict));
-    else if (!tabulate(suite, run, verdict))
-        printf("%s%s%s  %s  %s\n%s", colour(stdout, verdict->pass ? COLOUR_GOOD : COLOUR_BAD),
-               verdict->pass ? "PASS" : "FAIL", colour(stdout, COLOUR_RESET), name, headline.data,
-               buffer_text(&body));
+        fputs(texts[TEXT_BODY], stdout);
+    else if (!in_table || options.verbose || options.trace ||
+             matrix_failure_is_new(&suite->cells, cell))
+        printf("%s%s%s  %s  %s\n%s", colour(stdout, report->pass ? COLOUR_GOOD : COLOUR_BAD),
+               report->pass ? "PASS" : "FAIL", colour(stdout, COLOUR_RESET), name,
+               texts[TEXT_HEADLINE], texts[TEXT_BODY]);
+    if (in_table)
+        VEC_PUSH(&suite->cells, cell);
+    else
+        strings_free(&cell.caveats);
+    *(report->pass ? &suite->passed : &suite->failed) += 1;
+    if (next_to_show(suite) == suite->all.count || !matrix_continues(&suite->cells, scenario + 1)) {
+        matrix_print(stdout, &suite->cells);
+        cell_results_free(&suite->cells);
+    }
+    buffer_free(&caveats);
     free(name);
-    buffer_free(&headline);
-    buffer_free(&body);
 }
 
 /* Several scenarios each get a folder of their own, numbered since names may repeat. */
@@ -133,48 +197,88 @@ static int keep(const struct suite_run *suite, const struct run *run, struct err
     return status;
 }
 
-static enum exit_status run_one(struct suite_run *suite, const struct scenario *scenario)
+static enum exit_status run_next_here(struct suite_run *suite)
 {
-    struct engine_options engine = {options.seed < 0 ? scenario->seed : options.seed, options.free,
-                                    .measure_heap = true};
+    size_t index = next_to_show(suite);
     struct run run;
+    struct buffer report = {0};
     struct error error;
     enum exit_status status = EXIT_AS_EXPECTED;
     int64_t began = monotonic_ns();
-    if (engine_run(scenario, &engine, &run, &error) < 0) {
-        char *name = full_name(scenario);
+    if (run_and_judge(suite, index, &run, &report, &error) < 0) {
+        char *name = full_name(&suite->all.items[index]);
         junit_add(suite->junit, (struct junit_case){name, JUNIT_ERROR, error.text,
                                                     .seconds = to_seconds(monotonic_ns() - began)});
         status = complain(EXIT_HARNESS_FAILED, "%s: %s", name, error.text);
         free(name);
     } else {
-        struct verdict verdict;
-        verdict_reach(&run, &verdict);
-        report(suite, &run, &verdict, to_seconds(monotonic_ns() - began));
-        *(verdict.pass ? &suite->passed : &suite->failed) += 1;
-        verdict_free(&verdict);
+        show(suite, (const void *)report.data);
         if (options.keep && keep(suite, &run, &error) < 0)
             status = complain(EXIT_BAD_INPUT, "%s", error.text);
     }
+    buffer_free(&report);
     run_free(&run);
+    return status;
+}
+
+static int run_in_worker(void *suite, int64_t item, struct pool_worker *worker, struct error *error)
+{
+    struct run run;
+    struct buffer report = {0};
+    int status = run_and_judge(suite, item, &run, &report, error);
+    if (status == 0)
+        worker_send(worker, report.data, report.size);
+    buffer_free(&report);
+    run_free(&run);
+    return status;
+}
+
+static void show_in_order(void *context, const struct pool_result *result, int64_t finished)
+{
+    (void)finished;
+    struct suite_run *suite = context;
+    struct scenario_report *report = xmemdup(result->data, result->size);
+    suite->waiting[report->index] = report;
+    while ((report = suite->waiting[next_to_show(suite)])) {
+        suite->waiting[report->index] = NULL;
+        show(suite, report);
+        free(report);
+    }
+    fflush(stdout); /* a failure stays on the stream, and flush_report finds it */
+}
+
+/* A free run needs all the cores, and nothing may be kept after a folder that was refused. */
+static int choose_jobs(const scenarios *all)
+{
+    int64_t wanted = options.jobs ?: MIN(usable_cores(), MOST_DEFAULT_JOBS);
+    return options.free || options.keep ? 1 : (int)MIN(wanted, scenarios_that_fit(all));
+}
+
+static int run_in_pool(struct suite_run *suite, int jobs, struct error *error)
+{
+    suite->waiting = xcalloc(suite->all.count + 1, sizeof(void *));
+    struct pool_job job = {jobs,         (int64_t)suite->all.count, NEVER, suite, run_in_worker,
+                           show_in_order};
+    struct pool_job_end end;
+    int status = pool_run(&job, &end, error);
+    for (size_t i = 0; i < suite->all.count; i++)
+        free(suite->waiting[i]);
+    free(suite->waiting);
     return status;
 }
 
 static enum exit_status run_all(struct suite_run *suite)
 {
+    struct error error;
+    int jobs = choose_jobs(&suite->all);
+    /* Runs side by side can use up scratch space or processes that are enough for each alone. */
+    if (jobs > 1 && run_in_pool(suite, jobs, &error) < 0 && !interrupted())
+        warnx("going on with one scenario at a time: %s", error.text);
     enum exit_status status = EXIT_AS_EXPECTED;
-    for (size_t i = 0; status == EXIT_AS_EXPECTED && i < suite->all.count; i++) {
-        const struct scenario *scenario = &suite->all.items[i];
-        status = interrupted() ? EXIT_HARNESS_FAILED : run_one(suite, scenario);
-        /* A matrix that was cut short has no verdict. */
-        if (status == EXIT_AS_EXPECTED &&
-            (i + 1 == suite->all.count || !matrix_continues(&suite->cells, scenario + 1))) {
-            matrix_print(stdout, &suite->cells);
-            cell_results_free(&suite->cells);
-        }
-    }
+    while (status == EXIT_AS_EXPECTED && next_to_show(suite) < suite->all.count)
+        status = interrupted() ? EXIT_HARNESS_FAILED : run_next_here(suite);
     cell_results_free(&suite->cells);
-    size_t left = suite->all.count - suite->passed - suite->failed;
+    size_t left = suite->all.count - next_to_show(suite);
     if (!suite->json && suite->all.count > 1)
         printf(left ? "%zu passed, %zu failed, %zu not run\n" : "%zu passed, %zu failed\n",
                suite->passed, suite->failed, left);
@@ -205,7 +309,8 @@ static const struct command run_command = {
     "run scenarios and judge them",
     "Exits 0 if every scenario does as it expects, 1 if one does not, 2 for bad input, and 3 if "
     "the\n"
-    "harness itself fails. With several scenarios, --keep makes a numbered folder for each.",
+    "harness itself fails. With several scenarios, --keep makes a numbered folder for each.\n"
+    "Results come in the order given. --keep and --free run one scenario at a time.",
     1,
     (const struct command_option[]){
         {"seed", OPTION_INTEGER, &options.seed, "N", "in place of each scenario's own", 0, 0,
@@ -213,6 +318,8 @@ static const struct command run_command = {
         {"set", OPTION_TEXTS, &options.settings, "a.b=v", "override a key of each scenario"},
         {"keep", OPTION_TEXT, &options.keep, "DIR",
          "leave each checkpoint.dir, and trace.log, under DIR"},
+        {"jobs", OPTION_INTEGER, &options.jobs, "N",
+         "scenarios at a time (default: one for each core, at most 8)", 'j', 1, 1024},
         {"free", OPTION_FLAG, &options.free, NULL, "run the roles in parallel, on the real clock"},
         {"trace", OPTION_FLAG, &options.trace, NULL, "print every event"},
         {"verbose", OPTION_FLAG, &options.verbose, NULL,

@@ -46,17 +46,36 @@ static struct allowance find_allowance(void)
     return allowance;
 }
 
-int check_memory(struct binder *binder, const struct job *job, const struct node *settings)
+/* The weights and optimizer slots, with each table as it starts or with all of its rows. */
+static double bytes_of_state(const struct job *job, bool when_full)
 {
-    const struct node *model = node_near(settings, "model");
     double value_bytes = sizeof(float) * (1.0 + optimizer_slot_count(job->train.optimizer));
-    double at_start = 0, when_full = 0;
+    double bytes = 0;
     VEC_EACH (param, &job->model.params) {
         double row_bytes =
             value_bytes * (double)param_width(param) + (param->table ? sizeof(int64_t) : 0);
-        at_start += row_bytes * (double)(param->table ? param->prefill : 1);
-        when_full += row_bytes * (double)param_max_rows(param);
+        int64_t first_rows = param->table ? param->prefill : 1;
+        bytes += row_bytes * (double)(when_full ? param_max_rows(param) : first_rows);
     }
+    return bytes;
+}
+
+int64_t scenarios_that_fit(const scenarios *list)
+{
+    double largest = 1;
+    VEC_EACH (scenario, list)
+        VEC_EACH (launch, &scenario->launches)
+            largest =
+                MAX(largest, bytes_of_state(&launch->job, true) + bytes_of_events(&launch->job));
+    /* A run also keeps a few checkpoints, and its scratch folder is usually in memory. */
+    double fit = (double)find_allowance().bytes / (largest * 4);
+    return (int64_t)MAX(1, MIN(fit, (double)list->count));
+}
+
+int check_memory(struct binder *binder, const struct job *job, const struct node *settings)
+{
+    const struct node *model = node_near(settings, "model");
+    double at_start = bytes_of_state(job, false), when_full = bytes_of_state(job, true);
     /* A search comes here for every run, so the kernel is asked only once. */
     static struct allowance allowance;
     if (!allowance.reason)

@@ -89,6 +89,9 @@ int scenario_from_document(const struct node *document, const char *path,
 
 void scenarios_free(scenarios *list);
 
+/* How many of them can run at once in the memory that one job is allowed; at least 1. */
+int64_t scenarios_that_fit(const scenarios *list);
+
 /* The built-in presets, for `list` and `inspect`. The description is owned by the library. */
 size_t preset_count(void);
 const char *preset_name(size_t index);
