@@ -1,4 +1,9 @@
-/* What a function of the harness returns when its caller must tell two kinds of failure apart. */
+/*
+ * base/ is the plumbing that knows nothing of checkpoints: the process pool, running and quoting
+ * commands, files, parsing and progress. Throughout the harness, a function that can fail returns a
+ * negative status and leaves the cause in a struct error. Callers pass both up unchanged, and only
+ * cli/ turns them into a message and an exit status.
+ */
 #pragma once
 #include "runtime/base/error.h"
 

@@ -148,8 +148,7 @@ static enum exit_status measure(const struct invocation *invocation, bench_resul
     interrupt_catch();
     int outcome = bench_measure(&method, results, &error);
     if (outcome < 0)
-        return complain(outcome == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
-                        error.text);
+        return complain(exit_status_of(outcome), "%s", error.text);
     const struct bench_result *first = bench_results_find(baseline, results->items);
     if (first && strcmp(first->machine, results->items->machine) != 0)
         fprintf(stderr, "ckptsim: %s was measured on something else: %s\n", baseline_path,

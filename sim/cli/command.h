@@ -1,13 +1,25 @@
-/* A command is one file: its options, declared once, and a function. Help is made from them. */
+/*
+ * The command line. Each command is one file that declares its options in a table and registers
+ * itself. Parsing, --help, --json and --junit are done here for all of them. A command calls the
+ * rest of the harness, prints the report, and turns the status into an exit status.
+ */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/base/error.h"
 #include "sim/base/shell.h"
+#include "sim/base/status.h"
 #include "sim/report/junit.h"
 
 enum exit_status { EXIT_AS_EXPECTED, EXIT_FINDING, EXIT_BAD_INPUT, EXIT_HARNESS_FAILED };
+
+/* The exit status for an enum status. */
+static inline enum exit_status exit_status_of(int status)
+{
+    return status >= 0                ? EXIT_AS_EXPECTED
+           : status == STATUS_REFUSED ? EXIT_BAD_INPUT
+                                      : EXIT_HARNESS_FAILED;
+}
 
 enum option_type {
     OPTION_FLAG,     /* bool */

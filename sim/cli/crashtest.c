@@ -68,10 +68,8 @@ static enum exit_status run(const struct invocation *invocation)
     interrupt_catch();
     struct crashtest test;
     int outcome = crashtest_run(&test, &options, &error);
-    enum exit_status status =
-        outcome == 0 ? report(&test, invocation)
-                     : complain(outcome == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED,
-                                "%s", error.text);
+    enum exit_status status = outcome == 0 ? report(&test, invocation)
+                                           : complain(exit_status_of(outcome), "%s", error.text);
     if (crashtest_close(&test, &error) < 0)
         complain(status, "cannot clean up: %s", error.text);
     VEC_FREE(&options.ignore);

@@ -112,8 +112,7 @@ static enum exit_status search_script(const struct node *script,
         free(counts);
     }
     if (outcome < 0)
-        status = complain(outcome == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED,
-                          "%s: %s%s%s", path, error.text,
+        status = complain(exit_status_of(outcome), "%s: %s%s%s", path, error.text,
                           search.culprit ? "\n  replay: ckptsim run " : "", search.culprit ?: "");
     else if (tally_get(search.tally, "runs") == 0 && !interrupted())
         status = complain(EXIT_BAD_INPUT, "the budget ran out before the first run");

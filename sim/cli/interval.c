@@ -140,8 +140,7 @@ static enum exit_status report(const struct advice *advice, bool json)
     strings_free(&drawn);
     figures_free(&list);
     if (result < 0)
-        return complain(result == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s",
-                        error.text);
+        return complain(exit_status_of(result), "%s", error.text);
     return EXIT_AS_EXPECTED;
 }
 

@@ -4,7 +4,7 @@
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
 #include "sim/cli/command.h"
-#include "sim/perf/plot/bench_figures.h"
+#include "sim/perf/bench/figures.h"
 #include "sim/perf/plot/run_figures.h"
 #include "sim/target/simulated/engine.h"
 
@@ -57,7 +57,7 @@ static int check_param(const struct scenario *scenario, struct error *error)
     return fail(error, "--param: the model has no '%s'; the nearest is '%s'", param, nearest.best);
 }
 
-static enum exit_status add_run(const struct scenario *scenario, figures *list, struct error *error)
+static int add_run(const struct scenario *scenario, figures *list, struct error *error)
 {
     struct engine_options how = {.seed = seed == UNSET ? scenario->seed : seed, .free = free_mode};
     struct run run;
@@ -69,14 +69,14 @@ static enum exit_status add_run(const struct scenario *scenario, figures *list, 
         result = loss_figure(&run, list, error);
     }
     run_free(&run);
-    return result < 0 ? EXIT_HARNESS_FAILED : EXIT_AS_EXPECTED;
+    return result < 0 ? STATUS_FAILED : 0;
 }
 
-static enum exit_status add_scenario(const char *path, figures *list, struct error *error)
+static int add_scenario(const char *path, figures *list, struct error *error)
 {
     scenarios read = {0};
     const struct scenario *scenario = NULL;
-    enum exit_status status = EXIT_BAD_INPUT;
+    int status = STATUS_REFUSED;
     if (scenario_read(path, settings.items, settings.count, &read, error) == 0 &&
         (scenario = choose_cell(&read, error)) && (!param || check_param(scenario, error) == 0))
         status = add_run(scenario, list, error);
@@ -100,7 +100,7 @@ static int add_results(const words *paths, figures *list, struct error *error)
     return result;
 }
 
-static enum exit_status draw(const figures *list, bool json, struct error *error)
+static int draw(const figures *list, bool json, struct error *error)
 {
     strings drawn = {0};
     int result = figures_draw(list, out, &drawn, error);
@@ -109,9 +109,7 @@ static enum exit_status draw(const figures *list, bool json, struct error *error
     else if (!json)
         drawn_print(&drawn);
     strings_free(&drawn);
-    if (result < 0)
-        return result == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED;
-    return EXIT_AS_EXPECTED;
+    return result;
 }
 
 static enum exit_status run(const struct invocation *invocation)
@@ -121,16 +119,16 @@ static enum exit_status run(const struct invocation *invocation)
         return complain(EXIT_BAD_INPUT, "name a scenario, or files from `ckptsim bench --json`");
     struct error error;
     figures list = {0};
-    enum exit_status status = EXIT_AS_EXPECTED;
+    int status = 0;
     if (paths->count == 1 && is_scenario(paths->items[0]))
         status = add_scenario(paths->items[0], &list, &error);
     else if (add_results(paths, &list, &error) < 0)
-        status = EXIT_BAD_INPUT;
-    if (status == EXIT_AS_EXPECTED)
+        status = STATUS_REFUSED;
+    if (status == 0)
         status = draw(&list, invocation->json, &error);
     figures_free(&list);
     VEC_FREE(&settings);
-    return status == EXIT_AS_EXPECTED ? status : complain(status, "%s", error.text);
+    return status == 0 ? EXIT_AS_EXPECTED : complain(exit_status_of(status), "%s", error.text);
 }
 
 static const struct command plot_command = {

@@ -11,7 +11,7 @@ enum line_status {
     LINE_CLOSED, /* by the other end */
     LINE_LATE,
     LINE_TOO_LONG,
-    LINE_CANCELLED, /* by a signal that sim/util/interrupt caught, or through `cancel_fd` */
+    LINE_CANCELLED, /* by a signal that interrupt_catch set up, or through `cancel_fd` */
 };
 
 struct patience {

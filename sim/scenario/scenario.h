@@ -1,4 +1,9 @@
-/* A scenario once it is read and validated: every default filled in, every name resolved. */
+/*
+ * From YAML and TF_CONFIG to one validated struct. A file is read into a tree whose nodes know
+ * their place (document.h), a matrix is expanded into cells (matrix.h), and each launch's settings
+ * are merged (layers.h). Tables of keys then bind the tree to the structs below (keys.h). In the
+ * result every default is filled in and every name is resolved, so no later stage meets bad input.
+ */
 #pragma once
 #include "runtime/io/files.h"
 #include "runtime/protocol/job.h"

@@ -1,4 +1,8 @@
-/* Takes a benchmark's measurements in rounds, so that a disk's slow spells hit all alike. */
+/*
+ * A benchmark times the real roles as they save and restore (job.h), beside fio and other peers
+ * (floors.h), at each value of one setting (benchmarks.h). It takes one sample of each in every
+ * round, so that a slow period of the disk affects all alike, and reports medians (result.h).
+ */
 #pragma once
 #include "sim/base/status.h"
 #include "sim/perf/bench/benchmarks.h"

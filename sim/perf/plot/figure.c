@@ -188,10 +188,8 @@ static int draw_into(const figures *list, const char *folder, strings *drawn, st
 {
     if (fs_make_dirs(folder, error) < 0 || check_names_free(list, folder, error) < 0)
         return STATUS_REFUSED;
-    if (access(folder, W_OK | X_OK) < 0) {
-        error_format(error, "cannot write in %s: %s", folder, strerror(errno));
-        return STATUS_REFUSED;
-    }
+    if (access(folder, W_OK | X_OK) < 0)
+        return refuse(error, "cannot write in %s: %s", folder, strerror(errno));
     VEC_EACH (figure, list)
         if (write_sources(folder, figure, error) < 0)
             return STATUS_FAILED;

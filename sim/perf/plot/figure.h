@@ -3,12 +3,12 @@
  * as <name>.tsv and a self-contained <name>.gp, from which gnuplot makes <name>.svg and <name>.png.
  */
 #pragma once
-#include "sim/base/status.h"
 #include <jansson.h>
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"
+#include "sim/base/status.h"
 
 struct figure {
     char *name;

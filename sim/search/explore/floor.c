@@ -16,10 +16,10 @@
 #include "sim/search/explore/tally.h"
 #include "sim/target/simulated/engine.h"
 
-enum { LAUNCHES_FOR_A_BARE_ONE = 8 };
+enum { LAUNCHES_PER_BARE_LAUNCH = 8 };
 
-/* The baton goes round the processes. Number 0, their parent, has it only first and last. */
-struct relay {
+/* The processes wake each other in a ring. Their parent, number 0, runs only first and last. */
+struct turn_ring {
     int64_t hand_offs_left;
     struct doorbell bells[];
 };
@@ -37,21 +37,22 @@ int64_t children_cpu_time(void)
     return cpu_time(RUSAGE_CHILDREN);
 }
 
-static void await_ring(struct doorbell *bell, uint32_t seen)
+static void await_turn(struct doorbell *bell, uint32_t seen)
 {
     while (atomic_load(&bell->rings) == seen)
         doorbell_wait(bell, seen, NEVER);
 }
 
-static _Noreturn void run_leg(struct relay *relay, int64_t self, int64_t processes, pid_t parent)
+static _Noreturn void take_turns(struct turn_ring *ring, int64_t self, int64_t processes,
+                                 pid_t parent)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(1);
     for (uint32_t seen = 0;; seen++) {
-        await_ring(&relay->bells[self], seen);
-        if (relay->hand_offs_left < 0)
+        await_turn(&ring->bells[self], seen);
+        if (ring->hand_offs_left < 0)
             _exit(0);
-        doorbell_ring(&relay->bells[--relay->hand_offs_left > 0 ? self % processes + 1 : 0]);
+        doorbell_ring(&ring->bells[--ring->hand_offs_left > 0 ? self % processes + 1 : 0]);
     }
 }
 
@@ -63,15 +64,15 @@ static int64_t share(const struct floor_pace *pace, int64_t total)
     return (int64_t)(mean * (index + 1)) - (int64_t)(mean * index);
 }
 
-static int launch_nothing(const struct floor_pace *pace, struct error *error)
+static int run_bare_launch(const struct floor_pace *pace, struct error *error)
 {
     int64_t processes = share(pace, pace->processes);
-    size_t size = sizeof(struct relay) + (processes + 1) * sizeof(struct doorbell);
-    struct relay *relay =
+    size_t size = sizeof(struct turn_ring) + (processes + 1) * sizeof(struct doorbell);
+    struct turn_ring *ring =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (relay == MAP_FAILED)
+    if (ring == MAP_FAILED)
         return fail(error, "cannot map memory: %s", strerror(errno));
-    relay->hand_offs_left = MAX(1, share(pace, pace->hand_offs) - 1);
+    ring->hand_offs_left = MAX(1, share(pace, pace->hand_offs) - 1);
     cpu_set_t cores;
     bool pinned = pin_to_this_core(&cores);
     pid_t parent = getpid();
@@ -80,20 +81,20 @@ static int launch_nothing(const struct floor_pace *pace, struct error *error)
         if ((pids[i] = allocator_fork()) < 0)
             die("cannot start a process: %s", strerror(errno));
         if (pids[i] == 0)
-            run_leg(relay, i + 1, processes, parent);
+            take_turns(ring, i + 1, processes, parent);
     }
-    doorbell_ring(&relay->bells[1]);
-    await_ring(&relay->bells[0], 0);
-    relay->hand_offs_left = -1;
+    doorbell_ring(&ring->bells[1]);
+    await_turn(&ring->bells[0], 0);
+    ring->hand_offs_left = -1;
     for (int64_t i = 0, kills = share(pace, pace->kills); i < processes; i++) {
         if (i >= kills)
-            doorbell_ring(&relay->bells[i + 1]);
+            doorbell_ring(&ring->bells[i + 1]);
         if ((i < kills && kill(pids[i], SIGKILL) < 0) ||
             TEMP_FAILURE_RETRY(waitpid(pids[i], NULL, 0)) < 0)
             die("cannot end a process: %s", strerror(errno));
     }
     free(pids);
-    if (munmap(relay, size) < 0 || (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0))
+    if (munmap(ring, size) < 0 || (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0))
         return fail(error, "cannot measure the floor: %s", strerror(errno));
     return 0;
 }
@@ -104,10 +105,10 @@ int floor_keep_pace(struct floor_pace *pace, json_t *tally, struct error *error)
     pace->processes += tally_get(tally, "processes");
     pace->kills += tally_get(tally, "kills");
     pace->hand_offs += tally_get(tally, "hand_offs");
-    for (; pace->bare_launches * LAUNCHES_FOR_A_BARE_ONE < pace->launches; pace->bare_launches++) {
+    for (; pace->bare_launches * LAUNCHES_PER_BARE_LAUNCH < pace->launches; pace->bare_launches++) {
         int64_t began = monotonic_ns();
         int64_t cpu_before = cpu_time(RUSAGE_SELF) + children_cpu_time();
-        if (launch_nothing(pace, error) < 0)
+        if (run_bare_launch(pace, error) < 0)
             return -1;
         tally_count(tally, "bare_cpu", cpu_time(RUSAGE_SELF) + children_cpu_time() - cpu_before);
         tally_count(tally, "bare_time", monotonic_ns() - began);

@@ -31,7 +31,7 @@ static void *use_the_libraries(void *unused)
 
 void warm_up(void)
 {
-    /* A role that passes the baton is about to sleep, so it need not be preempted first. */
+    /* A role that ends its turn is about to sleep, so it need not be preempted first. */
     if (sched_getscheduler(0) == SCHED_OTHER)
         (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     /* The second thread reuses the first one's stack, as a role's will. */

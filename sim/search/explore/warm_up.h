@@ -1,5 +1,4 @@
 #pragma once
 
-/* Does once what every role forked from this process would do for itself. Only speed depends on it.
- */
+/* Does the setup that each forked role would otherwise repeat. Only speed depends on it. */
 void warm_up(void);

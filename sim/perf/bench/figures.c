@@ -1,4 +1,4 @@
-#include "sim/perf/plot/bench_figures.h"
+#include "sim/perf/bench/figures.h"
 
 #include <inttypes.h>
 
