@@ -2,16 +2,30 @@
 TORCH_PYTHON ?= python3
 TF_PYTHON    ?= python3
 
-.PHONY: inspect-fixtures inspect-agreement inspect-bench
+# The folders of tests/frameworks that are kept for the tests without a framework.
+KEPT_TORCH := torch-training torch-values torch-values-legacy pickle-2 pickle-5 json npy npz npz-compressed \
+              dcp-sharded dcp-rank-metadata lightning-link accelerate trainer-peft
+KEPT_TF    := orbax-uncommitted keras keras-backup
+
+.PHONY: inspect-fixtures inspect-agreement inspect-every-bit inspect-bench
 inspect-fixtures:
 	$(TF_PYTHON) tests/fixtures/inspect/write_tensorflow.py
 	$(TF_PYTHON) tests/fixtures/inspect/write_layouts.py
 	$(TORCH_PYTHON) tests/fixtures/inspect/write_pytorch.py
+	$(TORCH_PYTHON) tests/frameworks/torch_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TORCH)
+	$(TF_PYTHON) tests/frameworks/tf_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TF)
 
+# TORCH_FIXTURES and TF_FIXTURES select folders by name: make inspect-agreement TF_FIXTURES='orbax*'
 inspect-agreement: $(BUILD)/ckptsim
-	$(TF_PYTHON) tests/inspect/agreement.py $< tensorflow
-	$(TORCH_PYTHON) tests/inspect/agreement.py $< torch
-	$(TORCH_PYTHON) tests/inspect/agreement.py $< safetensors
+	set -f; status=0; \
+	$(TORCH_PYTHON) tests/inspect/agreement.py $< torch $(TORCH_FIXTURES) || status=1; \
+	$(TF_PYTHON) tests/inspect/agreement.py $< tf $(TF_FIXTURES) || status=1; \
+	exit $$status
+
+inspect-every-bit: $(BUILD)/ckptsim
+	$(TF_PYTHON) tests/inspect/every_bit.py $< tensorflow
+	$(TORCH_PYTHON) tests/inspect/every_bit.py $< torch
+	$(TORCH_PYTHON) tests/inspect/every_bit.py $< safetensors
 
 # The files go under BUILD, since TMPDIR may be in memory.
 inspect-bench: $(BUILD)/ckptsim
