@@ -14,6 +14,7 @@ inspect-fixtures:
 	$(TORCH_PYTHON) tests/fixtures/inspect/write_pytorch.py
 	$(TORCH_PYTHON) tests/frameworks/torch_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TORCH)
 	$(TF_PYTHON) tests/frameworks/tf_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TF)
+	$(RM) tests/fixtures/inspect/frameworks/trainer-peft/*/README.md # The model card is PEFT's own text.
 
 # TORCH_FIXTURES and TF_FIXTURES select folders by name: make inspect-agreement TF_FIXTURES='orbax*'
 inspect-agreement: $(BUILD)/ckptsim
