@@ -209,3 +209,31 @@ char *fs_make_scratch(const char *parent, struct error *error)
     free(path);
     return NULL;
 }
+
+int fs_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got > 0)
+            done += got;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
+int fs_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (put == 0)
+            errno = EIO;
+        if (put > 0)
+            done += put;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}

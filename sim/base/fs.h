@@ -17,6 +17,10 @@ int fs_write(const char *path, const void *data, size_t size, struct error *erro
 /* Refuses a path that exists, so that no user's file is lost. */
 int fs_write_new(const char *path, const void *data, size_t size, struct error *error);
 
+/* All `size` bytes, or -1 with the cause in errno: ENODATA if the file ends first. */
+int fs_read_at(int fd, void *data, size_t size, uint64_t offset);
+int fs_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
 /* A hash of all that an open file holds. On failure the cause is in errno. */
 int fs_digest(int fd, uint64_t *digest);
 int fs_digest_path(const char *path, uint64_t *digest, struct error *error);

@@ -1,14 +1,15 @@
+/* The files on the disk, and which saves they amount to. */
 #include <inttypes.h>
 
 #include "runtime/protocol/catalog.h"
 #include "sim/check/ledger.h"
 #include "sim/history/pieces.h"
 
-void files_free(disk_files *files)
+void files_free(struct folder_view *view)
 {
-    VEC_EACH (file, files)
-        free(file->path);
-    VEC_FREE(files);
+    tree_free(&view->names);
+    VEC_FREE(&view->nodes);
+    digest_map_free(&view->by_inode);
 }
 
 /* What follows `folder` in the path: "" for the folder itself, or NULL if it is not within. */
@@ -20,60 +21,76 @@ static const char *below(const char *path, const char *folder)
     return path + length + (length > 0 && path[length]);
 }
 
-static bool drop(struct ledger *ledger, const char *path)
+static disk_node add_node(struct folder_view *view, bool is_file)
 {
-    size_t before = ledger->disk.count;
-    for (size_t i = before; i-- > 0;) {
-        if (below(ledger->disk.items[i].path, path)) {
-            free(ledger->disk.items[i].path);
-            VEC_REMOVE(&ledger->disk, i);
-        }
-    }
-    return ledger->disk.count < before;
+    VEC_PUSH(&view->nodes, {is_file});
+    return tree_add_node(&view->names);
 }
 
-static void move(struct ledger *ledger, const struct record *record, const char *from)
+/* The history does not list folders, so those on the way are made as needed. */
+static int slot_at(struct folder_view *view, const char *host, const char *relative)
 {
-    char *to = path_join(record->host ? record->host : ".", record->name);
-    if (strcmp(from, to) != 0)
-        drop(ledger, to);
-    VEC_EACH (file, &ledger->disk) {
-        const char *rest = below(file->path, from);
-        if (!rest)
+    char *path = path_join(host ? host : ".", relative), *rest = path;
+    disk_node folder = view->nodes.count > 0 ? DISK_ROOT : add_node(view, false);
+    int slot = NO_SLOT;
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (!*name || strcmp(name, ".") == 0)
             continue;
-        char *moved = path_join(to, *rest ? rest : ".");
-        free(file->path);
-        file->path = moved;
+        if (slot != NO_SLOT && (folder = view->names.slots.items[slot].node) == DISK_NO_NODE)
+            tree_bind(&view->names, slot, folder = add_node(view, false));
+        slot = tree_slot(&view->names, folder, name, strlen(name));
     }
+    free(path);
+    return slot;
+}
+
+static const struct file_state *file_in(const struct folder_view *view, int slot)
+{
+    disk_node node = view->names.slots.items[slot].node;
+    return node != DISK_NO_NODE && view->nodes.items[node].is_file ? &view->nodes.items[node]
+                                                                   : NULL;
+}
+
+static void add_file(struct folder_view *view, int slot, const struct record *record)
+{
+    /* Within one scan, an inode that comes twice is a hard link. */
+    const size_t *linked =
+        record->kind == RECORD_FOUND ? digest_map_find(&view->by_inode, record->inode) : NULL;
+    disk_node node = linked ? (disk_node)*linked : add_node(view, true);
+    view->nodes.items[node].content = record->content;
+    digest_map_put(&view->by_inode, record->inode, node);
+    tree_bind(&view->names, slot, node);
+}
+
+static bool take_operation(struct ledger *ledger, const struct record *record)
+{
+    struct folder_view *disk = &ledger->disk;
+    /* A write that failed may still have changed the file. */
+    if (record->op == FILE_OP_WRITE) {
+        const size_t *node = digest_map_find(&disk->by_inode, record->inode);
+        if (node)
+            disk->nodes.items[*node].content = record->content;
+        return true;
+    }
+    if (record->result < 0 || (record->op != FILE_OP_CREATE && record->op != FILE_OP_RENAME &&
+                               record->op != FILE_OP_UNLINK))
+        return false;
+    int slot = slot_at(disk, record->host, record->path);
+    disk_node node = disk->names.slots.items[slot].node;
+    bool was_file = file_in(disk, slot);
+    tree_bind(&disk->names, slot, DISK_NO_NODE);
+    if (record->op == FILE_OP_CREATE)
+        add_file(disk, slot, record);
+    if (record->op != FILE_OP_RENAME)
+        return was_file;
+    tree_bind(&disk->names, slot_at(disk, record->host, record->name), node);
     VEC_EACH (save, &ledger->saves) {
         const char *rest = below((*save)->dir, record->path);
         if (rest)
             (*save)->dir = *VEC_ADD(&ledger->moved_dirs) =
                 path_join(record->name, *rest ? rest : ".");
     }
-    free(to);
-}
-
-static bool take_operation(struct ledger *ledger, const struct record *record)
-{
-    /* A write that failed may still have changed the file. */
-    if (record->op == FILE_OP_WRITE) {
-        VEC_EACH (file, &ledger->disk)
-            if (file->inode == record->inode)
-                file->content = record->content;
-        return true;
-    }
-    if (record->result < 0 || (record->op != FILE_OP_CREATE && record->op != FILE_OP_RENAME &&
-                               record->op != FILE_OP_UNLINK))
-        return false;
-    char *path = path_join(record->host ? record->host : ".", record->path);
-    bool changed = record->op == FILE_OP_RENAME || drop(ledger, path);
-    if (record->op == FILE_OP_RENAME)
-        move(ledger, record, path);
-    if (record->op == FILE_OP_CREATE)
-        VEC_PUSH(&ledger->disk, {xstrdup(path), record->inode});
-    free(path);
-    return changed;
+    return true;
 }
 
 bool files_take(struct ledger *ledger, const struct record *record)
@@ -81,44 +98,88 @@ bool files_take(struct ledger *ledger, const struct record *record)
     if (record->kind == RECORD_FILE)
         return take_operation(ledger, record);
     if (record->kind == RECORD_FOUND) {
-        VEC_PUSH(&ledger->found, {xstrdup(record->path), record->inode, record->content});
+        add_file(&ledger->found, slot_at(&ledger->found, NULL, record->path), record);
         return false;
     }
     files_free(&ledger->disk);
     ledger->disk = ledger->found;
-    ledger->found = (disk_files){0};
+    ledger->found = (struct folder_view){0};
     return true;
 }
 
-/* The file's path within the save's folder, on any host, if it lies under the save's name. */
-static const char *place_in(const struct ledger *ledger, const struct save *save, const char *path)
+/* A search among the files under one save's name. */
+struct file_search {
+    const struct saved_file *wanted; /* or NULL for any file */
+    const struct file_state *found;  /* the newest that fits */
+    disk_node dir;                   /* the save's folder in which it lies */
+    int slot;
+};
+
+/* Whether the slot has the temporary name under which the file was written. */
+static bool is_draft(const struct name_tree *names, const struct save *save,
+                     const struct saved_file *file, disk_node dir, int slot)
 {
-    const char *place = below(path, save->dir);
-    const char *after_host = strchr(path, '/');
-    if (!place && ledger->hosts && after_host)
-        place = below(after_host + 1, save->dir);
-    size_t length = strlen(save->began->name);
-    if (!place || strncmp(place, save->began->name, length) != 0)
-        return NULL;
-    bool prefix = save->session->job->protocol.layout.kind == LAYOUT_PREFIX;
-    return strchr(prefix ? "/.-" : "/", place[length]) ? place : NULL;
+    const char *draft = below(file->wrote->path, save->began->path);
+    return draft && strcmp(file->wrote->path, file->wrote->name) != 0 &&
+           tree_lookup(names, dir, draft, strlen(draft)) == names->slots.items[slot].node;
 }
 
-static const char *find_file(const struct ledger *ledger, const struct save *save,
-                             const struct saved_file *file)
+/* In a prefix layout the name may go on with "-" or ".", and both sort before "/". */
+static void list_under_name(const struct name_tree *names, const struct save *save, disk_node dir,
+                            slot_list *list)
 {
-    const struct record *wrote = file->wrote;
-    const char *draft =
-        strcmp(wrote->path, wrote->name) == 0 ? NULL : below(wrote->path, save->began->path);
-    for (size_t i = ledger->disk.count; i-- > 0;) {
-        const struct disk_file *candidate = &ledger->disk.items[i];
-        const char *place =
-            candidate->content == wrote->content ? place_in(ledger, save, candidate->path) : NULL;
-        if (place && (!draft || strcmp(place, draft) != 0) &&
-            (!file->place || strcmp(place, file->place) == 0))
-            return place;
+    const char *name = save->began->name;
+    size_t length = strlen(name);
+    bool prefix = save->session->job->protocol.layout.kind == LAYOUT_PREFIX;
+    const slot_list *slots = &names->nodes.items[dir].slots;
+    for (size_t i = tree_seek(names, dir, name, length); i < slots->count; i++) {
+        const char *entry = names->slots.items[slots->items[i]].name;
+        if (strncmp(entry, name, length) != 0 || (unsigned char)entry[length] > '/')
+            break;
+        if (strchr(prefix ? ".-" : "", entry[length]))
+            tree_list(names, slots->items[i], list);
     }
-    return NULL;
+}
+
+/* `top` is the run's folder or a host's. */
+static void search_from(const struct folder_view *disk, const struct save *save, disk_node top,
+                        struct file_search *search)
+{
+    const struct name_tree *names = &disk->names;
+    const struct saved_file *wanted = search->wanted;
+    disk_node dir = tree_lookup(names, top, save->dir, strlen(save->dir));
+    if (dir == DISK_NO_NODE)
+        return;
+    slot_list candidates = {0};
+    if (wanted && wanted->place) {
+        disk_node node = tree_lookup(names, dir, wanted->place, strlen(wanted->place));
+        if (node != DISK_NO_NODE)
+            VEC_PUSH(&candidates, names->nodes.items[node].slot);
+    } else {
+        list_under_name(names, save, dir, &candidates);
+    }
+    VEC_EACH (slot, &candidates) {
+        const struct file_state *file = file_in(disk, *slot);
+        if (file && (!search->found || file > search->found) &&
+            (!wanted || (file->content == wanted->wrote->content &&
+                         (wanted->place || !is_draft(names, save, wanted, dir, *slot)))))
+            *search = (struct file_search){wanted, file, dir, *slot};
+    }
+    VEC_FREE(&candidates);
+}
+
+static struct file_search find_file(const struct ledger *ledger, const struct save *save,
+                                    const struct saved_file *wanted)
+{
+    struct file_search search = {wanted};
+    const struct name_tree *names = &ledger->disk.names;
+    if (names->nodes.count == 0)
+        return search;
+    search_from(&ledger->disk, save, DISK_ROOT, &search);
+    if (ledger->hosts)
+        VEC_EACH (host, &names->nodes.items[DISK_ROOT].slots)
+            search_from(&ledger->disk, save, names->slots.items[*host].node, &search);
+    return search;
 }
 
 char *save_find_unwritten(const struct save *save, bool with_seals)
@@ -175,7 +236,7 @@ void save_assess(struct save *save)
 static const struct saved_file *find_lost_file(const struct ledger *ledger, const struct save *save)
 {
     VEC_EACH (file, &save->files)
-        if (!find_file(ledger, save, file) && !save_can_spare(save, file))
+        if (!find_file(ledger, save, file).found && !save_can_spare(save, file))
             return file;
     return NULL;
 }
@@ -201,18 +262,15 @@ char *save_find_flaw(const struct ledger *ledger, const struct save *save)
 
 bool save_has_remains(const struct ledger *ledger, const struct save *save)
 {
-    VEC_EACH (file, &ledger->disk)
-        if (place_in(ledger, save, file->path))
-            return true;
-    return false;
+    return find_file(ledger, save, NULL).found;
 }
 
 void save_fix_places(const struct ledger *ledger, struct save *save)
 {
     VEC_EACH (file, &save->files) {
-        const char *place = file->place ? NULL : find_file(ledger, save, file);
-        if (place)
-            file->place = xstrdup(place);
+        struct file_search search = find_file(ledger, save, file);
+        if (search.found && !file->place)
+            file->place = tree_path(&ledger->disk.names, search.dir, search.slot);
     }
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 #include "sim/base/digest_map.h"
+#include "sim/disk/tree.h"
 #include "sim/history/record.h"
 
 typedef VEC(const struct record *) record_list;
@@ -56,11 +57,17 @@ struct session {
     int64_t updates_before; /* in its history, when it began */
 };
 
-struct disk_file {
-    char *path; /* from the run's folder */
-    uint64_t inode, content;
+struct file_state {
+    bool is_file; /* and not a folder */
+    uint64_t content;
 };
-typedef VEC(struct disk_file) disk_files;
+
+/* The run's folder, with a hash of each file. */
+struct folder_view {
+    struct name_tree names;
+    VEC(struct file_state) nodes;
+    struct digest_map by_inode; /* the latest node of each */
+};
 
 /* The fields of a ledger that each job has for itself, while a second one runs in the folder. */
 struct other_job {
@@ -87,9 +94,9 @@ struct ledger {
     const struct record *last_pulls[MAX_ROLES]; /* by role, in this session */
     const struct record *pull_before;           /* the latest pull's worker's, or NULL */
     struct other_job other;
-    disk_files disk, found;
-    strings moved_dirs; /* what a save's `dir` points to once its folder has moved */
-    bool hosts;         /* some launch has local storage, so a path may start with a host */
+    struct folder_view disk, found; /* `found` fills during a scan, and then replaces `disk` */
+    strings moved_dirs;             /* what a save's `dir` points to once its folder has moved */
+    bool hosts; /* some launch has local storage, so a path may start with a host */
 };
 
 /* What a record completes, for the checks to look at. */
@@ -130,7 +137,7 @@ static inline const struct record *lane_last(const record_list *lane)
 
 /* files.c: the files on the disk, and which saves they amount to. */
 bool files_take(struct ledger *ledger, const struct record *record);
-void files_free(disk_files *files);
+void files_free(struct folder_view *view);
 /* Whether the bytes under the save's name cover every weight and row of the moment that it saved.
  */
 bool save_is_intact(const struct ledger *ledger, const struct save *save);

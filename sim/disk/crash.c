@@ -76,7 +76,7 @@ static bool is_ignored(const struct disk_crash *crash, const char *path)
 static void find_pending_names(struct disk_crash *crash)
 {
     const struct disk_log *log = crash->log;
-    for (size_t slot = 0; slot < log->slots.count; slot++)
+    for (size_t slot = 0; slot < log->names.slots.count; slot++)
         crash->durable[slot] = DISK_NO_NODE;
     VEC_EACH (index, &log->name_changes) {
         if (*index >= crash->options.after)
@@ -137,7 +137,7 @@ static void reach_slot(struct disk_crash *crash, int slot, disk_node node, const
 {
     if (node == DISK_NO_NODE)
         return;
-    char *path = join(folder, crash->log->slots.items[slot].name);
+    char *path = join(folder, crash->log->names.slots.items[slot].name);
     reach(crash, node, path, ignored || is_ignored(crash, path));
     free(path);
 }
@@ -159,13 +159,13 @@ static void reach(struct disk_crash *crash, disk_node node, const char *path, bo
             add_data_risk(crash, node);
         return;
     }
-    VEC_EACH (slot, &log->nodes.items[node].slots)
+    VEC_EACH (slot, &log->names.nodes.items[node].slots)
         reach_slot(crash, *slot, crash->durable[*slot], path, ignored);
     VEC_EACH (pending, &crash->pending) {
         const struct disk_record *record = &log->records.items[pending->op];
         for (int i = 0; i < record->assignment_count; i++) {
             const struct name_assignment *half = &record->assignments[i];
-            if (log->slots.items[half->slot].folder == node && !is_durable(crash, record, i))
+            if (log->names.slots.items[half->slot].folder == node && !is_durable(crash, record, i))
                 reach_slot(crash, half->slot, half->node, path, ignored);
         }
     }
@@ -178,7 +178,8 @@ static bool name_matters(const struct disk_crash *crash, const struct disk_recor
         return false;
     for (int i = 0; i < record->assignment_count; i++)
         if (!is_durable(crash, record, i) &&
-            crash->survivors[crash->log->slots.items[record->assignments[i].slot].folder].matters)
+            crash->survivors[crash->log->names.slots.items[record->assignments[i].slot].folder]
+                .matters)
             return true;
     return false;
 }
@@ -209,7 +210,7 @@ static void walk_folder(const struct walk *walk, disk_node folder, const char *p
 {
     const struct disk_crash *crash = walk->crash;
     crash->survivors[folder].on_path = true;
-    VEC_EACH (slot, &crash->log->nodes.items[folder].slots) {
+    VEC_EACH (slot, &crash->log->names.nodes.items[folder].slots) {
         disk_node node = walk->names[*slot];
         if (node == DISK_NO_NODE || crash->survivors[node].on_path)
             continue;
@@ -217,7 +218,7 @@ static void walk_folder(const struct walk *walk, disk_node folder, const char *p
         const struct variant *is =
             &survivor->variants
                  .items[survivor->risk == NO_RISK ? 0 : walk->outcomes[survivor->risk]];
-        struct disk_entry entry = {.path = join(path, crash->log->slots.items[*slot].name),
+        struct disk_entry entry = {.path = join(path, crash->log->names.slots.items[*slot].name),
                                    .node = node,
                                    .mode = is->mode,
                                    .size = is->size,
@@ -241,7 +242,7 @@ static void build_state(const struct disk_crash *crash, const uint32_t *outcomes
 {
     const struct disk_log *log = crash->log;
     *state = (struct disk_state){.log = log, .after = crash->options.after};
-    disk_node *names = xmemdup(crash->durable, (log->slots.count + 1) * sizeof *names);
+    disk_node *names = xmemdup(crash->durable, (log->names.slots.count + 1) * sizeof *names);
     VEC_EACH (pending, &crash->pending) {
         uint32_t outcome = pending->risk == NO_RISK ? 0 : outcomes[pending->risk];
         if (outcome >= 1 && outcome <= pending->lost_up_to) {
@@ -314,7 +315,7 @@ struct disk_crash *disk_crash_new(const struct disk_log *log,
     struct disk_crash *crash = xcalloc(1, sizeof *crash);
     crash->log = log;
     crash->options = *options;
-    crash->durable = xcalloc(log->slots.count + 1, sizeof *crash->durable);
+    crash->durable = xcalloc(log->names.slots.count + 1, sizeof *crash->durable);
     crash->survivors = xcalloc(log->nodes.count, sizeof *crash->survivors);
     find_pending_names(crash);
     reach(crash, DISK_ROOT, NULL, false);

@@ -7,7 +7,6 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/digest_map.h"
-#include "sim/base/fs.h"
 #include "sim/disk/internal.h"
 
 static size_t chunk_of(uint64_t left)
@@ -32,7 +31,7 @@ static int write_file(const struct disk_state *state, const struct disk_entry *e
         while (status == 0 && done < extent->offset + extent->size) {
             size_t size = chunk_of(content.size - done);
             status = content_read(state->log, &content, done, chunk, size, error);
-            if (status == 0 && write_fully(fd, chunk, size, done) < 0)
+            if (status == 0 && fs_write_at(fd, chunk, size, done) < 0)
                 status = fs_cannot(error, "write", path);
             done += size;
         }
@@ -118,7 +117,7 @@ static int compare_bytes(const struct disk_state *state, const struct disk_entry
         size_t size = chunk_of(content.size - done);
         if (content_read(state->log, &content, done, expected, size, error) < 0)
             status = -1;
-        else if (read_fully(fd, actual, size, done) < 0)
+        else if (fs_read_at(fd, actual, size, done) < 0)
             status = fs_cannot(error, "read", path);
         else if (memcmp(expected, actual, size) != 0)
             status = differs(error, "%s holds other bytes", entry->path);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
-#include "sim/base/fs.h"
 #include "sim/disk/internal.h"
 
 static disk_node import_node(struct disk_log *log, const char *source,
@@ -23,7 +22,7 @@ static int fill_folder(struct disk_log *log, disk_node folder, const char *sourc
         if (child == DISK_NO_NODE)
             status = -1;
         else
-            names_bind(log, names_slot_in(log, folder, name, strlen(name)), child);
+            names_bind(log, tree_slot(&log->names, folder, name, strlen(name)), child);
         free(path);
     }
     strings_free(&names);

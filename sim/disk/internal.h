@@ -1,20 +1,15 @@
 /* What the files of sim/disk share. Nothing else includes it. */
 #pragma once
 #include "runtime/base/buffer.h"
+#include "sim/base/fs.h"
 #include "sim/disk/crash.h"
 
 #define NOT_YET SIZE_MAX
-enum { NO_SLOT = -1, DISK_PAGE = 4096, DISK_CHUNK = 1 << 20 };
+enum { DISK_PAGE = 4096, DISK_CHUNK = 1 << 20 };
 
 typedef VEC(size_t) op_list;
 
-/* One name in one folder. Every change of names sets one or two slots. */
-struct slot {
-    disk_node folder;
-    char *name;
-    disk_node node; /* after the last operation */
-};
-
+/* Every change of names sets one or two slots. */
 struct name_assignment {
     int slot;
     disk_node node;
@@ -40,18 +35,16 @@ struct disk_node {
     char *target;
     uint64_t size;
     int64_t made_ns;
-    int links, slot; /* how many slots hold it, and one of them */
     /* The transaction in which it last changed: at all, and in its length or its blocks. */
     size_t changed_in, reshaped_in;
-    VEC(int) slots;   /* of a folder, by name */
     op_list history;  /* its writes, truncations, modes, times and changes of names within */
     op_list unsynced; /* what its next sync makes durable */
 };
 
 struct disk_log {
     VEC(struct disk_record) records;
+    struct name_tree names; /* after the last operation */
     VEC(struct disk_node) nodes;
-    VEC(struct slot) slots;
     op_list name_changes;
     size_t committed;   /* how many of those ext4's journal holds */
     size_t transaction; /* the number of the one that is open, from 1 */
@@ -72,7 +65,6 @@ void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64
 void log_settle(struct disk_log *log, disk_node id, size_t by);
 
 /* names.c */
-int names_slot_in(struct disk_log *log, disk_node folder, const char *name, size_t length);
 int names_slot_at(struct disk_log *log, const char *path, struct error *error);
 void names_bind(struct disk_log *log, int slot, disk_node node);
 
@@ -80,8 +72,6 @@ void names_bind(struct disk_log *log, int slot, disk_node node);
 int spool_open(const char *folder, struct error *error);
 int spool_read(const struct disk_log *log, uint64_t at, void *data, size_t size,
                struct error *error);
-int read_fully(int fd, void *data, size_t size, uint64_t offset);
-int write_fully(int fd, const void *data, size_t size, uint64_t offset);
 
 /* content.c: a file as pieces of logged writes, in order. Between them are zeros. */
 struct extent {

@@ -31,15 +31,12 @@ void disk_log_free(struct disk_log *log)
     }
     VEC_EACH (node, &log->nodes) {
         free(node->target);
-        VEC_FREE(&node->slots);
         VEC_FREE(&node->history);
         VEC_FREE(&node->unsynced);
     }
-    VEC_EACH (slot, &log->slots)
-        free(slot->name);
     VEC_FREE(&log->records);
     VEC_FREE(&log->nodes);
-    VEC_FREE(&log->slots);
+    tree_free(&log->names);
     VEC_FREE(&log->name_changes);
     buffer_free(&log->memory);
     if (log->spool >= 0)
@@ -78,9 +75,8 @@ disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target)
     *VEC_ADD(&log->nodes) = (struct disk_node){.mode = mode,
                                                .target = target ? xstrdup(target) : NULL,
                                                .made_ns = log->time_ns,
-                                               .reshaped_in = log->transaction,
-                                               .slot = NO_SLOT};
-    return (disk_node)log->nodes.count - 1;
+                                               .reshaped_in = log->transaction};
+    return tree_add_node(&log->names);
 }
 
 struct disk_record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node)
@@ -156,7 +152,7 @@ void log_settle(struct disk_log *log, disk_node id, size_t by)
         if (record->assignment_count == 0)
             settle(&record->durable_by, by);
         for (int i = 0; i < record->assignment_count; i++)
-            if (log->slots.items[record->assignments[i].slot].folder == id)
+            if (log->names.slots.items[record->assignments[i].slot].folder == id)
                 settle(&record->assignments[i].synced_by, by);
     }
     node->unsynced.count = 0;

@@ -1,23 +1,22 @@
 /*
- * A log of the changes made to one folder. sim/disk/crash.h turns it into the folders that a crash
- * can leave.
+ * A log of the changes made to one folder.
+ *
+ * Method. A target logs each file operation with its data, and each sync marks the earlier ones
+ * that it made durable. For a crash after any operation, crash.h then lists the folders that a
+ * disk model allows, by undoing combinations of what was not yet durable. tree.h holds the names.
  *
  * Log only calls that succeeded, in the order in which they took effect. Paths are relative to the
  * folder ("" and "." are the folder itself) and pass through no symbolic link and no "..". A call
  * that contradicts the log, such as removing a name that it lacks, fails and changes nothing.
  */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
 #include "runtime/base/error.h"
+#include "sim/disk/tree.h"
 
 struct disk_log;
-
-/* A file, folder or symbolic link, whatever its names: what an inode is to the kernel. */
-typedef int disk_node;
-enum { DISK_NO_NODE = -1, DISK_ROOT = 0 };
 
 enum disk_op_kind {
     DISK_CREATE, /* a new name: of a file, folder, hard link or symbolic link */
@@ -43,8 +42,8 @@ struct disk_op {
 };
 
 /*
- * The log of an empty folder. Written data goes to a nameless file in `spool_folder`, or stays in
- * memory if that is NULL. Gives NULL on failure, which needs a spool.
+ * The log of an empty folder. Written data is spooled to a nameless file in `spool_folder`, or
+ * stays in memory if that is NULL. Gives NULL if that file cannot be made.
  */
 struct disk_log *disk_log_new(const char *spool_folder, struct error *error);
 /* Takes what `folder` holds as the durable starting point. Only for a new log. */
@@ -72,7 +71,6 @@ uint64_t disk_size(const struct disk_log *log, disk_node node);
 /* As open(O_CREAT): gives the file that is there or a new one, or DISK_NO_NODE on failure. */
 disk_node disk_create(struct disk_log *log, const char *path, bool truncate, struct error *error);
 int disk_mkdir(struct disk_log *log, const char *path, struct error *error);
-int disk_symlink(struct disk_log *log, const char *target, const char *path, struct error *error);
 int disk_link(struct disk_log *log, disk_node node, const char *path, struct error *error);
 /* Both unlink and rmdir. A folder that is not empty goes whole, as if it was moved away. */
 int disk_remove(struct disk_log *log, const char *path, struct error *error);
@@ -91,8 +89,7 @@ void disk_truncate(struct disk_log *log, disk_node file, uint64_t size);
 
 /* fsync, of a file or a folder. */
 void disk_sync(struct disk_log *log, disk_node node);
-/* fdatasync. It differs only on ext4, where it commits no names after a mere overwrite or rename.
- */
+/* fdatasync. On ext4 it commits no names after a mere overwrite or rename, unlike fsync. */
 void disk_sync_data(struct disk_log *log, disk_node node);
 /* The same for only the writes within a range, as msync and O_SYNC promise. */
 void disk_sync_range(struct disk_log *log, disk_node file, uint64_t start, uint64_t end);
@@ -109,7 +106,7 @@ void disk_touch(struct disk_log *log, disk_node node, int64_t epoch_ns);
 struct disk_importer {
     /* The node of a file that the log already has under another name, or DISK_NO_NODE. */
     disk_node (*find)(void *context, const struct stat *info);
-    /* Hears of each new node, and answers whether its content had been synced. */
+    /* Is called for each new node, and returns whether its content had been synced. */
     bool (*added)(void *context, disk_node node, const struct stat *info);
     void *context;
     bool just_made; /* so it takes the log's time: the kernel's own stamp lags by up to a tick */

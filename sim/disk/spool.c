@@ -6,34 +6,6 @@
 
 #include "sim/disk/internal.h"
 
-int read_fully(int fd, void *data, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
-        if (got == 0)
-            errno = ENODATA;
-        if (got > 0)
-            done += got;
-        else if (errno != EINTR)
-            return -1;
-    }
-    return 0;
-}
-
-int write_fully(int fd, const void *data, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t put = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
-        if (put == 0)
-            errno = EIO;
-        if (put > 0)
-            done += put;
-        else if (errno != EINTR)
-            return -1;
-    }
-    return 0;
-}
-
 int spool_open(const char *folder, struct error *error)
 {
     char *path = xasprintf("%s/spool-XXXXXX", folder);
@@ -52,7 +24,7 @@ static int spool_add(struct disk_log *log, const void *data, size_t size, struct
 {
     if (log->spool < 0)
         buffer_add(&log->memory, data, size);
-    else if (write_fully(log->spool, data, size, log->spooled) < 0)
+    else if (fs_write_at(log->spool, data, size, log->spooled) < 0)
         return fail_errno(error, errno, "cannot spool written data");
     log->spooled += size;
     return 0;
@@ -63,7 +35,7 @@ int spool_read(const struct disk_log *log, uint64_t at, void *data, size_t size,
 {
     if (log->spool < 0)
         memcpy(data, log->memory.data + at, size);
-    else if (read_fully(log->spool, data, size, at) < 0)
+    else if (fs_read_at(log->spool, data, size, at) < 0)
         return fail_errno(error, errno, "cannot read spooled data");
     return 0;
 }
@@ -96,7 +68,7 @@ int disk_write_from(struct disk_log *log, disk_node file, uint64_t offset, int f
     uint64_t digest = 0;
     for (uint64_t done = 0; done < size && status == 0; done += DISK_CHUNK) {
         size_t length = size - done < DISK_CHUNK ? size - done : DISK_CHUNK;
-        if (read_fully(fd, chunk, length, offset + done) < 0) {
+        if (fs_read_at(fd, chunk, length, offset + done) < 0) {
             status = fail_errno(error, errno, "cannot read written data");
         } else {
             digest = XXH3_64bits_withSeed(chunk, length, digest);
@@ -120,7 +92,7 @@ int disk_write_changes(struct disk_log *log, disk_node file, int fd, uint64_t st
     int status = 0;
     for (uint64_t at = start; at < end && status == 0; at += DISK_CHUNK) {
         size_t size = end - at < DISK_CHUNK ? end - at : DISK_CHUNK;
-        status = read_fully(fd, now, size, at) < 0
+        status = fs_read_at(fd, now, size, at) < 0
                      ? fail_errno(error, errno, "cannot read written data")
                      : content_read(log, &logged, at, old, size, error);
         for (size_t page = 0; page < size && status == 0; page += DISK_PAGE) {

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "runtime/checkpoint/shard_file.h"
+#include "sim/base/fs.h"
 #include "sim/history/observe.h"
 
 /* A table is hashed in chunks of about this size, so that a large one needs little memory. */
@@ -15,16 +15,7 @@ enum { CHUNK_BYTES = 1 << 20 };
 static int read_at(int fd, int64_t offset, int64_t size, struct buffer *out)
 {
     out->size = 0;
-    char *bytes = buffer_extend(out, size);
-    for (int64_t done = 0; done < size;) {
-        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, bytes + done, size - done, offset + done));
-        if (got == 0)
-            errno = ENODATA;
-        if (got <= 0)
-            return -1;
-        done += got;
-    }
-    return 0;
+    return fs_read_at(fd, buffer_extend(out, size), size, offset);
 }
 
 /* Fails with ENODATA if the bytes are no safetensors file. */
