@@ -1,4 +1,8 @@
-/* Allocation that cannot fail: without memory the process says so and exits with status 3. */
+/*
+ * Allocation that cannot fail: without memory the process says so and exits with status 3. All of
+ * this folder builds on that, so its containers (vec.h, buffer.h) need no error checks, and start
+ * empty when zeroed. Failures that a caller can handle go through error.h.
+ */
 #pragma once
 #include <stddef.h>
 
@@ -13,9 +17,9 @@ NEVER_NULL void *xmemdup(const void *data, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 /* The text up to its end, or its first `most` bytes. */
 NEVER_NULL char *xstrndup(const char *text, size_t most);
-/* Two texts with one character between them. */
+/* Joins two strings with one character between them. */
 NEVER_NULL char *xjoin(const char *first, char between, const char *second);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* For a failure of ckptsim itself that no caller can mend: prints it and exits with status 3. */
+/* Prints a failure of ckptsim itself that no caller can handle, and exits with status 3. */
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1, 2);

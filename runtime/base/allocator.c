@@ -24,7 +24,7 @@ const char *malloc_conf = "narenas:1";
 
 const char *allocator_name(void)
 {
-    /* Being linked in proves little: a preloaded library may have taken malloc over. */
+    /* Even if jemalloc is linked in, a preloaded library may have replaced malloc. */
     static char name[48];
     const char *version;
     uint64_t before;

@@ -10,7 +10,7 @@ const char *allocator_name(void);
 int64_t allocator_in_use(void);
 
 /*
- * fork, for a caller with no other thread. No lock can then be held, so it skips jemalloc's
- * handlers, which take every lock and so have some forty pages copied.
+ * Forks a caller that has no other thread. No lock can then be held, so this skips jemalloc's fork
+ * handlers, which take every lock and so cause some forty pages to be copied.
  */
 pid_t allocator_fork(void);

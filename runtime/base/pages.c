@@ -8,7 +8,7 @@
 
 #include "runtime/base/alloc.h"
 
-/* Linux 5.14 and 6.1; the C library may be older than the kernel. */
+/* These came in Linux 5.14 and 6.1, and the C library may be older than the kernel. */
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
@@ -83,8 +83,7 @@ void pager_expect(struct pager *pager, const void *start, size_t size)
 /* All of it is advice: whatever the kernel refuses faults in later, on first use. */
 static void fault_huge_page(char *page)
 {
-    /* Enough for private memory. Shared memory has huge pages off by default, but allows a range
-     * that has one small page to be collapsed. */
+    /* Private memory needs only the first call. Shared memory needs the page collapsed. */
     (void)madvise(page, HUGE_PAGE, MADV_HUGEPAGE);
     (void)madvise(page, 1, MADV_POPULATE_WRITE);
     if (madvise(page, HUGE_PAGE, MADV_COLLAPSE) < 0)

@@ -32,5 +32,5 @@ void pager_expect(struct pager *pager, const void *start, size_t size);
 /* Faults in the expected pages that this range touches. It may lie outside the mapping. */
 void pager_fault(struct pager *pager, const void *start, size_t size);
 
-/* Both steps at once, for any memory that is about to be written all over. */
+/* Does pager_expect and pager_fault at once, for memory that is about to be written in full. */
 void pages_fault_all(void *memory, size_t size);

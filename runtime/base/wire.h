@@ -1,5 +1,4 @@
-/* Packing for bytes that stay on this host. Each item is padded, so a reader can use it in place.
- */
+/* Serialises messages within one host. Items are padded, so a reader can use them in place. */
 #pragma once
 #include <stdint.h>
 #include <string.h>

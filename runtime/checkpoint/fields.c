@@ -26,7 +26,7 @@ static void write_hex(char *digits, uint64_t value)
         digits[i] = "0123456789abcdef"[value & 15];
 }
 
-/* Lower case only: a second spelling would let a changed byte pass. */
+/* Only lower case is accepted, or a bit flip from "a" to "A" would go unnoticed. */
 static bool read_hex(const char *digits, uint64_t *value)
 {
     *value = 0;

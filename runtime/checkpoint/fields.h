@@ -1,6 +1,7 @@
 /*
- * What shards and manifests share: how numbers are spelt, and the seal. All numbers are JSON
- * strings, since safetensors metadata holds nothing else and many parsers round 64-bit integers.
+ * What shards and manifests share: how numbers are written, and the seal, which is a checksum that
+ * a text carries of itself. All numbers are JSON strings, since safetensors metadata holds nothing
+ * else and many parsers round 64-bit integers.
  */
 #pragma once
 #include <jansson.h>
@@ -9,7 +10,7 @@
 
 enum { CHECKPOINT_FORMAT = 1 };
 
-/* So that a parser can `return fail(...)` for damage, the common case. */
+/* This lets a parser `return fail(...)` for damage, the common case. */
 _Static_assert(LOAD_DAMAGED == -1, "fail() must give LOAD_DAMAGED");
 
 /* Takes the value's reference. */

@@ -1,4 +1,9 @@
-/* A store as a safetensors file, and back. */
+/*
+ * The checkpoint format. A shard is one store written as a safetensors file, whose metadata holds
+ * the counters and a checksum of each tensor. A manifest lists the shards of one save with their
+ * checksums. A reader parses the header, and then fetches only the tensors that its own partition
+ * needs, so a job can resume with another number of ps. See docs/format.md.
+ */
 #pragma once
 #include "runtime/io/files.h"
 #include "runtime/model/store.h"
@@ -7,7 +12,7 @@
 enum load_failure {
     LOAD_DAMAGED = -1,  /* missing, truncated, corrupt, or not what the manifest says */
     LOAD_IO_ERROR = -2, /* the file may be fine */
-    LOAD_UNUSABLE = -3, /* whole, but a shape differs from the model's or the format is newer */
+    LOAD_UNUSABLE = -3, /* intact, but a shape differs or the format is newer */
 };
 
 /* Says which save a shard belongs to. */

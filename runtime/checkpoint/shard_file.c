@@ -163,7 +163,7 @@ int shard_file_close(struct shard_file *file, const char *path, int result,
     int closed = file->handle < 0 ? 0 : file->files->close(file->files, file->handle);
     if (result == 0 && closed < 0)
         result = load_failure_from_errno(closed, error);
-    /* What a damaged header says of shapes or of the format means nothing. */
+    /* The checksum comes first, since a damaged header's shapes and format mean nothing. */
     if (result == LOAD_UNUSABLE && !file->sealed)
         result = LOAD_DAMAGED;
     if (result < 0)

@@ -26,7 +26,7 @@ struct shard_file {
     struct shard_label label;
     unsigned items;
     struct progress progress;
-    /* One for each tensor: where the next fetch puts it. They start, and end up, skipped. */
+    /* Where the next fetch puts each tensor. Before and after a fetch, all are marked `skip`. */
     struct piece *pieces;
     struct pager *pager; /* of the memory that they go to, or NULL */
     struct buffer key;

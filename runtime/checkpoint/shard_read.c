@@ -114,7 +114,7 @@ static bool has_key(struct loader *loader, const char *name, const char *part)
     return safetensors_metadata(&loader->file.header, shard_key(&loader->file.key, name, part));
 }
 
-/* Values come with all else that the file lists. Without them, its keys tell what it has. */
+/* A file with the values has every part that it lists. Otherwise the metadata keys tell. */
 static unsigned find_parts(struct loader *loader, const struct param *param)
 {
     unsigned present = 0;
@@ -286,7 +286,7 @@ static int load_param(struct loader *loader, int index, struct error *error)
     return 0;
 }
 
-/* Files differ only if they are from different moments; then a shard believes its own. */
+/* If the files' counters differ, a shard prefers those of the file with its own number. */
 static void load_progress(const struct loader *loader)
 {
     struct store *store = loader->store;

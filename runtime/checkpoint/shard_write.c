@@ -134,7 +134,7 @@ static int place_entries(struct writer *writer, struct piece *pieces, struct err
     return 0;
 }
 
-/* The header's size does not depend on the checksums' values. Gives its own checksum. */
+/* Gives the header's checksum. Its size does not depend on the tensors' checksums. */
 static uint64_t make_header(struct writer *writer, const uint64_t *checksums, size_t alignment)
 {
     for (size_t i = 0; i < writer->entries.count; i++)
@@ -167,7 +167,7 @@ static int write_file(struct writer *writer, struct files *files, int handle, st
         for (size_t i = 0; i < count; i++)
             checksums[i] = XXH3_64bits(data.pieces[i].data, data.pieces[i].size);
     } else {
-        /* The tensors are hashed while the disk takes them, so the header has to follow. */
+        /* The tensors are hashed while they are written, so the header is written last. */
         make_header(writer, checksums, BLOCK);
         data.offset = writer->header.size;
         result = files->write(files, handle, &data);

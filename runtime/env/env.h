@@ -1,6 +1,8 @@
 /*
- * All that a role can reach of the world. Each thread of a role is a task with a table of its own.
- * In lockstep another task may run during any of these calls, and at no other time.
+ * A role's only interface to the outside: time, messages, files and reporting. The harness
+ * implements this table, and so can schedule, record and fail every call. Each thread of a role is
+ * called a task, and has a table of its own. In lockstep mode one task runs at a time, and another
+ * may take over during any of these calls but at no other time. task.h wraps the table for roles.
  */
 #pragma once
 #include "runtime/env/event.h"
@@ -27,7 +29,7 @@ struct env {
 
     int64_t (*now)(struct env *env);
     void (*sleep)(struct env *env, int64_t ns);
-    /* Passes about that much time, as work on a real model would. */
+    /* Spends about that much time, as work on a real model would. */
     void (*compute)(struct env *env, int64_t ns);
 
     /* Messages from one task to another arrive in order. */
@@ -47,7 +49,7 @@ struct env {
     bool (*holds_file)(struct env *env);
 
     void (*point)(struct env *env, const char *name);
-    /* The step, and any blocking save due at it, is done on every ps. */
+    /* Reports that the step, and any blocking save due at it, is done on every ps. */
     void (*step_done)(struct env *env, int64_t step);
     void (*report)(struct env *env, const struct event *event);
 

@@ -19,14 +19,14 @@ enum message_type {
     MESSAGE_START,    /* to a ps: struct start_request */
     MESSAGE_STATUS,   /* from a ps: struct shard_status */
     MESSAGE_TICKET,   /* to a worker: struct ticket */
-    MESSAGE_PULL,     /* struct pull, and a sheet of ids */
-    MESSAGE_VALUES,   /* struct pull, and a sheet */
-    MESSAGE_PUSH,     /* a ticket's id and batch count, then each batch and its sheet */
+    MESSAGE_PULL,     /* struct pull, then param_values with only the ids */
+    MESSAGE_VALUES,   /* struct pull, then param_values */
+    MESSAGE_PUSH,     /* a ticket's id and batch count, then each batch and its gradient */
     MESSAGE_PUSHED,   /* to the coordinator: a ticket's id, and each parameter's version */
     MESSAGE_UPDATE,   /* to a ps: the admitted_batches of the next step */
     MESSAGE_PLAN,     /* struct plan_request */
     MESSAGE_HANDOVER, /* to a role's own saver: struct handover */
-    MESSAGE_NOTE,     /* between the roles in a plan */
+    MESSAGE_NOTE,     /* between the roles at an exchange row: struct note */
     MESSAGE_FINISHED, /* to the coordinator: struct plan_outcome */
 };
 

@@ -1,4 +1,4 @@
-/* What every task has, and how it talks to the others. */
+/* How tasks are numbered, and how one sends, receives, reports and exits. */
 #pragma once
 #include "runtime/env/env.h"
 #include "runtime/env/message.h"
@@ -43,11 +43,11 @@ static inline int task_role(const struct cluster *cluster, int task)
 struct task {
     struct env *env;
     const struct job *job;
-    /* Each start and recovery begins a new one, which makes all older messages void. */
+    /* Each start and recovery begins a new generation. Messages of any other are dropped. */
     int64_t generation;
     /*
-     * These types are heard during any wait. The handler gives true to cut the wait short: it then
-     * yields NULL, and the caller drops what it was doing.
+     * Messages of these types go to the handler during any receive. If it gives true, the receive
+     * gives NULL, and the caller abandons what it was doing.
      */
     uint32_t urgent_types;
     bool (*on_urgent)(struct task *task, const struct message *message);
@@ -60,7 +60,7 @@ void task_send(struct task *task, int to, enum message_type type, const void *bo
 const struct message *task_receive(struct task *task, uint32_t types, const char *reason);
 const struct message *task_receivef(struct task *task, uint32_t types, const char *reason, ...)
     PRINTF_LIKE(3, 4);
-/* Hears the urgent messages that have come. False if one cuts the work short. */
+/* Handles the urgent messages that have arrived. False if one interrupts the work. */
 bool task_poll(struct task *task);
 
 void task_report(struct task *task, struct event event);

@@ -1,6 +1,6 @@
 /*
- * The file library that a role stands on. It wraps a table whose writes may stop short and whose
- * lookups may come from a stale cache, and makes up for each if it is set to.
+ * The client-side file library of a role. It wraps another table of file operations. If set to, it
+ * finishes short writes, and repeats lookups that were answered from a stale cache.
  */
 #pragma once
 #include "runtime/io/files.h"

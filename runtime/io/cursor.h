@@ -1,4 +1,4 @@
-/* A walk through the pieces of a transfer, in the order of the file. */
+/* A cursor iterates over the pieces of a transfer, in the order of the file. */
 #pragma once
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
@@ -19,7 +19,7 @@ size_t cursor_run(const struct cursor *cursor, size_t most);
 /* Moves over that many bytes of the run, copying them to `to` unless it is NULL. */
 void cursor_gather(struct cursor *cursor, char *to, size_t size);
 
-/* Takes the bytes of a transfer as they finish, in order, and makes its checksums. */
+/* A receiver is given the finished bytes of a transfer in order, and computes its checksums. */
 struct receiver {
     XXH3_state_t hash;
     struct cursor cursor;

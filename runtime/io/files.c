@@ -40,7 +40,7 @@ static int close_after_failure(int fd)
 
 static int real_open(struct files *files, const char *path, enum file_mode mode)
 {
-    /* A FIFO in a file's place must not block the open; but a ring would heed the flag too. */
+    /* O_NONBLOCK keeps a FIFO from blocking the open. io_uring would obey it, so it is cleared. */
     int flags = mode == FILE_CREATE ? O_WRONLY | O_CREAT | O_TRUNC : O_RDONLY;
     int fd = openat(real(files)->root, path, flags | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd < 0)

@@ -1,7 +1,9 @@
 /*
  * Every file operation of a role goes through this table, so that the harness can wrap it to
- * schedule, record and fail them. Paths are relative to the table's root. A call has finished
- * when it returns: nothing stays in flight. It gives 0 or a handle, or a negative errno.
+ * schedule, record and fail them. The real table cuts a read or write into chunks (pipeline.h), and
+ * hands them to io_uring or to pread and pwrite (queue.h). Paths are relative to the table's root.
+ * A call has finished when it returns: nothing stays in flight. It gives 0 or a handle, or a
+ * negative errno.
  */
 #pragma once
 #include <stdatomic.h>
@@ -24,12 +26,12 @@ struct file_info {
     int64_t modified_ns;
 };
 
-/* Is given the bytes of a piece in order, a part at a time; `at` counts from the piece's start. */
+/* Receives the bytes of a piece in order, a part at a time. `at` counts from the piece's start. */
 struct sink {
     void (*take)(const struct sink *sink, size_t at, const void *bytes, size_t size);
 };
 
-/* A run of memory. The pieces of one transfer lie end to end in the file. */
+/* A range of memory, like an iovec. The pieces of one transfer lie end to end in the file. */
 struct piece {
     void *data; /* NULL in a read: checksum these bytes, give them to any sink, and drop them */
     size_t size;
@@ -48,7 +50,7 @@ struct transfer {
      * A stat by name cannot do that: a rename may put another file there in between.
      */
     int64_t *file_size;
-    /* If not NULL, a read has it fault the pieces in, while the disk works on earlier ones. */
+    /* If not NULL, a read uses it to fault pieces in while the disk works on earlier ones. */
     struct pager *pager;
     /*
      * If not NULL, a write may succeed with only its first bytes moved, as write(2) may. It then

@@ -30,8 +30,7 @@ struct chunk {
     char *memory;
     int64_t offset;
     size_t size;
-    size_t lead,
-        wanted; /* an aligned read takes in more: the caller's bytes follow `lead` others */
+    size_t lead, wanted; /* an aligned read has `lead` extra bytes before the `wanted` ones */
     size_t moved;
     bool bounced, direct, finished;
 };
@@ -95,7 +94,7 @@ static void await_request(struct pipeline *pipeline)
         chunk->moved += result;
     else if (result == 0)
         failure = pipeline->kind == REQUEST_READ ? -ENODATA : -EIO;
-    else if (result == -EINVAL && chunk->direct) /* refused after all, or cut short off a block */
+    else if (result == -EINVAL && chunk->direct) /* O_DIRECT was refused, or is now misaligned */
         failure = set_direct(pipeline, false);
     else if (result != -EINTR)
         failure = result;
@@ -106,7 +105,7 @@ static void await_request(struct pipeline *pipeline)
         submit(pipeline, chunk);
 }
 
-/* Sets the disk to work during the copying, and not only at the sync, which reports any error. */
+/* Starts write-back early, so that it overlaps the copying. The later sync reports any error. */
 static void start_write_back(struct pipeline *pipeline, int64_t end)
 {
     if (end - pipeline->written_back < WRITE_BACK)

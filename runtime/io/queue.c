@@ -16,7 +16,7 @@ static int make_ring(struct io_uring *ring, unsigned entries)
     return io_uring_queue_init(entries, ring, 0);
 }
 
-/* A filter may allow a ring to be made, but not used. */
+/* A seccomp filter may allow a ring to be made, but not used. */
 static int try_ring(struct io_uring *ring)
 {
     /* This feature came in Linux 5.6, as did the read and write operations. */
@@ -106,7 +106,7 @@ void queue_start(struct queue *queue, struct request *request)
     io_uring_sqe_set_data(entry, request);
 }
 
-/* A ring that cannot be entered may still be filling our memory, so there is no safe way on. */
+/* If the ring cannot be entered, the kernel may still write to our buffers, so we must exit. */
 static void check_entered(int result)
 {
     if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY)

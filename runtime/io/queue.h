@@ -15,7 +15,7 @@ struct request {
     int result; /* once finished: a count of bytes, or a negative errno */
 };
 
-/* Starts as all zeros but for the first two. */
+/* The caller sets `engine` and `refusal_told`, and zeroes the rest. */
 struct queue {
     enum io_engine engine;     /* IO_AUTO uses a ring, and becomes IO_PREAD if one is refused */
     atomic_bool *refusal_told; /* as in io_options */
@@ -39,5 +39,5 @@ NEVER_NULL struct request *queue_wait(struct queue *queue);
 
 /* 0 if this process may use a ring with all the operations needed, else a negative errno. */
 int queue_probe_ring(void);
-/* Says on standard error that pread takes over: once for each `told`, or if NULL each process. */
+/* Warns that pread is used instead, once for each `told` or, if that is NULL, each process. */
 void queue_tell_refusal(int refusal, atomic_bool *told);

@@ -1,4 +1,7 @@
-/* A futex in shared memory. Read `rings`, look for work, and only then wait: no ring is missed. */
+/*
+ * Wakes a process that waits for work, as a device's doorbell register does. It is a futex in
+ * shared memory. A waiter reads `rings`, looks for work and only then waits, so it misses no ring.
+ */
 #pragma once
 #include <stdatomic.h>
 #include <stdint.h>

@@ -30,7 +30,7 @@ struct message *outbox_compose(struct outbox *outbox, struct arena *arena, const
     return message;
 }
 
-/* One life of a task numbers its messages upwards, and they reach the mailbox in that order. */
+/* Each incarnation of a task numbers its messages upwards, and they arrive in that order. */
 static bool is_repeat(struct inbox *inbox, const struct message *message)
 {
     if (!inbox->last_received || message->sequence == 0)

@@ -1,4 +1,9 @@
-/* Messages between processes. A mailbox is a stack in the shared segment. */
+/*
+ * Messages between processes, any of which may be killed at any instruction. All state is in one
+ * shared segment (segment.h), and no lock is ever taken. A sender composes a message in memory that
+ * it owns and pushes it onto the receiver's mailbox, a lock-free stack. The receiver drains that
+ * into a private inbox, and marks each message as released so that its sender can reuse it.
+ */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

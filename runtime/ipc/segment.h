@@ -19,8 +19,8 @@ struct segment;
 struct segment *segment_create(size_t largest, struct error *error);
 void segment_destroy(struct segment *segment);
 /*
- * Makes it as good as new, once no other process uses it. Its start then stays in memory on a huge
- * page, which a process faults in once rather than a few hundred times.
+ * Empties the segment for reuse, once no other process uses it. Its start then stays in memory on a
+ * huge page, which a process faults in once rather than a few hundred times.
  */
 void segment_recycle(struct segment *segment);
 
@@ -32,7 +32,7 @@ NEVER_NULL void *segment_allocate(struct segment *segment, size_t size);
  */
 bool segment_discard(void *memory, size_t size);
 
-/* Small allocations of one thread, kept together because each page is faulted in by each user. */
+/* An arena keeps one thread's small allocations together, so that readers fault in few pages. */
 struct arena {
     struct segment *segment;
     char *next;

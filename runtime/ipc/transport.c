@@ -29,7 +29,7 @@ void transport_free(struct transport *transport)
     free(transport->connections);
 }
 
-/* A restarted task has a new connection, and never gets what was meant for its last life. */
+/* A restarted task has a new connection, and never gets what was sent before its restart. */
 static struct connection *connect_to(struct transport *transport, struct network *network, int task)
 {
     struct connection *connection = &transport->connections[task];

@@ -1,4 +1,9 @@
-/* What is trained, and how. Each field is the scenario key of the same name. */
+/*
+ * A small model that really trains, so that a wrong restore shows in its weights. A worker runs the
+ * network (network.h) on generated samples (data.h), and a ps applies the gradients (update.h) to
+ * its shard of the state (store.h). All of it is deterministic, so runs can be compared bit for
+ * bit. Each field below is the scenario key of the same name.
+ */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

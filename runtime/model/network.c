@@ -65,7 +65,7 @@ static void lay_out(struct pass *pass)
     pass->deltas = pass->values + pass->floats;
 }
 
-/* Four at a time, which rounds each element just as one at a time does. */
+/* Works on four floats at a time, which rounds each just as a scalar loop does. */
 static inline void add_scaled(float *to, const float *from, float scale, int64_t size)
 {
     typedef float four __attribute__((vector_size(16), aligned(4), may_alias));

@@ -8,7 +8,7 @@
 
 struct micro_batch {
     int64_t position;   /* of its first sample; held-out samples get no dropout */
-    uint64_t generator; /* dropout's */
+    uint64_t generator; /* the random state of dropout */
     size_t first_row;   /* of its samples, in each table of the weights */
 };
 

@@ -31,7 +31,7 @@ static inline float *rows_at(const struct rows *rows, size_t row)
 /* Appends to each trained table a row of zeros for each sample of the micro-batch. */
 void param_values_add_lookups(struct param_values *values, const struct model *model,
                               const struct train *train, int64_t batch);
-/* Replaces the sheet with what one micro-batch needs of a store that holds the whole model. */
+/* Replaces the rows with what one micro-batch needs of a store that holds the whole model. */
 void param_values_read_store(struct param_values *values, struct store *store, int64_t batch);
 
 /*
@@ -40,5 +40,5 @@ void param_values_read_store(struct param_values *values, struct store *store, i
  */
 void param_values_pack(const struct param_values *values, const int *owners, int shard, int shards,
                        bool with_values, struct buffer *out);
-/* Replaces the sheet's rows, and advances the cursor. Values that were left out are zeros. */
+/* Replaces all the rows, and advances the cursor. Values that were left out are zeros. */
 void param_values_unpack(struct param_values *values, const char **cursor);

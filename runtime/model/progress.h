@@ -16,11 +16,11 @@ struct data_position {
 struct progress {
     int64_t step;
     int64_t schedule_step;
-    uint64_t generator; /* dropout's; advances with each step */
+    uint64_t generator; /* the random state of dropout; it advances with each step */
     struct data_position data;
 };
 
-/* Where a fresh start at `step` stands. */
+/* The counters of a fresh start at `step`. */
 struct progress progress_at(const struct train *train, int64_t step);
 
 bool data_is_done(const struct data_position *data, int64_t batch, const struct train *train);

@@ -213,7 +213,7 @@ void store_copy(struct store *to, const struct store *from)
     for (size_t i = 0; i < from->model->params.count; i++)
         fault_rows(to, i, from->tensors[i].rows);
     to->progress = from->progress;
-    /* In one call, which the C library does past the cache if it is large. */
+    /* One memcpy serves for all, since the C library bypasses the cache for a large one. */
     memcpy(to->memory, from->memory, from->dense_size);
     for (size_t i = 0; i < from->model->params.count; i++) {
         const struct tensor *source = &from->tensors[i];

@@ -19,14 +19,14 @@ enum state_item {
     STATE_COUNTERS = STATE_STEP | STATE_SCHEDULE | STATE_DATA | STATE_GENERATOR,
 
     /*
-     * A mask's slots and versions are those of the weights that it names. These two are no state
-     * themselves: they name the weights for that purpose, and leave their values out.
+     * In a mask, STATE_OPTIMIZER and STATE_VERSIONS apply only to the weights that it names. These
+     * two bits name weights for that purpose without including their values.
      */
     STATE_FOR_DENSE = 1 << 8,
     STATE_FOR_TABLES = 1 << 9,
 };
 
-/* From id to row. It covers the first `rows` rows, and catches up when next asked. */
+/* A hash table from id to row. It covers the first `rows` rows, and a lookup adds any others. */
 struct row_index {
     uint32_t *buckets; /* row + 1, or 0 for none */
     int64_t capacity, rows;
@@ -38,8 +38,8 @@ struct tensor {
     int owner;   /* see route_param */
     bool held;   /* this shard has it, or some of its rows */
     int source;  /* which checkpoint of this restore gave its values, counted from 1; 0 for none */
-    int loading; /* the last checkpoint to give any part of it, counted likewise */
-    unsigned loaded; /* the parts that this one gave; see param_parts */
+    int loading; /* the last checkpoint that gave any part of it, also from 1 */
+    unsigned loaded; /* the parts that checkpoint `loading` gave; see param_parts */
     int64_t version;
     int64_t optimizer_steps;
     int64_t width;
@@ -69,8 +69,7 @@ struct store {
 size_t store_memory_size(const struct model *model, const struct train *train,
                          struct partition partition);
 
-/* `memory` is store_memory_size bytes, page-aligned; NULL maps private memory. The store starts
- * cleared. */
+/* `memory` is store_memory_size page-aligned bytes, or NULL to map some. It starts cleared. */
 struct store *store_create(const struct model *model, const struct train *train,
                            struct partition partition, void *memory);
 void store_destroy(struct store *store);
@@ -91,7 +90,7 @@ void store_expect_rows(struct store *store, int param, int64_t rows);
  * -1, and its optimizer_steps and a dense tensor's slots are 0.
  */
 void store_begin_loading(struct store *store, int param, unsigned parts);
-/* A loader has appended the rows from `first` on. Starts what its `parts` lack as in a new row. */
+/* Call after appending rows from `first` on. Parts that are not in `parts` get initial values. */
 void store_complete_rows(struct store *store, int param, int64_t first, unsigned parts);
 
 /* Copies the items of `from` that the mask names. */

@@ -7,7 +7,7 @@ struct packed_store {
     struct progress progress;
 };
 
-/* Follows its name. Then come rows, each an id and the arrays of `parts`, until the id -1. */
+/* This follows the parameter's name. Then each row is an id and its arrays; the id -1 ends it. */
 struct packed_param {
     uint32_t parts, table;
     int64_t width, max_rows, slots, version, optimizer_steps;

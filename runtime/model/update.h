@@ -4,7 +4,7 @@
 
 struct gradient {
     int64_t batch;  /* its position in the stream */
-    int64_t ticket; /* the task that computed it */
+    int64_t ticket; /* the id of the worker's ticket that it was computed for */
     double lr_scale;
     struct param_values values; /* only rows that the shard holds */
 };

@@ -1,6 +1,6 @@
 /*
- * The rows at which roles hear from one another. Each sender gives each receiver one note, and a
- * receiver waits for them all. A role that has failed says so in its notes, which cancels the rest.
+ * The rows at which roles exchange data. Each sender sends each receiver one message, a note, and a
+ * receiver waits for them all. A note from a role that has failed cancels the receiver's plan.
  */
 #include <stdint.h>
 

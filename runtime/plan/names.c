@@ -1,4 +1,4 @@
-/* The ops that make, change and remove names. */
+/* The ops that make folders, and that rename and remove files and folders. */
 #include <errno.h>
 
 #include "runtime/plan/ops.h"

@@ -25,7 +25,7 @@ struct plan_run {
     bool whole;                              /* `shard` is the whole model, for every row */
 
     struct written_shard written;
-    VEC(struct written_shard) peer_shards; /* of other roles, at exchanges */
+    VEC(struct written_shard) peer_shards; /* what other roles wrote, as told at exchanges */
     int unsynced;                          /* a handle kept open for the next row's sync, or -1 */
 };
 
@@ -44,7 +44,7 @@ int run_check(struct plan_run *run, int result, const char *verb, const char *pa
 
 /* The store that the row reads into or writes from. */
 struct store *run_store(struct plan_run *run, const struct row *row);
-/* The same, but never a ps's own. */
+/* A temporary store for what the row's actors gather or read, apart from any ps's own. */
 struct store *run_staging_store(struct plan_run *run, const struct row *row);
 
 /* The state that a row moves, of the `allowed` items, as a mask for param_parts. */
@@ -65,10 +65,10 @@ int op_remove(struct plan_run *run, const struct op_call *call);    /* names.c *
 int op_set_aside(struct plan_run *run, const struct op_call *call); /* names.c */
 int op_prune(struct plan_run *run, const struct op_call *call);     /* prune.c */
 
-/* Every role in the plan calls it, actor or not, failed or not, so that nobody waits for ever. */
+/* Every role in the plan calls this, even one that has failed, so that nobody waits for ever. */
 int op_exchange(struct plan_run *run, const struct op_call *call); /* exchange.c */
 
 void saves_remember(struct plan_context *context, const char *name); /* prune.c */
 void saves_forget(struct plan_context *context, const char *name);   /* prune.c */
-/* A copy of the list, which the caller frees. */
+/* Gives a copy of context->remembered, which the caller frees. */
 strings saves_remembered(const struct plan_context *context);

@@ -149,7 +149,7 @@ struct plan_outcome plan_run(struct task *task, const struct plan_request *reque
             saves_forget(context, request->name);
             context->made_folder = false;
         }
-        /* What cut it short may have begun a generation in which this save is unknown. */
+        /* An interruption may have begun a new generation, in which this save is unknown. */
         if (run.status != PLAN_INTERRUPTED)
             task_report(task,
                         (struct event){EVENT_RETURNED, .plan = request->id, .status = run.status});

@@ -1,6 +1,8 @@
 /*
- * The plan interpreter. Every role that takes part walks the whole plan, and acts on the rows whose
- * actor it is. Only exchange rows (barrier, gather, scatter, copy) order one role after another.
+ * The plan interpreter. A plan is the list of rows that makes up a save or a restore, each with an
+ * actor and an operation. Every role that takes part walks the whole plan, and performs the rows
+ * whose actor it is. Only exchange rows (barrier, gather, scatter, copy) make one role wait for
+ * another. A role that fails performs no more rows, but still tells the others at each exchange.
  */
 #pragma once
 #include "runtime/checkpoint/shard.h"
@@ -15,7 +17,7 @@ enum plan_failure {
     PLAN_INTERRUPTED = -6, /* an urgent message cut a wait short */
 };
 
-/* One attempt at a plan. */
+/* Asks a role for one attempt at a plan. */
 struct plan_request {
     enum plan_kind kind;
     int64_t id;

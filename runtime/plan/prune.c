@@ -70,7 +70,7 @@ static int delete_checkpoint(struct plan_run *run, const struct op_call *call,
     task_point(run->task, "prune.checkpoint");
     saves_forget(run->context, entry->name);
     int status = 0;
-    /* Backwards, so that an index goes before the data that it describes. */
+    /* The members are deleted last first, so that an index goes before the data it describes. */
     for (size_t i = entry->members.count; status == 0 && i-- > 0;)
         status = delete_member(run, *call, entry->members.items[i]);
     return status;
@@ -100,7 +100,7 @@ int op_prune(struct plan_run *run, const struct op_call *call)
         return LOAD_IO_ERROR;
     mark_remembered(run, &catalog);
     const struct catalog_entry *saving = catalog_find(&catalog, run->request->name);
-    /* An overlapping save has pruned this one, which must not pass for a save still to come. */
+    /* If an overlapping save has pruned this one, the decision would think it still to come. */
     if (run->request->background && savers_per_role(run->job) > 1 &&
         (!saving || saving->facts.remembered == CKPTSIM_NONE)) {
         catalog_free(&catalog);

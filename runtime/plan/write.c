@@ -17,8 +17,7 @@ static void report_wrote(struct plan_run *run, const struct file_to_write *file,
                                           .name = file->final_path, .part = part, .step = step});
 }
 
-/* A role other than a ps has only what was gathered. Weights are the one thing that it must have.
- */
+/* A role other than a ps has only what was gathered. It fails only if that lacks the weights. */
 static int narrow_to_gathered(struct plan_run *run, const struct store *store, const char *path,
                               unsigned *items)
 {
@@ -61,7 +60,7 @@ static int write_state(struct plan_run *run, const struct file_to_write *file)
     return 0;
 }
 
-/* A shard that no exchange has told of is listed as empty, so that the restore refuses it. */
+/* A shard that no exchange has reported is listed as empty, so that the restore refuses it. */
 static int write_manifest(struct plan_run *run, const struct file_to_write *file)
 {
     const struct layout *layout = &run->job->protocol.layout;
@@ -166,8 +165,7 @@ static int write_file(struct plan_run *run, const struct op_call *call, int only
     return status;
 }
 
-/* A file is written even if `saves` leaves it no state, since later rows sync, rename or read it.
- */
+/* A file is written even if `saves` leaves it empty, since later rows may refer to it. */
 int op_write(struct plan_run *run, const struct op_call *call)
 {
     const struct row *row = call->row;

@@ -39,7 +39,7 @@ static bool by_time(const checkpoint *a, const checkpoint *b)
     return a->modified_ns > b->modified_ns;
 }
 
-/* Ties go by position. */
+/* Whether `one` is newer than `other`. Of two that tie, the later in the list is. */
 static bool outranks(const checkpoint *all, size_t one, size_t other, newer_than *newer)
 {
     return newer(&all[one], &all[other]) || (one > other && !newer(&all[other], &all[one]));
@@ -132,7 +132,7 @@ static int rebase_put_at_step(const struct ckptsim_rebase_query *query,
     return 0;
 }
 
-/* A save that is still to come will take one of the places. */
+/* A save that is still to come counts towards `keep`. */
 static size_t places_to_keep(const struct ckptsim_prune_query *query)
 {
     return query->keep - (query->saving == CKPTSIM_NONE);
@@ -151,7 +151,7 @@ static int prune_oldest(const struct ckptsim_prune_query *query,
     return 0;
 }
 
-/* The run of the latest save that the role knows for its own, or CKPTSIM_NONE if none names one. */
+/* The run id of the role's own latest save, or CKPTSIM_NONE if none of its saves has one. */
 static int64_t own_run(const struct ckptsim_prune_query *query)
 {
     const checkpoint *all = query->checkpoints, *latest = NULL;

@@ -1,4 +1,4 @@
-/* The checkpoints that a folder shows, by a layout, before any of their shards is verified. */
+/* Lists the checkpoints in a folder by the rules of a layout, without verifying their shards. */
 #pragma once
 #include "runtime/protocol/paths.h"
 #include "runtime/protocol/protocol.h"

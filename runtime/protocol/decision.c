@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* Far beyond any real step, and far enough from overflow to count on from. */
+/* This is far beyond any real step, and counting on from it cannot overflow. */
 #define MAX_COUNTER (INT64_C(1) << 40)
 
 const char *const decision_kind_names[DECISION_KINDS] = {"select", "rebase", "prune",

@@ -1,4 +1,4 @@
-/* A protocol's decisions, whoever supplies them. */
+/* Finds and calls a protocol's decisions, built-in or plug-in, and checks their answers. */
 #pragma once
 #include "runtime/base/error.h"
 #include "runtime/include/ckptsim_plugin.h"
@@ -14,7 +14,7 @@ enum decision_kind {
 };
 
 extern const char *const decision_kind_names[DECISION_KINDS];
-/* DECISION_KINDS if it names none. */
+/* Gives DECISION_KINDS if no kind has that name. */
 enum decision_kind decision_kind_named(const char *name);
 
 struct decision {
@@ -31,7 +31,7 @@ struct builtin_decision {
     struct ckptsim_plugin functions; /* exactly one */
 };
 
-/* Ended by a row without a name. */
+/* The table ends with a row without a name. */
 extern const struct builtin_decision builtin_decisions[];
 
 bool plugin_supplies(const struct ckptsim_plugin *plugin, enum decision_kind kind);

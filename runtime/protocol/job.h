@@ -53,7 +53,7 @@ struct start {
     unsigned carry;          /* STATE_SCHEDULE, STATE_DATA, STATE_OPTIMIZER, STATE_GENERATOR */
 };
 
-/* The flag is about the launch's own start, so a rollback within a new run goes without it. */
+/* reset_param_version applies to the launch's first start, and not to a rollback in a new run. */
 static inline int start_reset_flag(const struct start *start, enum ckptsim_start taken)
 {
     bool new_run = start->mode == START_FRESH || start->mode == START_WARM;
@@ -90,7 +90,7 @@ struct role_name {
 };
 struct role_name role_name(const struct cluster *cluster, int role);
 
-/* The role's number, or -1. "chief" always names one. */
+/* Gives the role's number, or -1. The name "chief" is valid in every cluster. */
 int role_find(const struct cluster *cluster, const char *name);
 
 /* The roles that an actor stands for are consecutive. */

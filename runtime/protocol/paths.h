@@ -13,7 +13,7 @@ bool path_is_absent(int result);
 /* Gives 1 if it made the last folder, and 0 if that was there. */
 int path_make_folders(struct files *files, const char *path);
 
-/* Hears of each file before it is deleted. */
+/* The hook is called before each file is deleted. */
 struct removal_hook {
     void (*before_file)(void *context);
     void *context;

@@ -1,8 +1,9 @@
 /*
- * A checkpoint protocol: a layout, plans and decisions. Each field is the key of the same name
- * under `protocol`, and each enum value is written in lower case without its prefix.
- *
- * Paths are templates, relative to checkpoint.dir; see template.h.
+ * A checkpoint protocol is data, which the roles interpret. Its layout says how checkpoints are
+ * named and recognised, its two plans list the operations of a save and a restore, and its
+ * decisions are pure functions that a plug-in can replace. Each field is the key of the same name
+ * under `protocol`, and each enum value is written in lower case without its prefix. Paths are
+ * templates, relative to checkpoint.dir; see template.h.
  */
 #pragma once
 #include "runtime/model/store.h"
@@ -51,7 +52,7 @@ enum op {
     OP_COPY,      /* the actors send the files that match the path to every ps, which writes them */
 };
 
-/* Such a row involves other roles than its actors. */
+/* An exchange row involves other roles besides its actors. */
 static inline bool op_is_exchange(enum op op)
 {
     return op == OP_GATHER || op == OP_SCATTER || op == OP_BARRIER || op == OP_COPY;
@@ -60,7 +61,7 @@ static inline bool op_is_exchange(enum op op)
 enum content {
     CONTENT_STATE,
     CONTENT_MANIFEST,
-    CONTENT_MARKER,  /* says nothing, but belongs to the checkpoint */
+    CONTENT_MARKER,  /* a file whose existence marks the checkpoint as complete */
     CONTENT_POINTER, /* the names of the checkpoints that the writer remembers */
     CONTENT_NOTE,    /* a file that no restore needs */
 };
@@ -94,7 +95,7 @@ struct row {
 
 typedef VEC(struct row) plan;
 
-enum trigger_by { BY_CHIEF, BY_PS }; /* ps: each on its own step, with no word to anyone */
+enum trigger_by { BY_CHIEF, BY_PS }; /* BY_PS: each ps saves by its own step, uncoordinated */
 enum at_start { AT_START_NEVER, AT_START_WHEN_DUE, AT_START_ALWAYS };
 /* What a background save does while the last one is still being written. */
 enum overlap { OVERLAP_WAIT, OVERLAP_SKIP, OVERLAP_ALLOW };
@@ -152,7 +153,7 @@ struct protocol {
     bool lock;       /* the chief locks the folder against a second job */
     int64_t retries; /* of a save or a restore that met an I/O error */
 
-    /* What the layers below the roles promise. The environment stands in for those. */
+    /* These set what the file client and the transport, below the roles, guarantee. */
     enum short_writes short_writes;
     bool revalidate;
     int64_t resend_after; /* ns, or -1 */

@@ -5,18 +5,18 @@
 
 typedef VEC(struct gradient) gradients;
 
-/* Collects a gradient's versions, one parameter at a time, for the admit decision. */
+/* Finds the pair of versions that the admit decision sees, from one parameter at a time. */
 struct staleness {
     bool any;
-    int64_t gradient_version, ps_version; /* the one from the future, if any; else the most stale */
+    int64_t gradient_version, ps_version; /* one ahead of the ps if any, else the most stale */
 };
 void staleness_add(struct staleness *staleness, int64_t gradient_version, int64_t ps_version);
 
-/* Asks the protocol, and reports a refusal. */
+/* Gives the answer of the admit decision, and reports a refusal. */
 bool gradient_admit(struct task *task, const struct staleness *staleness, int64_t ticket,
                     int64_t step, double *lr_scale);
 
-/* For a ps that admits gradients itself. Takes the gradient's sheet, accepted or not. */
+/* Admits a gradient at the ps itself. Takes ownership of its values, accepted or not. */
 bool gradients_offer(struct task *task, const struct store *store, gradients *accepted,
                      struct gradient gradient);
 /* Applies the gradients as one step if there are enough, and then empties the list. */

@@ -20,7 +20,7 @@ int candidates_scan(struct task *task, const char *dir, struct candidates *candi
 int candidates_select(struct task *task, struct candidates *candidates, struct error *error);
 void candidates_free(struct candidates *candidates);
 
-/* NULL once there are none left. */
+/* The candidate that is being tried, or NULL once there are none left. */
 static inline const struct catalog_entry *candidates_current(const struct candidates *candidates)
 {
     return candidates->next < candidates->order.count

@@ -16,7 +16,7 @@ static bool must_answer(const struct coordinator *self, int task)
            cluster->chief_awaits_evaluator;
 }
 
-/* True if the job cannot simply go on. */
+/* Asks the on_death decision. Gives true if the job must begin a new generation. */
 static bool on_death(struct coordinator *self, int role)
 {
     const struct cluster *cluster = &self->job->cluster;
@@ -118,7 +118,7 @@ const struct shard_status *coordinator_slowest(const struct coordinator *self)
     return slowest;
 }
 
-/* The cause that says most comes last: a cancelled role knows nothing, and damage is certain. */
+/* Ranks failures for the report. Cancellation only follows from another, so it ranks lowest. */
 static int severity(int status)
 {
     static const int order[] = {0, PLAN_CANCELLED, PLAN_SKIPPED, LOAD_IO_ERROR, LOAD_DAMAGED};
@@ -218,7 +218,7 @@ static bool after_step(struct coordinator *self)
 static bool train(struct coordinator *self)
 {
     const struct job *job = self->job;
-    /* A ps that admits by itself would go on to apply what is still on its way. */
+    /* A ps that admits gradients itself would apply those still in flight, so wait for them. */
     while (self->step < self->last_step ||
            (job->protocol.updates == ORDER_ARRIVAL && !dispatch_is_idle(self))) {
         dispatch_hand_out(self);

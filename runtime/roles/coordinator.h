@@ -1,7 +1,7 @@
 /*
  * The chief's second task, which runs the job: it starts the ps, hands out micro-batches, triggers
- * saves and recovers from deaths. A function that gives false was cut short by a death, and every
- * caller up to coordinator_main then gives up too.
+ * saves and recovers from deaths. A function that gives false was interrupted by a role's death.
+ * Its callers then return false too, up to coordinator_main, which begins the recovery.
  */
 #pragma once
 #include "runtime/plan/plan.h"
@@ -22,13 +22,13 @@ struct coordinator {
     int *owners;
 
     bool *ready;       /* by task: it has answered this generation's RESET */
-    int *oldest_alive; /* by role: messages from earlier incarnations are void */
-    bool must_load;    /* the ps are to be given a state, whatever they hold */
+    int *oldest_alive; /* by role: messages from earlier incarnations are ignored */
+    bool must_load;    /* the next start comes from storage, whatever the ps hold */
     bool may_have_saved;
     bool terminating;
-    char cause[64]; /* of the recovery to come */
+    char cause[64]; /* why the next recovery happens */
 
-    struct shard_status **shards; /* each ps's last */
+    struct shard_status **shards; /* the latest status of each ps */
     int64_t step, start_step, last_step;
     struct dispatch *dispatch;
 
@@ -36,7 +36,7 @@ struct coordinator {
     struct plan_context context;
     VEC(struct pending_plan) pending;
     bool save_due;
-    int64_t saved_step; /* the last that is known to be on disk, or -1 */
+    int64_t saved_step; /* the last step known to be on disk, or -1 */
     int failed_saves;   /* in a row */
 };
 
@@ -49,7 +49,7 @@ void coordinator_keep_status(struct coordinator *self, const struct message *mes
 bool coordinator_poll_shards(struct coordinator *self, enum message_type type, const void *body,
                              size_t size);
 const struct shard_status *coordinator_slowest(const struct coordinator *self);
-/* Takes the order. Sends it to all who take part, and does the chief's own part. */
+/* Takes ownership of the request, sends it to all who take part, and does the chief's part. */
 bool coordinator_launch_plan(struct coordinator *self, struct plan_request request);
 void coordinator_note_finished(struct coordinator *self, const struct message *message);
 /* Waits until the oldest pending plan has every answer. */
@@ -58,12 +58,12 @@ void coordinator_drop_plan(struct coordinator *self);
 
 /* starting.c: gives every ps its state, from checkpoints or from nothing. */
 bool start_from_storage(struct coordinator *self);
-/* Leaves the state that the ps hold, and gives an empty one first values. */
+/* Keeps the state that the ps hold, and gives initial values to a ps that has none. */
 bool start_from_memory(struct coordinator *self);
 
-/* saving.c: acts on saves that have ended, and begins one if it is owed. */
+/* saving.c: handles the saves that have ended, and begins one if it is due. */
 bool saves_advance(struct coordinator *self);
-/* Ends with none owed and none under way. */
+/* Returns once no save is due or under way. */
 bool saves_complete(struct coordinator *self);
 
 /* dispatch.c */

@@ -5,19 +5,19 @@
 #include "runtime/roles/admission.h"
 #include "runtime/roles/coordinator.h"
 
-/* So many fresh gradients refused without a step between them is a stall, not bad luck. */
+/* After this many refusals of fresh gradients with no step between, the job counts as hung. */
 enum { MAX_REFUSALS = 64 };
 
 struct assignment {
     bool active;
     struct ticket ticket;
     bool accepted[MAX_TICKET_BATCHES];
-    bool answered[MAX_ROLES]; /* by ps, where each admits by itself */
+    bool answered[MAX_ROLES]; /* by ps; used only if each ps admits gradients itself */
     int answers;
 };
 
 struct dispatch {
-    struct data_position done; /* at the start */
+    struct data_position done; /* the batches that were done when this generation began */
     int64_t next_batch, tickets;
     VEC(int64_t) returned; /* batches to hand out again */
     VEC(struct admitted_batch) admitted;
@@ -106,7 +106,7 @@ static bool add_batch(struct coordinator *self, struct ticket *ticket)
     }
     while (data_is_done(&dispatch->done, dispatch->next_batch, train))
         dispatch->next_batch += train->micro_batch_size;
-    /* A checkpoint can record only so much of what was done past a slow worker's batch. */
+    /* A checkpoint can record only DATA_WINDOW batches beyond the oldest unfinished one. */
     if (dispatch->next_batch - oldest_unfinished(self) >= DATA_WINDOW * train->micro_batch_size)
         return false;
     ticket->batches[ticket->count++] = dispatch->next_batch;
@@ -144,7 +144,7 @@ void dispatch_hand_out(struct coordinator *self)
     }
 }
 
-/* Batches that nobody accepted go round again. Gives whether there were any. */
+/* Queues the batches that no ps accepted to be handed out again. True if there were any. */
 static bool close_assignment(struct coordinator *self, struct assignment *assignment)
 {
     struct dispatch *dispatch = self->dispatch;
@@ -172,7 +172,7 @@ void dispatch_lose_worker(struct coordinator *self, int role)
                        : NULL;
     if (!assignment || !assignment->active)
         return;
-    /* Whatever some ps may have taken of it, the whole task is done again. */
+    /* All of its batches are redone, even those that some ps has accepted. */
     memset(assignment->accepted, 0, sizeof assignment->accepted);
     close_assignment(self, assignment);
 }

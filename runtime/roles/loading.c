@@ -81,7 +81,7 @@ static void reject(struct coordinator *self, const struct catalog_entry *entry)
         VEC_PUSH(&self->context.rejected, xstrdup(*member));
 }
 
-/* A checkpoint that no longer says when it was saved cannot be ranked, so select may pass it by. */
+/* A checkpoint whose sequence cannot be read has no rank, so select may never have tried it. */
 static void reject_unreadable(struct coordinator *self, const struct candidates *candidates)
 {
     const struct catalog_entry *chosen = candidates_current(candidates);
@@ -101,7 +101,7 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
     strings_free(&self->context.rejected);
     for (size_t done = 0; done < list->count;) {
         struct load_source *source = &list->items[done];
-        /* Only the job's own folder is ever tidied. */
+        /* Rejected checkpoints are set aside only in the job's own folder. */
         bool own = start == CKPTSIM_RESUME && done + 1 == list->count;
         if (own && source->candidates.next == 0)
             reject_unreadable(self, &source->candidates);

@@ -12,9 +12,9 @@ typedef VEC(struct load_source) sources;
 
 /* Each gives 0, PLAN_INTERRUPTED, or an enum load_failure with the error set. */
 
-/* Appends the launch's `from`, each with the checkpoints that it may mean. */
+/* Appends a source for each entry of the launch's `from`, with its candidate checkpoints. */
 int sources_add_configured(struct coordinator *self, sources *list, struct error *error);
-/* Loads the current choice of each source in turn, and leaves every ps's status up to date. */
+/* Loads the current candidate of each source in turn, and leaves every ps's status up to date. */
 int sources_load(struct coordinator *self, sources *list, enum ckptsim_start start, unsigned items,
                  struct error *error);
 void sources_free(sources *list);

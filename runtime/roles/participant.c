@@ -1,6 +1,6 @@
 #include "runtime/roles/participant.h"
 
-/* Both tasks are in one process, so pointers may travel in it. */
+/* Sender and receiver are threads of one process, so this message may hold pointers. */
 struct handover {
     struct plan_request request;
     struct store *shard;

@@ -1,4 +1,4 @@
-/* What the tasks that follow the coordinator share: the ps, the workers and their savers. */
+/* What the tasks that the coordinator directs have in common: the ps, workers and savers. */
 #pragma once
 #include "runtime/plan/plan.h"
 #include "runtime/roles/payloads.h"
@@ -10,14 +10,14 @@ struct participant {
 };
 
 void participant_begin(struct participant *participant, struct env *env, const struct job *job);
-/* True once after each reset. Drop all work in hand before the next receive. */
+/* Answers a pending RESET. If it gives true, drop all work in progress before the next receive. */
 bool participant_answer_reset(struct participant *participant);
 
 /* Takes this role's part in a plan, and tells the coordinator. False if that was cut short. */
 bool participant_run_plan(struct participant *participant, const struct plan_request *request,
                           struct store *shard);
 
-/* Has one of the role's savers take its part. Saves that overlap share the store and memory. */
+/* Passes the plan to one of the role's background threads. They share the store and context. */
 void saver_hand_over(struct task *task, const struct plan_request *request, struct store *shard,
                      struct plan_context *context);
 

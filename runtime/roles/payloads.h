@@ -5,11 +5,11 @@
 
 enum { MAX_TICKET_BATCHES = 128, NO_TICKET = -1 };
 
-/* A worker's task: pull once, then compute and push a gradient for each micro-batch. */
+/* A ticket is a unit of work: pull once, then compute and push a gradient for each batch. */
 struct ticket {
     int64_t id, step;
     uint64_t generator;
-    bool is_retry; /* a gradient was refused, so trust no values held from before */
+    bool is_retry; /* a batch is being redone, so the worker drops the values that it holds */
     int count;
     int64_t batches[MAX_TICKET_BATCHES]; /* only `count` of them are sent */
 };
@@ -28,7 +28,7 @@ struct admitted_batch {
 struct start_request {
     int64_t run, sequence;
     enum ckptsim_start start;
-    bool rejoin; /* meant only for a ps that has no state */
+    bool rejoin; /* if set, a ps that has already started ignores the request */
     struct rebased_counters counters;
     struct ckptsim_rebased_param params[];
 };
@@ -49,10 +49,10 @@ static inline size_t status_size(const struct job *job)
     return sizeof(struct shard_status) + job->model.params.count * sizeof(int64_t);
 }
 
-/* route_param of each parameter. The caller frees the array. */
+/* Gives route_param of each parameter, in an array that the caller frees. */
 int *job_owners(const struct job *job);
 
-/* The ps whose version of a parameter counts, if its rows are spread over all. */
+/* The ps that holds a parameter's version. For a table spread over all of them, that is ps 0. */
 static inline int version_shard(int owner)
 {
     return owner == EVERY_SHARD ? 0 : owner;

@@ -27,7 +27,7 @@ static void send_status(struct ps *ps, const struct shard_status *verdicts)
     free(status);
 }
 
-/* Until its first answer after any warm-up, a worker counts on from the version that it loaded. */
+/* A worker counts from its own rebased version until the first update after any warm-up. */
 static int64_t version_for_worker(const struct ps *ps, int param)
 {
     const struct store *store = ps->store;
@@ -118,7 +118,7 @@ static void on_push(struct ps *ps, const struct message *message)
         send_status(ps, &verdicts);
 }
 
-/* The coordinator's word may overtake the worker's push. False if the wait is cut short. */
+/* The coordinator's UPDATE may arrive before the worker's push. False if interrupted. */
 static bool accept_staged(struct ps *ps, const struct admitted_batch *admitted)
 {
     for (size_t looked = 0;; looked++) {
@@ -150,7 +150,7 @@ static void on_update(struct ps *ps, const struct message *message)
     if (!whole)
         return;
     apply_if_ready(ps);
-    /* Refused gradients, and those of dead workers, go once another has done their batch. */
+    /* Refused gradients, and those of dead workers, are freed once their batch is done. */
     for (size_t i = ps->staged.count; i-- > 0;) {
         if (data_is_done(&ps->store->progress.data, ps->staged.items[i].batch, ps->store->train)) {
             param_values_free(&ps->staged.items[i].values);

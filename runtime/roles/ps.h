@@ -16,7 +16,7 @@ struct ps {
     int64_t run, sequence, start_step;
     int64_t *worker_offset; /* by parameter: worker_version - ps_version, as rebase set them */
 
-    gradients staged; /* waiting for the coordinator's word */
+    gradients staged; /* waiting for the coordinator's UPDATE */
     gradients accepted;
     VEC(struct deferred_pull) deferred; /* waiting for the next step */
     struct param_values pulled;
@@ -26,5 +26,5 @@ struct ps {
 void ps_create_stores(struct ps *ps);
 void ps_start(struct ps *ps, const struct start_request *request);
 void ps_run_plan(struct ps *ps, const struct message *message);
-/* If each ps triggers its own saves, and one is due. */
+/* Saves if a save is due, but only under a protocol in which each ps triggers its own. */
 void ps_save_if_due(struct ps *ps);

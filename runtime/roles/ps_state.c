@@ -117,7 +117,7 @@ void ps_save_if_due(struct ps *ps)
     if (outcome.status < 0 && outcome.status != PLAN_SKIPPED &&
         protocol->on_save_error == SAVE_ERROR_FAIL)
         task_fail(task, "the save of step %" PRId64 " failed: %s", step, outcome.error.text);
-    /* To the rest of the job, a failure that is passed over looks like success. */
+    /* To the rest of the job, an ignored failure looks like success. */
     if (outcome.status < 0 && !announced)
         plan_announce_unnamed(
             task, (struct plan_request){PLAN_SAVE, step, .progress = ps->store->progress});

@@ -1,4 +1,10 @@
-/* The way in to the roles. */
+/*
+ * The roles of a parameter-server job, each a process. The coordinator, a thread of the chief,
+ * hands micro-batches to workers. They pull values from the parameter servers (ps), compute
+ * gradients and push them back. Saves and restores are plans that the coordinator has the others
+ * run. To recover from a death it begins a new generation, in which all older messages are dropped.
+ * The evaluator only watches the checkpoint folder.
+ */
 #pragma once
 #include "runtime/env/task.h"
 

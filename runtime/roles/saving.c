@@ -1,7 +1,7 @@
 /* When the chief starts a save, and what it does when one ends. */
 #include "runtime/roles/coordinator.h"
 
-/* True if the save is to be tried again. A later one that has begun serves as that try. */
+/* True if the save is to be retried. A later save that has already begun counts as the retry. */
 static bool on_failure(struct coordinator *self, int status, const struct error *error,
                        bool later_begun)
 {

@@ -12,10 +12,10 @@ struct worker {
     int *owners;
     struct ticket ticket;
     struct param_values weights;  /* dense values stay from one ticket to the next */
-    struct param_values *answers; /* each ps's last */
+    struct param_values *answers; /* the latest answer of each ps */
     int64_t *answer_steps;
     struct param_values gradients[MAX_TICKET_BATCHES];
-    /* By parameter: the versions behind its last gradient, and its last of an earlier step. */
+    /* By parameter: the version used for the last gradient, and for the last of an earlier step. */
     int64_t *pushed, *pushed_earlier;
     int64_t pushed_step;
     struct buffer body;
@@ -67,7 +67,7 @@ static void take_answer(struct worker *worker, int ps)
     }
 }
 
-/* A ps may wait for this worker in a plan before it answers, so plans are followed meanwhile. */
+/* A ps may wait for this worker in a plan before it answers, so plans are run meanwhile. */
 static bool await_answers(struct worker *worker, int count, const char *reason)
 {
     bool answered[MAX_ROLES] = {false}; /* a network may repeat an answer */
