@@ -123,6 +123,20 @@ int fs_list(const char *path, strings *names, struct error *error)
     return status;
 }
 
+int fs_each_child(const char *folder, int (*visit)(const char *path, struct error *error),
+                  struct error *error)
+{
+    strings names = {0};
+    int status = fs_list(folder, &names, error);
+    for (size_t i = 0; i < names.count && status == 0; i++) {
+        char *child = xasprintf("%s/%s", folder, names.items[i]);
+        status = visit(child, error);
+        free(child);
+    }
+    strings_free(&names);
+    return status;
+}
+
 int fs_remove_tree(const char *path, struct error *error)
 {
     if (unlink(path) == 0 || errno == ENOENT)
@@ -131,14 +145,7 @@ int fs_remove_tree(const char *path, struct error *error)
         return fs_cannot(error, "remove", path);
     /* A read-only folder cannot be emptied. If this fails, the next call says what is wrong. */
     (void)chmod(path, 0700);
-    strings names = {0};
-    int status = fs_list(path, &names, error);
-    for (size_t i = 0; i < names.count && status == 0; i++) {
-        char *child = xasprintf("%s/%s", path, names.items[i]);
-        status = fs_remove_tree(child, error);
-        free(child);
-    }
-    strings_free(&names);
+    int status = fs_each_child(path, fs_remove_tree, error);
     return status == 0 && rmdir(path) < 0 ? fs_cannot(error, "remove", path) : status;
 }
 

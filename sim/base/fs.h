@@ -28,6 +28,9 @@ int fs_digest_path(const char *path, uint64_t *digest, struct error *error);
 int fs_make_dirs(const char *path, struct error *error);
 /* Appends the folder's names, sorted, without "." and "..". */
 int fs_list(const char *path, strings *names, struct error *error);
+/* Visits their paths in that order, until a visit fails. */
+int fs_each_child(const char *folder, int (*visit)(const char *path, struct error *error),
+                  struct error *error);
 
 /* Neither follows symbolic links. Removing a path that is not there succeeds. */
 int fs_remove_tree(const char *path, struct error *error);

@@ -239,7 +239,7 @@ static int bind_role(struct binder *binder, const struct key *key, const struct 
 {
     if (node->kind != NODE_TEXT)
         return reject_type(binder, key, node);
-    if (key->type == &key_roles && strcasecmp(node->text, "all") == 0) {
+    if (strcasecmp(node->text, "all") == 0) {
         *(int *)field = ALL_ROLES;
         return 0;
     }
@@ -247,7 +247,8 @@ static int bind_role(struct binder *binder, const struct key *key, const struct 
     return *(int *)field < 0 ? -1 : 0;
 }
 
-int bind_group(struct binder *binder, const struct key *key, const struct node *node, void *field)
+static int bind_group(struct binder *binder, const struct key *key, const struct node *node,
+                      void *field)
 {
     return bind_section(binder, key->section, node, field);
 }
@@ -292,7 +293,6 @@ const struct key_type key_path = {"a relative path", bind_path, "{'type': 'strin
 const struct key_type key_template = {"a path template", bind_template, "{'type': 'string'}"};
 const struct key_type key_texts = {"a list of texts", bind_texts, "{'type': ['array', 'string']}",
                                    true};
-const struct key_type key_role = {"a role", bind_role, "{'type': 'string'}"};
 const struct key_type key_roles = {"a role or all", bind_role, "{'type': 'string'}"};
 const struct key_type key_group = {"a mapping", bind_group, "{'type': 'object'}", true};
 const struct key_type key_list = {"a list", bind_list, "{'type': 'array'}", true};

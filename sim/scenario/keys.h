@@ -75,7 +75,6 @@ extern const struct key_type key_text;     /* char *, owned by the scenario like
 extern const struct key_type key_path;     /* normalised, and inside the run's folder */
 extern const struct key_type key_template; /* see template.h */
 extern const struct key_type key_texts;    /* strings */
-extern const struct key_type key_role;     /* int */
 extern const struct key_type key_roles;    /* int: a role, or ALL_ROLES for "all" */
 extern const struct key_type key_decision; /* struct decision; the key is named as its kind */
 extern const struct key_type key_protocol; /* struct protocol */
@@ -113,8 +112,6 @@ int bind_rows(struct binder *binder, const struct section *section, const struct
               void *target);
 int check_keys(const struct section *section, const struct node *node, struct error *error);
 int bind_key(struct binder *binder, const struct key *key, const struct node *node, void *field);
-/* The `bind` of key_group, for types that add to it. */
-int bind_group(struct binder *binder, const struct key *key, const struct node *node, void *field);
 /* The row of that name, in any letter case, or NULL. */
 const struct key *section_key(const struct section *section, const char *name);
 

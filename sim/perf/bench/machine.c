@@ -116,25 +116,11 @@ void machine_warm_memory(int64_t bytes)
     munmap(memory, size);
 }
 
-static int each_child(const char *folder, int (*visit)(const char *path, struct error *error),
-                      struct error *error)
-{
-    strings names = {0};
-    int result = fs_list(folder, &names, error);
-    for (size_t i = 0; i < names.count && result == 0; i++) {
-        char *child = xasprintf("%s/%s", folder, names.items[i]);
-        result = visit(child, error);
-        free(child);
-    }
-    strings_free(&names);
-    return result;
-}
-
 int machine_drop_cache(const char *path, struct error *error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return each_child(path, machine_drop_cache, error);
+        return fs_each_child(path, machine_drop_cache, error);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     int cause = fd < 0 ? errno : posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     if (fd >= 0)
@@ -144,7 +130,7 @@ int machine_drop_cache(const char *path, struct error *error)
 
 int machine_empty_folder(const char *folder, struct error *error)
 {
-    if (each_child(folder, fs_remove_tree, error) < 0)
+    if (fs_each_child(folder, fs_remove_tree, error) < 0)
         return -1;
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int cause = fd < 0 || fsync(fd) < 0 ? errno : 0;
