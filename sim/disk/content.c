@@ -3,7 +3,7 @@
 
 #include "sim/disk/internal.h"
 
-/* With more unsynced changes than this, a file is cut at a few telling places, not at each. */
+/* With more unsynced changes than this, a file is cut at a few typical places, not at each. */
 enum { FEW_CHANGES = 4 };
 
 static uint64_t end_of(const struct extent *extent)

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "runtime/base/rng.h"
+#include "runtime/protocol/paths.h"
 #include "sim/base/digest_map.h"
 #include "sim/disk/internal.h"
 
@@ -19,7 +20,7 @@ struct variant {
     int64_t modified_ns;
 };
 
-struct survivor {
+struct node_outcomes {
     VEC(struct variant) variants; /* none unless some state can hold the node */
     int risk;
     bool matters; /* some state has it at a path that is not ignored */
@@ -35,8 +36,8 @@ struct pending_name {
 struct disk_crash {
     const struct disk_log *log;
     struct disk_crash_options options;
-    disk_node *durable;         /* by slot */
-    struct survivor *survivors; /* by node */
+    disk_node *durable;          /* by slot */
+    struct node_outcomes *nodes; /* by node */
     VEC(struct pending_name) pending;
     VEC(uint32_t) risks;    /* the number of outcomes of each */
     VEC(uint32_t *) states; /* an outcome for each risk */
@@ -104,11 +105,11 @@ static void add_variant(struct disk_crash *crash, disk_node node, struct disk_lo
     const char *target = crash->log->nodes.items[node].target;
     if (target)
         variant.digest = XXH3_64bits(target, strlen(target));
-    struct survivor *survivor = &crash->survivors[node];
-    VEC_EACH (other, &survivor->variants)
+    struct node_outcomes *possible = &crash->nodes[node];
+    VEC_EACH (other, &possible->variants)
         if (other->digest == variant.digest)
             return;
-    VEC_PUSH(&survivor->variants, variant);
+    VEC_PUSH(&possible->variants, variant);
 }
 
 static void add_data_risk(struct disk_crash *crash, disk_node file)
@@ -118,16 +119,11 @@ static void add_data_risk(struct disk_crash *crash, disk_node file)
     VEC_EACH (loss, &losses)
         add_variant(crash, file, *loss);
     VEC_FREE(&losses);
-    struct survivor *survivor = &crash->survivors[file];
-    if (survivor->variants.count > 1) {
-        survivor->risk = (int)crash->risks.count;
-        VEC_PUSH(&crash->risks, survivor->variants.count);
+    struct node_outcomes *possible = &crash->nodes[file];
+    if (possible->variants.count > 1) {
+        possible->risk = (int)crash->risks.count;
+        VEC_PUSH(&crash->risks, possible->variants.count);
     }
-}
-
-static char *join(const char *folder, const char *name)
-{
-    return folder ? xasprintf("%s/%s", folder, name) : xstrdup(name);
 }
 
 static void reach(struct disk_crash *crash, disk_node node, const char *path, bool ignored);
@@ -137,23 +133,23 @@ static void reach_slot(struct disk_crash *crash, int slot, disk_node node, const
 {
     if (node == DISK_NO_NODE)
         return;
-    char *path = join(folder, crash->log->names.slots.items[slot].name);
+    char *path = path_join(folder, crash->log->names.slots.items[slot].name);
     reach(crash, node, path, ignored || is_ignored(crash, path));
     free(path);
 }
 
-/* Visits all that any state can hold, so that what is gone for good adds no risks. */
+/* Visits only the nodes that some state can hold, so that durably deleted files add no risks. */
 static void reach(struct disk_crash *crash, disk_node node, const char *path, bool ignored)
 {
     const struct disk_log *log = crash->log;
-    struct survivor *survivor = &crash->survivors[node];
-    if (survivor->variants.count == 0) {
-        survivor->risk = NO_RISK;
+    struct node_outcomes *possible = &crash->nodes[node];
+    if (possible->variants.count == 0) {
+        possible->risk = NO_RISK;
         add_variant(crash, node, (struct disk_loss){0});
-    } else if (survivor->matters || ignored) {
+    } else if (possible->matters || ignored) {
         return;
     }
-    survivor->matters = !ignored;
+    possible->matters = !ignored;
     if (!disk_is_folder(log, node)) {
         if (!ignored)
             add_data_risk(crash, node);
@@ -178,8 +174,7 @@ static bool name_matters(const struct disk_crash *crash, const struct disk_recor
         return false;
     for (int i = 0; i < record->assignment_count; i++)
         if (!is_durable(crash, record, i) &&
-            crash->survivors[crash->log->names.slots.items[record->assignments[i].slot].folder]
-                .matters)
+            crash->nodes[crash->log->names.slots.items[record->assignments[i].slot].folder].matters)
             return true;
     return false;
 }
@@ -209,16 +204,17 @@ struct walk {
 static void walk_folder(const struct walk *walk, disk_node folder, const char *path, bool ignored)
 {
     const struct disk_crash *crash = walk->crash;
-    crash->survivors[folder].on_path = true;
+    crash->nodes[folder].on_path = true;
     VEC_EACH (slot, &crash->log->names.nodes.items[folder].slots) {
         disk_node node = walk->names[*slot];
-        if (node == DISK_NO_NODE || crash->survivors[node].on_path)
+        if (node == DISK_NO_NODE || crash->nodes[node].on_path)
             continue;
-        const struct survivor *survivor = &crash->survivors[node];
+        const struct node_outcomes *possible = &crash->nodes[node];
         const struct variant *is =
-            &survivor->variants
-                 .items[survivor->risk == NO_RISK ? 0 : walk->outcomes[survivor->risk]];
-        struct disk_entry entry = {.path = join(path, crash->log->names.slots.items[*slot].name),
+            &possible->variants
+                 .items[possible->risk == NO_RISK ? 0 : walk->outcomes[possible->risk]];
+        struct disk_entry entry = {.path =
+                                       path_join(path, crash->log->names.slots.items[*slot].name),
                                    .node = node,
                                    .mode = is->mode,
                                    .size = is->size,
@@ -234,7 +230,7 @@ static void walk_folder(const struct walk *walk, disk_node folder, const char *p
         if (S_ISDIR(entry.mode))
             walk_folder(walk, node, entry.path, entry.ignored);
     }
-    crash->survivors[folder].on_path = false;
+    crash->nodes[folder].on_path = false;
 }
 
 static void build_state(const struct disk_crash *crash, const uint32_t *outcomes,
@@ -254,7 +250,7 @@ static void build_state(const struct disk_crash *crash, const uint32_t *outcomes
             if (!is_durable(crash, record, i))
                 names[record->assignments[i].slot] = record->assignments[i].node;
     }
-    walk_folder(&(struct walk){crash, outcomes, names, state}, DISK_ROOT, NULL, false);
+    walk_folder(&(struct walk){crash, outcomes, names, state}, DISK_ROOT, ".", false);
     free(names);
 }
 
@@ -316,9 +312,9 @@ struct disk_crash *disk_crash_new(const struct disk_log *log,
     crash->log = log;
     crash->options = *options;
     crash->durable = xcalloc(log->names.slots.count + 1, sizeof *crash->durable);
-    crash->survivors = xcalloc(log->nodes.count, sizeof *crash->survivors);
+    crash->nodes = xcalloc(log->nodes.count, sizeof *crash->nodes);
     find_pending_names(crash);
-    reach(crash, DISK_ROOT, NULL, false);
+    reach(crash, DISK_ROOT, ".", false);
     add_name_risks(crash);
     enumerate(crash);
     return crash;
@@ -329,14 +325,14 @@ void disk_crash_free(struct disk_crash *crash)
     if (!crash)
         return;
     for (size_t node = 0; node < crash->log->nodes.count; node++)
-        VEC_FREE(&crash->survivors[node].variants);
+        VEC_FREE(&crash->nodes[node].variants);
     VEC_EACH (outcomes, &crash->states)
         free(*outcomes);
     VEC_FREE(&crash->states);
     VEC_FREE(&crash->risks);
     VEC_FREE(&crash->pending);
     digest_map_free(&crash->seen);
-    free(crash->survivors);
+    free(crash->nodes);
     free(crash->durable);
     free(crash);
 }

@@ -30,7 +30,7 @@ struct disk_crash_options {
     /* Optional. An ignored path, and all below it, loses nothing and tells no states apart. */
     bool (*ignore)(const void *context, const char *path);
     const void *context;
-    bool every_cut; /* of a file with many unsynced writes, and not just a few telling ones */
+    bool every_cut; /* of a file with many unsynced writes, and not just a few typical ones */
 };
 
 /* The distinct states of one crash, in a fixed order. State 0 lost nothing. Free it before logging

@@ -166,8 +166,8 @@ static int compare_folder(const struct disk_state *state, const char *folder, si
         struct stat info;
         if (lstat(path, &info) < 0)
             status = fs_cannot(error, "read", path);
-        else if (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))
-            status = 0; /* they hold no data, and no log has them */
+        else if (holds_no_data(&info))
+            status = 0;
         else if (found == state->entries.count)
             status = differs(error, "%s should not be there", relative);
         else if (found > *next)

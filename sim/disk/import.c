@@ -69,7 +69,7 @@ static disk_node import_node(struct disk_log *log, const char *source,
     log->nodes.items[node].made_ns = modified_ns;
     VEC_EACH (index, &log->nodes.items[node].unsynced)
         log->records.items[*index].time_ns = modified_ns;
-    if (importer && importer->added(importer->context, node, &info))
+    if (importer && importer->added(importer->context, node, source, &info))
         log_settle(log, node, 0);
     return node;
 }

@@ -71,7 +71,6 @@ uint64_t disk_size(const struct disk_log *log, disk_node node);
 /* As open(O_CREAT): gives the file that is there or a new one, or DISK_NO_NODE on failure. */
 disk_node disk_create(struct disk_log *log, const char *path, bool truncate, struct error *error);
 int disk_mkdir(struct disk_log *log, const char *path, struct error *error);
-int disk_link(struct disk_log *log, disk_node node, const char *path, struct error *error);
 /* Both unlink and rmdir. A folder that is not empty goes whole, as if it was moved away. */
 int disk_remove(struct disk_log *log, const char *path, struct error *error);
 int disk_rename(struct disk_log *log, const char *from, const char *to, struct error *error);
@@ -102,12 +101,18 @@ void disk_sync_all(struct disk_log *log);
 void disk_chmod(struct disk_log *log, disk_node node, mode_t mode);
 void disk_touch(struct disk_log *log, disk_node node, int64_t epoch_ns);
 
+/* No log has FIFOs and sockets. */
+static inline bool holds_no_data(const struct stat *info)
+{
+    return S_ISFIFO(info->st_mode) || S_ISSOCK(info->st_mode);
+}
+
 /* What a caller of disk_import knows of the real files. */
 struct disk_importer {
     /* The node of a file that the log already has under another name, or DISK_NO_NODE. */
     disk_node (*find)(void *context, const struct stat *info);
     /* Is called for each new node, and returns whether its content had been synced. */
-    bool (*added)(void *context, disk_node node, const struct stat *info);
+    bool (*added)(void *context, disk_node node, const char *source, const struct stat *info);
     void *context;
     bool just_made; /* so it takes the log's time: the kernel's own stamp lags by up to a tick */
 };

@@ -73,14 +73,6 @@ void names_bind(struct disk_log *log, int slot, disk_node node)
     assign(log, slot, node);
 }
 
-static int vacant_slot(struct disk_log *log, const char *path, struct error *error)
-{
-    int slot = names_slot_at(log, path, error);
-    if (held_by(log, slot) != DISK_NO_NODE)
-        return fail(error, "the disk log already has %s", path);
-    return slot;
-}
-
 static int occupied_slot(struct disk_log *log, const char *path, struct error *error)
 {
     int slot = names_slot_at(log, path, error);
@@ -91,9 +83,11 @@ static int occupied_slot(struct disk_log *log, const char *path, struct error *e
 
 static disk_node make(struct disk_log *log, const char *path, mode_t mode, struct error *error)
 {
-    int slot = vacant_slot(log, path, error);
+    int slot = names_slot_at(log, path, error);
     if (slot == NO_SLOT)
         return DISK_NO_NODE;
+    if (held_by(log, slot) != DISK_NO_NODE)
+        return fail(error, "the disk log already has %s", path);
     disk_node node = log_add_node(log, mode, NULL);
     names_bind(log, slot, node);
     return node;
@@ -114,17 +108,6 @@ disk_node disk_create(struct disk_log *log, const char *path, bool truncate, str
 int disk_mkdir(struct disk_log *log, const char *path, struct error *error)
 {
     return make(log, path, S_IFDIR | 0755, error) < 0 ? -1 : 0;
-}
-
-int disk_link(struct disk_log *log, disk_node node, const char *path, struct error *error)
-{
-    if (disk_is_folder(log, node))
-        return fail(error, "%s cannot be a hard link to a folder", path);
-    int slot = vacant_slot(log, path, error);
-    if (slot == NO_SLOT)
-        return -1;
-    names_bind(log, slot, node);
-    return 0;
 }
 
 int disk_remove(struct disk_log *log, const char *path, struct error *error)

@@ -300,6 +300,12 @@ TEST(disk, calls_that_contradict_the_log_are_refused)
     disk_log_free(log);
 }
 
+static disk_node linked_file(void *context, const struct stat *info)
+{
+    (void)info;
+    return *(disk_node *)context;
+}
+
 /* Makes one random call on the real folder, and logs it if it worked. */
 static void random_call(struct disk_log *log, int root, uint64_t *rng)
 {
@@ -326,7 +332,11 @@ static void random_call(struct disk_log *log, int root, uint64_t *rng)
     } else if (choice == 6 && renameat(root, path, root, other) == 0) {
         REQUIRE(disk_rename(log, path, other, &error) == 0);
     } else if (choice == 7 && linkat(root, path, root, other, 0) == 0) {
-        REQUIRE(disk_link(log, disk_lookup(log, path), other, &error) == 0);
+        disk_node file = disk_lookup(log, path);
+        char *source = xasprintf("/proc/self/fd/%d/%s", root, other);
+        const struct disk_importer importer = {linked_file, .context = &file};
+        REQUIRE(disk_import(log, source, other, &importer, &error) == 0);
+        free(source);
     } else if (choice == 8 && renameat2(root, path, root, other, RENAME_EXCHANGE) == 0) {
         REQUIRE(disk_exchange(log, path, other, &error) == 0);
     } else if (choice == 9 && disk_lookup(log, path) != DISK_NO_NODE) {

@@ -86,11 +86,11 @@ static int take_result(struct baseline *baseline, struct subject *subject,
         return 0;
     }
     const struct disk_state nothing = {0};
-    struct watcher watcher;
-    int status = watcher_start(&watcher, &nothing, subject->workspace.job, NEVER, error);
+    struct read_set reads;
+    int status = read_set_start(&reads, &nothing, subject->workspace.job, NEVER, error);
     if (status == 0)
-        status = launch_result(launch, subject, &watcher, &baseline->result, error);
-    watcher_free(&watcher);
+        status = launch_result(launch, subject, &reads, &baseline->result, error);
+    read_set_free(&reads);
     if (status == 0 && !baseline->result[strspn(baseline->result, " \t\r\n")])
         status = (error_format(error, "it is empty"), 1);
     if (status > 0) {

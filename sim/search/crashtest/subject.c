@@ -143,14 +143,14 @@ static int result_in_file(const struct subject *subject, const char *path, const
 }
 
 static int result_from_file(const struct command_launch *launch, const struct subject *subject,
-                            struct watcher *watcher, char **result, struct error *error)
+                            struct read_set *reads, char **result, struct error *error)
 {
     const char *given = subject->options->result_file;
     char *path = workspace_expand(&subject->workspace, given, launch->port);
     bool shared = subject_shares_result(subject);
     struct stat info;
     int status;
-    watcher_note_read(watcher, path);
+    read_set_add_file(reads, path);
     if (stat(path, &info) < 0)
         status =
             no_result(error, "it did not write %s%s", given,
@@ -165,13 +165,13 @@ static int result_from_file(const struct command_launch *launch, const struct su
 }
 
 static int result_from_command(const struct command_launch *judged, const struct subject *subject,
-                               struct watcher *watcher, char **result, struct error *error)
+                               struct read_set *reads, char **result, struct error *error)
 {
     struct command_launch launch;
     struct traced_end end;
     launch_prepare(&launch, subject, LAUNCH_RESULT, judged->slot, judged->port,
                    judged->command.limit_ns);
-    int status = watcher_run(watcher, &launch.command, CALLS_THAT_LOOK, &end, error);
+    int status = read_set_run(reads, &launch.command, CALLS_THAT_LOOK, &end, error);
     if (status < 0 && end.hit_guard) {
         status = STATUS_REFUSED;
     } else if (status == 0 && !traced_end_is_success(&end)) {
@@ -189,13 +189,13 @@ static int result_from_command(const struct command_launch *judged, const struct
 }
 
 int launch_result(const struct command_launch *launch, const struct subject *subject,
-                  struct watcher *watcher, char **result, struct error *error)
+                  struct read_set *reads, char **result, struct error *error)
 {
     *result = NULL;
     if (subject->options->result_file)
-        return result_from_file(launch, subject, watcher, result, error);
+        return result_from_file(launch, subject, reads, result, error);
     if (subject->options->result_command)
-        return result_from_command(launch, subject, watcher, result, error);
+        return result_from_command(launch, subject, reads, result, error);
     const struct pattern *pattern = subject->result_pattern;
     /* Loggers write to standard error, so a pattern is tried there too. */
     for (int i = 0; i < (pattern ? STREAM_COUNT : 1) && !*result; i++)

@@ -3,7 +3,7 @@
 #include "sim/base/status.h"
 #include "sim/search/crashtest/options.h"
 #include "sim/target/real/output.h"
-#include "sim/target/real/watcher.h"
+#include "sim/target/real/read_set.h"
 #include "sim/target/real/workspace.h"
 
 /* In sim/record, -1 means that ckptsim failed, and this that the fault lies in what it was given.
@@ -45,7 +45,7 @@ void launch_free(struct command_launch *launch);
  * `error`, if it left none.
  */
 int launch_result(const struct command_launch *launch, const struct subject *subject,
-                  struct watcher *watcher, char **result, struct error *error);
+                  struct read_set *reads, char **result, struct error *error);
 /* Whether all runs write their result to one file, and so cannot overlap. */
 bool subject_shares_result(const struct subject *subject);
 

@@ -5,31 +5,32 @@
 #include "runtime/base/rng.h"
 
 static uint8_t flags_of(const struct plan *plan, const struct plan_path *path,
-                        const struct watcher *watcher, const uint8_t *view)
+                        const struct read_set *reads, const uint8_t *view)
 {
-    if (watcher->blind)
+    if (reads->incomplete)
         return VIEW_ALL;
     uint8_t flags = 0;
-    if (watcher_saw(watcher, SAW_STATUS, path->text))
+    if (read_set_has(reads, ACCESS_STATUS, path->text))
         flags |= VIEW_NAME | VIEW_STATUS;
-    if (watcher_saw(watcher, SAW_CONTENT, path->text) || watcher_saw(watcher, SAW_DATA, path->text))
+    if (read_set_has(reads, ACCESS_CONTENT, path->text) ||
+        read_set_has(reads, ACCESS_DATA, path->text))
         flags |= VIEW_NAME | VIEW_STATUS | VIEW_CONTENT;
     /* The folder around {dir} is in no state, so we would not know if it was listed. */
     if (path->parent == NO_PATH)
         return flags | VIEW_NAME | VIEW_REACHED;
     if (!(view[path->parent] & VIEW_REACHED))
         return flags;
-    if (watcher_saw(watcher, SAW_NAME, strrchr(path->text, '/') + 1))
+    if (read_set_has(reads, ACCESS_NAME, strrchr(path->text, '/') + 1))
         flags |= VIEW_NAME | VIEW_REACHED;
-    if (watcher_saw(watcher, SAW_LISTING, plan->paths.items[path->parent].text))
+    if (read_set_has(reads, ACCESS_LISTING, plan->paths.items[path->parent].text))
         flags |= VIEW_NAME;
     return flags;
 }
 
-void view_from_watcher(const struct plan *plan, const struct watcher *watcher, uint8_t *view)
+void view_from_read_set(const struct plan *plan, const struct read_set *reads, uint8_t *view)
 {
     for (size_t id = 0; id < plan->paths.count; id++)
-        view[id] = flags_of(plan, &plan->paths.items[id], watcher, view);
+        view[id] = flags_of(plan, &plan->paths.items[id], reads, view);
 }
 
 struct dated {

@@ -4,7 +4,7 @@
  */
 #pragma once
 #include "sim/search/crashtest/plan.h"
-#include "sim/target/real/watcher.h"
+#include "sim/target/real/read_set.h"
 
 enum {
     VIEW_NAME = 1,   /* whether it is there, and what kind of thing it is */
@@ -14,6 +14,6 @@ enum {
     VIEW_ALL = 15,
 };
 
-void view_from_watcher(const struct plan *plan, const struct watcher *watcher, uint8_t *view);
+void view_from_read_set(const struct plan *plan, const struct read_set *reads, uint8_t *view);
 /* Equal for states that look the same. A NULL view sees everything. */
 uint64_t view_digest(const struct plan *plan, const uint8_t *view, const struct crash_state *state);

@@ -9,13 +9,13 @@
 #include "sim/target/real/tracee.h"
 
 /* Arguments count from 1, so that 0 means that the call has no such argument. */
-struct shape {
+struct call_layout {
     int number; /* negative where the architecture lacks the call */
     enum call_kind kind;
     int fd, path, other_fd, other_path, flags, offset;
 };
 
-static const struct shape shapes[] = {
+static const struct call_layout layouts[] = {
     {SCMP_SYS(write), CALL_WRITE, .fd = 1},
     {SCMP_SYS(writev), CALL_WRITE, .fd = 1},
     {SCMP_SYS(pwrite64), CALL_WRITE, .fd = 1, .offset = 4},
@@ -109,28 +109,29 @@ static unsigned sets_of(enum call_kind kind)
     }
 }
 
-static int stop_if(scmp_filter_ctx filter, const struct shape *shape, uint64_t mask, uint64_t value)
+static int stop_if(scmp_filter_ctx filter, const struct call_layout *layout, uint64_t mask,
+                   uint64_t value)
 {
-    return seccomp_rule_add(filter, SCMP_ACT_TRACE(0), shape->number, 1,
-                            SCMP_CMP(shape->flags - 1, SCMP_CMP_MASKED_EQ, mask, value));
+    return seccomp_rule_add(filter, SCMP_ACT_TRACE(0), layout->number, 1,
+                            SCMP_CMP(layout->flags - 1, SCMP_CMP_MASKED_EQ, mask, value));
 }
 
 /* Starting Python opens and maps thousands of files; the flags let those pass without a stop. */
-static int add_rules(scmp_filter_ctx filter, const struct shape *shape, unsigned sets)
+static int add_rules(scmp_filter_ctx filter, const struct call_layout *layout, unsigned sets)
 {
-    if (shape->kind == CALL_MMAP) {
+    if (layout->kind == CALL_MMAP) {
         uint64_t shared = sets & CALLS_THAT_READ ? 0 : MAP_SHARED;
-        return stop_if(filter, shape, MAP_ANONYMOUS | shared, shared);
+        return stop_if(filter, layout, MAP_ANONYMOUS | shared, shared);
     }
-    if (shape->kind == CALL_OPEN && shape->flags && sets == CALLS_THAT_CHANGE) {
-        int status = stop_if(filter, shape, O_CREAT, O_CREAT);
-        return status < 0 ? status : stop_if(filter, shape, O_TRUNC, O_TRUNC);
+    if (layout->kind == CALL_OPEN && layout->flags && sets == CALLS_THAT_CHANGE) {
+        int status = stop_if(filter, layout, O_CREAT, O_CREAT);
+        return status < 0 ? status : stop_if(filter, layout, O_TRUNC, O_TRUNC);
     }
-    return seccomp_rule_add(filter, SCMP_ACT_TRACE(0), shape->number, 0);
+    return seccomp_rule_add(filter, SCMP_ACT_TRACE(0), layout->number, 0);
 }
 
 /* These change files without a call that we could see. Programs fall back when refused. */
-static int refuse_the_unseen(scmp_filter_ctx filter)
+static int refuse_untraceable(scmp_filter_ctx filter)
 {
     int status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0);
     static const uint32_t clones[] = {FICLONE, FICLONERANGE};
@@ -146,10 +147,10 @@ scmp_filter_ctx calls_filter(unsigned sets, struct error *error)
     int status =
         filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRACE(0)) : -ENOMEM;
     if (status == 0)
-        status = refuse_the_unseen(filter);
-    for (size_t i = 0; i < COUNT_OF(shapes) && status == 0; i++)
-        if (shapes[i].number >= 0 && (sets_of(shapes[i].kind) & sets))
-            status = add_rules(filter, &shapes[i], sets);
+        status = refuse_untraceable(filter);
+    for (size_t i = 0; i < COUNT_OF(layouts) && status == 0; i++)
+        if (layouts[i].number >= 0 && (sets_of(layouts[i].kind) & sets))
+            status = add_rules(filter, &layouts[i], sets);
     if (status == 0)
         return filter;
     error_errno(error, -status, "cannot build a seccomp filter");
@@ -172,19 +173,19 @@ static uint64_t word_at(const struct call *call, uint64_t address, uint64_t othe
 
 bool calls_decode(int number, struct call *call)
 {
-    const struct shape *shape = shapes;
-    while (shape->number != number)
-        if (++shape == shapes + COUNT_OF(shapes))
+    const struct call_layout *layout = layouts;
+    while (layout->number != number)
+        if (++layout == layouts + COUNT_OF(layouts))
             return false;
-    call->kind = shape->kind;
-    call->file.fd = (int)argument(call, shape->fd, AT_FDCWD);
-    call->file.path = argument(call, shape->path, 0);
-    call->other.fd = (int)argument(call, shape->other_fd, AT_FDCWD);
-    call->other.path = argument(call, shape->other_path, 0);
-    call->flags = argument(call, shape->flags, 0);
-    call->offset = (int64_t)argument(call, shape->offset, -1);
-    if (shape->kind == CALL_COPY)
-        call->offset = (int64_t)word_at(call, argument(call, shape->offset, 0), -1);
+    call->kind = layout->kind;
+    call->file.fd = (int)argument(call, layout->fd, AT_FDCWD);
+    call->file.path = argument(call, layout->path, 0);
+    call->other.fd = (int)argument(call, layout->other_fd, AT_FDCWD);
+    call->other.path = argument(call, layout->other_path, 0);
+    call->flags = argument(call, layout->flags, 0);
+    call->offset = (int64_t)argument(call, layout->offset, -1);
+    if (layout->kind == CALL_COPY)
+        call->offset = (int64_t)word_at(call, argument(call, layout->offset, 0), -1);
     if (number == SCMP_SYS(creat))
         call->flags = O_WRONLY | O_CREAT | O_TRUNC;
     if (number == SCMP_SYS(openat2))

@@ -45,9 +45,8 @@ void pattern_free(struct pattern *pattern)
 
 struct output_scan {
     const struct pattern *pattern; /* NULL matches each whole line */
-    int (*found)(const struct output_scan *scan, const char *text, uint64_t end,
-                 struct error *error);
-    void *context;
+    char **last;                   /* takes each match in turn, unless `steps` does */
+    printed_steps *steps;
 };
 
 static char *groups_of(const char *line, const size_t *bounds, int count)
@@ -60,12 +59,32 @@ static char *groups_of(const char *line, const size_t *bounds, int count)
     return buffer_take(&text);
 }
 
+static int take_match(const struct output_scan *scan, const char *text, uint64_t end,
+                      struct error *error)
+{
+    if (!scan->steps) {
+        free(*scan->last);
+        *scan->last = xstrdup(text);
+        return 0;
+    }
+    const char *c = text + strcspn(text, "0123456789");
+    if (!*c)
+        return fail(error, "%s matched '%.80s', which holds no step number", scan->pattern->option,
+                    text);
+    char digits[64] = "";
+    for (size_t used = 0; used < sizeof digits - 1 && *c && strchr("0123456789.,_", *c); c++)
+        if (*c != ',' && *c != '_')
+            digits[used++] = *c;
+    *VEC_ADD(scan->steps) = (struct printed_step){strtod(digits, NULL), end};
+    return 0;
+}
+
 static int scan_line(const struct output_scan *scan, const char *line, size_t length,
                      uint64_t offset, struct error *error)
 {
     const struct pattern *pattern = scan->pattern;
     if (!pattern)
-        return line[strspn(line, " \t")] ? scan->found(scan, line, offset + length, error) : 0;
+        return line[strspn(line, " \t")] ? take_match(scan, line, offset + length, error) : 0;
     int status = 0;
     for (size_t at = 0; at < length && status == 0;) {
         int count = pcre2_match(pattern->code, (PCRE2_SPTR)line, length, at, PCRE2_NOTEMPTY,
@@ -77,7 +96,7 @@ static int scan_line(const struct output_scan *scan, const char *line, size_t le
         const size_t *bounds = pcre2_get_ovector_pointer(pattern->match);
         at = bounds[1] > at ? bounds[1] : at + 1;
         char *text = groups_of(line, bounds, count);
-        status = scan->found(scan, text, offset + at, error);
+        status = take_match(scan, text, offset + at, error);
         free(text);
     }
     return status;
@@ -108,41 +127,15 @@ static int scan_file(const char *path, const struct output_scan *scan, struct er
     return status;
 }
 
-static int keep_last(const struct output_scan *scan, const char *text, uint64_t end,
-                     struct error *error)
-{
-    (void)end, (void)error;
-    char **last = scan->context;
-    free(*last);
-    *last = xstrdup(text);
-    return 0;
-}
-
 int output_last(const char *path, const struct pattern *pattern, char **text, struct error *error)
 {
-    return scan_file(path, &(struct output_scan){pattern, keep_last, text}, error);
-}
-
-static int add_step(const struct output_scan *scan, const char *text, uint64_t end,
-                    struct error *error)
-{
-    const char *c = text + strcspn(text, "0123456789");
-    if (!*c)
-        return fail(error, "%s matched '%.80s', which holds no step number", scan->pattern->option,
-                    text);
-    char digits[64] = "";
-    for (size_t used = 0; used < sizeof digits - 1 && *c && strchr("0123456789.,_", *c); c++)
-        if (*c != ',' && *c != '_')
-            digits[used++] = *c;
-    printed_steps *steps = scan->context;
-    *VEC_ADD(steps) = (struct printed_step){strtod(digits, NULL), end};
-    return 0;
+    return scan_file(path, &(struct output_scan){pattern, .last = text}, error);
 }
 
 int output_steps(const char *path, const struct pattern *pattern, printed_steps *steps,
                  struct error *error)
 {
-    return scan_file(path, &(struct output_scan){pattern, add_step, steps}, error);
+    return scan_file(path, &(struct output_scan){pattern, .steps = steps}, error);
 }
 
 void output_tail(const char *path, char *tail, size_t size)

@@ -1,4 +1,11 @@
-/* Runs a command and logs every change that it makes to one folder. */
+/*
+ * Runs a real program and logs every change that it makes to one folder.
+ *
+ * Method. tracer.h stops the program at each file call, which calls.h decodes and tracee.h resolves
+ * to a file. The recorder appends what the call did to a disk log, and tracked_folder.h maps real
+ * files to the log's nodes. At the end, the log's replay must equal the real folder. A resume on a
+ * crash state runs under read_set.h instead, which notes what it read. Both run in workspace.h.
+ */
 #pragma once
 #include "sim/disk/log.h"
 #include "sim/target/real/tracer.h"

@@ -38,7 +38,7 @@ static int read_path(pid_t thread, uint64_t address, char text[PATH_MAX])
 
 static void translate(pid_t thread, int fd, const char *given, struct tracee_path *path)
 {
-    /* Followed by us, these would lead to our own files. */
+    /* If the tracer opened these paths as they are, they would lead to its own files. */
     static const char *const aliases[][2] = {{"/proc/self/", ""},     {"/proc/thread-self/", ""},
                                              {"/dev/fd/", "fd/"},     {"/dev/stdout", "fd/1"},
                                              {"/dev/stderr", "fd/2"}, {"/", "root/"}};

@@ -13,7 +13,7 @@
 
 struct tracee_path {
     char text[PATH_MAX + 64]; /* names the same file for us as the argument does for the thread */
-    size_t given;             /* where the thread's own words begin in it */
+    size_t given;             /* where the path that the thread gave begins in it */
 };
 
 int tracee_read(pid_t thread, uint64_t address, void *data, size_t size);

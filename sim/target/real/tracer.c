@@ -45,8 +45,8 @@ struct tracer {
     struct error *error;
 };
 
-/* What the child says if it cannot become the command. */
-struct refusal {
+/* What the child reports if it cannot execute the command. */
+struct exec_failure {
     int filter_errno, exec_errno;
 };
 
@@ -83,7 +83,7 @@ static void give_up_on(struct tracer *tracer, const char *action)
     give_up(tracer, &cause);
 }
 
-/* A thread can be killed at any moment, and then its death is the next thing we hear of it. */
+/* A thread can be killed at any moment, and waitpid then reports that next. */
 static void resume(struct tracer *tracer, int request, pid_t thread, int signal_number)
 {
     if (trace(request, thread, 0, signal_number) < 0 && errno != ESRCH)
@@ -119,7 +119,7 @@ bool tracer_is_output(const struct tracer *tracer, const struct stat *info)
 
 void tracer_shared_mappings(const struct tracer *tracer, shared_mappings *mappings)
 {
-    /* Threads share their leader's mappings, and only a leader answers to its own id twice. */
+    /* Threads share their mappings. tgkill(tid, tid, 0) succeeds only for a thread-group leader. */
     VEC_EACH (thread, &tracer->threads)
         if (tgkill(thread->call.thread, thread->call.thread, 0) == 0)
             tracee_shared_mappings(thread->call.thread, mappings);
@@ -252,7 +252,7 @@ static void handle(struct tracer *tracer, pid_t id, int status)
     }
 }
 
-static void await_news(struct tracer *tracer, int timeout_ms)
+static void poll_events(struct tracer *tracer, int timeout_ms)
 {
     struct pollfd fds[] = {{tracer->streams[STREAM_OUT].pipe[0], POLLIN, 0},
                            {tracer->streams[STREAM_ERR].pipe[0], POLLIN, 0},
@@ -278,7 +278,7 @@ static void supervise(struct tracer *tracer)
         if (id > 0)
             handle(tracer, id, status);
         if (id == 0 || turn % STOPS_BETWEEN_DRAINS == 0)
-            await_news(tracer, id == 0 ? POLL_MS : 0);
+            poll_events(tracer, id == 0 ? POLL_MS : 0);
         if (tracer->ending)
             continue;
         if (interrupted()) {
@@ -288,12 +288,12 @@ static void supervise(struct tracer *tracer)
             end_all(tracer);
         }
     }
-    await_news(tracer, 0);
+    poll_events(tracer, 0);
 }
 
-static _Noreturn void become_command(const struct tracer *tracer,
-                                     const struct traced_command *command, scmp_filter_ctx filter,
-                                     const int go[2], int refusals)
+static _Noreturn void exec_command(const struct tracer *tracer,
+                                   const struct traced_command *command, scmp_filter_ctx filter,
+                                   const int go[2], int failures)
 {
     char byte;
     close(go[1]);
@@ -301,7 +301,7 @@ static _Noreturn void become_command(const struct tracer *tracer,
         _exit(127);
     sigset_t none;
     sigemptyset(&none);
-    struct refusal refusal = {0};
+    struct exec_failure failure = {0};
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     /*
      * Its own session keeps a script's `kill 0` away from us. Unbuffered, Python prints that a
@@ -312,10 +312,10 @@ static _Noreturn void become_command(const struct tracer *tracer,
         dup2(tracer->streams[STREAM_OUT].pipe[1], STDOUT_FILENO) >= 0 &&
         dup2(tracer->streams[STREAM_ERR].pipe[1], STDERR_FILENO) >= 0 &&
         setenv("TMPDIR", command->tmpdir, 1) == 0 && setenv("PYTHONUNBUFFERED", "1", 1) == 0 &&
-        (refusal.filter_errno = -seccomp_load(filter)) == 0)
+        (failure.filter_errno = -seccomp_load(filter)) == 0)
         execvp(command->argv[0], command->argv);
-    refusal.exec_errno = errno;
-    _exit(write(refusals, &refusal, sizeof refusal) < 0 ? 126 : 127);
+    failure.exec_errno = errno;
+    _exit(write(failures, &failure, sizeof failure) < 0 ? 126 : 127);
 }
 
 static void close_pair(const int fds[2])
@@ -331,27 +331,27 @@ static void launch(struct tracer *tracer, const struct traced_command *command,
     const uintptr_t options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL |
                               PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
                               PTRACE_O_TRACEEXEC;
-    int go[2] = {-1, -1}, refusals[2] = {-1, -1};
+    int go[2] = {-1, -1}, failures[2] = {-1, -1};
     tracer->started_ns = monotonic_ns();
     tracer->deadline_ns =
         command->limit_ns == NEVER ? NEVER : tracer->started_ns + command->limit_ns;
-    if (pipe2(go, O_CLOEXEC) < 0 || pipe2(refusals, O_CLOEXEC | O_NONBLOCK) < 0 ||
+    if (pipe2(go, O_CLOEXEC) < 0 || pipe2(failures, O_CLOEXEC | O_NONBLOCK) < 0 ||
         (tracer->first = fork()) < 0) {
         give_up_on(tracer, "start the command");
     } else if (tracer->first == 0) {
-        become_command(tracer, command, filter, go, refusals[1]);
+        exec_command(tracer, command, filter, go, failures[1]);
     } else {
         thread_of(tracer, tracer->first);
         if (trace(PTRACE_SEIZE, tracer->first, 0, options) < 0 || write(go[1], "", 1) != 1)
             give_up_on(tracer, "trace the command (ptrace is forbidden here, or already in use)");
         supervise(tracer);
-        struct refusal refusal = {0};
-        if (read(refusals[0], &refusal, sizeof refusal) > 0 && (errno = refusal.filter_errno))
+        struct exec_failure failure = {0};
+        if (read(failures[0], &failure, sizeof failure) > 0 && (errno = failure.filter_errno))
             give_up_on(tracer, "load a seccomp filter");
-        tracer->end->exec_errno = refusal.exec_errno;
+        tracer->end->exec_errno = failure.exec_errno;
     }
     close_pair(go);
-    close_pair(refusals);
+    close_pair(failures);
 }
 
 static int open_stream(struct stream *stream, const char *path)
