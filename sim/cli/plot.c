@@ -6,7 +6,7 @@
 #include "sim/cli/command.h"
 #include "sim/perf/bench/figures.h"
 #include "sim/perf/plot/run_figures.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 enum { UNSET = -1 };
 
@@ -59,10 +59,10 @@ static int check_param(const struct scenario *scenario, struct error *error)
 
 static int add_run(const struct scenario *scenario, figures *list, struct error *error)
 {
-    struct engine_options how = {.seed = seed == UNSET ? scenario->seed : seed, .free = free_mode};
+    struct target_options how = {.seed = seed == UNSET ? scenario->seed : seed, .free = free_mode};
     struct run run;
     interrupt_catch();
-    int result = engine_run(scenario, &how, &run, error);
+    int result = target_run(scenario, &how, &run, error);
     if (result == 0) {
         timeline_figure(&run, list);
         versions_figure(&run, param, list);

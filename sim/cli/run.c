@@ -16,7 +16,7 @@
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
 #include "sim/scenario/suite.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 /* A container may see many more cores than its quota allows, and the watchdog counts real time. */
 enum { MOST_DEFAULT_JOBS = 8 };
@@ -112,10 +112,10 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
                          struct buffer *out, struct error *error)
 {
     const struct scenario *scenario = &suite->all.items[index];
-    struct engine_options how = {options.seed < 0 ? scenario->seed : options.seed, options.free,
+    struct target_options how = {options.seed < 0 ? scenario->seed : options.seed, options.free,
                                  .measure_heap = true};
     int64_t began = monotonic_ns();
-    if (engine_run(scenario, &how, run, error) < 0)
+    if (target_run(scenario, &how, run, error) < 0)
         return STATUS_FAILED;
     struct verdict verdict;
     verdict_reach(run, &verdict);

@@ -5,7 +5,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/roles/admission.h"
 #include "sim/check/verdict.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 #include "tests/support/env.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
@@ -173,7 +173,7 @@ static void run_to_pass(const struct scenario *scenario)
     struct run run;
     struct error error;
     struct verdict verdict;
-    REQUIRE(engine_run(scenario, &(struct engine_options){1, .folder = test_folder()}, &run,
+    REQUIRE(target_run(scenario, &(struct target_options){1, .folder = test_folder()}, &run,
                        &error) == 0);
     verdict_reach(&run, &verdict);
     CU_ASSERT(verdict.pass);

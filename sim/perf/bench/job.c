@@ -8,7 +8,7 @@
 #include "runtime/protocol/points.h"
 #include "sim/perf/bench/benchmarks.h"
 #include "sim/perf/bench/machine.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 /* Every job ends one step after the save, so a stall or a restore counts until training goes on. */
 enum { SAVED_STEP = 2, LAST_STEP = 3, BLOCK = 4096 };
@@ -132,11 +132,11 @@ static int run_job_in(const char *folder, enum job_kind kind, struct bench_resul
 {
     scenarios list = {0};
     struct run run = {0};
-    struct engine_options options = {.free = true, .unobserved = true, .folder = folder};
+    struct target_options options = {.free = true, .unobserved = true, .folder = folder};
     machine_warm_memory(2 * result->settings.size); /* the state, and a snapshot or cached files */
     int outcome = make_scenario(&result->settings, kind, &list, error);
     if (outcome == 0)
-        outcome = engine_run(&list.items[0], &options, &run, error);
+        outcome = target_run(&list.items[0], &options, &run, error);
     if (outcome == 0)
         outcome = add_samples(&run, kind, result, error);
     run_free(&run);

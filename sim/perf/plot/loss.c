@@ -3,7 +3,7 @@
 
 #include "sim/check/step_loss.h"
 #include "sim/perf/plot/run_figures.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 struct loss_point {
     int stretch; /* counts the starts and rollbacks, from 1 */
@@ -51,7 +51,7 @@ static int run_uninterrupted(const struct run *run, size_t first, loss_points *p
     calm.launches.items = launches;
     calm.launches.count = first + 1;
     struct run other;
-    int result = engine_run(&calm, &(struct engine_options){.seed = run->seed}, &other, error);
+    int result = target_run(&calm, &(struct target_options){.seed = run->seed}, &other, error);
     if (result == 0)
         *points = collect_losses(&other, first);
     run_free(&other);

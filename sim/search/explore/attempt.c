@@ -116,18 +116,18 @@ static void list_symptoms(struct attempt *attempt)
               attempt_outline(attempt, launch, result->error ?: "", CLAUSES), launch});
 }
 
-int attempt_run(const struct node *script, const struct engine_options *hooks,
+int attempt_run(const struct node *script, const struct target_options *hooks,
                 struct attempt *attempt, struct error *error)
 {
     *attempt = (struct attempt){0};
     if (script_bind(script, &attempt->bound, error) < 0)
         return STATUS_REFUSED;
-    struct engine_options options = hooks ? *hooks : (struct engine_options){.one_of_many = true};
+    struct target_options options = hooks ? *hooks : (struct target_options){.one_of_many = true};
     VEC_EACH (launch, &attempt->bound.items->launches)
         if (!hooks && launch->io.engine == IO_AUTO)
             launch->io.engine = IO_PREAD;
     options.seed = attempt->bound.items[0].seed;
-    if (engine_run(attempt->bound.items, &options, &attempt->run, error) < 0)
+    if (target_run(attempt->bound.items, &options, &attempt->run, error) < 0)
         return STATUS_FAILED;
     verdict_reach(&attempt->run, &attempt->verdict);
     list_symptoms(attempt);

@@ -3,7 +3,7 @@
 #include "sim/base/status.h"
 #include "sim/check/verdict.h"
 #include "sim/search/explore/script.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 /* Stands for an invariant when none is violated, but the job does not get to its end. */
 #define UNFINISHED "outcome"
@@ -26,7 +26,7 @@ struct attempt {
  * Free the attempt whatever this gives. With no `hooks` it uses pread where the script leaves the
  * choice open: on files this small, setting up io_uring costs more than the I/O.
  */
-int attempt_run(const struct node *script, const struct engine_options *hooks,
+int attempt_run(const struct node *script, const struct target_options *hooks,
                 struct attempt *attempt, struct error *error);
 void attempt_free(struct attempt *attempt);
 

@@ -1,6 +1,6 @@
 /* What one seed makes of a script: settings that it leaves open, faults, and further launches. */
 #pragma once
-#include "sim/search/explore/kinds.h"
+#include "sim/faults/fault_set.h"
 #include "sim/search/explore/script.h"
 
 /* Depends on nothing but its arguments. The last launch has no drawn fault. */

@@ -6,7 +6,7 @@
 
 #include "sim/base/encode.h"
 #include "sim/base/fs.h"
-#include "sim/search/explore/kinds.h"
+#include "sim/faults/fault_set.h"
 
 const char *finding_text(const json_t *finding, const char *key)
 {

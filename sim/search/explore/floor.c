@@ -14,7 +14,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/ipc/doorbell.h"
 #include "sim/search/explore/tally.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 enum { LAUNCHES_PER_BARE_LAUNCH = 8 };
 

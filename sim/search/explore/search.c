@@ -88,7 +88,7 @@ static int check_replays(const struct errand *errand, const struct node *script,
 {
     struct attempt again;
     /* This time just as `run` would. */
-    int status = attempt_run(script, &(struct engine_options){0}, &again, errand->error);
+    int status = attempt_run(script, &(struct target_options){0}, &again, errand->error);
     if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
         status =
             fail(errand->error, "two runs of one seed differ; is a plug-in not deterministic?");
@@ -151,9 +151,10 @@ static int try_pairs(struct errand *errand, size_t first)
     int status = carry_out(errand, script, &attempt);
     /* What fails with one fault has nothing more to tell with two. */
     if (status == 0 && attempt.symptoms.count == 0)
-        status = sweep_plan(
-            script, &attempt.run, sweep->fault_set, sweep_aftermath(sweep, first, &attempt.run),
-            planning_budget_until(errand->search->deadline), &deeper, errand->error);
+        status =
+            sweep_plan(script, &attempt.run, sweep->fault_set,
+                       sweep_recovery_scope(sweep, first, &attempt.run),
+                       planning_budget_until(errand->search->deadline), &deeper, errand->error);
     attempt_free(&attempt);
     node_free(script);
     send_count(errand->worker, "bounded", deeper.bounded);

@@ -120,7 +120,7 @@ static bool drop_drawn_settings(struct shrinker *self)
                 continue;
             struct node *candidate = node_copy(self->job->script);
             script_remove(layer_of(candidate, layer), node_find(layer_of(candidate, layer), *path));
-            progress |= shrinker_propose_reaimed(self, candidate);
+            progress |= shrinker_propose_repositioned(self, candidate);
         }
         strings_free(&paths);
     }
@@ -205,7 +205,7 @@ static bool reduce_sizes(struct shrinker *self)
         bool kept = false;
         for (int64_t most = 1; !kept && most < now && shrinker_may_go_on(self);
              most = next_guess(most))
-            kept = shrinker_propose_reaimed(self, capped(self, size, most));
+            kept = shrinker_propose_repositioned(self, capped(self, size, most));
         progress |= kept;
     }
     return progress;
@@ -227,7 +227,7 @@ static bool drop_evaluator(struct shrinker *self)
         else
             script_remove(launch, node_find(launch, "cluster.evaluator"));
     }
-    return shrinker_propose_reaimed(self, candidate);
+    return shrinker_propose_repositioned(self, candidate);
 }
 
 /* Leaves out what the fault does as well without, and lowers the counts that it names. */
@@ -285,7 +285,7 @@ int shrink(struct shrinking *shrinking, struct error *error)
     /* The settings that shrinking added read best before the launches. */
     node_append(shrinking->script,
                 node_detach(shrinking->script, node_get(shrinking->script, "launches")));
-    openings_free(&self.target.openings);
+    injection_points_free(&self.last_fault.points);
     digest_map_free(&self.refused);
     return self.broken ? -1 : 0;
 }

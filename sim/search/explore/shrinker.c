@@ -46,7 +46,7 @@ enum answer shrinker_propose(struct shrinker *self, struct node *candidate)
     if (answer == KEPT) {
         self->job->best = attempt;
         self->job->script = candidate;
-        self->target_is_known = false;
+        self->last_fault_is_known = false;
     }
     return answer;
 }

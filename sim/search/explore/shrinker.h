@@ -1,22 +1,22 @@
 /* What the passes of shrinking share. Each proposes edits, which are kept if the symptom stays. */
 #pragma once
 #include "sim/base/digest_map.h"
-#include "sim/search/explore/openings.h"
+#include "sim/search/explore/injection_points.h"
 #include "sim/search/explore/shrink.h"
 
 /* The last fault of the best script, and the moments of its run without that fault. */
-struct target {
+struct last_fault {
     struct address address;
-    struct openings openings;
-    const struct opening *struck; /* the moment of the fault, or the next one */
+    struct injection_points points;
+    const struct injection_point *position; /* the moment of the fault, or the next one */
 };
 
 struct shrinker {
     struct shrinking *job;
     struct error *error;
     bool broken;
-    struct target target;
-    bool target_is_known;
+    struct last_fault last_fault;
+    bool last_fault_is_known;
     struct digest_map refused; /* answers, by the script's text */
 };
 
@@ -29,7 +29,7 @@ enum answer { KEPT, NO_SYMPTOM, DID_NOT_FIRE };
 /* Takes the candidate over. */
 enum answer shrinker_propose(struct shrinker *self, struct node *candidate);
 
-/* aim.c. For a candidate with the same launches and faults as the best; takes it over. */
-bool shrinker_propose_reaimed(struct shrinker *self, struct node *candidate);
+/* reposition.c. For a candidate with the same launches and faults as the best; takes it over. */
+bool shrinker_propose_repositioned(struct shrinker *self, struct node *candidate);
 bool shrinker_isolate_last_fault(struct shrinker *self);
 bool shrinker_name_the_moment(struct shrinker *self);

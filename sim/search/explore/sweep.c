@@ -28,49 +28,49 @@ static void add(struct sweep *sweep, const struct fault_type *type, size_t place
 
 static void add_torn(struct sweep *sweep, const struct fault_type *type, size_t place, int variant)
 {
-    const struct opening *opening = &sweep->openings.all.items[place];
-    if (opening->offset == 0 || opening->op != FILE_OP_WRITE || opening->bytes < 2)
+    const struct injection_point *at = &sweep->points.all.items[place];
+    if (at->offset == 0 || at->op != FILE_OP_WRITE || at->bytes < 2)
         return;
     add(sweep, type, place, variant);
     sweep->injections.items[sweep->injections.count - 1].torn = true;
 }
 
-static bool in_scope(const struct planner *planner, const struct opening *opening)
+static bool in_scope(const struct planner *planner, const struct injection_point *at)
 {
-    return opening->record >= planner->scope.first && opening->record < planner->scope.end;
+    return at->record >= planner->scope.first && at->record < planner->scope.end;
 }
 
-static bool is_notable(const struct planner *planner, const struct opening *opening)
+static bool is_notable(const struct planner *planner, const struct injection_point *at)
 {
-    const struct cluster *cluster = &run_job(planner->run, opening->launch)->cluster;
-    if (role_kind(cluster, opening->role) == CKPTSIM_EVALUATOR)
+    const struct cluster *cluster = &run_job(planner->run, at->launch)->cluster;
+    if (role_kind(cluster, at->role) == CKPTSIM_EVALUATOR)
         return false;
-    return opening->offset == 0 ? !point_is_training(opening->point)
-                                : op_changes_storage(opening->op) || opening->op == FILE_OP_READ;
+    return at->offset == 0 ? !point_is_training(at->point)
+                           : op_changes_storage(at->op) || at->op == FILE_OP_READ;
 }
 
-static bool is_wanted(const struct planner *planner, const struct opening *opening)
+static bool is_wanted(const struct planner *planner, const struct injection_point *at)
 {
-    return in_scope(planner, opening) && (!planner->scope.thin || is_notable(planner, opening));
+    return in_scope(planner, at) && (!planner->scope.thin || is_notable(planner, at));
 }
 
 static void plan_victims(const struct planner *planner, const struct fault_type *type)
 {
     struct sweep *sweep = planner->sweep;
     bool changed = false;
-    for (size_t i = 0; i < sweep->openings.all.count; i++) {
-        const struct opening *opening = &sweep->openings.all.items[i];
-        changed |= opening->new_storage;
-        if (!is_wanted(planner, opening))
+    for (size_t i = 0; i < sweep->points.all.count; i++) {
+        const struct injection_point *at = &sweep->points.all.items[i];
+        changed |= at->new_storage;
+        if (!is_wanted(planner, at))
             continue;
         if (!planner->scope.thin || changed)
             add(sweep, type, i, ALL_ROLES);
         changed = false;
         add_torn(sweep, type, i, ALL_ROLES);
-        add_torn(sweep, type, i, opening->role);
-        for (int role = 0; role < cluster_roles(&run_job(planner->run, opening->launch)->cluster);
+        add_torn(sweep, type, i, at->role);
+        for (int role = 0; role < cluster_roles(&run_job(planner->run, at->launch)->cluster);
              role++)
-            if (!planner->scope.thin || role == opening->role)
+            if (!planner->scope.thin || role == at->role)
                 add(sweep, type, i, role);
     }
 }
@@ -78,12 +78,12 @@ static void plan_victims(const struct planner *planner, const struct fault_type 
 static void plan_calls(const struct planner *planner, const struct fault_type *type)
 {
     struct sweep *sweep = planner->sweep;
-    for (size_t i = 0; i < sweep->openings.all.count; i++) {
-        const struct opening *opening = &sweep->openings.all.items[i];
-        if (opening->offset == 0 || !(type->ops >> opening->op & 1) || !is_wanted(planner, opening))
+    for (size_t i = 0; i < sweep->points.all.count; i++) {
+        const struct injection_point *at = &sweep->points.all.items[i];
+        if (at->offset == 0 || !(type->ops >> at->op & 1) || !is_wanted(planner, at))
             continue;
-        add(sweep, type, i, opening->role);
-        add_torn(sweep, type, i, opening->role);
+        add(sweep, type, i, at->role);
+        add_torn(sweep, type, i, at->role);
     }
 }
 
@@ -92,45 +92,45 @@ static struct node *make_fault(const struct sweep *sweep, struct injection injec
     const struct fault_type *type = &fault_types[injection.type];
     if (type->sweep == SWEEP_FILES)
         return script_value("%s", sweep->damages.items[injection.place]);
-    const struct opening *opening = &sweep->openings.all.items[injection.place];
+    const struct injection_point *at = &sweep->points.all.items[injection.place];
     struct role_name victim = {"all"};
     if (type->sweep != SWEEP_STATES && injection.variant != ALL_ROLES)
-        victim = role_name(&sweep->clusters.items[opening->launch], injection.variant);
+        victim = role_name(&sweep->clusters.items[at->launch], injection.variant);
     struct node *fault = script_value(
         "{%s: %s}", type->name,
         type->sweep == SWEEP_STATES ? disk_model_name(sweep->fault_set.disk) : victim.text);
-    opening_aim(opening, fault);
+    injection_point_assign(at, fault);
     if (type->sweep == SWEEP_STATES)
         node_put(fault, "state", node_text("%d", injection.variant));
     if (type->sweep == SWEEP_STATES && sweep->fault_set.combinations != DISK_DEFAULT_LIMIT)
         node_put(fault, "combinations", node_text("%" PRId64, sweep->fault_set.combinations));
     if (injection.torn)
-        node_put(fault, "after_bytes", node_text("%" PRId64, opening->bytes / 2));
+        node_put(fault, "after_bytes", node_text("%" PRId64, at->bytes / 2));
     return fault;
 }
 
-struct census {
+struct state_list {
     VEC(uint64_t) digests; /* by state */
     bool bounded;
 };
 
-static void count_states(void *context, const struct disk_crash *crash)
+static void collect_states(void *context, const struct disk_crash *crash)
 {
-    struct census *census = context;
-    census->digests.count = 0; /* those of a power loss in an earlier launch */
-    census->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
+    struct state_list *states = context;
+    states->digests.count = 0; /* those of a power loss in an earlier launch */
+    states->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
     for (size_t i = 0; i < MIN(disk_crash_count(crash), INT16_MAX); i++) {
         struct disk_state state;
         disk_crash_state(crash, i, &state);
-        VEC_PUSH(&census->digests, state.digest);
+        VEC_PUSH(&states->digests, state.digest);
         disk_state_free(&state);
     }
 }
 
-static int take_census(const struct planner *planner, struct injection injection,
-                       struct census *census)
+static int list_states(const struct planner *planner, struct injection injection,
+                       struct state_list *states)
 {
-    int launch = planner->sweep->openings.all.items[injection.place].launch;
+    int launch = planner->sweep->points.all.items[injection.place].launch;
     struct node *script = node_copy(planner->sweep->script);
     struct node *fault = make_fault(planner->sweep, injection);
     script_append(script_launch(script, launch), "faults", fault);
@@ -139,51 +139,51 @@ static int take_census(const struct planner *planner, struct injection injection
     script_keep_launches(script, launch + 1);
     struct attempt attempt;
     int status =
-        attempt_run(script, &(struct engine_options){.on_crash = count_states, .context = census},
+        attempt_run(script, &(struct target_options){.on_crash = collect_states, .context = states},
                     &attempt, planner->error);
     if (status == 0 && !attempt_fired(&attempt, address))
-        census->digests.count = 0;
+        states->digests.count = 0;
     attempt_free(&attempt);
     node_free(script);
     return status;
 }
 
-/* A state is no news if the same files were left before, and as much had been promised of them. */
-static uint64_t promises_before(const struct run *run, const struct opening *opening)
+/* A state repeats an earlier one if it has the same files and the same saves were acknowledged. */
+static uint64_t acknowledged_before(const struct run *run, const struct injection_point *at)
 {
     uint64_t returns = 0;
-    for (size_t i = 0; i < opening->record; i++)
+    for (size_t i = 0; i < at->record; i++)
         returns += run->records.items[i]->kind == EVENT_RETURNED ||
                    run->records.items[i]->kind == EVENT_SAVED;
-    return rng_derive(opening->launch, returns);
+    return rng_derive(at->launch, returns);
 }
 
 static int plan_states(const struct planner *planner, const struct fault_type *type)
 {
     struct sweep *sweep = planner->sweep;
     struct digest_map seen = {0};
-    struct census census = {0};
+    struct state_list states = {0};
     int status = 0;
-    for (size_t i = 0; status == 0 && i < sweep->openings.all.count; i++) {
-        const struct opening *opening = &sweep->openings.all.items[i];
-        if (!opening->new_storage || !in_scope(planner, opening))
+    for (size_t i = 0; status == 0 && i < sweep->points.all.count; i++) {
+        const struct injection_point *at = &sweep->points.all.items[i];
+        if (!at->new_storage || !in_scope(planner, at))
             continue;
-        if (!planning_budget_allows(sweep->budget, i, sweep->openings.all.count)) {
+        if (!planning_budget_allows(sweep->budget, i, sweep->points.all.count)) {
             sweep->unplanned++;
             continue;
         }
-        status = take_census(
-            planner, (struct injection){(uint32_t)i, 0, (uint8_t)(type - fault_types)}, &census);
-        sweep->bounded |= census.bounded;
-        uint64_t promises = promises_before(planner->run, opening);
-        for (size_t state = 0; state < census.digests.count; state++) {
-            uint64_t key = rng_derive(promises, census.digests.items[state]);
+        status = list_states(
+            planner, (struct injection){(uint32_t)i, 0, (uint8_t)(type - fault_types)}, &states);
+        sweep->bounded |= states.bounded;
+        uint64_t acknowledged = acknowledged_before(planner->run, at);
+        for (size_t state = 0; state < states.digests.count; state++) {
+            uint64_t key = rng_derive(acknowledged, states.digests.items[state]);
             if (!digest_map_find(&seen, key))
                 add(sweep, type, i, (int)state);
             digest_map_put(&seen, key, 0);
         }
     }
-    VEC_FREE(&census.digests);
+    VEC_FREE(&states.digests);
     digest_map_free(&seen);
     return status;
 }
@@ -215,7 +215,7 @@ static int64_t smallest_shard(const struct run *run, int64_t *shards)
     return smallest;
 }
 
-/* A bit in the header upsets any parser. One in the values gets past all but a checksum. */
+/* Any parser notices a flipped bit in the header, but only a checksum finds one in the values. */
 static void add_damages(strings *damages, int64_t step, const char *target, int64_t size)
 {
     static const char *const whole[] = {"remove", "stale", "truncate", "corrupt"};
@@ -284,7 +284,7 @@ int sweep_plan(const struct node *script, const struct run *run, struct fault_se
     *sweep = (struct sweep){fault_set, node_copy(script), .budget = budget};
     VEC_EACH (launch, &run->scenario->launches)
         VEC_PUSH(&sweep->clusters, launch->job.cluster);
-    openings_list(run, &sweep->openings);
+    injection_points_list(run, &sweep->points);
     int status = plan_all(&(struct planner){sweep, run, scope, error});
     sweep->singles = sweep->batches.count;
     return status;
@@ -299,7 +299,7 @@ void sweep_free(struct sweep *sweep)
 {
     node_free(sweep->script);
     VEC_FREE(&sweep->clusters);
-    openings_free(&sweep->openings);
+    injection_points_free(&sweep->points);
     strings_free(&sweep->damages);
     VEC_FREE(&sweep->injections);
     VEC_FREE(&sweep->batches);
@@ -310,7 +310,7 @@ static size_t launch_of(const struct sweep *sweep, struct injection injection)
 {
     return fault_types[injection.type].sweep == SWEEP_FILES
                ? sweep->clusters.count
-               : (size_t)sweep->openings.all.items[injection.place].launch;
+               : (size_t)sweep->points.all.items[injection.place].launch;
 }
 
 struct node *sweep_script(const struct sweep *sweep, size_t index)
@@ -324,7 +324,8 @@ struct node *sweep_script(const struct sweep *sweep, size_t index)
     return script;
 }
 
-struct sweep_scope sweep_aftermath(const struct sweep *sweep, size_t index, const struct run *run)
+struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
+                                        const struct run *run)
 {
     struct node *fault = make_fault(sweep, sweep->injections.items[index]);
     char *text = node_format_line(fault);

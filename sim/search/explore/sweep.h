@@ -1,13 +1,13 @@
 /* The single faults that a sweep tries, read off a run of the script. */
 #pragma once
 #include "sim/base/budget.h"
+#include "sim/faults/fault_set.h"
 #include "sim/search/explore/attempt.h"
-#include "sim/search/explore/kinds.h"
-#include "sim/search/explore/openings.h"
+#include "sim/search/explore/injection_points.h"
 
-/* Small, since every role of every run inherits the whole list. */
+/* One fault to try. It is kept small because every forked role inherits the whole list. */
 struct injection {
-    uint32_t place;  /* an opening, or one of the sweep's damages */
+    uint32_t place;  /* the index of an injection point, or of one of the sweep's damages */
     int16_t variant; /* the victim or the state */
     uint8_t type;    /* in fault_types */
     bool torn;       /* it strikes halfway through the write */
@@ -22,7 +22,7 @@ struct sweep {
     struct fault_set fault_set;
     struct node *script;
     VEC(struct cluster) clusters; /* by launch */
-    struct openings openings;
+    struct injection_points points;
     strings damages;
     VEC(struct injection) injections;
     VEC(struct batch) batches;
@@ -34,7 +34,7 @@ struct sweep {
 
 struct sweep_scope {
     size_t first, end; /* of the run's records */
-    /* Leaves out training, evaluation, look-ups, and the deaths of bystanders. */
+    /* Leaves out training, evaluation, look-ups, and kills of roles other than the active one. */
     bool thin;
 };
 
@@ -49,5 +49,6 @@ void sweep_free(struct sweep *sweep);
 /* The script with that fault, and with a launch after it. */
 NEVER_NULL struct node *sweep_script(const struct sweep *sweep, size_t index);
 
-/* From that fault, in a run of its script, until the job has recovered and saved again. */
-struct sweep_scope sweep_aftermath(const struct sweep *sweep, size_t index, const struct run *run);
+/* The records of `run` from that fault until the job has recovered and saved again. */
+struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
+                                        const struct run *run);

@@ -1,7 +1,7 @@
 #include "sim/search/explore/tally.h"
 
 #include "sim/base/encode.h"
-#include "sim/search/explore/kinds.h"
+#include "sim/faults/fault_set.h"
 
 int64_t tally_get(const json_t *tally, const char *key)
 {

@@ -1,4 +1,4 @@
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -99,7 +99,7 @@ static int conduct(struct supervisor *supervisor)
     return 0;
 }
 
-static int run_launches(struct run *run, const struct engine_options *options, struct error *error)
+static int run_launches(struct run *run, const struct target_options *options, struct error *error)
 {
     struct world_clock clock = {monotonic_ns(), 0};
     struct power power = {0};
@@ -137,7 +137,7 @@ bool pin_to_this_core(cpu_set_t *before)
     return sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
-static int prepare_and_run(struct run *run, const struct engine_options *options,
+static int prepare_and_run(struct run *run, const struct target_options *options,
                            struct error *error)
 {
     run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
@@ -169,7 +169,7 @@ static void advise(struct error *error)
             error_format(error, "%s; %s", plain.text, limits[i].advice);
 }
 
-int engine_run(const struct scenario *scenario, const struct engine_options *options,
+int target_run(const struct scenario *scenario, const struct target_options *options,
                struct run *run, struct error *error)
 {
     *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};

@@ -16,7 +16,7 @@ static void foresee_faults(struct world *world)
     }
 }
 
-struct world *world_create(const struct run *run, const struct engine_options *options, int index,
+struct world *world_create(const struct run *run, const struct target_options *options, int index,
                            const struct launch *launch, struct world_clock clock)
 {
     int tasks = task_count(&launch->job) + 1;

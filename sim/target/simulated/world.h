@@ -5,7 +5,7 @@
 #include "runtime/env/task.h"
 #include "runtime/ipc/doorbell.h"
 #include "runtime/ipc/transport.h"
-#include "sim/target/simulated/engine.h"
+#include "sim/target/target.h"
 
 /* In free mode, keeps a kill from landing between a change of names and its record. */
 enum kill_guard { GUARD_OPEN, GUARD_HELD, GUARD_DOOMED };
@@ -54,7 +54,7 @@ struct world {
     const struct scenario *scenario;
     const struct launch *launch;
     int launch_index;
-    struct engine_options options;
+    struct target_options options;
     struct io_options io;
     atomic_bool ring_refusal_told;
     const char *folder;
@@ -120,7 +120,7 @@ _Noreturn void agent_abort(struct agent *agent, int code, const char *format, ..
 struct world_clock {
     int64_t origin, now;
 };
-struct world *world_create(const struct run *run, const struct engine_options *options, int index,
+struct world *world_create(const struct run *run, const struct target_options *options, int index,
                            const struct launch *launch, struct world_clock clock);
 /* The folder that a role's paths start from. The caller frees it. */
 char *world_storage_root(const struct world *world, int role);

@@ -5,7 +5,7 @@
 #include "sim/disk/crash.h"
 #include "sim/history/record.h"
 
-struct engine_options {
+struct target_options {
     int64_t seed;
     bool free;          /* in parallel on the real clock, rather than in lockstep */
     bool unobserved;    /* for benchmarks: hash no state and no file, so nothing can be judged */
@@ -21,7 +21,7 @@ struct engine_options {
  * Call it with no other thread running. Fails only if the harness does, or is interrupted. Free
  * the run in either case.
  */
-int engine_run(const struct scenario *scenario, const struct engine_options *options,
+int target_run(const struct scenario *scenario, const struct target_options *options,
                struct run *run, struct error *error);
 void run_free(struct run *run);
 

@@ -1,4 +1,4 @@
-#include "sim/search/explore/kinds.h"
+#include "sim/faults/fault_set.h"
 
 #include "sim/base/parse.h"
 #include "sim/history/record.h"

@@ -1,13 +1,13 @@
-/* The moments of a finished run at which a fault could have struck. */
+/* Injection points: the named points and file operations of a run at which a fault can fire. */
 #pragma once
 #include "sim/history/record.h"
 #include "sim/scenario/document.h"
 
-struct opening {
+struct injection_point {
     size_t record; /* its index in the run */
     int launch, role;
     int64_t number; /* the role's nth arrival at the point, or its nth file operation */
-    /* For a file operation: the role's last point outside training, and which one since, from 1. */
+    /* For a file operation: the role's last point outside training, and the count since then. */
     const char *point;
     int offset;
     enum file_op op;
@@ -16,16 +16,16 @@ struct opening {
     struct role_name by;
 };
 
-struct openings {
-    VEC(struct opening) all;
-    strings points; /* so that they outlive the run */
+struct injection_points {
+    VEC(struct injection_point) all;
+    strings names; /* copies of the named points, which outlive the run */
 };
 
-void openings_list(const struct run *run, struct openings *openings);
-void openings_free(struct openings *openings);
+void injection_points_list(const struct run *run, struct injection_points *points);
+void injection_points_free(struct injection_points *points);
 
 /* Replaces the fault's moment by this one. */
-void opening_aim(const struct opening *opening, struct node *fault);
+void injection_point_assign(const struct injection_point *at, struct node *fault);
 
 static inline bool op_changes_storage(enum file_op op)
 {
