@@ -5,6 +5,7 @@ usage: tf_fixtures.py FOLDER [NAME...]
 Writes FOLDER/NAME, and FOLDER/NAME.json with what the framework's own loader finds there.
 """
 
+import logging
 import os
 import shutil
 from functools import partial
@@ -15,6 +16,8 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", JAX_PLATFORMS="cpu")
 
 import numpy as np
 from fixture import STEPS, Fixture, main
+
+logging.disable(logging.ERROR)
 
 
 def orbax_state(step):
@@ -41,8 +44,8 @@ def orbax_save(manager, step):
     import orbax.checkpoint as ocp
 
     # Orbax 0.9 cannot use pinned memory with a newer JAX.
-    arguments = ocp.args.PyTreeSave(orbax_state(step), enable_pinned_host_transfer=False)
-    manager.save(step, args=arguments)
+    options = {"enable_pinned_host_transfer": False} if ocp.__version__.startswith("0.9.") else {}
+    manager.save(step, args=ocp.args.PyTreeSave(orbax_state(step), **options))
 
 
 def write_orbax(folder):

@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import pickle
 import random
+import sys
 import tempfile
 import warnings
 from functools import partial
@@ -167,21 +168,24 @@ def load_npy(save):
 def on_two_ranks(work, folder):
     """Forks, so that the ranks need not import PyTorch again."""
 
-    def run(rank, store):
-        dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+    def run(rank, scratch):
+        sys.stderr = (scratch / f"{rank}.log").open("w")
+        dist.init_process_group("gloo", f"file://{scratch}/store", rank=rank, world_size=2)
         work(folder)
         dist.barrier()
         dist.destroy_process_group()
 
     with tempfile.TemporaryDirectory() as scratch:
         fork = multiprocessing.get_context("fork").Process
-        ranks = [fork(target=run, args=(rank, f"{scratch}/store")) for rank in range(2)]
+        ranks = [fork(target=run, args=(rank, Path(scratch))) for rank in range(2)]
         for rank in ranks:
             rank.start()
         for rank in ranks:
             rank.join(120)
             rank.kill()
-        assert [rank.exitcode for rank in ranks] == [0, 0], "a rank failed"
+        if [rank.exitcode for rank in ranks] != [0, 0]:
+            logs = [log.read_text() for log in sorted(Path(scratch).glob("*.log"))]
+            raise RuntimeError("\n".join(["a rank failed", *logs]))
 
 
 def dcp_state(step, model, optimizer, scheduler):
@@ -276,9 +280,15 @@ def load_lightning(save):
         return lightning_fit(scratch, 0, resume=save).global_step, read_torch(save)
 
 
+def last_of_lightning(folder):
+    """Without last.ckpt, the user names the newest file."""
+    last = folder / "last.ckpt"
+    return last if os.path.lexists(last) else max(folder.glob("*.ckpt"))
+
+
 def lightning_fixture(save_last):
     write = partial(lightning_fit, steps=STEPS[-1], save_last=save_last)
-    return Fixture(write, load_lightning, "*.ckpt", lambda folder: folder / "last.ckpt")
+    return Fixture(write, load_lightning, "*.ckpt", last_of_lightning)
 
 
 def accelerated(folder):

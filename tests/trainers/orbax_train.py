@@ -34,13 +34,13 @@ state = {
 options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
 with ocp.CheckpointManager(os.path.abspath(sys.argv[1]), options=options) as manager:
     if manager.latest_step() is not None:
-        state = manager.restore(manager.latest_step(), args=ocp.args.PyTreeRestore(state))
+        like = ocp.args.StandardRestore(jax.device_get(state))
+        state = manager.restore(manager.latest_step(), args=like)
     for step in range(int(state["step"]) + 1, 10):
         state, loss = train_step(state)
         if step % 2 == 0:
             print(f"step {step}: loss {loss:.2f}")
         if step % 3 == 0:
-            # Orbax 0.9 cannot use pinned memory with a newer JAX.
-            manager.save(step, args=ocp.args.PyTreeSave(state, enable_pinned_host_transfer=False))
+            manager.save(step, args=ocp.args.StandardSave(jax.device_get(state)))
 
 print("Training complete")
