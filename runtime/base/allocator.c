@@ -60,18 +60,15 @@ int64_t allocator_in_use(void)
 }
 #endif
 
-#if defined(CKPTSIM_JEMALLOC) && defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
 pid_t allocator_fork(void)
 {
+#if defined(CKPTSIM_JEMALLOC) && defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
     /* MALLOC_CONF can give jemalloc threads of its own. */
     static bool asked, has_threads = true;
     if (!asked)
         asked = ASK("background_thread", has_threads);
-    return has_threads ? fork() : _Fork();
-}
-#else
-pid_t allocator_fork(void)
-{
+    if (!has_threads)
+        return _Fork();
+#endif
     return fork();
 }
-#endif

@@ -1,5 +1,8 @@
 /* A function that can fail returns a negative number and leaves the cause in a struct error. */
 #pragma once
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "runtime/base/alloc.h"
 
 struct error {
@@ -19,3 +22,12 @@ void error_prepend(struct error *error, const char *format, ...) PRINTF_LIKE(2, 
 #define fail(error, ...) (error_format(error, __VA_ARGS__), -1)
 #define fail_errno(error, ...) (error_errno(error, __VA_ARGS__), -1)
 #define fail_within(error, ...) (error_prepend(error, __VA_ARGS__), -1)
+
+/* Within a variadic function, prints `format` and the arguments after it into an array. */
+#define FORMAT_INTO(array, format)                                                                 \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(array, sizeof(array), format, arguments);                                        \
+        va_end(arguments);                                                                         \
+    } while (0)

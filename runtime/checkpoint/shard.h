@@ -39,9 +39,8 @@ int shard_write(struct files *files, int handle, const struct store *store, unsi
 
 struct shard_request {
     const char *path;
-    unsigned items;                  /* what to load, of what the file has */
-    bool verify;                     /* check the header, and each tensor read, by its checksum */
-    bool verify_unused;              /* and read and check the tensors that no shard would load */
+    unsigned items; /* what to load, of what the file has */
+    bool verify;    /* check the header and tensors, even those that no shard loads */
     const struct file_sum *expected; /* the manifest's, or NULL */
 };
 

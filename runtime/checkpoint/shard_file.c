@@ -163,7 +163,7 @@ int shard_file_close(struct shard_file *file, const char *path, int result,
     int closed = file->handle < 0 ? 0 : file->files->close(file->files, file->handle);
     if (result == 0 && closed < 0)
         result = load_failure_from_errno(closed, error);
-    /* The checksum comes first, since a damaged header's shapes and format mean nothing. */
+    /* If the header is damaged, what it says of shapes or of the format cannot be trusted. */
     if (result == LOAD_UNUSABLE && !file->sealed)
         result = LOAD_DAMAGED;
     if (result < 0)

@@ -50,7 +50,7 @@ static const struct safetensor *claim(struct loader *loader, const char *name, c
     return tensor;
 }
 
-static int param_count(struct loader *loader, const char *name, const char *part, int64_t least,
+static int param_field(struct loader *loader, const char *name, const char *part, int64_t least,
                        int64_t most, int64_t *value, struct error *error)
 {
     return field_count(loader->file.header.metadata, shard_key(&loader->file.key, name, part),
@@ -94,9 +94,9 @@ static int find_table(struct loader *loader, int index, int64_t *id_limit, struc
     struct saved *saved = &loader->saved[index];
     int64_t modulus;
     int64_t remainder;
-    if (param_count(loader, name, "id_limit", 0, INT64_MAX, id_limit, error) < 0 ||
-        param_count(loader, name, "id_modulus", 1, INT32_MAX, &modulus, error) < 0 ||
-        param_count(loader, name, "id_remainder", 0, modulus - 1, &remainder, error) < 0)
+    if (param_field(loader, name, "id_limit", 0, INT64_MAX, id_limit, error) < 0 ||
+        param_field(loader, name, "id_modulus", 1, INT32_MAX, &modulus, error) < 0 ||
+        param_field(loader, name, "id_remainder", 0, modulus - 1, &remainder, error) < 0)
         return LOAD_DAMAGED;
     if (saved->ids && (strcmp(saved->ids->dtype, "I64") != 0 || saved->ids->rank != 1 ||
                        saved->ids->shape[0] > *id_limit))
@@ -170,9 +170,9 @@ static int find_param(struct loader *loader, int index, struct error *error)
     int result = find_arrays(loader, index, id_limit, error);
     if (result == 0 && saved->parts & STATE_VERSIONS)
         result =
-            param_count(loader, param->name, "version", -1, MAX_COUNTER, &saved->version, error);
+            param_field(loader, param->name, "version", -1, MAX_COUNTER, &saved->version, error);
     if (result == 0 && saved->parts & STATE_OPTIMIZER)
-        result = param_count(loader, param->name, "optimizer_steps", 0, MAX_COUNTER,
+        result = param_field(loader, param->name, "optimizer_steps", 0, MAX_COUNTER,
                              &saved->optimizer_steps, error);
     return result;
 }
@@ -313,26 +313,24 @@ static int load(struct loader *loader, const struct shard_request *request, stru
             shard_file_want(file, saved->ids, saved->places, NULL);
         }
     }
-    bool verify = request->verify || request->verify_unused;
-    result = shard_file_fetch(file, verify, error);
+    result = shard_file_fetch(file, request->verify, error);
     for (int i = 0; i < params && result == 0; i++)
         result = load_param(loader, i, error);
     if (result < 0)
         return result;
-    for (size_t i = 0; request->verify_unused && i < file->header.tensors.count; i++)
+    for (size_t i = 0; request->verify && i < file->header.tensors.count; i++)
         if (!loader->claimed[i])
             shard_file_want(file, &file->header.tensors.items[i], NULL, NULL);
     load_progress(loader);
-    return shard_file_fetch(file, verify, error);
+    return shard_file_fetch(file, request->verify, error);
 }
 
 int shard_read(struct files *files, const struct shard_request *request, struct store *store,
                struct shard_summary *summary, struct error *error)
 {
     struct loader loader = {.store = store};
-    int result =
-        shard_file_open(&loader.file, files, request->path,
-                        request->verify || request->verify_unused, request->expected, error);
+    int result = shard_file_open(&loader.file, files, request->path, request->verify,
+                                 request->expected, error);
     if (result == 0) {
         const char *optimizer = safetensors_metadata(&loader.file.header, "optimizer");
         loader.wanted = request->items;

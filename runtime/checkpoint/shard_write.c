@@ -1,6 +1,5 @@
 #include <endian.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
 #include "runtime/checkpoint/shard_file.h"
 #include "runtime/io/cursor.h"
@@ -164,8 +163,7 @@ static int write_file(struct writer *writer, struct files *files, int handle, st
     bool small = data_size <= SMALL_SHARD;
     int result = 0;
     if (small) {
-        for (size_t i = 0; i < count; i++)
-            checksums[i] = XXH3_64bits(data.pieces[i].data, data.pieces[i].size);
+        transfer_make_checksums(&data);
     } else {
         /* The tensors are hashed while they are written, so the header is written last. */
         make_header(writer, checksums, BLOCK);

@@ -1,16 +1,5 @@
 #include "runtime/env/task.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-#define FORMAT_INTO(text, format)                                                                  \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf(text, sizeof(text), format, arguments);                                          \
-        va_end(arguments);                                                                         \
-    } while (0)
-
 void task_send(struct task *task, int to, enum message_type type, const void *body, size_t size)
 {
     task->env->send(task->env, to, type, task->generation, body, size);

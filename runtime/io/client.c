@@ -20,14 +20,22 @@ static bool was_stale(struct files *files)
            below(files)->revalidate(below(files));
 }
 
-/* Calls the table below, and once more if only a stale cache said that a name is missing. */
-#define LOOK_UP(files, call, ...)                                                                  \
-    ({                                                                                             \
+/* Defines client_<call>, which repeats the call if a stale cache said that a name is missing. */
+#define DEFINE_LOOK_UP(call, parameters, ...)                                                      \
+    static int client_##call parameters                                                            \
+    {                                                                                              \
         int answer = below(files)->call(below(files), __VA_ARGS__);                                \
         if (answer == -ENOENT && was_stale(files))                                                 \
             answer = below(files)->call(below(files), __VA_ARGS__);                                \
-        answer;                                                                                    \
-    })
+        return answer;                                                                             \
+    }
+
+DEFINE_LOOK_UP(open, (struct files * files, const char *path, enum file_mode mode), path, mode)
+DEFINE_LOOK_UP(rename, (struct files * files, const char *from, const char *to), from, to)
+DEFINE_LOOK_UP(unlink, (struct files * files, const char *path), path)
+DEFINE_LOOK_UP(mkdir, (struct files * files, const char *path), path)
+DEFINE_LOOK_UP(rmdir, (struct files * files, const char *path), path)
+DEFINE_LOOK_UP(stat, (struct files * files, const char *path, struct file_info *info), path, info)
 
 /* Writes the last `*unwritten` bytes of a transfer, and leaves there how many still are. */
 static int write_rest(struct files *files, int handle, const struct transfer *transfer,
@@ -71,36 +79,6 @@ static int client_list(struct files *files, const char *path, strings *names)
     while (names->count > before)
         free(names->items[--names->count]);
     return below(files)->list(below(files), path, names);
-}
-
-static int client_open(struct files *files, const char *path, enum file_mode mode)
-{
-    return LOOK_UP(files, open, path, mode);
-}
-
-static int client_rename(struct files *files, const char *from, const char *to)
-{
-    return LOOK_UP(files, rename, from, to);
-}
-
-static int client_unlink(struct files *files, const char *path)
-{
-    return LOOK_UP(files, unlink, path);
-}
-
-static int client_mkdir(struct files *files, const char *path)
-{
-    return LOOK_UP(files, mkdir, path);
-}
-
-static int client_rmdir(struct files *files, const char *path)
-{
-    return LOOK_UP(files, rmdir, path);
-}
-
-static int client_stat(struct files *files, const char *path, struct file_info *info)
-{
-    return LOOK_UP(files, stat, path, info);
 }
 
 static int client_read(struct files *files, int handle, const struct transfer *transfer)

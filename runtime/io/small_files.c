@@ -1,4 +1,4 @@
-/* Conveniences for small files, over any table of file operations. */
+/* Reads and writes small files, through any table of file operations. */
 #include <errno.h>
 #include <sys/param.h>
 

@@ -10,7 +10,7 @@
 #include "runtime/model/optimizer.h"
 
 /* Small arrays share pages, which are slow to fault in; large ones are aligned for O_DIRECT. */
-static void *carve(char *memory, size_t *used, size_t size)
+static void *place_array(char *memory, size_t *used, size_t size)
 {
     size_t alignment = size >= 65536 ? 4096 : 64;
     size_t start = (*used + alignment - 1) / alignment * alignment;
@@ -31,10 +31,10 @@ static void place_tensor(struct store *store, int index, char *memory, size_t *u
         return;
     size_t rows = param_max_rows(param);
     if (param->table)
-        tensor->ids = carve(memory, used, rows * sizeof *tensor->ids);
-    tensor->values = carve(memory, used, rows * tensor->width * sizeof(float));
+        tensor->ids = place_array(memory, used, rows * sizeof *tensor->ids);
+    tensor->values = place_array(memory, used, rows * tensor->width * sizeof(float));
     for (int slot = 0; slot < tensor->slot_count; slot++)
-        tensor->slots[slot] = carve(memory, used, rows * tensor->width * sizeof(float));
+        tensor->slots[slot] = place_array(memory, used, rows * tensor->width * sizeof(float));
 }
 
 /* Places the store's arrays in `memory`, which may be NULL, and gives the bytes that they take. */

@@ -2,8 +2,6 @@
  * The rows at which roles exchange data. Each sender sends each receiver one message, a note, and a
  * receiver waits for them all. A note from a role that has failed cancels the receiver's plan.
  */
-#include <stdint.h>
-
 #include "runtime/base/wire.h"
 #include "runtime/model/transfer.h"
 #include "runtime/plan/ops.h"

@@ -21,7 +21,7 @@ static int read_file(struct reading *reading, const char *path, const struct fil
 {
     struct plan_run *run = reading->run;
     bool verify = reading->row->verify != VERIFY_NONE;
-    struct shard_request request = {path, reading->items, verify, verify, expected};
+    struct shard_request request = {path, reading->items, verify, expected};
     struct shard_summary summary;
     if (run->whole)
         task_point(run->task, "evaluate.read");
@@ -42,15 +42,6 @@ static int read_file(struct reading *reading, const char *path, const struct fil
     return 0;
 }
 
-static int read_named(struct reading *reading, const struct op_call *call,
-                      const struct file_sum *expected)
-{
-    char *path = call_path(reading->run, call, call->row->path);
-    int status = read_file(reading, path, expected);
-    free(path);
-    return status;
-}
-
 static int read_listed(struct reading *reading, struct op_call call,
                        const struct manifest *manifest)
 {
@@ -61,9 +52,13 @@ static int read_listed(struct reading *reading, struct op_call call,
     int status = 0;
     call.fields.shards = (int64_t)manifest->shards.count;
     for (call.fields.shard = 0; status == 0 && call.fields.shard < call.fields.shards;
-         call.fields.shard++)
-        if (!own_only || call.fields.shard == store->partition.shard)
-            status = read_named(reading, &call, &manifest->shards.items[call.fields.shard].sum);
+         call.fields.shard++) {
+        if (own_only && call.fields.shard != store->partition.shard)
+            continue;
+        char *path = call_path(reading->run, &call, call.row->path);
+        status = read_file(reading, path, &manifest->shards.items[call.fields.shard].sum);
+        free(path);
+    }
     return status;
 }
 

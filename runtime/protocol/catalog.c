@@ -1,6 +1,5 @@
 #include "runtime/protocol/catalog.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 #include "runtime/checkpoint/manifest.h"
@@ -156,7 +155,7 @@ static int find_files(struct scan *scan, const struct catalog_entry *entry, cons
     return check(scan, path_match(scan->files, entry->dir, template, &fields, found), entry->name);
 }
 
-static int judge_validity(struct scan *scan, struct catalog_entry *entry)
+static int check_validity(struct scan *scan, struct catalog_entry *entry)
 {
     const struct layout *layout = scan->layout;
     entry->facts.valid = true;
@@ -227,7 +226,7 @@ static int examine(struct scan *scan, struct catalog_entry *entry)
         free(path);
     }
     if (result == 0)
-        result = judge_validity(scan, entry);
+        result = check_validity(scan, entry);
     return result == 0 && scan->layout->manifest ? identify(scan, entry) : result;
 }
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 #include <strings.h>
 
 /* This is far beyond any real step, and counting on from it cannot overflow. */

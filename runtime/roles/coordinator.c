@@ -74,7 +74,7 @@ static bool on_urgent(struct task *task, const struct message *message)
     return false;
 }
 
-bool coordinator_await_ready(struct coordinator *self)
+static bool await_ready(struct coordinator *self)
 {
     const struct cluster *cluster = &self->job->cluster;
     for (int task = 0; task < task_count(self->job); task++) {
@@ -142,7 +142,7 @@ static void note_outcome(struct coordinator *self, int role, const struct plan_o
     }
 }
 
-void coordinator_note_finished(struct coordinator *self, const struct message *message)
+static void note_finished(struct coordinator *self, const struct message *message)
 {
     struct plan_outcome outcome = {0};
     memcpy(&outcome, message->body, message->size);
@@ -153,7 +153,7 @@ bool coordinator_launch_plan(struct coordinator *self, struct plan_request reque
 {
     const struct cluster *cluster = &self->job->cluster;
     struct task *task = &self->task;
-    if (plan_includes_workers(self->job, request.kind) && !coordinator_await_ready(self)) {
+    if (plan_includes_workers(self->job, request.kind) && !await_ready(self)) {
         plan_request_free(&request);
         return false;
     }
@@ -180,7 +180,7 @@ bool coordinator_await_plan(struct coordinator *self)
                           self->pending.items[0].request.name);
         if (!message)
             return false;
-        coordinator_note_finished(self, message);
+        note_finished(self, message);
     }
     return true;
 }
@@ -204,7 +204,7 @@ static bool begin_generation(struct coordinator *self)
         if (must_answer(self, other))
             task_send(task, other, MESSAGE_RESET, NULL, 0);
     }
-    return coordinator_await_ready(self);
+    return await_ready(self);
 }
 
 static bool after_step(struct coordinator *self)
@@ -229,7 +229,7 @@ static bool train(struct coordinator *self)
             return false;
         int64_t before = self->step;
         if (message->type == MESSAGE_FINISHED) {
-            coordinator_note_finished(self, message);
+            note_finished(self, message);
             if (!saves_advance(self))
                 return false;
         } else if (!(self->task.urgent_types >> message->type & 1) &&

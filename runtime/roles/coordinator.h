@@ -14,8 +14,6 @@ struct pending_plan {
     struct plan_outcome worst;
 };
 
-struct dispatch;
-
 struct coordinator {
     struct task task;
     const struct job *job;
@@ -43,7 +41,6 @@ struct coordinator {
 _Noreturn void coordinator_main(struct env *env, const struct job *job);
 
 /* coordinator.c */
-bool coordinator_await_ready(struct coordinator *self);
 void coordinator_keep_status(struct coordinator *self, const struct message *message);
 /* Sends every ps the message, and waits for each one's status. */
 bool coordinator_poll_shards(struct coordinator *self, enum message_type type, const void *body,
@@ -51,7 +48,6 @@ bool coordinator_poll_shards(struct coordinator *self, enum message_type type, c
 const struct shard_status *coordinator_slowest(const struct coordinator *self);
 /* Takes ownership of the request, sends it to all who take part, and does the chief's part. */
 bool coordinator_launch_plan(struct coordinator *self, struct plan_request request);
-void coordinator_note_finished(struct coordinator *self, const struct message *message);
 /* Waits until the oldest pending plan has every answer. */
 bool coordinator_await_plan(struct coordinator *self);
 void coordinator_drop_plan(struct coordinator *self);

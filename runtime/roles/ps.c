@@ -177,9 +177,8 @@ static void handle(struct ps *ps, const struct message *message)
         break;
     case MESSAGE_START:
         ps_start(ps, (const struct start_request *)message->body);
-        send_status(ps, NULL);
-        break;
-    default: /* MESSAGE_ASK */
+        __attribute__((fallthrough));
+    default: /* START and ASK are both answered with the status. */
         send_status(ps, NULL);
     }
 }

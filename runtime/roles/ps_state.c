@@ -3,19 +3,15 @@
 
 #include "runtime/roles/ps.h"
 
-static struct store *shared_store(struct task *task)
-{
-    const struct job *job = task->job;
-    struct partition partition = {job->protocol.layout.routing, task->env->role, job->cluster.ps};
-    size_t size = store_memory_size(&job->model, &job->train, partition);
-    return store_create(&job->model, &job->train, partition, task->env->allocate(task->env, size));
-}
-
 void ps_create_stores(struct ps *ps)
 {
-    ps->store = shared_store(&ps->participant.task);
-    if (ps->participant.task.job->checkpoint.async)
-        ps->snapshot = store_create(ps->store->model, ps->store->train, ps->store->partition, NULL);
+    const struct job *job = ps->participant.task.job;
+    struct env *env = ps->participant.task.env;
+    struct partition partition = {job->protocol.layout.routing, env->role, job->cluster.ps};
+    void *shared = env->allocate(env, store_memory_size(&job->model, &job->train, partition));
+    ps->store = store_create(&job->model, &job->train, partition, shared);
+    if (job->checkpoint.async)
+        ps->snapshot = store_create(&job->model, &job->train, partition, NULL);
 }
 
 void ps_start(struct ps *ps, const struct start_request *request)

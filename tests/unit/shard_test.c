@@ -160,7 +160,7 @@ static void expect_restores(int shard, int shards, bool with_slots)
     memset(store->memory, 0x55, store->memory_size);
     VEC_EACH (file, &manifest.shards) {
         struct shard_summary summary = {0};
-        struct shard_request request = {file->path, STATE_ALL, true, true, &file->sum};
+        struct shard_request request = {file->path, STATE_ALL, true, &file->sum};
         EXPECT_INT(shard_read(files, &request, store, &summary, &error), 0);
         EXPECT_INT(summary.step, 20);
         EXPECT_INT(summary.label.run, manifest.run);
@@ -197,7 +197,7 @@ TEST(shard, rows_are_found_at_every_size_of_a_table)
 static int load_file(const char *path, bool verify, const struct file_sum *expected)
 {
     struct store *store = empty_store(0, 1);
-    struct shard_request request = {path, STATE_ALL, verify, verify, expected};
+    struct shard_request request = {path, STATE_ALL, verify, expected};
     int result = shard_read(files, &request, store, NULL, &error);
     /* Whatever was accepted must be safe to train on. */
     for (int64_t id = 0; result == 0 && params[USERS].table && id < params[USERS].shape[0]; id++)
@@ -281,7 +281,7 @@ TEST(shard, a_ps_reads_only_what_it_needs)
     set_up(4000);
     save(2);
     struct store *store = empty_store(1, 4);
-    struct shard_request request = {shard_name(0, 2), STATE_ALL, true, true};
+    struct shard_request request = {shard_name(0, 2), STATE_ALL, true};
     calls = bytes_read = 0;
     EXPECT_INT(shard_read(files, &request, store, NULL, &error), 0);
     EXPECT_INT(calls, 1);
@@ -328,10 +328,10 @@ TEST(shard, tensors_that_nobody_loads_are_checked_on_request)
     replace(WHOLE, content.data, content.size);
     buffer_free(&content);
     struct store *store = empty_store(0, 1);
-    struct shard_request request = {WHOLE, STATE_DENSE, true};
+    struct shard_request request = {WHOLE, STATE_DENSE};
     EXPECT_INT(shard_read(files, &request, store, NULL, &error), 0);
     EXPECT_INT(shard_peek(files, WHOLE, NULL, &error), 0);
-    request.verify_unused = true;
+    request.verify = true;
     EXPECT_INT(shard_read(files, &request, store, NULL, &error), LOAD_DAMAGED);
     EXPECT_CONTAINS(error.text, "tensor users:exp_avg_sq does not match");
     store_destroy(store);
@@ -415,7 +415,7 @@ static void move_items(struct store *from, unsigned items, bool by_file, uint64_
     if (by_file) {
         struct partition source = from->partition;
         save_store(from, sent, EVERY_PARAM);
-        struct shard_request request = {shard_name(source.shard, source.shards), taken, true, true};
+        struct shard_request request = {shard_name(source.shard, source.shards), taken, true};
         EXPECT_INT(shard_read(files, &request, to, NULL, &error), 0);
         EXPECT_INT(files->unlink(files, request.path), 0);
         return;

@@ -21,7 +21,7 @@ static void load(struct partition partition, bool verify)
     struct error error;
     struct shard_summary summary;
     struct store *store = store_create(&model, &train, partition, NULL);
-    struct shard_request request = {PATH, STATE_ALL, verify, verify};
+    struct shard_request request = {PATH, STATE_ALL, verify};
     store->source = 1;
     shard_read(fuzz_files(), &request, store, &summary, &error);
     store_destroy(store);
