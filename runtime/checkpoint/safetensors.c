@@ -22,18 +22,20 @@ static int dtype_bits(const char *dtype)
     return 0;
 }
 
+#define truncated(error, ...) (error_format(error, __VA_ARGS__), SAFETENSORS_TRUNCATED)
+
 int64_t safetensors_header_end(const void *start, int64_t file_size, struct error *error)
 {
     if (file_size < SAFETENSORS_PREFIX)
-        return fail(error, "truncated: %" PRId64 " bytes are too few for a header", file_size);
+        return truncated(error, "%" PRId64 " bytes are too few for a header", file_size);
     uint64_t length;
     memcpy(&length, start, sizeof length);
     length = le64toh(length);
     if (length < 2 || length > MAX_HEADER)
         return fail(error, "no safetensors header: its length is given as %" PRIu64, length);
     if ((int64_t)length > file_size - SAFETENSORS_PREFIX)
-        return fail(error, "truncated: the header needs %" PRIu64 " bytes, the file has %" PRId64,
-                    length + SAFETENSORS_PREFIX, file_size);
+        return truncated(error, "the header needs %" PRIu64 " bytes, the file has %" PRId64,
+                         length + SAFETENSORS_PREFIX, file_size);
     return SAFETENSORS_PREFIX + (int64_t)length;
 }
 
@@ -113,10 +115,11 @@ static int index_tensors(struct safetensors *header, int64_t file_size, struct e
                                         json_integer(tensor - header->tensors.items)) < 0)
             die("out of memory");
     }
-    if (end != file_size)
-        return fail(error, "%s: the tensors end at byte %" PRId64 ", the file at %" PRId64,
-                    end > file_size ? "truncated" : "too long", end, file_size);
-    return 0;
+    if (end == file_size)
+        return 0;
+    error_format(error, "the tensors end at byte %" PRId64 ", the file at %" PRId64, end,
+                 file_size);
+    return end > file_size ? SAFETENSORS_TRUNCATED : fail_within(error, "too long");
 }
 
 static int parse(const char *start, int64_t file_size, struct safetensors *header,
@@ -124,7 +127,7 @@ static int parse(const char *start, int64_t file_size, struct safetensors *heade
 {
     header->data_offset = safetensors_header_end(start, file_size, error);
     if (header->data_offset < 0)
-        return -1;
+        return (int)header->data_offset;
     json_error_t problem;
     header->root = json_loadb(start + SAFETENSORS_PREFIX, header->data_offset - SAFETENSORS_PREFIX,
                               JSON_REJECT_DUPLICATES, &problem);

@@ -11,6 +11,8 @@
 #include "runtime/base/vec.h"
 
 enum { SAFETENSORS_PREFIX = 8 };
+/* What both functions below give in place of -1 if the file ends too early. */
+enum { SAFETENSORS_TRUNCATED = -4 };
 
 /* The strings last as long as the header does. */
 struct safetensor {
@@ -30,7 +32,7 @@ struct safetensors {
 
 /*
  * From the first bytes of a file, all of them if it has fewer than 8: the offset at which its
- * header ends. Gives -1 if the file cannot hold that header.
+ * header ends. Negative if the file cannot hold that header.
  */
 int64_t safetensors_header_end(const void *start, int64_t file_size, struct error *error);
 

@@ -23,6 +23,13 @@ const char *shard_key(struct buffer *scratch, const char *name, const char *part
     return buffer_text(scratch);
 }
 
+static int header_damage(int64_t result, struct error *error)
+{
+    if (result == SAFETENSORS_TRUNCATED)
+        error_prepend(error, "truncated");
+    return LOAD_DAMAGED;
+}
+
 static int read_header(struct shard_file *file, const struct file_sum *expected, int64_t *end,
                        struct error *error)
 {
@@ -36,7 +43,7 @@ static int read_header(struct shard_file *file, const struct file_sum *expected,
                     file->size, expected->size);
     *end = safetensors_header_end(file->start.data, file->size, error);
     if (*end < 0)
-        return LOAD_DAMAGED;
+        return header_damage(*end, error);
     int64_t have = file->start.size;
     if (*end <= have)
         return 0;
@@ -107,8 +114,9 @@ int shard_file_open(struct shard_file *file, struct files *files, const char *pa
         return fail(error, "corrupt: the header does not match its checksum");
     if (expected && expected->checksum != checksum)
         return fail(error, "from another save: its checksum is not the one in the manifest");
-    if (safetensors_parse(file->start.data, file->size, &file->header, error) < 0)
-        return LOAD_DAMAGED;
+    result = safetensors_parse(file->start.data, file->size, &file->header, error);
+    if (result < 0)
+        return header_damage(result, error);
     file->pieces = xcalloc(file->header.tensors.count + 1, sizeof *file->pieces);
     skip_everything(file);
     return parse_metadata(file, error);

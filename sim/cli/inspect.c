@@ -1,9 +1,8 @@
+#include "sim/inspect/inspect.h"
 #include "runtime/io/files.h"
 #include "sim/base/fs.h"
 #include "sim/base/terminal.h"
 #include "sim/cli/command.h"
-#include "sim/inspect/format.h"
-#include "sim/inspect/reproduce.h"
 #include "sim/report/inspect_report.h"
 
 static struct {
@@ -52,8 +51,8 @@ static int open_side(const char *path, struct diff_side *side, struct error *err
         return -1;
     if (!(side->checkpoint = survey_newest(side->survey)))
         return fail(error, "%s holds no checkpoint to compare", path);
-    bool has_values = side->checkpoint->problems.count > 0 && !side->checkpoint->tensors.count;
-    VEC_EACH (tensor, &side->checkpoint->tensors)
+    bool has_values = side->checkpoint->problems.count > 0 && !side->checkpoint->parts.count;
+    VEC_EACH (tensor, &side->checkpoint->parts)
         has_values |= tensor->pieces.count > 0;
     if (!has_values)
         return fail(error,
@@ -73,14 +72,16 @@ static enum exit_status compare(const char *first, const char *second, bool json
         open_side(second, &diff.sides[1], &error) < 0) {
         status = complain(EXIT_BAD_INPUT, "%s", error.text);
     } else {
-        diff_compare(&diff);
+        diff.comparison = parts_compare(&surveys[0].folder, &diff.sides[0].checkpoint->parts,
+                                        &surveys[1].folder, &diff.sides[1].checkpoint->parts);
         progress_clear();
         (json ? diff_print_json : diff_print_text)(&diff);
-        bool found = diff.differences.count || diff.sides[0].checkpoint->problems.count ||
+        bool found = diff.comparison.differences.count ||
+                     diff.sides[0].checkpoint->problems.count ||
                      diff.sides[1].checkpoint->problems.count;
         status = found ? EXIT_FINDING : EXIT_AS_EXPECTED;
     }
-    diff_free(&diff);
+    comparison_free(&diff.comparison);
     survey_free(&surveys[0]);
     survey_free(&surveys[1]);
     return status;

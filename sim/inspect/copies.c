@@ -1,8 +1,6 @@
-#include "sim/inspect/copies.h"
+#include "sim/inspect/inspect.h"
 
 #include <xxhash.h>
-
-#include "sim/inspect/source.h"
 
 enum { SAMPLES = 8, SAMPLE_BYTES = 16 << 10 };
 
@@ -84,8 +82,8 @@ static void compare_with_earlier(struct survey *survey, struct found_checkpoint 
     if (!original)
         return;
     bool stale = changes || (must_change && must_change(&survey->folder, file->path));
-    problem_add(stale ? &checkpoint->problems : &survey->warnings, FOUND_STALE, file->path,
-                NO_SHARD, "is the same, byte for byte, as %s%s", original->path,
+    problem_add(stale ? &checkpoint->problems : &survey->warnings, READ_STALE, file->path, NO_SHARD,
+                "is the same, byte for byte, as %s%s", original->path,
                 stale ? ", though training changes it" : ": it is frozen, or a stale copy");
 }
 

@@ -1,9 +1,7 @@
-#include "sim/inspect/reproduce.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "sim/inspect/format.h"
 #include "sim/inspect/layout/layout.h"
 #include "sim/scenario/keys.h"
 
@@ -32,7 +30,7 @@ struct script {
 static bool has_stale_file(const struct found_checkpoint *checkpoint)
 {
     VEC_EACH (problem, &checkpoint->problems)
-        if (problem->kind == FOUND_STALE || problem->kind == FOUND_MIXED)
+        if (problem->kind == READ_STALE || problem->kind == READ_MIXED)
             return true;
     return false;
 }
@@ -133,12 +131,12 @@ static char *target_of(const struct script *script, const struct reproduced_save
                : xasprintf("shard: %d", MIN(problem->shard, save->shards - 1));
 }
 
-static const char *damage_word(enum found kind)
+static const char *damage_word(enum read_result kind)
 {
-    return kind == FOUND_TRUNCATED                      ? "truncate"
-           : kind == FOUND_CORRUPT                      ? "corrupt"
-           : kind == FOUND_STALE || kind == FOUND_MIXED ? "stale"
-                                                        : "remove";
+    return kind == READ_TRUNCATED                     ? "truncate"
+           : kind == READ_CORRUPT                     ? "corrupt"
+           : kind == READ_STALE || kind == READ_MIXED ? "stale"
+                                                      : "remove";
 }
 
 static void add_damage(struct script *script, const char *word, int64_t step, const char *target)
@@ -161,7 +159,7 @@ static void damage_save(struct script *script, const struct reproduced_save *sav
         return;
     }
     VEC_EACH (problem, &save->found->problems) {
-        char *target = problem->kind == FOUND_UNREADABLE ? NULL : target_of(script, save, problem);
+        char *target = read_found_damage(problem->kind) ? target_of(script, save, problem) : NULL;
         if (target)
             add_damage(script, damage_word(problem->kind), save->step, target);
         else
@@ -180,7 +178,7 @@ static void damage_pointer(struct script *script)
         script->pointed_at = pointer && taken != survey_newest(survey) ? taken : NULL;
         return;
     }
-    if (!survey->problems.count || survey->problems.items[0].kind != FOUND_MISSING)
+    if (!survey->problems.count || survey->problems.items[0].kind != READ_MISSING)
         VEC_PUSH(script->caveats,
                  xasprintf("the file '%s' leads to no checkpoint; here it is removed, "
                            "which has the same effect",
@@ -288,14 +286,14 @@ static void write_scenario(struct script *script)
 
 char *reproduce(const struct survey *survey, strings *caveats, struct error *error)
 {
-    if (!survey->format->preset || !survey->checkpoints.count) {
+    if (!survey->system->preset || !survey->checkpoints.count) {
         error_format(error,
-                     survey->format->preset ? "this %s folder has no checkpoint to reproduce"
+                     survey->system->preset ? "this %s folder has no checkpoint to reproduce"
                                             : "no preset models %s folders",
-                     survey->format->name);
+                     survey->system->name);
         return NULL;
     }
-    struct script script = {survey, preset_protocol(survey->format->preset), .caveats = caveats};
+    struct script script = {survey, preset_protocol(survey->system->preset), .caveats = caveats};
     list_saves(&script);
     renumber_if_need_be(&script);
     damage_pointer(&script);

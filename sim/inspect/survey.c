@@ -1,12 +1,7 @@
-#include "sim/inspect/survey.h"
+#include "sim/inspect/inspect.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "runtime/base/buffer.h"
-
-#define MAX_FOLDER_DEPTH 3
 
 static char *format_text(const char *format, va_list args)
 {
@@ -15,7 +10,7 @@ static char *format_text(const char *format, va_list args)
     return xstrdup(text.text);
 }
 
-void problem_add(problem_list *list, enum found kind, const char *file, int shard,
+void problem_add(problem_list *list, enum read_result kind, const char *file, int shard,
                  const char *format, ...)
 {
     va_list args;
@@ -28,20 +23,25 @@ bool problem_from(problem_list *list, int result, const char *file, int shard,
                   const struct error *error)
 {
     if (result < 0)
-        problem_add(list, -result, file, shard, "%s", error->text);
+        problem_add(list, result, file, shard, "%s", error->text);
     return result < 0;
 }
 
-const char *found_name(enum found kind)
+void problems_take(problem_list *list, failure_list *failures, int shard)
 {
-    static const char *const names[] = {
-        [FOUND_CORRUPT] = "corrupt",       [FOUND_MISSING] = "missing",
-        [FOUND_TRUNCATED] = "truncated",   [FOUND_STALE] = "stale",
-        [FOUND_MIXED] = "mixed_versions",  [FOUND_DANGLING] = "dangling",
-        [FOUND_MOVED] = "moved",           [FOUND_LEFTOVER] = "leftover",
-        [FOUND_UNREADABLE] = "unreadable",
-    };
-    return names[kind];
+    VEC_EACH (failure, failures)
+        problem_add(list, failure->result, failure->file,
+                    failure->shard == NO_SHARD ? shard : failure->shard, "%s", failure->detail);
+    failures_free(failures);
+}
+
+const char *problem_kind_name(enum read_result kind)
+{
+    static const char *const names[] = {"missing",        "truncated",  "stale",
+                                        "mixed_versions", "dangling",   "moved",
+                                        "leftover",       "unreadable", "unreadable"};
+    _Static_assert(COUNT_OF(names) == READ_IO_ERROR - READ_MISSING + 1, "one name for each result");
+    return kind == READ_CORRUPT ? "corrupt" : names[kind - READ_MISSING];
 }
 
 static void free_problems(problem_list *list)
@@ -53,57 +53,25 @@ static void free_problems(problem_list *list)
     VEC_FREE(list);
 }
 
-struct found_tensor *tensor_add(struct found_checkpoint *checkpoint, const char *name,
-                                const char *dtype)
-{
-    struct found_tensor *tensor = VEC_ADD(&checkpoint->tensors);
-    tensor->name = xstrdup(name);
-    tensor->version = NO_VERSION;
-    snprintf(tensor->dtype, sizeof tensor->dtype, "%s", dtype);
-    return tensor;
-}
-
-static void free_tensor(struct found_tensor *tensor)
-{
-    VEC_EACH (piece, &tensor->pieces) {
-        free(piece->file);
-        VEC_FREE(&piece->start);
-        VEC_FREE(&piece->extent);
-    }
-    free(tensor->name);
-    VEC_FREE(&tensor->shape);
-    VEC_FREE(&tensor->pieces);
-}
-
-static void free_tensors(struct found_checkpoint *checkpoint)
-{
-    VEC_EACH (tensor, &checkpoint->tensors)
-        free_tensor(tensor);
-    VEC_FREE(&checkpoint->tensors);
-}
-
-int count_elements(const int64_t *sizes, size_t rank, uint64_t *count)
-{
-    *count = 1;
-    for (size_t i = 0; i < rank; i++)
-        if (sizes[i] < 0 || __builtin_mul_overflow(*count, (uint64_t)sizes[i], count))
-            return -1;
-    return rank <= MAX_DIMENSIONS ? 0 : -1;
-}
-
-char *shape_text(const dimensions *shape)
-{
-    struct buffer text = {0};
-    buffer_printf(&text, "[");
-    VEC_EACH (size, shape)
-        buffer_printf(&text, "%s%" PRId64, size == shape->items ? "" : ", ", *size);
-    buffer_printf(&text, "]");
-    return buffer_take(&text);
-}
-
 struct found_checkpoint checkpoint_named(const char *name, int64_t step)
 {
     return (struct found_checkpoint){.name = xstrdup(name), .step = step, .order = step};
+}
+
+bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
+                     const struct file_format *format, struct reader request, int shard)
+{
+    struct contents *contents = request.contents;
+    request.folder = &survey->folder;
+    request.verify_only = !survey->keep_tensors;
+    bool whole = format_read(format, request) == READ_WHOLE;
+    VEC_EACH (part, &contents->parts)
+        VEC_PUSH(&checkpoint->parts, *part);
+    VEC_FREE(&contents->parts);
+    checkpoint->unchecksummed |= contents->unchecksummed;
+    problems_take(&checkpoint->problems, &contents->failures, shard);
+    problems_take(&survey->warnings, &contents->unlisted, NO_SHARD);
+    return whole;
 }
 
 void checkpoint_free(struct found_checkpoint *checkpoint)
@@ -111,48 +79,14 @@ void checkpoint_free(struct found_checkpoint *checkpoint)
     free(checkpoint->name);
     strings_free(&checkpoint->files);
     free_problems(&checkpoint->problems);
-    free_tensors(checkpoint);
-}
-
-static int compare_tensors(const void *left, const void *right)
-{
-    const struct found_tensor *a = left, *b = right;
-    return strcmp(a->name, b->name);
-}
-
-static bool are_parts_of_a_table(const struct found_tensor *a, const struct found_tensor *b)
-{
-    return a->is_table && b->is_table && strcmp(a->name, b->name) == 0 && a->shape.count == 2 &&
-           b->shape.count == 2 && a->shape.items[1] == b->shape.items[1] &&
-           b->shape.items[0] >= 0 && a->shape.items[0] <= INT64_MAX - b->shape.items[0];
-}
-
-/* The tensors are sorted. A table's version is the lowest of its parts'. */
-static void join_tables(struct found_checkpoint *checkpoint)
-{
-    size_t kept = 0;
-    VEC_EACH (tensor, &checkpoint->tensors) {
-        struct found_tensor *whole = kept ? &checkpoint->tensors.items[kept - 1] : NULL;
-        if (!whole || !are_parts_of_a_table(whole, tensor)) {
-            checkpoint->tensors.items[kept++] = *tensor;
-            continue;
-        }
-        whole->shape.items[0] += tensor->shape.items[0];
-        whole->version = tensor->version < whole->version ? tensor->version : whole->version;
-        VEC_EACH (piece, &tensor->pieces)
-            VEC_PUSH(&whole->pieces, *piece);
-        tensor->pieces.count = 0;
-        free_tensor(tensor);
-    }
-    checkpoint->tensors.count = kept;
+    parts_free(&checkpoint->parts);
 }
 
 void survey_add(struct survey *survey, struct found_checkpoint *checkpoint)
 {
     if (!survey->keep_tensors)
-        free_tensors(checkpoint);
-    VEC_SORT(&checkpoint->tensors, compare_tensors);
-    join_tables(checkpoint);
+        parts_free(&checkpoint->parts);
+    parts_sort(&checkpoint->parts);
     VEC_PUSH(&survey->checkpoints, *checkpoint);
     *checkpoint = (struct found_checkpoint){0};
 }
@@ -234,33 +168,7 @@ bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const cha
 bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint)
 {
     VEC_EACH (problem, &checkpoint->problems)
-        if (problem->kind != FOUND_UNREADABLE)
+        if (read_found_damage(problem->kind))
             return true;
     return false;
-}
-
-static void gather(const struct folder *folder, const char *path, int depth, strings *paths,
-                   problem_list *problems)
-{
-    strings names = {0};
-    struct error error;
-    int result = folder_list(folder, path, &names, &error);
-    if (problems)
-        problem_from(problems, result, path, NO_SHARD, &error);
-    VEC_EACH (name, &names) {
-        char *inner = path_join(path, *name);
-        if (!folder_is_folder(folder, inner))
-            VEC_PUSH(paths, xstrdup(inner));
-        else if (depth > 0)
-            gather(folder, inner, depth - 1, paths, problems);
-        free(inner);
-    }
-    strings_free(&names);
-}
-
-void folder_gather(const struct folder *folder, const char *path, strings *paths,
-                   problem_list *problems)
-{
-    gather(folder, path, MAX_FOLDER_DEPTH, paths, problems);
-    strings_sort(paths);
 }

@@ -1,5 +1,5 @@
 #include "sim/base/encode.h"
-#include "sim/inspect/format.h"
+#include "sim/inspect/inspect.h"
 #include "sim/report/inspect_report.h"
 
 static json_t *number_unless(int64_t number, int64_t absent)
@@ -12,11 +12,11 @@ static json_t *problems_json(const problem_list *list)
     json_t *array = json_array();
     VEC_EACH (problem, list) {
         char *sentence = xasprintf("%s %s", problem->file, problem->detail);
-        json_array_append_new(array,
-                              json_pack("{s:s, s:o, s:o, s:o}", "kind", found_name(problem->kind),
-                                        "file", json_text(problem->file), "shard",
-                                        number_unless(problem->shard, NO_SHARD), "detail",
-                                        json_text(sentence)));
+        json_array_append_new(array, json_pack("{s:s, s:o, s:o, s:o}", "kind",
+                                               problem_kind_name(problem->kind), "file",
+                                               json_text(problem->file), "shard",
+                                               number_unless(problem->shard, NO_SHARD), "detail",
+                                               json_text(sentence)));
         free(sentence);
     }
     return array;
@@ -25,7 +25,7 @@ static json_t *problems_json(const problem_list *list)
 static json_t *tensors_json(const struct found_checkpoint *checkpoint)
 {
     json_t *array = json_array();
-    VEC_EACH (tensor, &checkpoint->tensors) {
+    VEC_EACH (tensor, &checkpoint->parts) {
         json_t *shape = json_array();
         VEC_EACH (size, &tensor->shape)
             json_array_append_new(shape, json_integer(*size));
@@ -68,7 +68,7 @@ void survey_print_json(const struct survey *survey)
         json_array_append_new(checkpoints, object);
     }
     json_object_set_new(report, "path", json_text(survey->folder.boundary));
-    json_object_set_new(report, "format", json_string(survey->format->name));
+    json_object_set_new(report, "format", json_string(survey->system->name));
     set_choice(report, "resume_from", "resume_checkpoint",
                survey_find(survey, survey->resume_name));
     json_object_set_new(report, "resume_reason", json_text(survey->resume_reason));
@@ -90,13 +90,13 @@ void diff_print_json(const struct diff *diff)
         [DIFFERS_UNREADABLE] = "unreadable",
     };
     json_t *differences = json_array();
-    VEC_EACH (difference, &diff->differences)
+    VEC_EACH (difference, &diff->comparison.differences)
         json_array_append_new(differences,
                               json_pack("{s:o, s:s, s:o}", "name", json_text(difference->name),
                                         "kind", kinds[difference->kind], "detail",
                                         json_text(difference->detail)));
     json_print_report(json_pack(
         "{s:o, s:o, s:I, s:I, s:o}", "first", checkpoint_json(diff->sides[0].checkpoint), "second",
-        checkpoint_json(diff->sides[1].checkpoint), "same", (json_int_t)diff->same, "skipped",
-        (json_int_t)diff->skipped, "differences", differences));
+        checkpoint_json(diff->sides[1].checkpoint), "same", (json_int_t)diff->comparison.same,
+        "skipped", (json_int_t)diff->comparison.skipped, "differences", differences));
 }

@@ -1,6 +1,6 @@
 /* Surveys and diffs on standard output, for a person or as JSON. */
 #pragma once
-#include "sim/inspect/diff.h"
+#include "sim/inspect/inspect.h"
 
 void survey_print_text(const struct survey *survey);
 void survey_print_json(const struct survey *survey);

@@ -3,7 +3,7 @@
 
 #include "sim/base/parse.h"
 #include "sim/base/terminal.h"
-#include "sim/inspect/format.h"
+#include "sim/inspect/inspect.h"
 #include "sim/report/inspect_report.h"
 
 #define MAX_PROBLEMS_SHOWN 12
@@ -41,9 +41,9 @@ static void print_problems(const problem_list *list, const char *lead, enum colo
 static void print_tensors(const struct found_checkpoint *checkpoint)
 {
     int width = 0;
-    VEC_EACH (tensor, &checkpoint->tensors)
+    VEC_EACH (tensor, &checkpoint->parts)
         width = widen(width, tensor->name);
-    VEC_EACH (tensor, &checkpoint->tensors) {
+    VEC_EACH (tensor, &checkpoint->parts) {
         char *shape = shape_text(&tensor->shape), version[32] = "", pieces[40] = "";
         if (tensor->version != NO_VERSION)
             snprintf(version, sizeof version, "  version %" PRId64, tensor->version);
@@ -88,7 +88,7 @@ static void print_resume(const struct survey *survey)
 {
     const struct found_checkpoint *own = survey_find(survey, survey->resume_name);
     const struct found_checkpoint *safe = survey_newest_intact(survey);
-    const char *system = survey->format->system;
+    const char *system = survey->system->title;
     const char *caveat = !own || !own->problems.count ? ""
                          : checkpoint_is_damaged(own) ? ", which is damaged"
                                                       : ", which was not checked";
@@ -106,7 +106,7 @@ static void print_resume(const struct survey *survey)
 void survey_print_text(const struct survey *survey)
 {
     size_t count = survey->checkpoints.count;
-    print_line("%s: %s, %zu checkpoint%s", survey->folder.boundary, survey->format->name, count,
+    print_line("%s: %s, %zu checkpoint%s", survey->folder.boundary, survey->system->name, count,
                count == 1 ? "" : "s");
     if (count)
         print_table(survey);
@@ -129,18 +129,18 @@ void diff_print_text(const struct diff *diff)
     for (size_t i = 0; i < COUNT_OF(diff->sides); i++) {
         const struct diff_side *side = &diff->sides[i];
         print_line("%-7s %s in %s (%s, %s)", i ? "second:" : "first:", side->checkpoint->name,
-                   side->survey->folder.root, side->survey->format->name,
+                   side->survey->folder.root, side->survey->system->name,
                    state_text(side->checkpoint));
         print_problems(&side->checkpoint->problems, "    ", COLOUR_BAD);
     }
     int width = 0;
-    VEC_EACH (difference, &diff->differences)
+    VEC_EACH (difference, &diff->comparison.differences)
         width = widen(width, difference->name);
-    VEC_EACH (difference, &diff->differences)
+    VEC_EACH (difference, &diff->comparison.differences)
         print_line("  %-*s  %s%s%s", width, difference->name, texts[difference->kind],
                    difference->detail ? ": " : "", difference->detail ? difference->detail : "");
-    printf("%zu of %zu tensors differ\n", diff->differences.count,
-           diff->differences.count + diff->same);
-    if (diff->skipped)
-        printf("%zu more, in torch.save files, were not compared\n", diff->skipped);
+    printf("%zu of %zu tensors differ\n", diff->comparison.differences.count,
+           diff->comparison.differences.count + diff->comparison.same);
+    if (diff->comparison.skipped)
+        printf("%zu more, in torch.save files, were not compared\n", diff->comparison.skipped);
 }

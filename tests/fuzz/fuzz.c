@@ -2,8 +2,7 @@
 
 #include "runtime/checkpoint/fields.h"
 #include "sim/base/fs.h"
-#include "sim/inspect/diff.h"
-#include "sim/inspect/format.h"
+#include "sim/inspect/inspect.h"
 
 static char *scratch;
 static struct error error;
@@ -44,33 +43,31 @@ void fuzz_inspect(const char *format)
     struct survey survey;
     if (inspect_path(fuzz_folder(), format, true, &survey, &error) < 0)
         return;
-    struct diff_side side = {&survey, survey_newest(&survey)};
-    if (side.checkpoint) {
-        struct diff diff = {.sides = {side, side}};
-        diff_compare(&diff);
-        if (diff.differences.count && !side.checkpoint->problems.count)
+    const struct found_checkpoint *newest = survey_newest(&survey);
+    if (newest) {
+        struct comparison comparison =
+            parts_compare(&survey.folder, &newest->parts, &survey.folder, &newest->parts);
+        if (comparison.differences.count && !newest->problems.count)
             abort(); /* it was called intact, and yet cannot be read */
-        diff_free(&diff);
+        comparison_free(&comparison);
     }
     survey_free(&survey);
 }
 
-void fuzz_native(native_reader *reader, const uint8_t *data, size_t size)
+void fuzz_format(const struct file_format *format, const char *path, const uint8_t *data,
+                 size_t size)
 {
-    struct survey survey = {.keep_tensors = true};
-    struct found_checkpoint checkpoint = checkpoint_named("checkpoint", 1);
-    struct source source;
-    fuzz_write("shard_0", data, size);
-    if (folder_open(&survey.folder, fuzz_folder(), &error) < 0 ||
-        source_open(&source, &survey.folder, "shard_0", &error) < 0)
+    struct folder folder;
+    struct contents contents = {0};
+    fuzz_write(path, data, size);
+    if (folder_open(&folder, fuzz_folder(), &error) < 0)
         die("%s", error.text);
-    /* Twice, so that a table has parts to join. */
-    for (int i = 0; i < 2 && size; i++)
-        reader(&(struct native_shard){span_at(&source, 0, size, &error), "shard_0", &checkpoint,
-                                      NO_VERSION});
-    source_close(&source);
-    survey_add(&survey, &checkpoint);
-    survey_free(&survey);
+    /* Twice, so that a table has shards to join. */
+    for (int i = 0; i < 2; i++)
+        format_read(format, (struct reader){&folder, path, .contents = &contents});
+    parts_sort(&contents.parts);
+    contents_free(&contents);
+    folder_close(&folder);
 }
 
 char *fuzz_reseal(const uint8_t *data, size_t size, size_t offset, uint64_t length,

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "runtime/io/files.h"
-#include "sim/inspect/layout/native.h"
+#include "sim/formats/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,7 +18,9 @@ void fuzz_write(const char *name, const void *data, size_t size);
 /* Inspects the scratch folder as `format` (NULL: any), and compares the newest checkpoint in it
  * with itself. */
 void fuzz_inspect(const char *format);
-void fuzz_native(native_reader *reader, const uint8_t *data, size_t size);
+/* Writes the file at `path` there, and reads it as `format`. */
+void fuzz_format(const struct file_format *format, const char *path, const uint8_t *data,
+                 size_t size);
 
 /* A copy whose checksum is right, if it starts with `opening` at `offset`; else a fuzzer would
  * never get past it. The checksum covers `length` bytes from there. The caller frees the copy. */

@@ -1,7 +1,7 @@
 /* Every byte of a fixture changed in turn, and every length that it could be cut to. */
 #include "sim/base/fs.h"
-#include "sim/inspect/format.h"
-#include "sim/inspect/readahead.h"
+#include "sim/formats/readahead.h"
+#include "sim/inspect/inspect.h"
 #include "tests/support/test.h"
 
 static struct error error;

@@ -37,7 +37,7 @@ TEST(safetensors, a_foreign_header_is_put_in_file_order)
 TEST(safetensors, each_fault_of_a_header_is_named)
 {
     static const char *const cases[][2] = {
-        {TENSOR("F32", "[2]", "[0,8]"), "truncated"},
+        {TENSOR("F32", "[2]", "[0,8]"), "the tensors end at byte 70, the file at 66"},
         {TENSOR("U8", "[2]", "[0,2]"), "too long"},
         {TENSOR("U8", "[2]", "[2,4]"), "does not start where"},
         {TENSOR("F32", "[2]", "[0,4]"), "does not fit"},
@@ -56,7 +56,8 @@ TEST(safetensors, each_fault_of_a_header_is_named)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct safetensors header;
-        EXPECT_INT(parse(cases[i][0], 4, &header), -1);
+        bool cut = strstr(cases[i][1], "the tensors end");
+        EXPECT_INT(parse(cases[i][0], 4, &header), cut ? SAFETENSORS_TRUNCATED : -1);
         EXPECT_CONTAINS(error.text, cases[i][1]);
     }
 }

@@ -1,7 +1,6 @@
 #include "sim/inspect/layout/layout.h"
 
-#include "sim/inspect/layout/own_shard.h"
-#include "sim/inspect/layout/parts.h"
+#include "sim/inspect/layout/files.h"
 #include "sim/scenario/scenario.h"
 
 const struct job *preset_job(const char *preset)
@@ -44,7 +43,8 @@ struct layout_evidence {
 };
 
 /* Looks at what the plans write and read, under whatever name it would have on the way. */
-static void weigh_plan(struct layout_scan *scan, const plan *rows, struct layout_evidence *evidence)
+static void find_plan_files(struct layout_scan *scan, const plan *rows,
+                            struct layout_evidence *evidence)
 {
     VEC_EACH (row, rows) {
         if ((row->op != OP_READ && row->op != OP_WRITE) || row->content != CONTENT_STATE)
@@ -55,18 +55,19 @@ static void weigh_plan(struct layout_scan *scan, const plan *rows, struct layout
         path_match(&scan->files.table, ".", pattern, &NO_FIELDS, &found);
         evidence->named |= found.count > 0;
         VEC_EACH (file, &found)
-            evidence->own = evidence->own || own_shard_recognise(scan->files.folder, file->path);
+            evidence->own =
+                evidence->own || ckptsim_shard_format.recognise(scan->files.folder, file->path);
         matches_free(&found);
         free(pattern);
     }
 }
 
-static struct layout_evidence weigh(struct folder *folder, const struct protocol *protocol)
+static struct layout_evidence find_evidence(struct folder *folder, const struct protocol *protocol)
 {
     struct layout_scan scan = scan_start(folder, protocol);
     struct layout_evidence evidence = {0};
-    weigh_plan(&scan, &protocol->restore, &evidence);
-    weigh_plan(&scan, &protocol->save, &evidence);
+    find_plan_files(&scan, &protocol->restore, &evidence);
+    find_plan_files(&scan, &protocol->save, &evidence);
     confined_close(&scan.files);
     return evidence;
 }
@@ -74,7 +75,7 @@ static struct layout_evidence weigh(struct folder *folder, const struct protocol
 bool layout_recognise(struct folder *folder, const struct protocol *protocol,
                       enum written_by writer)
 {
-    struct layout_evidence evidence = weigh(folder, protocol);
+    struct layout_evidence evidence = find_evidence(folder, protocol);
     return writer == BY_CKPTSIM ? evidence.own : evidence.named;
 }
 
@@ -103,7 +104,7 @@ static void note_leftover(struct layout_scan *scan, const char *entry)
         if (row->op == OP_SET_ASIDE && starts_template(&protocol->layout, row->to, entry))
             what = "was set aside, and no longer counts as a checkpoint";
     if (what)
-        problem_add(&scan->survey->warnings, FOUND_LEFTOVER, entry, NO_SHARD, "%s", what);
+        problem_add(&scan->survey->warnings, READ_LEFTOVER, entry, NO_SHARD, "%s", what);
 }
 
 static void examine_entry(struct layout_scan *scan, const struct catalog_entry *entry,
@@ -123,11 +124,11 @@ static void examine_entry(struct layout_scan *scan, const struct catalog_entry *
             checkpoint.size += folder_file_size(&survey->folder, *path);
         strings_free(&paths);
     }
-    parts_examine(scan, &checkpoint);
+    layout_examine_files(scan, &checkpoint);
     if (scan->native && scan->native->examine_extras)
         scan->native->examine_extras(survey, &checkpoint);
     if (!entry->facts.valid && !checkpoint.problems.count)
-        problem_add(&checkpoint.problems, FOUND_CORRUPT, entry->name, NO_SHARD,
+        problem_add(&checkpoint.problems, READ_CORRUPT, entry->name, NO_SHARD,
                     "holds other files beside its shards, so a resume takes it for incomplete");
     survey_add(survey, &checkpoint);
 }
@@ -146,7 +147,7 @@ static void check_pointer(struct layout_scan *scan)
         result = fail(&error, "names no checkpoint");
     if (result == 0 && !only && !(entry && entry->facts.valid))
         result =
-            damaged(&error, FOUND_DANGLING, "names %s, which is not complete or not here", latest);
+            fail_as(&error, READ_DANGLING, "names %s, which is not complete or not here", latest);
     problem_from(&survey->problems, result, pointer, NO_SHARD, &error);
     VEC_EACH (each, &scan->catalog.entries)
         each->facts.pointed_at = each == entry;
@@ -199,7 +200,7 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
     struct layout_scan scan = scan_start(&survey->folder, protocol);
     struct error error;
     scan.survey = survey;
-    scan.native = native && !weigh(&survey->folder, protocol).own ? native : NULL;
+    scan.native = native && !find_evidence(&survey->folder, protocol).own ? native : NULL;
     if (catalog_scan(&scan.files.table, &protocol->layout, ".", &scan.catalog, &error) < 0)
         die("%s", error.text);
     /* Where the commit sequence is lost, a checkpoint follows the one with the number before. */

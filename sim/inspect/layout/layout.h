@@ -2,12 +2,11 @@
  * and which checkpoint a resume takes. The files are ckptsim's shards, or the real system's. */
 #pragma once
 #include "runtime/protocol/catalog.h"
-#include "sim/inspect/copies.h"
-#include "sim/inspect/layout/native.h"
+#include "sim/inspect/inspect.h"
 
 /* How the real system's files are read. */
 struct native_format {
-    native_reader *read;
+    const struct file_format *format;
     /* The version that a file states is the step of its checkpoint. */
     bool version_is_step;
     change_rule *must_change; /* see find_stale_copies */

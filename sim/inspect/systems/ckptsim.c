@@ -1,7 +1,5 @@
 /* What ckptsim's own protocol writes. */
-#include "sim/inspect/format.h"
 #include "sim/inspect/layout/layout.h"
-#include "sim/inspect/source.h"
 
 #define PRESET "atomic"
 
@@ -51,13 +49,13 @@ static void examine(struct survey *survey)
         survey_resumes(survey, NULL, "it looks only at folders named as in step-20");
 }
 
-static const struct inspect_format ckptsim = {
+static const struct inspect_system ckptsim = {
     .name = "ckptsim",
-    .system = "ckptsim",
+    .title = "ckptsim",
     .rank = 10,
     .step_in_folder = true,
     .recognise = recognise,
     .examine = examine,
     .preset = PRESET,
 };
-REGISTER_FORMAT(ckptsim)
+REGISTER_SYSTEM(ckptsim)

@@ -2,43 +2,44 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "sim/inspect/copies.h"
-#include "sim/inspect/format.h"
-#include "sim/inspect/source.h"
-#include "sim/inspect/torch/archive.h"
-#include "sim/inspect/weights/companions.h"
-#include "sim/inspect/weights/files.h"
+#include "sim/inspect/weights.h"
 
 #define STATE_FILE "trainer_state.json"
 #define RANK_FILE "rng_state_"
 
-enum trainer_file { PART_MODEL, PART_OPTIMIZER, PART_SCHEDULER, PART_GENERATOR, PART_SETTINGS };
+enum trainer_file {
+    TRAINER_MODEL,
+    TRAINER_OPTIMIZER,
+    TRAINER_SCHEDULER,
+    TRAINER_GENERATOR,
+    TRAINER_SETTINGS
+};
 
 /* By the start of a name in the checkpoint. DeepSpeed keeps its state in global_stepN. */
 static const struct {
     const char *start;
-    unsigned parts;
-} telltales[] = {
-    {"model.safetensors", 1 << PART_MODEL},
-    {"model-0", 1 << PART_MODEL},
-    {"pytorch_model", 1 << PART_MODEL},
-    {"adapter_model", 1 << PART_MODEL},
-    {"global_step", 1 << PART_MODEL | 1 << PART_OPTIMIZER | 1 << PART_SCHEDULER},
-    {"optimizer", 1 << PART_OPTIMIZER},
-    {"scheduler", 1 << PART_SCHEDULER},
-    {"rng_state", 1 << PART_GENERATOR},
-    {"training_args.bin", 1 << PART_SETTINGS},
-    {STATE_FILE, 1 << PART_SETTINGS},
-    {"config.json", 1 << PART_SETTINGS},
+    unsigned kinds;
+} known_names[] = {
+    {"model.safetensors", 1 << TRAINER_MODEL},
+    {"model-0", 1 << TRAINER_MODEL},
+    {"pytorch_model", 1 << TRAINER_MODEL},
+    {"adapter_model", 1 << TRAINER_MODEL},
+    {"global_step", 1 << TRAINER_MODEL | 1 << TRAINER_OPTIMIZER | 1 << TRAINER_SCHEDULER},
+    {"optimizer", 1 << TRAINER_OPTIMIZER},
+    {"scheduler", 1 << TRAINER_SCHEDULER},
+    {"rng_state", 1 << TRAINER_GENERATOR},
+    {"training_args.bin", 1 << TRAINER_SETTINGS},
+    {STATE_FILE, 1 << TRAINER_SETTINGS},
+    {"config.json", 1 << TRAINER_SETTINGS},
 };
 
 static const struct {
-    enum trainer_file part;
+    enum trainer_file kind;
     const char *file, *consequence;
 } resume_needs[] = {
-    {PART_OPTIMIZER, "optimizer.pt", "a resume silently starts a new optimizer and schedule"},
-    {PART_SCHEDULER, "scheduler.pt", "a resume silently starts a new optimizer and schedule"},
-    {PART_GENERATOR, "rng_state.pth", "a resume draws other random numbers"},
+    {TRAINER_OPTIMIZER, "optimizer.pt", "a resume silently starts a new optimizer and schedule"},
+    {TRAINER_SCHEDULER, "scheduler.pt", "a resume silently starts a new optimizer and schedule"},
+    {TRAINER_GENERATOR, "rng_state.pth", "a resume draws other random numbers"},
 };
 
 static int64_t step_of(struct folder *folder, const char *name)
@@ -50,35 +51,35 @@ static int64_t step_of(struct folder *folder, const char *name)
     return *at || folder_file_size(folder, name) ? NO_STEP : step;
 }
 
-static unsigned parts_in(struct folder *folder, const char *path)
+static unsigned kinds_in(struct folder *folder, const char *path)
 {
     strings files = {0};
-    unsigned parts = 0;
+    unsigned kinds = 0;
     folder_gather(folder, path, &files, NULL);
     VEC_EACH (file, &files) {
-        for (size_t i = 0; i < COUNT_OF(telltales); i++) {
+        for (size_t i = 0; i < COUNT_OF(known_names); i++) {
             /* A resume does not load the likes of model.safetensors.tmp. */
-            if (starts_with(*file + strlen(path) + 1, telltales[i].start) &&
-                (telltales[i].parts == 1 << PART_SETTINGS || weights_is_named(*file)))
-                parts |= telltales[i].parts;
+            if (starts_with(*file + strlen(path) + 1, known_names[i].start) &&
+                (known_names[i].kinds == 1 << TRAINER_SETTINGS || weights_is_named(*file)))
+                kinds |= known_names[i].kinds;
         }
     }
     strings_free(&files);
-    return parts;
+    return kinds;
 }
 
-static unsigned parts_in_any(struct folder *folder)
+static unsigned kinds_in_any(struct folder *folder)
 {
-    unsigned parts = 0;
+    unsigned kinds = 0;
     VEC_EACH (name, &folder->names)
         if (step_of(folder, *name) != NO_STEP)
-            parts |= parts_in(folder, *name);
-    return parts;
+            kinds |= kinds_in(folder, *name);
+    return kinds;
 }
 
 static bool recognise(struct folder *folder)
 {
-    return parts_in_any(folder) & (1 << PART_MODEL | 1 << PART_SETTINGS);
+    return kinds_in_any(folder) & (1 << TRAINER_MODEL | 1 << TRAINER_SETTINGS);
 }
 
 static void check_state(struct folder *folder, struct found_checkpoint *checkpoint)
@@ -88,32 +89,33 @@ static void check_state(struct folder *folder, struct found_checkpoint *checkpoi
     json_t *state;
     int result = source_load_json(folder, path, &state, &error);
     json_t *step = json_object_get(state, "global_step");
-    if (result == -FOUND_MISSING)
+    if (result == READ_MISSING)
         error_format(&error, "is missing; it is written last, so the save did not finish");
     else if (result == 0 && !json_is_number(step))
         result = fail(&error, "has no global_step");
     else if (result == 0 && json_number_value(step) != (double)checkpoint->step)
-        result = damaged(&error, FOUND_MIXED, "is of step %.0f, not %" PRId64,
+        result = fail_as(&error, READ_MIXED, "is of step %.0f, not %" PRId64,
                          json_number_value(step), checkpoint->step);
     problem_from(&checkpoint->problems, result, path, NO_SHARD, &error);
     json_decref(state);
     free(path);
 }
 
-/* A part that the job never saves, as with save_only_model, is a choice and only a warning. */
-static void check_parts(struct survey *survey, struct found_checkpoint *checkpoint, unsigned usual)
+/* A kind of file that the job never saves, as with save_only_model, is a choice and only a warning.
+ */
+static void check_kinds(struct survey *survey, struct found_checkpoint *checkpoint, unsigned usual)
 {
-    unsigned parts = parts_in(&survey->folder, checkpoint->name);
-    if (usual & 1 << PART_SCHEDULER)
-        usual |= 1 << PART_OPTIMIZER;
-    if (!(parts & 1 << PART_MODEL))
-        problem_add(&checkpoint->problems, FOUND_MISSING, checkpoint->name, NO_SHARD,
+    unsigned kinds = kinds_in(&survey->folder, checkpoint->name);
+    if (usual & 1 << TRAINER_SCHEDULER)
+        usual |= 1 << TRAINER_OPTIMIZER;
+    if (!(kinds & 1 << TRAINER_MODEL))
+        problem_add(&checkpoint->problems, READ_MISSING, checkpoint->name, NO_SHARD,
                     "has no model.safetensors, nor any other model file");
     for (size_t i = 0; i < COUNT_OF(resume_needs); i++) {
-        unsigned part = 1 << resume_needs[i].part;
+        unsigned kind = 1 << resume_needs[i].kind;
         char *path = path_join(checkpoint->name, resume_needs[i].file);
-        if (!(parts & part))
-            problem_add(usual & part ? &checkpoint->problems : &survey->warnings, FOUND_MISSING,
+        if (!(kinds & kind))
+            problem_add(usual & kind ? &checkpoint->problems : &survey->warnings, READ_MISSING,
                         path, NO_SHARD, "is missing, so %s", resume_needs[i].consequence);
         free(path);
     }
@@ -163,7 +165,7 @@ static void check_ranks(struct survey *survey)
         for (int64_t rank = 0; own && present && rank < MAX(own, before); rank++) {
             char *path = xasprintf("%s/" RANK_FILE "%" PRId64 ".pth", checkpoint->name, rank);
             if (!(present = folder_has(&survey->folder, path)))
-                problem_add(&checkpoint->problems, FOUND_MISSING, path, NO_SHARD,
+                problem_add(&checkpoint->problems, READ_MISSING, path, NO_SHARD,
                             "is missing, so that rank resumes with other random numbers%s",
                             rank < own ? "" : ", unless the job now has fewer processes");
             free(path);
@@ -172,13 +174,15 @@ static void check_ranks(struct survey *survey)
     }
 }
 
-static void examine_checkpoint(struct survey *survey, const char *name, unsigned usual_parts)
+static void examine_checkpoint(struct survey *survey, const char *name, unsigned usual_kinds)
 {
     struct found_checkpoint checkpoint = checkpoint_named(name, step_of(&survey->folder, name));
     strings paths = {0};
-    folder_gather(&survey->folder, name, &paths, &checkpoint.problems);
+    failure_list unlisted = {0};
+    folder_gather(&survey->folder, name, &paths, &unlisted);
+    problems_take(&checkpoint.problems, &unlisted, NO_SHARD);
     weights_examine(survey, &paths, &checkpoint);
-    check_parts(survey, &checkpoint, usual_parts);
+    check_kinds(survey, &checkpoint, usual_kinds);
     check_state(&survey->folder, &checkpoint);
     check_settings(&survey->folder, &checkpoint);
     survey_add(survey, &checkpoint);
@@ -207,11 +211,11 @@ static bool must_change(struct folder *folder, const char *path)
 
 static void examine(struct survey *survey)
 {
-    unsigned usual_parts = parts_in_any(&survey->folder);
+    unsigned usual_kinds = kinds_in_any(&survey->folder);
     strings others = {0};
     VEC_EACH (name, &survey->folder.names) {
         if (step_of(&survey->folder, *name) != NO_STEP)
-            examine_checkpoint(survey, *name, usual_parts);
+            examine_checkpoint(survey, *name, usual_kinds);
         else
             VEC_PUSH(&others, xstrdup(*name));
     }
@@ -227,12 +231,12 @@ static void examine(struct survey *survey)
         survey_resumes(survey, newest->name, "it takes the highest number, whatever is in it");
 }
 
-static const struct inspect_format huggingface = {
+static const struct inspect_system huggingface = {
     .name = "huggingface",
-    .system = "Trainer",
+    .title = "Trainer",
     .rank = 70,
     .step_in_folder = true,
     .recognise = recognise,
     .examine = examine,
 };
-REGISTER_FORMAT(huggingface)
+REGISTER_SYSTEM(huggingface)

@@ -1,9 +1,6 @@
 /* A TensorFlow model folder: V2 checkpoints, and the state file that names the latest. */
-#include "sim/inspect/copies.h"
-#include "sim/inspect/format.h"
-#include "sim/inspect/source.h"
-#include "sim/inspect/tensorflow/bundle.h"
-#include "sim/inspect/tensorflow/state.h"
+#include "sim/formats/tensorflow/state.h"
+#include "sim/inspect/inspect.h"
 
 #define STATE_FILE "checkpoint"
 #define MAX_STATE_BYTES (8 << 20)
@@ -76,21 +73,21 @@ static void count_shards_by_name(struct folder *folder, struct found_checkpoint 
     }
 }
 
-/* `prints` has one list for each checkpoint, in the same order. */
-static void explain_stale_shards(struct survey *survey, const shard_prints *prints, size_t at)
+/* `digests` has one list for each checkpoint, in the same order. */
+static void explain_stale_shards(struct survey *survey, const shard_digests *digests, size_t at)
 {
     VEC_EACH (problem, &survey->checkpoints.items[at].problems) {
         uint64_t found = 0;
-        VEC_EACH (print, &prints[at])
-            found = print->shard == problem->shard ? print->found : found;
+        VEC_EACH (digest, &digests[at])
+            found = digest->shard == problem->shard ? digest->found : found;
         for (size_t other = 0; found && other < survey->checkpoints.count; other++) {
-            VEC_EACH (print, &prints[other]) {
-                if (print->expected != found)
+            VEC_EACH (digest, &digests[other]) {
+                if (digest->expected != found)
                     continue;
                 free(problem->detail);
-                problem->kind = FOUND_STALE;
+                problem->kind = READ_STALE;
                 problem->detail = xasprintf("does not match its index: it is shard %d of %s",
-                                            print->shard, survey->checkpoints.items[other].name);
+                                            digest->shard, survey->checkpoints.items[other].name);
             }
         }
     }
@@ -98,20 +95,29 @@ static void explain_stale_shards(struct survey *survey, const shard_prints *prin
 
 static void examine_bundles(struct survey *survey, const strings *prefixes)
 {
-    shard_prints *prints = xcalloc(prefixes->count, sizeof *prints);
+    shard_digests *digests = xcalloc(prefixes->count, sizeof *digests);
     for (size_t i = 0; i < prefixes->count; i++) {
         const char *prefix = prefixes->items[i];
         struct found_checkpoint checkpoint = checkpoint_named(prefix, step_of(prefix));
-        bundle_examine(&survey->folder, &checkpoint, &prints[i]);
-        if (!checkpoint.shards)
+        struct contents contents = {0};
+        char *index = xasprintf("%s.index", prefix);
+        checkpoint_read(survey, &checkpoint, &tensorflow_format,
+                        (struct reader){.path = index, .contents = &contents}, NO_SHARD);
+        digests[i] = contents.digests;
+        checkpoint.size = contents.size;
+        checkpoint.shards = contents.stamp.shards;
+        if (checkpoint.shards) /* The index is whole, and it has every tensor's checksum. */
+            VEC_PUSH(&checkpoint.files, xstrdup(index));
+        else
             count_shards_by_name(&survey->folder, &checkpoint);
         survey_add(survey, &checkpoint);
+        free(index);
     }
     for (size_t i = 0; i < prefixes->count; i++)
-        explain_stale_shards(survey, prints, i);
+        explain_stale_shards(survey, digests, i);
     for (size_t i = 0; i < prefixes->count; i++)
-        VEC_FREE(&prints[i]);
-    free(prints);
+        VEC_FREE(&digests[i]);
+    free(digests);
 }
 
 static bool has_index(struct folder *folder, const char *prefix)
@@ -162,18 +168,18 @@ static void follow_pointer(struct survey *survey, const char *path)
     if (local && has_index(folder, local)) {
         survey_resumes(survey, local, "the state file names it, and nothing else is tried");
     } else if (local && is_v1(folder, local)) {
-        problem_add(&survey->problems, FOUND_UNREADABLE, local, NO_SHARD,
+        problem_add(&survey->problems, READ_UNCHECKED, local, NO_SHARD,
                     "is a V1 checkpoint, which cannot be checked");
         survey_resumes(survey, NULL, "it would take the V1 checkpoint %s", local);
     } else if (!local && has_index(folder, path_last_name(path))) {
-        problem_add(&survey->problems, FOUND_MOVED, STATE_FILE, NO_SHARD,
+        problem_add(&survey->problems, READ_MOVED, STATE_FILE, NO_SHARD,
                     "names %s, but that checkpoint is now in this folder; change the path to "
                     "\"%s\"",
                     path, path_last_name(path));
         survey_resumes(survey, NULL,
                        "it looks only at the old path, and starts over if that is gone");
     } else {
-        problem_add(&survey->problems, FOUND_DANGLING, STATE_FILE, NO_SHARD, "names %s, which %s",
+        problem_add(&survey->problems, READ_DANGLING, STATE_FILE, NO_SHARD, "names %s, which %s",
                     path, local ? "has no index" : "is not in this folder");
         survey_resumes(survey, NULL, "it never falls back from the state file, so it starts over");
     }
@@ -189,7 +195,7 @@ static void examine_state(struct survey *survey, strings *prefixes)
         result = tf_state_parse(&text, &state, &error);
     if (result != 0) {
         /* An export, such as a SavedModel's variables, has no steps and needs no state file. */
-        bool exported = result == -FOUND_MISSING;
+        bool exported = result == READ_MISSING;
         VEC_EACH (prefix, prefixes)
             exported &= step_of(*prefix) == NO_STEP;
         problem_from(exported ? &survey->warnings : &survey->problems, result, STATE_FILE, NO_SHARD,
@@ -203,7 +209,7 @@ static void examine_state(struct survey *survey, strings *prefixes)
             const char *local = localise(&survey->folder, *path);
             if (strcmp(*path, state.latest) != 0 &&
                 !has_index(&survey->folder, local ? local : path_last_name(*path)))
-                problem_add(&survey->warnings, FOUND_DANGLING, STATE_FILE, NO_SHARD,
+                problem_add(&survey->warnings, READ_DANGLING, STATE_FILE, NO_SHARD,
                             "also lists %s, which is gone", *path);
         }
     }
@@ -219,7 +225,7 @@ static void examine(struct survey *survey)
         if (prefix)
             VEC_PUSH(&prefixes, prefix);
         else if (is_leftover(*name))
-            problem_add(&survey->warnings, FOUND_LEFTOVER, *name, NO_SHARD,
+            problem_add(&survey->warnings, READ_LEFTOVER, *name, NO_SHARD,
                         "is left from a save that never finished");
     }
     if (!survey->folder.only || names_find(&survey->folder.names, STATE_FILE) >= 0)
@@ -233,12 +239,12 @@ static void examine(struct survey *survey)
     strings_free(&prefixes);
 }
 
-static const struct inspect_format tensorflow = {
+static const struct inspect_system tensorflow = {
     .name = "tensorflow",
-    .system = "TensorFlow",
+    .title = "TensorFlow",
     .rank = 50,
     .recognise = recognise,
     .examine = examine,
     .preset = "tf-v2",
 };
-REGISTER_FORMAT(tensorflow)
+REGISTER_SYSTEM(tensorflow)

@@ -3,6 +3,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    fuzz_native(elasticdl_read_model, data, size);
+    fuzz_format(&elasticdl_format, "shard", data, size);
     return 0;
 }

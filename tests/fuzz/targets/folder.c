@@ -1,8 +1,7 @@
 /* The names in a folder, which the layouts parse. Each line is a file: a letter that picks its
  * content among the fixtures, then its path. */
 #include "sim/base/fs.h"
-#include "sim/inspect/format.h"
-#include "sim/inspect/reproduce.h"
+#include "sim/inspect/inspect.h"
 #include "sim/scenario/scenario.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    fuzz_native(paddle_read_tensor, data, size);
-    fuzz_native(paddle_read_rows, data, size);
+    fuzz_format(&paddle_format, "__model__/bias", data, size);
+    fuzz_format(&paddle_format, "__lookup_table__/table_0", data, size);
     return 0;
 }

@@ -3,6 +3,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    fuzz_native(singa_read_blobs, data, size);
+    fuzz_format(&singa_format, "shard", data, size);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* A TensorFlow index. Its bytes, repeated, also serve as the data that it describes. */
-#include "sim/inspect/tensorflow/index.h"
+#include "sim/formats/tensorflow/index.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { DATA_BYTES = 4096, MOST_SHARDS = 2 };

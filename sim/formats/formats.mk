@@ -1,0 +1,15 @@
+BUILD_PACKAGES += libisal-dev libprotobuf-c-dev protobuf-c-compiler
+LIBS += -lisal -lprotobuf-c
+
+MESSAGES := $(BUILD)/gen/sim/formats/messages.pb-c
+GENERATED += $(MESSAGES).h
+OBJECTS += $(MESSAGES).o
+
+$(MESSAGES).c $(MESSAGES).h &: sim/formats/messages.proto
+	@echo "  PROTO $<"
+	@mkdir -p $(BUILD)/gen
+	@protoc-c --c_out=$(BUILD)/gen $<
+
+$(MESSAGES).o: $(MESSAGES).c $(BUILD)/flags
+	@echo "  CC    $<"
+	@$(CC) $(ALL_CFLAGS) -w -c -o $@ $<

@@ -1,0 +1,129 @@
+/*
+ * What a folder of checkpoints holds, what is wrong with it, and where a resume would start.
+ *
+ * Method: each system that writes checkpoints is one descriptor in systems/. The first that
+ * recognises the folder examines it: it groups the files into checkpoints, reads each file through
+ * sim/formats, checks that a checkpoint has the files that the system needs and that they are of
+ * one save, and applies the system's own rule for choosing where to resume. For a system that a
+ * preset models, layout/ derives all that from the preset. The result is a struct survey, whose
+ * terms every system shares. The folder is only read.
+ */
+#pragma once
+#include "sim/formats/format.h"
+
+struct problem {
+    enum read_result kind;
+    char *file;
+    int shard;
+    char *detail; /* a predicate, whose subject is the file */
+};
+typedef VEC(struct problem) problem_list;
+
+struct found_checkpoint {
+    char *name;
+    int64_t step;
+    int64_t order; /* higher is newer: the step, unless the format has a better guide */
+    int shards;
+    uint64_t size;
+    bool unchecksummed; /* some or all of its data has no checksum */
+    strings files;      /* those that find_stale_copies compares */
+    problem_list problems;
+    part_list parts;
+};
+
+struct survey;
+
+struct inspect_system {
+    const char *name;    /* for --format and the report */
+    const char *title;   /* who resumes from the folder, as a sentence's subject */
+    int rank;            /* lower is tried first: the more particular a layout, the lower */
+    bool step_in_folder; /* a checkpoint is a folder whose name must be seen to recognise it */
+    /* Both are NULL if the preset's layout serves. Recognising looks at names and first bytes. */
+    bool (*recognise)(struct folder *folder);
+    void (*examine)(struct survey *survey);
+    const char *preset;                 /* that models the system, or NULL */
+    const struct native_format *native; /* the files in that layout; NULL for ckptsim's shards */
+};
+
+void system_register(const struct inspect_system *system);
+
+#define REGISTER_SYSTEM(system)                                                                    \
+    __attribute__((constructor)) static void register_##system(void)                               \
+    {                                                                                              \
+        system_register(&(system));                                                                \
+    }
+
+struct survey {
+    const struct inspect_system *system;
+    struct folder folder;
+    bool keep_tensors;
+    VEC(struct found_checkpoint) checkpoints; /* oldest first, once the survey is done */
+    problem_list problems;                    /* the folder's own, such as a pointer to nothing */
+    problem_list warnings;                    /* harmless to a resume */
+    char *resume_name;                        /* the checkpoint that its own system would take */
+    char *resume_reason;                      /* how that system chooses, or why it takes none */
+};
+
+/* Recognises and examines `path`, as `system_name` unless that is NULL. Damage is no failure. */
+int inspect_path(const char *path, const char *system_name, bool keep_tensors,
+                 struct survey *survey, struct error *error);
+
+/* A scenario that saves the same checkpoints, damages them alike, and resumes; or NULL. The caller
+ * frees it. Appends a sentence to `caveats` for each way in which it differs from the folder. */
+char *reproduce(const struct survey *survey, strings *caveats, struct error *error);
+
+/* Two checkpoints, each from a survey that kept its tensors, and how they compare. */
+struct diff {
+    struct diff_side {
+        struct survey *survey;
+        const struct found_checkpoint *checkpoint;
+    } sides[2];
+    struct comparison comparison;
+};
+
+void problem_add(problem_list *list, enum read_result kind, const char *file, int shard,
+                 const char *format, ...) PRINTF_LIKE(5, 6);
+/* Adds what a reader reported, if `result` is negative. Gives whether it was. */
+bool problem_from(problem_list *list, int result, const char *file, int shard,
+                  const struct error *error);
+const char *problem_kind_name(enum read_result kind);
+
+/* Moves the failures to `list`. One that names no shard gets `shard`. */
+void problems_take(problem_list *list, failure_list *failures, int shard);
+
+/* Reads a file into the checkpoint, or its failures into the problems. Gives whether it is whole.
+ * The request's contents start zeroed, and keep the size, stamp and digests. */
+bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
+                     const struct file_format *format, struct reader request, int shard);
+
+struct found_checkpoint checkpoint_named(const char *name, int64_t step);
+bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const char *path);
+void checkpoint_free(struct found_checkpoint *checkpoint);
+/* False if its only problems are files that could not be checked. */
+bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint);
+/* Moves a checkpoint that has been examined into the survey. */
+void survey_add(struct survey *survey, struct found_checkpoint *checkpoint);
+void survey_sort(struct survey *survey);
+/* `name` is NULL if the system would take no checkpoint. */
+void survey_resumes(struct survey *survey, const char *name, const char *reason, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Each gives NULL if there is none. */
+struct found_checkpoint *survey_find(const struct survey *survey, const char *name);
+const struct found_checkpoint *survey_newest(const struct survey *survey);
+const struct found_checkpoint *survey_newest_intact(const struct survey *survey);
+
+bool survey_is_clean(const struct survey *survey);
+void survey_free(struct survey *survey);
+
+/* The checks below compare checkpoints, which must be sorted. */
+
+typedef bool change_rule(struct folder *folder, const char *path);
+/* Finds files that equal their counterpart in an earlier checkpoint. One is a problem if it changed
+ * between earlier saves or `must_change` (or NULL) says so; else it may be frozen, a warning. */
+void find_stale_copies(struct survey *survey, change_rule *must_change);
+/* Compares the files beside the weights, whose formats are the user's own, with those of the save
+ * before. Reports each that is empty or no longer JSON, and warns of each that is gone. */
+void check_companions(struct survey *survey);
+/* Reports each link among the folder's names, such as "latest", that leads to nothing. */
+void check_links(struct survey *survey);

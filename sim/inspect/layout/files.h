@@ -1,0 +1,25 @@
+/* The files of one checkpoint of a layout: which it should have, and whether they belong together.
+ */
+#pragma once
+#include "sim/formats/confined.h"
+#include "sim/inspect/layout/layout.h"
+
+/* How many tensors a file of the real system's held. */
+struct tensor_count {
+    char *role;
+    size_t tensors;
+};
+
+struct layout_scan {
+    struct survey *survey;
+    const struct protocol *protocol;
+    const struct native_format *native; /* NULL if the files are ckptsim's */
+    struct confined files;
+    struct catalog catalog;
+    VEC(struct tensor_count) counts; /* of the checkpoints examined so far */
+};
+
+/* What fits a template of the restore plan in the checkpoint of that name, but for its marker. */
+matches layout_match_files(struct layout_scan *scan, const char *name, const char *template);
+
+void layout_examine_files(struct layout_scan *scan, struct found_checkpoint *checkpoint);

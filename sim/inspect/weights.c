@@ -1,0 +1,226 @@
+#include "sim/inspect/weights.h"
+
+#include <inttypes.h>
+
+#define INDEX_SUFFIX ".index.json"
+
+char *weights_unit(const char *path)
+{
+    const char *name = path_last_name(path);
+    struct shard_name shard;
+    if (ends_with(path, INDEX_SUFFIX))
+        return xstrndup(path, strlen(path) - strlen(INDEX_SUFFIX));
+    if (parse_shard_name(name, &shard))
+        return xasprintf("%.*s%s", (int)(name - path) + shard.stem_length, path, shard.suffix);
+    return xstrdup(path);
+}
+
+bool weights_is_named(const char *path)
+{
+    char *unit = weights_unit(path);
+    bool named = ends_with(unit, ".safetensors") || torch_is_named(unit);
+    free(unit);
+    return named;
+}
+
+const struct file_format *weights_format(struct folder *folder, const char *path)
+{
+    /* macOS adds such a file beside each one that it copies. */
+    if (starts_with(path_last_name(path), "._"))
+        return NULL;
+    char *unit = weights_unit(path);
+    const struct file_format *format = NULL;
+    if (ends_with(unit, ".safetensors"))
+        format = &safetensors_format;
+    else if (torch_is_named(unit) || torch_has_magic(folder, path))
+        format = &torch_format;
+    free(unit);
+    return format && folder_is_folder(folder, path) ? NULL : format;
+}
+
+bool weights_note_leftover(struct survey *survey, const char *name)
+{
+    bool leftover = starts_with(name, "tmp-") || starts_with(name, ".tmp") ||
+                    ends_with(name, ".tmp") || ends_with(name, ".part");
+    if (leftover)
+        problem_add(&survey->warnings, READ_LEFTOVER, name, NO_SHARD,
+                    "is left from a save that never finished");
+    return leftover;
+}
+
+/* One model, or optimizer, or the like: a file, or an index with its shards. */
+struct file_group {
+    struct survey *survey;
+    struct found_checkpoint *checkpoint;
+    const char *path;
+    const struct file_format *format;
+    const char *prefix; /* for its tensors' names */
+};
+
+static void examine_file(const struct file_group *unit, const char *path, int shard)
+{
+    VEC_PUSH(&unit->checkpoint->files, xstrdup(path));
+    const struct file_format *format = unit->format;
+    if (format == &safetensors_format &&
+        ckptsim_shard_format.recognise(&unit->survey->folder, path))
+        format = &ckptsim_shard_format;
+    struct contents contents = {0};
+    struct reader request = {.path = path, .prefix = unit->prefix, .contents = &contents};
+    checkpoint_read(unit->survey, unit->checkpoint, format, request, shard);
+}
+
+/* The tensors from `first` on came from `shard`. */
+static void check_against_index(const struct file_group *unit, const json_t *map, const char *shard,
+                                int number, size_t first)
+{
+    struct found_checkpoint *checkpoint = unit->checkpoint;
+    size_t listed = 0;
+    const char *name;
+    json_t *file;
+    json_object_foreach ((json_t *)map, name, file)
+        listed += strcmp(json_string_value(file), shard) == 0;
+    size_t held = checkpoint->parts.count - first;
+    for (size_t i = first; i < checkpoint->parts.count; i++) {
+        name = checkpoint->parts.items[i].name + strlen(unit->prefix);
+        const char *home = json_string_value(json_object_get(map, name));
+        if (!home || strcmp(home, shard) != 0) {
+            problem_add(&checkpoint->problems, READ_STALE, unit->path, number,
+                        "does not put '%s' in %s, which holds it: they are from different saves",
+                        name, shard);
+            return;
+        }
+    }
+    if (held < listed)
+        problem_add(&checkpoint->problems, READ_STALE, unit->path, number,
+                    "lists %zu tensors in %s, which holds %zu: they are from different saves",
+                    listed, shard, held);
+}
+
+/* The tensors from `first` on came from one index's shards. */
+static void check_one_step(const struct file_group *unit, size_t first)
+{
+    struct found_checkpoint *checkpoint = unit->checkpoint;
+    const struct part *tensors = checkpoint->parts.items;
+    for (size_t i = first + 1; i < checkpoint->parts.count; i++) {
+        const struct part *a = &tensors[i - 1], *b = &tensors[i];
+        if (a->version != NO_VERSION && b->version != NO_VERSION && a->version != b->version)
+            problem_add(&checkpoint->problems, READ_MIXED, b->pieces.items[0].file, NO_SHARD,
+                        "is of step %" PRId64 ", but %s is of step %" PRId64, b->version,
+                        path_last_name(a->pieces.items[0].file), a->version);
+    }
+}
+
+static int list_shards(json_t *map, strings *shards, struct error *error)
+{
+    const char *name;
+    json_t *file;
+    if (!json_object_size(map))
+        return fail(error, "has no weight_map");
+    json_object_foreach (map, name, file) {
+        if (!json_is_string(file) || !*json_string_value(file) ||
+            strlen(json_string_value(file)) != json_string_length(file))
+            return fail(error, "gives no file for '%s'", name);
+        if (path_escapes(json_string_value(file)))
+            return fail(error, "names %s, which is outside its folder", json_string_value(file));
+        VEC_PUSH(shards, xstrdup(json_string_value(file)));
+    }
+    names_sort_unique(shards);
+    return 0;
+}
+
+static void examine_index(struct file_group unit, const char *index_path, const strings *paths)
+{
+    struct found_checkpoint *checkpoint = unit.checkpoint;
+    struct error error;
+    strings shards = {0};
+    json_t *index;
+    size_t first_tensor = checkpoint->parts.count;
+    unit.path = index_path;
+    int result = source_load_json(&unit.survey->folder, index_path, &index, &error);
+    json_t *map = json_object_get(index, "weight_map");
+    if (result == 0)
+        result = list_shards(map, &shards, &error);
+    problem_from(&checkpoint->problems, result, index_path, NO_SHARD, &error);
+    for (size_t i = 0; result == 0 && i < shards.count; i++) {
+        char *path = xasprintf("%.*s%s", (int)(path_last_name(index_path) - index_path), index_path,
+                               shards.items[i]);
+        size_t tensors = checkpoint->parts.count, problems = checkpoint->problems.count;
+        examine_file(&unit, path, (int)i);
+        if (unit.format == &safetensors_format && checkpoint->problems.count == problems)
+            check_against_index(&unit, map, shards.items[i], (int)i, tensors);
+        if (names_find(paths, path) < 0)
+            checkpoint->size += folder_file_size(&unit.survey->folder, path);
+        checkpoint->shards++;
+        free(path);
+    }
+    check_one_step(&unit, first_tensor);
+    strings_free(&shards);
+    json_decref(index);
+}
+
+/* Shards that lost their index are still worth checking, but nothing will load them. */
+static void examine_orphans(const struct file_group *unit, const char *index_path,
+                            const strings *paths)
+{
+    struct found_checkpoint *checkpoint = unit->checkpoint;
+    int64_t found = 0, expected = 0;
+    VEC_EACH (path, paths) {
+        struct shard_name shard;
+        char *owner = weights_unit(*path);
+        if (strcmp(owner, unit->path) == 0 && parse_shard_name(path_last_name(*path), &shard)) {
+            examine_file(unit, *path, (int)found++);
+            expected = shard.count;
+        }
+        free(owner);
+    }
+    checkpoint->shards += (int)found;
+    problem_add(&checkpoint->problems, READ_MISSING, index_path, NO_SHARD,
+                "is missing; %d of %d shards are here", (int)found, (int)expected);
+}
+
+static void examine_unit(const struct file_group *unit, const strings *paths)
+{
+    char *index_path = xasprintf("%s" INDEX_SUFFIX, unit->path);
+    bool indexed = names_find(paths, index_path) >= 0;
+    if (names_find(paths, unit->path) >= 0) { /* Transformers, too, prefers it to an index */
+        examine_file(unit, unit->path, NO_SHARD);
+        unit->checkpoint->shards += !*unit->prefix;
+    } else if (indexed) {
+        examine_index(*unit, index_path, paths);
+    } else if (unit->survey->folder.only && paths->count == 1) { /* the user named one shard */
+        examine_file(unit, paths->items[0], NO_SHARD);
+        unit->checkpoint->shards++;
+    } else {
+        examine_orphans(unit, index_path, paths);
+    }
+    free(index_path);
+}
+
+void weights_examine(struct survey *survey, const strings *paths,
+                     struct found_checkpoint *checkpoint)
+{
+    struct folder *folder = &survey->folder;
+    strings units = {0};
+    VEC_EACH (path, paths) {
+        checkpoint->size += folder_file_size(folder, *path);
+        if (!weights_note_leftover(survey, path_last_name(*path)) && weights_format(folder, *path))
+            VEC_PUSH(&units, weights_unit(*path));
+    }
+    names_sort_unique(&units);
+    /* The model's tensors keep their own names; any others' begin with their file's. */
+    const char *model = units.count ? units.items[0] : NULL;
+    VEC_EACH (path, &units)
+        if (strstr(path_last_name(*path), "model") &&
+            (!strstr(path_last_name(model), "model") || ends_with(*path, ".safetensors")))
+            model = *path;
+    VEC_EACH (path, &units) {
+        char *role = role_in_checkpoint(*path);
+        char *prefix = *path == model ? xstrdup("") : xasprintf("%s:", role);
+        const struct file_format *format =
+            ends_with(*path, ".safetensors") ? &safetensors_format : &torch_format;
+        examine_unit(&(struct file_group){survey, checkpoint, *path, format, prefix}, paths);
+        free(prefix);
+        free(role);
+    }
+    strings_free(&units);
+}
