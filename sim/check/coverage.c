@@ -7,15 +7,10 @@
 #include "sim/check/ledger.h"
 #include "sim/history/pieces.h"
 
-static int64_t shards_of(const struct save *save)
-{
-    return save->session->job->cluster.ps;
-}
-
 char *coverage_find_torn_moment(const struct save *save)
 {
     const struct record *first = NULL;
-    for (int ps = 0; ps < shards_of(save); ps++) {
+    for (int ps = 0; ps < (int)save_shards(save); ps++) {
         const struct record *taken = save->taken[ps];
         if (!taken)
             continue;
@@ -36,11 +31,11 @@ char *coverage_find_torn_moment(const struct save *save)
 static char *find_absent_shard(const struct save *save)
 {
     const struct session *session = save->session;
-    for (int ps = 0; ps < shards_of(save); ps++) {
+    for (int ps = 0; ps < (int)save_shards(save); ps++) {
         if (save->taken[ps])
             continue;
         const struct observed *state =
-            session->lanes[ps].count > 0 ? lane_last(&session->lanes[ps])->state : NULL;
+            session->ps_states[ps].count > 0 ? last_state(&session->ps_states[ps])->state : NULL;
         for (size_t i = 0; i < session->job->model.params.count; i++)
             if (!state || state->params[i].held)
                 return xasprintf("ps/%d gave nothing to the save", ps);
@@ -54,17 +49,17 @@ static bool is_piece_of(const struct stored_piece *piece, struct param_state sta
 }
 
 /* What the files hold of each parameter. */
-struct tally {
+struct piece_counts {
     int64_t *rows; /* by parameter, whatever their values */
     bool *found;   /* by parameter and ps: some piece is exactly that ps's part */
 };
 
-static struct tally tally_pieces(const struct save *save, const record_list *files)
+static struct piece_counts tally_pieces(const struct save *save, const record_list *files)
 {
     size_t params = save->session->job->model.params.count;
-    size_t shards = shards_of(save);
-    struct tally tally = {xcalloc(params, sizeof *tally.rows),
-                          xcalloc(params * shards, sizeof *tally.found)};
+    size_t shards = save_shards(save);
+    struct piece_counts tally = {xcalloc(params, sizeof *tally.rows),
+                                 xcalloc(params * shards, sizeof *tally.found)};
     VEC_EACH (wrote, files) {
         const struct stored_file *file = (*wrote)->data;
         for (size_t i = 0; file && i < file->count; i++) {
@@ -79,11 +74,11 @@ static struct tally tally_pieces(const struct save *save, const record_list *fil
     return tally;
 }
 
-static char *find_gap_in(const struct save *save, const struct tally *tally, size_t param,
+static char *find_gap_in(const struct save *save, const struct piece_counts *tally, size_t param,
                          bool by_value)
 {
     const char *name = save->session->job->model.params.items[param].name;
-    size_t shards = shards_of(save);
+    size_t shards = save_shards(save);
     int64_t due = param_total(save->taken, shards, param).rows;
     if (tally->rows[param] == 0 && due > 0)
         return xasprintf("no file holds %s", name);
@@ -102,7 +97,7 @@ static char *find_gap(const struct save *save, const record_list *files, const s
 {
     char *gap = find_absent_shard(save);
     const struct model *model = &save->session->job->model;
-    struct tally tally = tally_pieces(save, files);
+    struct piece_counts tally = tally_pieces(save, files);
     for (size_t i = 0; !gap && i < model->params.count; i++)
         if (wanted == model || model_find(wanted, model->params.items[i].name) >= 0)
             gap = find_gap_in(save, &tally, i, by_value);

@@ -61,8 +61,8 @@ static struct reference_difference compare(const struct store *store, const stru
     size_t shards = session->job->cluster.ps;
     const struct record *states[MAX_ROLES] = {0};
     for (size_t ps = 0; ps < shards; ps++)
-        states[ps] = updates < session->lanes[ps].count ? session->lanes[ps].items[updates]
-                                                        : lane_last(&session->lanes[ps]);
+        states[ps] = updates < session->ps_states[ps].count ? session->ps_states[ps].items[updates]
+                                                            : last_state(&session->ps_states[ps]);
     struct observed *right = xcalloc(1, observed_size(model));
     observe_store(store, true, right);
     struct reference_difference difference = {0};

@@ -279,7 +279,7 @@ const struct save *ledger_latest(const struct ledger *ledger, struct save_filter
     for (size_t i = ledger->saves.count; i-- > 0;) {
         const struct save *save = ledger->saves.items[i];
         if ((!filter.dir || strcmp(save->dir, filter.dir) == 0) &&
-            (!filter.history || save->session->history == filter.history) &&
+            (!filter.training || save->session->training == filter.training) &&
             (!filter.step || save->began->step == *filter.step) &&
             (!filter.acknowledged || save->acknowledged) &&
             (!filter.intact || save_is_intact(ledger, save)) &&

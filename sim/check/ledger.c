@@ -42,7 +42,8 @@ struct param_state session_total(const struct session *session, bool last, size_
 {
     struct param_state total = {0};
     for (int ps = 0; ps < session->job->cluster.ps; ps++)
-        add_shard(&total, last ? lane_last(&session->lanes[ps]) : session->lanes[ps].items[0],
+        add_shard(&total,
+                  last ? last_state(&session->ps_states[ps]) : session->ps_states[ps].items[0],
                   param);
     return total;
 }
@@ -80,7 +81,7 @@ static void take_read(struct ledger *ledger, const struct record *record)
 }
 
 /* The save that wrote most of what was read; among equals, the latest of that name. */
-static void attribute(const struct ledger *ledger, struct load *load)
+static void find_loaded_save(const struct ledger *ledger, struct load *load)
 {
     size_t best = 0;
     load->save = NULL;
@@ -99,12 +100,6 @@ static void attribute(const struct ledger *ledger, struct load *load)
     }
 }
 
-static struct history *new_history(struct ledger *ledger)
-{
-    VEC_PUSH(&ledger->histories, xcalloc(1, sizeof(struct history)));
-    return ledger->histories.items[ledger->histories.count - 1];
-}
-
 int64_t save_depth(const struct save *save)
 {
     return save->session->updates_before + save->began->step - save->session->rebased->step;
@@ -113,26 +108,27 @@ int64_t save_depth(const struct save *save)
 static void begin_session(struct ledger *ledger, const struct record *record)
 {
     struct session *session = xcalloc(1, sizeof *session);
-    *session = (struct session){ledger->job, record, record->start,
-                                .lanes = xcalloc(ledger->job->cluster.ps, sizeof *session->lanes)};
+    *session =
+        (struct session){ledger->job, record, record->start,
+                         .ps_states = xcalloc(ledger->job->cluster.ps, sizeof *session->ps_states)};
     if (session->start == CKPTSIM_FRESH)
         drop_loads(ledger, 0);
     VEC_EACH (load, &ledger->loading) {
-        attribute(ledger, load);
+        find_loaded_save(ledger, load);
         VEC_PUSH(&session->loads, *load);
         session->parent = session->start == CKPTSIM_RESUME ? load->save : NULL;
     }
     ledger->loading.count = 0;
     memset(ledger->last_pulls, 0, sizeof ledger->last_pulls);
     if (session->start != CKPTSIM_RESUME && !ledger->launch_began)
-        ledger->launch_began = new_history(ledger);
-    session->history = session->start != CKPTSIM_RESUME ? ledger->launch_began
-                       : session->parent                ? session->parent->session->history
-                                                        : new_history(ledger);
+        ledger->launch_began = &session->own_training;
+    session->training = session->start != CKPTSIM_RESUME ? ledger->launch_began
+                        : session->parent                ? session->parent->session->training
+                                                         : &session->own_training;
     session->updates_before = session->parent ? save_depth(session->parent) : 0;
     VEC_PUSH(&ledger->sessions, session);
     ledger->session = session;
-    ledger->history = session->history;
+    ledger->training = session->training;
 }
 
 static struct save *find_save(const struct ledger *ledger, const struct record *record)
@@ -175,7 +171,7 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
         die("the trace has part of a save that never began");
     if (record->kind == EVENT_TAKEN) {
         save->taken[record->role] = record;
-        save->taken_after[record->role] = save->session->lanes[record->role].count;
+        save->taken_after[record->role] = save->session->ps_states[record->role].count;
         save_assess(save);
         return NOTHING_TO_CHECK;
     }
@@ -192,9 +188,9 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
     save->acknowledged = true;
     save_fix_places(ledger, save);
     save_assess(save);
-    struct history *history = save->session->history;
-    if (!history->owed || history->owed->index < save->index)
-        history->owed = save;
+    struct training *training = save->session->training;
+    if (!training->required || training->required->index < save->index)
+        training->required = save;
     return AT_ACKNOWLEDGED;
 }
 
@@ -208,9 +204,9 @@ static struct session *training_session(const struct ledger *ledger)
 static enum moment_to_check take_state(struct ledger *ledger, const struct record *record)
 {
     struct session *session = training_session(ledger);
-    record_list *lane = &session->lanes[record->role];
-    VEC_PUSH(lane, record);
-    if (lane->count > 1)
+    record_list *states = &session->ps_states[record->role];
+    VEC_PUSH(states, record);
+    if (states->count > 1)
         return AT_APPLIED;
     return ++session->started == session->job->cluster.ps ? AT_STARTED : NOTHING_TO_CHECK;
 }
@@ -227,12 +223,14 @@ static void begin_launch(struct ledger *ledger, int launch)
 }
 
 /* No protocol can keep what the script itself destroys, but it must keep what is left. */
-static void forgive_damage(struct ledger *ledger)
+static void excuse_scripted_damage(struct ledger *ledger)
 {
-    VEC_EACH (history, &ledger->histories)
-        (*history)->owed = ledger_latest(
-            ledger,
-            (struct save_filter){.history = *history, .acknowledged = true, .intact = true});
+    VEC_EACH (session, &ledger->sessions)
+        if ((*session)->training == &(*session)->own_training)
+            (*session)->training->required =
+                ledger_latest(ledger, (struct save_filter){.training = (*session)->training,
+                                                           .acknowledged = true,
+                                                           .intact = true});
 }
 
 static enum moment_to_check take(struct ledger *ledger, size_t index)
@@ -281,7 +279,7 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
     case EVENT_SAVED:
         return take_save_event(ledger, record);
     case EVENT_EVALUATED:
-        attribute(ledger, &ledger->evaluating);
+        find_loaded_save(ledger, &ledger->evaluating);
         ledger->last_evaluated = ledger->evaluating.save;
         return AT_EVALUATED;
     case EVENT_KEPT_BEST:
@@ -289,7 +287,7 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
     case RECORD_SCANNED:
         files_take(ledger, record);
         if (record->scripted)
-            forgive_damage(ledger);
+            excuse_scripted_damage(ledger);
         return AT_FILES_CHANGED;
     case RECORD_FILE:
     case RECORD_FOUND:
@@ -305,10 +303,10 @@ static enum moment_to_check take(struct ledger *ledger, size_t index)
 static void swap_jobs(struct ledger *ledger)
 {
     struct other_job other = ledger->other;
-    ledger->other = (struct other_job){other.second_job, ledger->session, ledger->history,
+    ledger->other = (struct other_job){other.second_job, ledger->session, ledger->training,
                                        ledger->launch_began, ledger->loading};
     ledger->session = other.session;
-    ledger->history = other.history;
+    ledger->training = other.training;
     ledger->launch_began = other.launch_began;
     ledger->loading = other.loading;
 }
@@ -327,7 +325,7 @@ static enum moment_to_check take_of_second_job(struct ledger *ledger, size_t ind
     swap_jobs(ledger);
     /* One that trains before the first has begun to is no different from an earlier launch. */
     if (moment == AT_LOADED && !ledger->session)
-        ledger->history = ledger->other.history;
+        ledger->training = ledger->other.training;
     return moment == AT_FILES_CHANGED ? moment : NOTHING_TO_CHECK;
 }
 
@@ -343,8 +341,8 @@ static void session_free(struct session *session)
         VEC_FREE(&load->reads);
     VEC_FREE(&session->loads);
     for (int ps = 0; ps < session->job->cluster.ps; ps++)
-        VEC_FREE(&session->lanes[ps]);
-    free(session->lanes);
+        VEC_FREE(&session->ps_states[ps]);
+    free(session->ps_states);
     free(session);
 }
 
@@ -360,13 +358,10 @@ static void save_free(struct save *save)
 
 void ledger_free(struct ledger *ledger)
 {
-    VEC_EACH (history, &ledger->histories)
-        free(*history);
     VEC_EACH (session, &ledger->sessions)
         session_free(*session);
     VEC_EACH (save, &ledger->saves)
         save_free(*save);
-    VEC_FREE(&ledger->histories);
     VEC_FREE(&ledger->sessions);
     VEC_FREE(&ledger->saves);
     for (int job = 0; job < 2; job++) {

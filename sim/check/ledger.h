@@ -1,7 +1,9 @@
 /*
- * What really happened, built up record by record: what each shard held at each step, which bytes
- * each save wrote, which bytes each load read, and what is on the disk now. The checks compare a
- * protocol with this, and never with what it says of itself.
+ * The ledger: what really happened in a run, for the checks to compare a protocol's acts with.
+ *
+ * Method. It takes the history one record at a time, and keeps what each ps held at each step,
+ * which bytes each save wrote and each load read, and which files are on the disk now. Files are
+ * matched to saves by the hashes of their content, so nothing rests on what a protocol claims.
  */
 #pragma once
 #include "sim/base/digest_map.h"
@@ -10,10 +12,10 @@
 
 typedef VEC(const struct record *) record_list;
 
-/* A fresh or warm start begins one; resumes and rollbacks continue it. */
-struct history {
+/* One training of a model. A fresh or warm start begins it; resumes and rollbacks continue it. */
+struct training {
     /* The newest acknowledged save, or after scripted damage the newest such that is intact. */
-    const struct save *owed;
+    const struct save *required;
 };
 
 struct saved_file {
@@ -30,9 +32,9 @@ struct save {
     int returned;
     bool acknowledged;
     bool covers;                 /* it has written all its files, and they leave no gap */
-    bool intact_at_restore;      /* when the last one began */
+    bool intact_at_restore;      /* it was intact when the last restore began */
     const struct record **taken; /* by ps: the state that it gave, or NULL */
-    size_t *taken_after;         /* by ps: how many states of its lane came before */
+    size_t *taken_after;         /* by ps: how many of its states came before */
 };
 
 struct load {
@@ -43,18 +45,18 @@ struct load {
 
 typedef VEC(struct load) loads;
 
-/* Training from one start or rollback to the next. */
+/* As in TensorFlow, a session lasts from one start or rollback to the next. */
 struct session {
     const struct job *job;
     const struct record *rebased;
     enum ckptsim_start start;
-    struct history *history;
-    VEC(struct load) loads;    /* in order; a resume's own checkpoint is the last */
-    const struct save *parent; /* what a resume loaded */
-    record_list *lanes;        /* by ps: its first state, then one for each update */
-    int started;               /* how many ps have */
+    struct training *training, own_training; /* it points to its own if this session began it */
+    VEC(struct load) loads;                  /* in order; a resume's own checkpoint is the last */
+    const struct save *parent;               /* what a resume loaded */
+    record_list *ps_states;                  /* by ps: its first state, then one for each update */
+    int started;                             /* how many ps have started */
     int64_t trained_to;
-    int64_t updates_before; /* in its history, when it began */
+    int64_t updates_before; /* in its training, when it began */
 };
 
 struct file_state {
@@ -73,7 +75,7 @@ struct folder_view {
 struct other_job {
     int second_job;
     struct session *session;
-    struct history *history, *launch_began;
+    struct training *training, *launch_began;
     loads loading;
 };
 
@@ -81,18 +83,17 @@ struct ledger {
     const struct run *run;
     const struct job *job; /* the current launch's */
     int launch;
-    VEC(struct history *) histories;
     VEC(struct session *) sessions;
     VEC(struct save *) saves;
-    struct session *session;      /* the current launch's latest, or NULL */
-    struct history *history;      /* the latest session's, of any launch */
-    struct history *launch_began; /* the history that the current launch began, or NULL */
-    loads loading;                /* the chief's, so far */
+    struct session *session;       /* the current launch's latest, or NULL */
+    struct training *training;     /* the latest session's, of any launch */
+    struct training *launch_began; /* the training that the current launch began, or NULL */
+    loads loading;                 /* the chief's, so far */
     struct load evaluating;
     const struct save *last_evaluated; /* in this launch */
     struct digest_map pulls; /* from ticket to its last PULLED, as an index into the run */
     const struct record *last_pulls[MAX_ROLES]; /* by role, in this session */
-    const struct record *pull_before;           /* the latest pull's worker's, or NULL */
+    const struct record *pull_before;           /* the same worker's previous pull, or NULL */
     struct other_job other;
     struct folder_view disk, found; /* `found` fills during a scan, and then replaces `disk` */
     strings moved_dirs;             /* what a save's `dir` points to once its folder has moved */
@@ -103,9 +104,9 @@ struct ledger {
 enum moment_to_check {
     NOTHING_TO_CHECK,
     AT_LOADED,  /* ledger.session has its loads; its ps have not started */
-    AT_STARTED, /* all have */
+    AT_STARTED, /* every ps has started */
     AT_PULLED,
-    AT_APPLIED, /* the record is the last of its lane */
+    AT_APPLIED, /* the record is the last of its ps's states */
     AT_ACKNOWLEDGED,
     AT_FILES_CHANGED,
     AT_EVALUATED,
@@ -122,7 +123,7 @@ const struct record *ledger_pull(const struct ledger *ledger, int64_t generation
 
 /* One parameter, summed over shards. `states` has a record or NULL for each. */
 struct param_state param_total(const struct record *const *states, size_t count, size_t param);
-/* The same, over the first or the last state of each of a started session's lanes. */
+/* The same, over the first or the last state of each ps in a started session. */
 struct param_state session_total(const struct session *session, bool last, size_t param);
 
 static inline bool session_has_started(const struct session *session)
@@ -130,16 +131,15 @@ static inline bool session_has_started(const struct session *session)
     return session && session->started == session->job->cluster.ps;
 }
 
-static inline const struct record *lane_last(const record_list *lane)
+static inline const struct record *last_state(const record_list *states)
 {
-    return lane->items[lane->count - 1];
+    return states->items[states->count - 1];
 }
 
 /* files.c: the files on the disk, and which saves they amount to. */
 bool files_take(struct ledger *ledger, const struct record *record);
 void files_free(struct folder_view *view);
-/* Whether the bytes under the save's name cover every weight and row of the moment that it saved.
- */
+/* Whether the files under the save's name hold every weight and row of the saved state. */
 bool save_is_intact(const struct ledger *ledger, const struct save *save);
 /* Why it is not, as a sentence that the caller frees; or NULL. */
 char *save_find_flaw(const struct ledger *ledger, const struct save *save);
@@ -152,8 +152,13 @@ void save_assess(struct save *save);
 /* Whether any file at all lies under that name. */
 bool save_has_remains(const struct ledger *ledger, const struct save *save);
 void save_fix_places(const struct ledger *ledger, struct save *save);
-/* How many updates of its history lie before the save. Unlike its step, this is never reset. */
+/* How many updates of its training lie before the save. Unlike its step, this is never reset. */
 int64_t save_depth(const struct save *save);
+
+static inline size_t save_shards(const struct save *save)
+{
+    return save->session->job->cluster.ps;
+}
 
 /* coverage.c. `files` are EVENT_WROTE records. Each gives NULL, or a sentence to free. */
 char *coverage_find_gap(const struct save *save, const record_list *files);
@@ -165,7 +170,7 @@ char *coverage_find_torn_moment(const struct save *save);
 /* The latest save for which every given condition holds, or NULL. */
 struct save_filter {
     const char *dir;
-    const struct history *history;
+    const struct training *training;
     bool acknowledged, intact;
     bool loadable; /* intact now, or when the last restore began: removing it is no excuse */
     const int64_t *step;

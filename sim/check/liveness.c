@@ -126,8 +126,8 @@ static const struct save *usable_for_resume(const struct ledger *ledger)
     const struct save *last =
         ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
     if (intact && last && last->index > intact->index)
-        intact = ledger_latest(ledger,
-                               (struct save_filter){dir, last->session->history, .loadable = true});
+        intact = ledger_latest(
+            ledger, (struct save_filter){dir, last->session->training, .loadable = true});
     return if_it_fits(intact, &ledger->job->model);
 }
 

@@ -19,7 +19,7 @@ static const struct save *author_of(const struct ledger *ledger, const struct re
 
 static bool is_same_moment(const struct save *one, const struct save *other)
 {
-    return one->session->history == other->session->history &&
+    return one->session->training == other->session->training &&
            one->began->step == other->began->step;
 }
 
@@ -55,7 +55,7 @@ static char *find_gap(const struct ledger *ledger, const struct load *load)
     return gap;
 }
 
-static char *find_stranger(const struct ledger *ledger, const struct load *load)
+static char *find_foreign_file(const struct ledger *ledger, const struct load *load)
 {
     VEC_EACH (read, &load->reads) {
         const struct save *author =
@@ -84,7 +84,7 @@ static char *find_torn_moment(const struct save *save)
     return torn;
 }
 
-/* Takes the problem. Gives whether there was one. */
+/* Reports and frees `problem`, and returns whether there was one. */
 static bool blame(struct check *check, const struct load *load, const char *verb, const char *flaw,
                   char *problem)
 {
@@ -113,7 +113,7 @@ void check_cut(struct check *check)
     if (check->moment != AT_LOADED)
         return;
     VEC_EACH (load, &check->ledger->session->loads) {
-        char *problem = find_stranger(check->ledger, load);
+        char *problem = find_foreign_file(check->ledger, load);
         if (blame(check, load, "loads", "mixes two moments of training",
                   problem ? problem : find_torn_moment(load->save)))
             return;
@@ -126,7 +126,7 @@ static void check_last_is_evaluated(struct check *check)
     int64_t multiple = ledger->job->evaluator.evaluation_steps;
     for (size_t i = ledger->saves.count; i-- > 0;) {
         const struct save *save = ledger->saves.items[i];
-        if (save->session->history != ledger->history ||
+        if (save->session->training != ledger->training ||
             strcmp(save->dir, ledger->job->checkpoint.dir) != 0 ||
             (multiple > 0 && save->began->step % multiple != 0) || !save_is_intact(ledger, save))
             continue;
@@ -144,7 +144,7 @@ static void check_last_is_evaluated(struct check *check)
 static void check_something_is_evaluated(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
-    struct save_filter filter = {ledger->job->checkpoint.dir, ledger->history, true};
+    struct save_filter filter = {ledger->job->checkpoint.dir, ledger->training, true};
     const struct save *save = ledger_latest(ledger, filter);
     if (!save)
         return;
@@ -183,7 +183,7 @@ void check_evaluation(struct check *check)
     if (check->moment == AT_EVALUATED) {
         char *problem = find_gap(ledger, &ledger->evaluating);
         blame(check, &ledger->evaluating, "evaluates", "is not whole",
-              problem ? problem : find_stranger(ledger, &ledger->evaluating));
+              problem ? problem : find_foreign_file(ledger, &ledger->evaluating));
     } else if (check->moment == AT_KEPT_BEST) {
         check_best_only_improves(check);
     } else if (ledger->job->cluster.evaluator && can_judge_whole_job(check)) {

@@ -25,11 +25,11 @@ static int64_t collect(const lineage *links, int ps, spans *out)
     int64_t updates = 0;
     VEC_EACH (link, links) {
         const struct job *job = link->session->job;
-        const record_list *lane = &link->session->lanes[ps % job->cluster.ps];
+        const record_list *states = &link->session->ps_states[ps % job->cluster.ps];
         size_t survivors =
-            link->left_by ? link->left_by->taken_after[ps % job->cluster.ps] : lane->count;
+            link->left_by ? link->left_by->taken_after[ps % job->cluster.ps] : states->count;
         for (size_t i = 0; i < survivors; i++) {
-            const struct record *record = lane->items[i];
+            const struct record *record = states->items[i];
             const struct applied_batch *batches = record->data;
             updates += record->kind == EVENT_APPLIED;
             for (size_t b = 0; b < record->size / sizeof *batches; b++)
@@ -45,7 +45,7 @@ static struct data_position origin_of(const struct session *root)
 {
     const struct job *job = root->job;
     if (root->start == CKPTSIM_WARM && job->start.carry & STATE_DATA)
-        return root->lanes[0].items[0]->state->progress.data; /* `counters` has checked it */
+        return root->ps_states[0].items[0]->state->progress.data; /* `counters` has checked it */
     return (struct data_position){job->start.start_step * job->train.grads_to_wait *
                                   job->train.micro_batch_size};
 }
@@ -71,8 +71,8 @@ static int64_t settled_position(const struct ledger *ledger)
     bool cut_short = ledger->run->launches.items[ledger->launch].input_ended;
     int64_t settled = 0;
     for (int ps = 0; ps < last->job->cluster.ps; ps++) {
-        settled = MAX(settled, lane_last(&last->lanes[ps])->state->progress.data.next);
-        VEC_EACH (record, &last->lanes[ps]) {
+        settled = MAX(settled, last_state(&last->ps_states[ps])->state->progress.data.next);
+        VEC_EACH (record, &last->ps_states[ps]) {
             const struct applied_batch *batches = (*record)->data;
             for (size_t i = 0; !cut_short && i < (*record)->size / sizeof *batches; i++)
                 settled = MAX(settled, batches[i].batch);

@@ -13,13 +13,13 @@ void check_newest(struct check *check)
     bool new_run = ledger->job->start.mode == START_FRESH || ledger->job->start.mode == START_WARM;
     const struct save *last =
         ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
-    const struct history *run = new_run ? ledger->launch_began
-                                : last  ? last->session->history
-                                        : NULL;
+    const struct training *run = new_run ? ledger->launch_began
+                                 : last  ? last->session->training
+                                         : NULL;
     const struct save *best =
         run ? ledger_latest(ledger, (struct save_filter){dir, run, true, .loadable = true}) : NULL;
 
-    if (loaded && loaded->session->history != run &&
+    if (loaded && loaded->session->training != run &&
         (new_run || (last && loaded->index < last->index))) {
         violate(check, "resumes from %s/%s, which an earlier run left in the folder", loaded->dir,
                 loaded->began->name);
@@ -40,39 +40,39 @@ void check_newest(struct check *check)
 }
 
 /* A save counts as later if it began later, or if it holds at least as much training. */
-static bool is_kept(const struct ledger *ledger, const struct save *owed)
+static bool is_kept(const struct ledger *ledger, const struct save *required)
 {
     for (size_t i = ledger->saves.count; i-- > 0;) {
         const struct save *save = ledger->saves.items[i];
-        if (save->session->history == owed->session->history &&
-            (save->index >= owed->index || save_depth(save) >= save_depth(owed)) &&
+        if (save->session->training == required->session->training &&
+            (save->index >= required->index || save_depth(save) >= save_depth(required)) &&
             save_is_intact(ledger, save))
             return true;
     }
     return false;
 }
 
-static void check_owed_is_kept(struct check *check, const struct history *history)
+static void check_required_is_kept(struct check *check, const struct training *training)
 {
     const struct ledger *ledger = check->ledger;
-    const struct save *owed = history->owed;
-    if (!owed || is_kept(ledger, owed))
+    const struct save *required = training->required;
+    if (!required || is_kept(ledger, required))
         return;
     const struct save *older =
-        ledger_latest(ledger, (struct save_filter){.history = history, .intact = true});
+        ledger_latest(ledger, (struct save_filter){.training = training, .intact = true});
     if (older)
         violate(check,
                 "has no intact checkpoint after step %" PRId64
                 ", although the save of step %" PRId64 " was acknowledged",
-                older->began->step, owed->began->step);
+                older->began->step, required->began->step);
     else
         violate(check,
                 "has no intact checkpoint, although the save of step %" PRId64 " was acknowledged",
-                owed->began->step);
-    char *flaw = save_find_flaw(ledger, owed);
+                required->began->step);
+    char *flaw = save_find_flaw(ledger, required);
     explain(check, "%s", flaw);
     free(flaw);
-    cite(check, owed->began);
+    cite(check, required->began);
     size_t cause = check->index;
     while (cause > 0 && (ledger->run->records.items[cause]->kind == RECORD_SCANNED ||
                          ledger->run->records.items[cause]->kind == RECORD_FOUND))
@@ -83,8 +83,8 @@ static void check_owed_is_kept(struct check *check, const struct history *histor
 void check_durable(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
-    if (ledger->history && (check->moment == AT_FILES_CHANGED || check->moment == AT_ACKNOWLEDGED))
-        check_owed_is_kept(check, ledger->history);
+    if (ledger->training && (check->moment == AT_FILES_CHANGED || check->moment == AT_ACKNOWLEDGED))
+        check_required_is_kept(check, ledger->training);
     if (check->moment == AT_LAUNCH_END && ledger->launch + 1 == (int)ledger->run->launches.count &&
         !ledger_latest(ledger, (struct save_filter){.acknowledged = true}))
         leave_unjudged(check, "no save was ever acknowledged");

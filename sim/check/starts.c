@@ -2,11 +2,6 @@
 #include "runtime/model/progress.h"
 #include "sim/check/check.h"
 
-static size_t saved_shards(const struct save *save)
-{
-    return save->session->job->cluster.ps;
-}
-
 /* The state items that go on from the checkpoint. */
 static unsigned continued(const struct session *session)
 {
@@ -33,7 +28,7 @@ static const struct progress *differs_from_saved(const struct save *save, unsign
                                                  const struct progress *actual)
 {
     const struct progress *saved = NULL;
-    for (size_t ps = saved_shards(save); ps-- > 0;) {
+    for (size_t ps = save_shards(save); ps-- > 0;) {
         if (!save->taken[ps])
             continue;
         saved = &save->taken[ps]->state->progress;
@@ -48,7 +43,7 @@ static const char *find_loss(const struct session *session, size_t param, const 
 {
     const struct save *save = load->save;
     enum optimizer optimizer = session->job->train.optimizer;
-    struct param_state saved = param_total(save->taken, saved_shards(save), saved_param);
+    struct param_state saved = param_total(save->taken, save_shards(save), saved_param);
     struct param_state actual = session_total(session, false, param);
     if (saved.values != actual.values)
         return session->job->model.params.items[param].table ? "rows" : "weights";
@@ -90,7 +85,7 @@ void check_roundtrip(struct check *check)
     for (int ps = 0; save && continued(session) & STATE_GENERATOR && ps < session->job->cluster.ps;
          ps++) {
         if (differs_from_saved(save, STATE_GENERATOR,
-                               &session->lanes[ps].items[0]->state->progress)) {
+                               &session->ps_states[ps].items[0]->state->progress)) {
             violate(
                 check,
                 "starts with another state of the random generator than was saved at step %" PRId64,
@@ -150,7 +145,7 @@ static bool check_progress_of(struct check *check, const struct record *started)
 
 static bool is_saved_version(const struct save *save, int param, int64_t version)
 {
-    for (size_t ps = 0; ps < saved_shards(save); ps++)
+    for (size_t ps = 0; ps < save_shards(save); ps++)
         if (save->taken[ps] && save->taken[ps]->state->params[param].held &&
             save->taken[ps]->state->params[param].version == version)
             return true;
@@ -166,7 +161,7 @@ static bool check_param_counters(struct check *check, const struct record *start
     bool reset = flag == CKPTSIM_NONE ? session->start != CKPTSIM_RESUME : flag;
     int saved;
     const struct load *load = reset ? NULL : source_of(session, param, &saved);
-    int64_t due = load ? param_total(load->save->taken, saved_shards(load->save), saved).version
+    int64_t due = load ? param_total(load->save->taken, save_shards(load->save), saved).version
                        : started->state->progress.step;
     const int64_t versions[] = {
         state->version,
@@ -189,7 +184,7 @@ static bool check_param_counters(struct check *check, const struct record *start
     return false;
 }
 
-/* `auto` means a resume once a checkpoint was published. `newest` sees to one that is intact. */
+/* `auto` means a resume once a checkpoint was published. `newest` checks the intact case. */
 static void check_fresh_start_is_due(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
@@ -215,7 +210,7 @@ void check_counters(struct check *check)
     if (check->moment == AT_LOADED)
         check_fresh_start_is_due(check);
     for (int ps = 0; check->moment == AT_STARTED && ps < session->job->cluster.ps; ps++) {
-        const struct record *started = session->lanes[ps].items[0];
+        const struct record *started = session->ps_states[ps].items[0];
         if (!check_progress_of(check, started))
             return;
         for (size_t i = 0; i < session->job->model.params.count; i++)

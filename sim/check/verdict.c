@@ -31,7 +31,7 @@ static void note_start(const struct session *session, struct launch_result *resu
     size_t params = session->job->model.params.count;
     result->start = session->start;
     result->resumed_from = session->parent ? session->parent->began->step : CKPTSIM_NONE;
-    result->start_step = session->lanes[0].items[0]->state->progress.step;
+    result->start_step = session->ps_states[0].items[0]->state->progress.step;
     result->start_versions = xcalloc(params, sizeof *result->start_versions);
     for (size_t i = 0; i < params; i++)
         result->start_versions[i] = session_total(session, false, i).version;
@@ -52,7 +52,7 @@ static void note_end(const struct ledger *ledger, struct verdict *verdict,
     result->end_step = INT64_MAX;
     for (int ps = 0; ps < session->job->cluster.ps; ps++)
         result->end_step =
-            MIN(result->end_step, lane_last(&session->lanes[ps])->state->progress.step);
+            MIN(result->end_step, last_state(&session->ps_states[ps])->state->progress.step);
     verdict->final_digest = 0;
     for (size_t i = 0; i < session->job->model.params.count; i++) {
         struct param_state total = session_total(session, true, i);
