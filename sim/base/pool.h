@@ -30,8 +30,8 @@ void pool_open(struct pool *pool, int size);
 /* Sends SIGTERM to the workers that are left, and waits for them. It may be called twice. */
 void pool_close(struct pool *pool);
 bool pool_is_busy(const struct pool *pool, int worker);
-/* That worker must be idle. `run` gives a status. */
-int pool_start(struct pool *pool, int worker,
+/* The worker of that index must be idle. `run` gives a status. */
+int pool_start(struct pool *pool, int index,
                int (*run)(void *context, struct pool_worker *worker, struct error *error),
                void *context, struct error *error);
 /*
