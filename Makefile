@@ -59,7 +59,7 @@ demo: build-packages
 
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/sim/cli/main.o,$(OBJECTS))
 
-$(BUILD)/ckptsim: $(OBJECTS)
+$(BUILD)/ckptsim: $(OBJECTS) | $(BUILD)/layers
 	@echo "  LINK  $@"
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
@@ -71,11 +71,15 @@ $(BUILD)/%.o: %.c $(BUILD)/flags | $(GENERATED)
 	@echo "  CC    $<"
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
-	@$(if $(filter runtime/%,$<),$(REFUSE_SIM_HEADERS))
 
-# The compiler's own list of headers shows indirect includes too.
-REFUSE_SIM_HEADERS = ! sed -En 's,^((.*/)?\.\./)?(sim/.*):$$,$<: error: runtime/ may not include \3,p' \
-                     $(@:.o=.d) | grep . >&2
+# A folder may include only those before it.
+LAYERS := runtime $(addprefix sim/,base disk formats plugin scenario history target faults check \
+                                   search inspect report perf cli)
+
+$(BUILD)/layers: sim/layers.awk Makefile $(sort $(shell find $(wildcard runtime sim) -name '*.[ch]'))
+	@mkdir -p $(@D)
+	@awk -v layers='$(LAYERS)' -f $< $(filter %.c %.h,$^) >$@
+	@tsort $@ >/dev/null || { echo 'error: the folders above include each other' >&2; exit 1; }
 
 $(GENERATED) $(BUILD)/flags: | name-packages
 

@@ -238,7 +238,7 @@ static json_t *json_finding(struct crashtest *test, const struct crash_finding *
         "lost", json_texts(&story.lost),
         "resume", json_text(story.resume),
         "stderr", json_text(outcome->stderr_tail),
-        "acknowledged", json_step(acknowledged != NO_STEP, acknowledged),
+        "acknowledged", json_step(acknowledged != NO_SAVED_STEP, acknowledged),
         "resumed_from", json_step(outcome->said_resumed, outcome->resumed_from),
         "confirmed", story.run->confirmed,
         "flaky", story.run->flaky,

@@ -6,7 +6,7 @@
 #include "sim/base/fs.h"
 #include "sim/scenario/document.h"
 
-struct reader {
+struct yaml_reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
     const char *text, *file;
@@ -29,14 +29,14 @@ static const char *intern(const char *name)
     return copy;
 }
 
-static struct place place_of(const struct reader *reader, yaml_mark_t mark)
+static struct place place_of(const struct yaml_reader *reader, yaml_mark_t mark)
 {
     if (reader->from_command_line)
         return (struct place){reader->file};
     return (struct place){reader->file, (int)mark.line + 1, (int)mark.column + 1};
 }
 
-static struct place here(const struct reader *reader)
+static struct place here(const struct yaml_reader *reader)
 {
     return place_of(reader, reader->event.start_mark);
 }
@@ -52,7 +52,7 @@ static yaml_mark_t mark_at_offset(const char *text, size_t offset)
 }
 
 /* What libyaml trips over is often the line after the one that is wrong, so both are searched. */
-static bool is_near(const struct reader *reader, const char *part)
+static bool is_near(const struct yaml_reader *reader, const char *part)
 {
     size_t wanted = reader->parser.problem_mark.line, length = strlen(part);
     for (size_t at = 0, line = 0; at + length <= reader->size && line <= wanted; at++) {
@@ -63,7 +63,7 @@ static bool is_near(const struct reader *reader, const char *part)
     return false;
 }
 
-static const char *hint_for(const struct reader *reader)
+static const char *hint_for(const struct yaml_reader *reader)
 {
     const char *problem = reader->parser.problem;
     if (is_near(reader, "```"))
@@ -79,7 +79,7 @@ static const char *hint_for(const struct reader *reader)
     return "";
 }
 
-static int syntax_error(const struct reader *reader)
+static int syntax_error(const struct yaml_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     if (!parser->problem)
@@ -95,14 +95,14 @@ static int syntax_error(const struct reader *reader)
     return fail_at(reader->error, place, "%s%s", parser->problem, hint_for(reader));
 }
 
-static int advance(struct reader *reader)
+static int advance(struct yaml_reader *reader)
 {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) ? 0 : syntax_error(reader);
 }
 
 /* Counts a tree against the limits, as if it stood at that depth. */
-static int charge(struct reader *reader, const struct node *node, int depth)
+static int charge(struct yaml_reader *reader, const struct node *node, int depth)
 {
     reader->bytes += strlen(node->text) + (node->key ? strlen(node->key) : 0);
     if (depth > MAX_NESTING)
@@ -119,9 +119,9 @@ static int charge(struct reader *reader, const struct node *node, int depth)
     return 0;
 }
 
-static int read_node(struct reader *reader, struct node *node, int depth);
+static int read_node(struct yaml_reader *reader, struct node *node, int depth);
 
-static int read_alias(struct reader *reader, struct node *node, int depth)
+static int read_alias(struct yaml_reader *reader, struct node *node, int depth)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
     const struct node *anchored = node_get_exact(reader->anchors, name);
@@ -133,7 +133,7 @@ static int read_alias(struct reader *reader, struct node *node, int depth)
     return 0;
 }
 
-static int read_scalar(struct reader *reader, struct node *node)
+static int read_scalar(struct yaml_reader *reader, struct node *node)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
     if (strlen(text) != reader->event.data.scalar.length)
@@ -147,7 +147,7 @@ static int read_scalar(struct reader *reader, struct node *node)
     return 0;
 }
 
-static int read_items(struct reader *reader, struct node *list, int depth)
+static int read_items(struct yaml_reader *reader, struct node *list, int depth)
 {
     list->kind = NODE_LIST;
     while (advance(reader) == 0) {
@@ -161,7 +161,7 @@ static int read_items(struct reader *reader, struct node *list, int depth)
     return -1;
 }
 
-static int add_entry(struct reader *reader, struct node *map, struct node *entry)
+static int add_entry(struct yaml_reader *reader, struct node *map, struct node *entry)
 {
     node_append(map, entry);
     if (map->children.count > MAX_MAP_KEYS)
@@ -170,7 +170,7 @@ static int add_entry(struct reader *reader, struct node *map, struct node *entry
     return 0;
 }
 
-static int read_entry(struct reader *reader, struct node *map, int depth)
+static int read_entry(struct yaml_reader *reader, struct node *map, int depth)
 {
     struct node *entry = node_new(NODE_NULL);
     int status = read_node(reader, entry, depth + 1);
@@ -192,7 +192,8 @@ static int read_entry(struct reader *reader, struct node *map, int depth)
 }
 
 /* YAML's "<<": the map's own keys win, then those of the earlier source. */
-static int inherit(struct reader *reader, struct node *map, const struct node *source, bool nested)
+static int inherit(struct yaml_reader *reader, struct node *map, const struct node *source,
+                   bool nested)
 {
     if (source->kind != NODE_MAP && (nested || source->kind != NODE_LIST))
         return fail_at(reader->error, source->place, "'<<' takes a mapping or a list of them");
@@ -208,7 +209,7 @@ static int inherit(struct reader *reader, struct node *map, const struct node *s
     return 0;
 }
 
-static int read_entries(struct reader *reader, struct node *map, int depth)
+static int read_entries(struct yaml_reader *reader, struct node *map, int depth)
 {
     map->kind = NODE_MAP;
     for (;;) {
@@ -225,7 +226,7 @@ static int read_entries(struct reader *reader, struct node *map, int depth)
     return status;
 }
 
-static int remember(struct reader *reader, const char *anchor, const struct node *node)
+static int remember(struct yaml_reader *reader, const char *anchor, const struct node *node)
 {
     if (reader->anchors->children.count == MAX_ANCHORS)
         return fail_at(reader->error, node->place, "there are more than the limit of %d anchors",
@@ -240,7 +241,7 @@ static int remember(struct reader *reader, const char *anchor, const struct node
 }
 
 /* Fills `node` from the current event and those that belong to it. */
-static int read_node(struct reader *reader, struct node *node, int depth)
+static int read_node(struct yaml_reader *reader, struct node *node, int depth)
 {
     const yaml_event_t *event = &reader->event;
     node->place = here(reader);
@@ -265,7 +266,7 @@ static int read_node(struct reader *reader, struct node *node, int depth)
     return status;
 }
 
-static int read_stream(struct reader *reader, struct node *root)
+static int read_stream(struct yaml_reader *reader, struct node *root)
 {
     root->place = here(reader);
     while (advance(reader) == 0) {
@@ -287,7 +288,7 @@ static int read_stream(struct reader *reader, struct node *root)
     return -1;
 }
 
-static struct node *parse(struct reader reader, size_t size)
+static struct node *parse(struct yaml_reader reader, size_t size)
 {
     if (size > MAX_DOCUMENT_BYTES) {
         error_format(reader.error, "%s is larger than the limit of %d bytes", reader.file,
@@ -312,7 +313,7 @@ static struct node *parse(struct reader reader, size_t size)
 
 struct node *document_parse(const char *text, size_t size, const char *name, struct error *error)
 {
-    return parse((struct reader){.text = text, .file = intern(name), .error = error}, size);
+    return parse((struct yaml_reader){.text = text, .file = intern(name), .error = error}, size);
 }
 
 static struct node *from_json(json_t *json, struct place place)
@@ -339,7 +340,7 @@ static struct node *from_json(json_t *json, struct place place)
 struct node *document_parse_json(const char *text, size_t offset, bool alone, const char *name,
                                  struct error *error)
 {
-    const struct reader reader = {.file = intern(name)};
+    const struct yaml_reader reader = {.file = intern(name)};
     json_error_t problem;
     json_t *json = json_loads(
         text + offset, JSON_DECODE_INT_AS_REAL | (alone ? 0 : JSON_DISABLE_EOF_CHECK), &problem);
@@ -355,7 +356,7 @@ struct node *document_parse_json(const char *text, size_t offset, bool alone, co
 
 struct node *document_parse_value(const char *text, const char *name, struct error *error)
 {
-    struct reader reader = {
+    struct yaml_reader reader = {
         .text = text, .file = intern(name), .from_command_line = true, .error = error};
     return parse(reader, strlen(text));
 }

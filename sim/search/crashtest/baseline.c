@@ -114,7 +114,7 @@ static size_t apply_steps(struct baseline *baseline, const printed_steps *steps,
 {
     const struct recording *recording = &baseline->recording;
     size_t length = disk_log_length(recording->log), next = 0, late = 0;
-    double latest = NO_STEP;
+    double latest = NO_SAVED_STEP;
     for (size_t i = recording->first_op; i <= length; i++) {
         uint64_t printed = i < length ? recording->printed.items[i].sizes[stream] : UINT64_MAX;
         for (size_t news = 0; next < steps->count && steps->items[next].end <= printed; next++)
@@ -131,7 +131,7 @@ static size_t apply_steps(struct baseline *baseline, const printed_steps *steps,
 static bool saves_twice(const double *acknowledged, size_t length)
 {
     for (size_t i = 0; i < length; i++)
-        if (acknowledged[i] != NO_STEP && acknowledged[i] != acknowledged[length])
+        if (acknowledged[i] != NO_SAVED_STEP && acknowledged[i] != acknowledged[length])
             return true;
     return false;
 }
@@ -147,7 +147,7 @@ static int take_acknowledgements(struct baseline *baseline, struct subject *subj
     size_t length = disk_log_length(baseline->recording.log), late = 0, matches = 0;
     baseline->acknowledged = xcalloc(length + 1, sizeof(double));
     for (size_t i = 0; i <= length; i++)
-        baseline->acknowledged[i] = subject->initial && inherited > 0 ? inherited : NO_STEP;
+        baseline->acknowledged[i] = subject->initial && inherited > 0 ? inherited : NO_SAVED_STEP;
     if (!subject->saved_pattern)
         return 0;
     for (int stream = 0; stream < STREAM_COUNT && status >= 0; stream++) {

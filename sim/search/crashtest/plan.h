@@ -5,7 +5,7 @@
 #include "sim/search/crashtest/options.h"
 #include "sim/target/real/recorder.h"
 
-#define NO_STEP (-1.0)
+#define NO_SAVED_STEP (-1.0)
 enum { NO_PATH = -1 };
 
 /* A path that some state holds. A folder comes before what is in it. */
@@ -25,7 +25,7 @@ struct fact {
 /* A moment between two operations. */
 struct crash_point {
     size_t after;
-    double acknowledged; /* the latest step that was said to be saved, or NO_STEP */
+    double acknowledged; /* the latest step that was said to be saved, or NO_SAVED_STEP */
     size_t intact;       /* the state that lost nothing */
 };
 
@@ -61,7 +61,7 @@ struct plan {
     size_t cached_after;
 };
 
-/* `acknowledged` has a step, or NO_STEP, for each operation and one more for the end. */
+/* `acknowledged` has a step, or NO_SAVED_STEP, for each operation and one more for the end. */
 int plan_build(struct plan *plan, const struct crashtest_options *options,
                const struct recording *recording, const double *acknowledged,
                struct planning_budget budget, struct error *error);
