@@ -26,7 +26,7 @@ const char *shard_key(struct buffer *scratch, const char *name, const char *part
 static int header_damage(int64_t result, struct error *error)
 {
     if (result == SAFETENSORS_TRUNCATED)
-        error_prepend(error, "truncated");
+        error_format(error, "truncated: %s", error->text); /* one origin, wherever it was cut */
     return LOAD_DAMAGED;
 }
 

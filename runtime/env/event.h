@@ -4,9 +4,9 @@
 #include "runtime/model/param_values.h"
 
 enum event_kind {
-    EVENT_WARNING,         /* text */
-    EVENT_FAILED,          /* text: the role stops with this error */
-    EVENT_DECISION_FAILED, /* text: the same, because a decision gave no usable answer */
+    EVENT_WARNING,         /* text, origin */
+    EVENT_FAILED,          /* text, origin: the role stops with this error */
+    EVENT_DECISION_FAILED, /* text, origin: the same, because a decision gave no usable answer */
 
     EVENT_RECOVERING, /* the chief begins a start or a recovery; text says why */
     EVENT_LOADING,    /* plan, path: the folder, name, source */
@@ -65,6 +65,7 @@ struct event {
     int status; /* 0, or negative if the role did not finish its part of the plan */
     enum ckptsim_start start;
     enum file_part part;
+    uint32_t origin; /* as in struct error */
     double value;
     const char *text, *path, *name;
     const struct store *store;

@@ -48,11 +48,11 @@ void task_report(struct task *task, struct event event)
     task->env->report(task->env, &event);
 }
 
-void task_warn(struct task *task, const char *format, ...)
+void task_warn(struct task *task, uint32_t origin, const char *format, ...)
 {
     char text[2048];
     FORMAT_INTO(text, format);
-    task_report(task, (struct event){EVENT_WARNING, .text = text});
+    task_report(task, (struct event){EVENT_WARNING, .text = text, .origin = origin});
 }
 
 void task_exit(struct task *task, enum role_exit how)
@@ -61,11 +61,11 @@ void task_exit(struct task *task, enum role_exit how)
     die("a role outlived its exit");
 }
 
-void task_fail(struct task *task, const char *format, ...)
+void task_fail(struct task *task, uint32_t origin, const char *format, ...)
 {
     char text[2048];
     FORMAT_INTO(text, format);
-    task_report(task, (struct event){EVENT_FAILED, .text = text});
+    task_report(task, (struct event){EVENT_FAILED, .text = text, .origin = origin});
     task_exit(task, ROLE_FAILED);
 }
 
@@ -75,6 +75,7 @@ void task_decide(struct task *task, enum decision_kind kind, const void *query, 
     if (task->env->decide(task->env, &task->job->protocol.decisions[kind], kind, query, answer,
                           &error) == 0)
         return;
-    task_report(task, (struct event){EVENT_DECISION_FAILED, .text = error.text});
+    task_report(task, (struct event){EVENT_DECISION_FAILED, .text = error.text,
+                                     .origin = error.origin + kind});
     task_exit(task, ROLE_FAILED);
 }

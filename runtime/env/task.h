@@ -64,9 +64,11 @@ const struct message *task_receivef(struct task *task, uint32_t types, const cha
 bool task_poll(struct task *task);
 
 void task_report(struct task *task, struct event event);
-void task_warn(struct task *task, const char *format, ...) PRINTF_LIKE(2, 3);
+/* `origin` is HERE, plus the origin of the error that the text passes on, if there is one. */
+void task_warn(struct task *task, uint32_t origin, const char *format, ...) PRINTF_LIKE(3, 4);
 _Noreturn void task_exit(struct task *task, enum role_exit how);
-_Noreturn void task_fail(struct task *task, const char *format, ...) PRINTF_LIKE(2, 3);
+_Noreturn void task_fail(struct task *task, uint32_t origin, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* Fails the role if the decision has no usable answer. */
 void task_decide(struct task *task, enum decision_kind kind, const void *query, void *answer);

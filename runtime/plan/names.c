@@ -23,7 +23,7 @@ static int clear_target(struct plan_run *run, const struct op_call *call, const 
         xasprintf("%s/replaced-%s-%s", run->request->dir, path_last_name(target), run->unique);
     int status = rename_path(run, target, aside);
     if (status == 0)
-        task_warn(run->task, "%s already existed, and is now %s", target, aside);
+        task_warn(run->task, HERE, "%s already existed, and is now %s", target, aside);
     free(aside);
     return status;
 }

@@ -21,7 +21,7 @@ int run_check(struct plan_run *run, int result, const char *verb, const char *pa
 {
     if (result >= 0)
         return 0;
-    error_format(run->error, "cannot %s %s: %s", verb, path, strerror(-result));
+    error_errno(run->error, -result, "cannot %s %s", verb, path);
     return path_is_absent(result) ? LOAD_DAMAGED : LOAD_IO_ERROR;
 }
 
@@ -104,7 +104,7 @@ static void run_row(struct plan_run *run, const struct row *row)
     } else if (acting) {
         run->status = perform(run, call);
         if (run->status < 0 && run->status != PLAN_SKIPPED && row->optional) {
-            task_warn(run->task, "%s", run->error->text);
+            task_warn(run->task, HERE + run->error->origin, "%s", run->error->text);
             run->status = 0;
         }
     }

@@ -44,7 +44,8 @@ struct plan_context {
 
 struct plan_outcome {
     int64_t id;
-    int status; /* 0, or an enum load_failure or plan_failure */
+    int status;      /* 0, or an enum load_failure or plan_failure */
+    uint32_t origin; /* the error's, since a message ends with its text */
     struct error error;
 };
 

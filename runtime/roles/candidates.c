@@ -23,7 +23,7 @@ static int check_pointer(struct task *task, const struct candidates *candidates,
                                             : "does not parse");
     if (!(layout->ignore_pointer_if & flaw) && !candidates_current(candidates))
         return LOAD_DAMAGED;
-    task_warn(task, "%s, and is ignored", error->text);
+    task_warn(task, HERE + error->origin, "%s, and is ignored", error->text);
     return 0;
 }
 

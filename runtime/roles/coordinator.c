@@ -28,7 +28,8 @@ static bool on_death(struct coordinator *self, int role)
     struct ckptsim_on_death_answer answer = {0};
     task_decide(&self->task, DECIDE_ON_DEATH, &query, &answer);
     if (answer.recovery == CKPTSIM_ABORT)
-        task_fail(&self->task, "%s died, and the protocol does not recover from that", name.text);
+        task_fail(&self->task, HERE, "%s died, and the protocol does not recover from that",
+                  name.text);
     snprintf(self->cause, sizeof self->cause, "%s died", name.text);
     self->must_load |= answer.recovery == CKPTSIM_ROLLBACK;
     if (answer.recovery == CKPTSIM_ROLLBACK || kind == CKPTSIM_PS)
@@ -137,8 +138,8 @@ static void note_outcome(struct coordinator *self, int role, const struct plan_o
         if (severity(outcome->status) <= severity(pending->worst.status))
             continue;
         pending->worst.status = outcome->status;
-        error_format(&pending->worst.error, "%s: %s", role_name(&self->job->cluster, role).text,
-                     outcome->error.text);
+        error_format_at(&pending->worst.error, outcome->origin, "%s: %s",
+                        role_name(&self->job->cluster, role).text, outcome->error.text);
     }
 }
 

@@ -41,7 +41,7 @@ static double read_best(struct task *task)
     struct buffer text = {0};
     int result = files_read_whole(task->env->files, path, 4096, &text);
     if (result < 0 && !path_is_absent(result))
-        task_fail(task, "cannot read %s: %s", path, strerror(-result));
+        task_fail(task, HERE, "cannot read %s: %s", path, strerror(-result));
     char *end;
     double best = strtod(buffer_text(&text), &end);
     best = end > buffer_text(&text) ? best : INFINITY;
@@ -73,7 +73,7 @@ static void keep_if_best(struct evaluator *evaluator, const char *name, double l
     char *text = xasprintf("%.17g %s\n", loss, name);
     int result = publish_text(task->env->files, path, text);
     if (result < 0)
-        task_fail(task, "cannot write %s: %s", path, strerror(-result));
+        task_fail(task, HERE, "cannot write %s: %s", path, strerror(-result));
     evaluator->best = loss;
     task_report(task, (struct event){EVENT_KEPT_BEST, .step = evaluator->last_step, .value = loss});
     free(text);
@@ -139,7 +139,7 @@ static int evaluate_newest(struct evaluator *evaluator, struct error *error)
             catalog_drop(&candidates.catalog, i);
     status = candidates_select(task, &candidates, error);
     if (status < 0 && job->evaluator.on_error != EVALUATOR_FAIL) {
-        task_warn(task, "not evaluating: %s", error->text);
+        task_warn(task, HERE + error->origin, "not evaluating: %s", error->text);
         status = 0;
     }
     for (const struct catalog_entry *entry; (entry = candidates_current(&candidates));
@@ -147,7 +147,7 @@ static int evaluate_newest(struct evaluator *evaluator, struct error *error)
         status = evaluate_if_new(evaluator, entry, error);
         if (status == 0 || status == LOAD_IO_ERROR || job->evaluator.on_error == EVALUATOR_FAIL)
             break;
-        task_warn(task, "not evaluating %s: %s", entry->name, error->text);
+        task_warn(task, HERE + error->origin, "not evaluating %s: %s", entry->name, error->text);
         status = 0;
     }
     candidates_free(&candidates);
@@ -164,7 +164,7 @@ static void run_round(struct evaluator *evaluator)
     for (int retry = 0; status == LOAD_IO_ERROR && retry < task->job->protocol.retries; retry++)
         status = evaluate_newest(evaluator, &error);
     if (status < 0)
-        task_fail(task, "cannot evaluate: %s", error.text);
+        task_fail(task, HERE + error.origin, "cannot evaluate: %s", error.text);
 }
 
 void evaluator_main(struct env *env, const struct job *job)

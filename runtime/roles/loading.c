@@ -88,7 +88,7 @@ static void reject_unreadable(struct coordinator *self, const struct candidates 
     VEC_EACH (entry, &candidates->catalog.entries) {
         if (entry->facts.valid && entry->facts.sequence == CKPTSIM_NONE &&
             chosen->facts.sequence != CKPTSIM_NONE) {
-            task_warn(&self->task, "%s/%s has no readable manifest or shard", entry->dir,
+            task_warn(&self->task, HERE, "%s/%s has no readable manifest or shard", entry->dir,
                       entry->name);
             reject(self, entry);
         }
@@ -123,7 +123,7 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
         if (!candidates_current(&source->candidates))
             return other_step ? refuse_source(source, error) : status;
         if (!other_step)
-            task_warn(&self->task, "%s; falling back to %s", error->text,
+            task_warn(&self->task, HERE + error->origin, "%s; falling back to %s", error->text,
                       candidates_current(&source->candidates)->name);
         done = 0; /* a failed load leaves the ps in no known state */
     }

@@ -54,6 +54,7 @@ static bool run_and_report(struct task *task, const struct plan_request *request
     struct plan_outcome outcome = plan_run(task, request, shard, context);
     if (outcome.status == PLAN_INTERRUPTED)
         return false;
+    outcome.origin = outcome.error.origin;
     send_to_coordinator(task, MESSAGE_FINISHED, &outcome,
                         offsetof(struct plan_outcome, error) + strlen(outcome.error.text) + 1);
     return true;

@@ -107,12 +107,13 @@ void ps_save_if_due(struct ps *ps)
     bool announced = false;
     struct plan_outcome outcome = try_save(ps, &announced);
     for (int retry = 0; outcome.status == LOAD_IO_ERROR && retry < protocol->retries; retry++) {
-        task_warn(task, "%s; saving again", outcome.error.text);
+        task_warn(task, HERE + outcome.error.origin, "%s; saving again", outcome.error.text);
         outcome = try_save(ps, &announced);
     }
     if (outcome.status < 0 && outcome.status != PLAN_SKIPPED &&
         protocol->on_save_error == SAVE_ERROR_FAIL)
-        task_fail(task, "the save of step %" PRId64 " failed: %s", step, outcome.error.text);
+        task_fail(task, HERE + outcome.error.origin, "the save of step %" PRId64 " failed: %s",
+                  step, outcome.error.text);
     /* To the rest of the job, an ignored failure looks like success. */
     if (outcome.status < 0 && !announced)
         plan_announce_unnamed(

@@ -7,12 +7,12 @@ static bool on_failure(struct coordinator *self, int status, const struct error 
 {
     const struct protocol *protocol = &self->job->protocol;
     if (status == LOAD_IO_ERROR && self->failed_saves++ < protocol->retries) {
-        task_warn(&self->task, "%s; saving again", error->text);
+        task_warn(&self->task, HERE + error->origin, "%s; saving again", error->text);
         self->save_due |= !later_begun;
         return true;
     }
     if (protocol->on_save_error == SAVE_ERROR_FAIL)
-        task_fail(&self->task, "a save failed: %s", error->text);
+        task_fail(&self->task, HERE + error->origin, "a save failed: %s", error->text);
     return false;
 }
 

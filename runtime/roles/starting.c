@@ -134,7 +134,7 @@ static void warn_of_mixed_versions(struct coordinator *self,
         for (size_t i = 0; query->params[added].version == CKPTSIM_NONE && i < query->count; i++) {
             if (rebased[i].worker_version == rebased[added].worker_version)
                 continue;
-            task_warn(&self->task,
+            task_warn(&self->task, HERE,
                       "mixed versions: %s is new and starts at %" PRId64 ", beside %s at %" PRId64,
                       query->params[added].name, rebased[added].worker_version,
                       query->params[i].name, rebased[i].worker_version);
@@ -175,13 +175,13 @@ bool start_from_storage(struct coordinator *self)
     struct error error;
     int status = load(self, &start, &error);
     for (int retry = 0; status == LOAD_IO_ERROR && retry < job->protocol.retries; retry++) {
-        task_warn(task, "%s; trying again", error.text);
+        task_warn(task, HERE + error.origin, "%s; trying again", error.text);
         status = load(self, &start, &error);
     }
     if (status == PLAN_INTERRUPTED)
         return false;
     if (status < 0)
-        task_fail(task, "refusing to start: %s", error.text);
+        task_fail(task, HERE + error.origin, "refusing to start: %s", error.text);
 
     task_point(task, "restore.rebase");
     struct start_request *request = xcalloc(1, request_size(job));
@@ -210,7 +210,7 @@ bool start_from_memory(struct coordinator *self)
     struct candidates own = {0};
     struct error error;
     if (scan_own_folder(self, &own, &error) < 0)
-        task_fail(&self->task, "%s", error.text);
+        task_fail(&self->task, HERE + error.origin, "%s", error.text);
     candidates_free(&own);
 
     struct start_request *request = xcalloc(1, request_size(self->job));

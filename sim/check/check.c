@@ -16,19 +16,21 @@
         formatted;                                                                                 \
     })
 
-void violate(struct check *check, const char *format, ...)
+static struct finding *latest(const struct check *check)
+{
+    return &check->verdict->violations.items[check->verdict->violations.count - 1];
+}
+
+struct cause *violate(struct check *check, int symptom, const char *format, ...)
 {
     char *text = FORMAT(format);
     int launch = check->ledger->launch;
-    VEC_PUSH(&check->verdict->violations,
-             {check->invariant, launch, xasprintf("launch %d %s", launch + 1, text)});
+    VEC_PUSH(&check->verdict->violations, {{check->invariant, symptom},
+                                           launch,
+                                           .summary = xasprintf("launch %d %s", launch + 1, text)});
     check->verdict->violated |= 1U << check->invariant;
     free(text);
-}
-
-static struct violation *latest(const struct check *check)
-{
-    return &check->verdict->violations.items[check->verdict->violations.count - 1];
+    return &latest(check)->cause;
 }
 
 void explain(struct check *check, const char *format, ...)
@@ -53,11 +55,9 @@ void cite_as(struct check *check, const struct record *record, const char *forma
     free(text);
 }
 
-void leave_unjudged(struct check *check, const char *why)
+void leave_unjudged(struct check *check, enum obstacle why)
 {
-    VEC_PUSH(&check->verdict->unjudged,
-             xasprintf("%s, in launch %d: %s", invariant_name(check->invariant),
-                       check->ledger->launch + 1, why));
+    VEC_PUSH(&check->verdict->unjudged, {check->invariant, check->ledger->launch, why});
 }
 
 bool can_judge_whole_job(struct check *check)
@@ -69,7 +69,7 @@ bool can_judge_whole_job(struct check *check)
     enum start_mode mode =
         next < run->launches.count ? run_job(run, (int)next)->start.mode : START_FRESH;
     if (mode == START_FRESH || mode == START_WARM)
-        leave_unjudged(check, "the job did not complete");
+        leave_unjudged(check, OBSTACLE_INCOMPLETE);
     return false;
 }
 
@@ -79,7 +79,7 @@ lineage lineage_of(const struct session *session)
     for (const struct save *left_by = NULL; session_has_started(session);) {
         VEC_ADD(&links);
         memmove(links.items + 1, links.items, (links.count - 1) * sizeof *links.items);
-        links.items[0] = (struct link_in_history){session, left_by};
+        links.items[0] = (struct ancestor){session, left_by};
         if (session->start != CKPTSIM_RESUME)
             return links;
         left_by = session->parent;

@@ -1,4 +1,4 @@
-/* What an invariant's check is given. Each is a function, named in the table in invariant.h. */
+/* What the check of an invariant is given. Each is a function, named in invariant.h's table. */
 #pragma once
 #include <inttypes.h>
 
@@ -20,15 +20,19 @@ typedef void checker(struct check *check);
 #define DECLARE_CHECK(CONSTANT, name, summary) checker check_##name;
 INVARIANTS(DECLARE_CHECK)
 
-/* Records the violation; "launch N " is put before the text. The two below add to it. */
-void violate(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);
+/*
+ * Records a violation, with "launch N " before the text. `symptom` comes from an enum in the
+ * invariant's own file. Gives the cause, whose `reason` the caller may set.
+ */
+struct cause *violate(struct check *check, int symptom, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Adds a line of detail to the latest violation. */
 void explain(struct check *check, const char *format, ...) PRINTF_LIKE(2, 3);
 /* A line of evidence: the record as the trace shows it, or other words for it. */
 void cite(struct check *check, const struct record *record);
 void cite_as(struct check *check, const struct record *record, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Says why the invariant cannot be judged in this launch. */
-void leave_unjudged(struct check *check, const char *why);
+void leave_unjudged(struct check *check, enum obstacle why);
 
 static inline bool has_completed(const struct check *check)
 {
@@ -42,11 +46,11 @@ static inline bool has_completed(const struct check *check)
 bool can_judge_whole_job(struct check *check);
 
 /* The sessions whose updates survive in the current one, oldest first; empty if one is unknown. */
-struct link_in_history {
+struct ancestor {
     const struct session *session;
     const struct save *left_by; /* NULL for the current one */
 };
-typedef VEC(struct link_in_history) lineage;
+typedef VEC(struct ancestor) lineage;
 lineage lineage_of(const struct session *session);
 
 /* The step that the job had to reach. */

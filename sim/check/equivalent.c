@@ -4,27 +4,30 @@
 #include "sim/check/reference.h"
 #include "sim/history/observe.h"
 
+/* The symptoms. */
+enum { OTHER_BITS };
+
 struct reference_difference {
     const struct record *state; /* of a ps, or NULL if there is no difference */
     const char *param, *part;
 };
 
-static const char *find_obstacle(const lineage *links)
+static enum obstacle find_obstacle(const lineage *links)
 {
     if (links->count == 0)
-        return "what it resumed from is not the work of any whole save";
+        return OBSTACLE_UNKNOWN_PARENT;
     for (size_t i = 0; i < links->count; i++) {
         const struct train *train = &links->items[i].session->job->train;
         if (train->mode != TRAIN_SYNC)
-            return "in async training, timing decides the result";
+            return OBSTACLE_ASYNC;
         if (train->grads_to_wait < train->micro_batches)
-            return "with grads_to_wait below micro_batches, timing decides what is in a step";
+            return OBSTACLE_PARTIAL_STEPS;
     }
     VEC_EACH (load, &links->items[0].session->loads)
         for (int ps = 0; !load->save || ps < load->save->session->job->cluster.ps; ps++)
             if (!load->save || !load->save->taken[ps] || !load->save->taken[ps]->data)
-                return "its warm start is not from a whole save of an earlier launch";
-    return NULL;
+                return OBSTACLE_UNKNOWN_SOURCE;
+    return OBSTACLE_NONE;
 }
 
 /* A warm start takes the values that the ps held when they were saved, not those that were read. */
@@ -84,7 +87,7 @@ static struct reference_difference retrace(const struct check *check, const line
     struct store *store = first_state(links->items[0].session);
     struct reference_difference difference = {0};
     for (size_t i = 0; !difference.state && i < links->count; i++) {
-        const struct link_in_history *link = &links->items[i];
+        const struct ancestor *link = &links->items[i];
         if (store->train != &link->session->job->train)
             store = carry_over(store, link->session->job);
         int64_t until = link->left_by ? link->left_by->taken[0]->state->progress.step
@@ -109,13 +112,13 @@ void check_equivalent(struct check *check)
     if (!can_judge_whole_job(check))
         return;
     lineage links = lineage_of(check->ledger->session);
-    const char *obstacle = find_obstacle(&links);
+    enum obstacle obstacle = find_obstacle(&links);
     int64_t step;
-    if (obstacle) {
+    if (obstacle != OBSTACLE_NONE) {
         leave_unjudged(check, obstacle);
     } else if (retrace(check, &links, false, &step).state) {
         struct reference_difference first = retrace(check, &links, true, &step);
-        violate(check, "ends with other bits than an uninterrupted run");
+        violate(check, OTHER_BITS, "ends with other bits than an uninterrupted run");
         explain(check, "the first to differ are the %s of %s, at step %" PRId64, first.part,
                 first.param, step);
         if (first.state)

@@ -1,5 +1,10 @@
 #include "sim/check/finding.h"
 
+const char *cause_name(struct cause cause)
+{
+    return cause.invariant == NO_INVARIANT ? "outcome" : invariant_name(cause.invariant);
+}
+
 void finding_free(struct finding *finding)
 {
     free(finding->file);

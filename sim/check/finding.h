@@ -28,6 +28,8 @@ struct finding {
     const char *fix;
 };
 
+/* The invariant's name, or "outcome" for NO_INVARIANT. */
+const char *cause_name(struct cause cause);
 void finding_free(struct finding *finding);
 
 static inline bool cause_equal(struct cause a, struct cause b)

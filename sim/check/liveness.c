@@ -4,6 +4,9 @@
 #include "runtime/protocol/points.h"
 #include "sim/check/check.h"
 
+/* The symptoms. */
+enum { HANGS_IN_TRAINING, HANGS_AT_START, REFUSES_TO_START };
+
 enum { MAX_WAITS_SHOWN = 8 };
 
 static const struct record *record_at(const struct check *check, size_t index)
@@ -30,7 +33,7 @@ static void cite_versions(struct check *check, int param)
 }
 
 /* Workers come first, since a ps that waits only waits for them. */
-static void explain_waits(struct check *check, size_t first)
+static void explain_waits(struct check *check, struct cause *cause, size_t first)
 {
     const struct cluster *cluster = &check->ledger->job->cluster;
     const struct record *first_wait = NULL;
@@ -47,7 +50,10 @@ static void explain_waits(struct check *check, size_t first)
     }
     if (shown > MAX_WAITS_SHOWN)
         explain(check, "and %d more wait", shown - MAX_WAITS_SHOWN);
-    if (first_wait && first_wait->version_wait.active && check->ledger->session)
+    if (!first_wait)
+        return;
+    cause->reason = role_kind(cluster, first_wait->role) * 2U + first_wait->version_wait.active;
+    if (first_wait->version_wait.active && check->ledger->session)
         cite_versions(check, first_wait->version_wait.param);
 }
 
@@ -56,14 +62,14 @@ void check_progress(struct check *check)
     if (check->moment != AT_LAUNCH_END || check->record->outcome != OUTCOME_HANG)
         return;
     const struct launch_result *result = verdict_last(check->verdict);
-    if (result->start_versions)
-        violate(check, "hangs after step %" PRId64, result->end_step);
-    else
-        violate(check, "hangs before training starts");
+    struct cause *cause =
+        result->start_versions
+            ? violate(check, HANGS_IN_TRAINING, "hangs after step %" PRId64, result->end_step)
+            : violate(check, HANGS_AT_START, "hangs before training starts");
     size_t first = check->index;
     while (record_at(check, first)->kind != RECORD_LAUNCH)
         first--;
-    explain_waits(check, first);
+    explain_waits(check, cause, first);
 }
 
 /* The record of the failure, if the launch ended by refusing to start for a reason of its own. */
@@ -143,7 +149,9 @@ void check_recovers(struct check *check)
                                   : usable_for_resume(ledger);
     if (!save)
         return;
-    violate(check, "does not start, although %s/%s is intact", save->dir, save->began->name);
+    violate(check, REFUSES_TO_START, "does not start, although %s/%s is intact", save->dir,
+            save->began->name)
+        ->reason = refusal->origin;
     explain(check, "%s", refusal->text);
     VEC_EACH (file, &save->files)
         if (file->wrote->part == PART_TENSORS && file < save->files.items + 4)

@@ -1,6 +1,15 @@
 /* The invariants about the files that were loaded: complete, cut and evaluation. */
 #include "sim/check/check.h"
 
+/* The symptoms. */
+enum { LAST_NOT_EVALUATED, NOTHING_EVALUATED, BEST_GETS_WORSE, NOT_WHOLE, MIXED };
+
+/* Why a load is not whole, or is mixed. The text is NULL if there is no flaw. */
+struct load_flaw {
+    enum { DAMAGED_FILE, UNKNOWN_SAVE, UNWRITTEN, UNREAD, MISSING_ROWS, FOREIGN_FILE, TORN } reason;
+    char *text;
+};
+
 static bool wrote(const struct save *save, uint64_t content)
 {
     VEC_EACH (file, &save->files)
@@ -31,26 +40,29 @@ static bool was_read(const struct load *load, uint64_t content)
     return false;
 }
 
-/* Each of these gives NULL, or a sentence that the caller frees. */
-static char *find_gap(const struct ledger *ledger, const struct load *load)
+static struct load_flaw find_gap(const struct ledger *ledger, const struct load *load)
 {
     VEC_EACH (read, &load->reads)
         if (!author_of(ledger, *read))
-            return xasprintf("%s is damaged: no save wrote those bytes", (*read)->path);
+            return (struct load_flaw){
+                DAMAGED_FILE, xasprintf("%s is damaged: no save wrote those bytes", (*read)->path)};
     const struct save *save = load->save;
     if (!save)
-        return xstrdup("no save ever had that name");
-    char *gap = save_find_unwritten(save, false);
+        return (struct load_flaw){UNKNOWN_SAVE, xstrdup("no save ever had that name")};
+    struct load_flaw gap = {UNWRITTEN, save_find_unwritten(save, false)};
     record_list loaded = {0};
     VEC_EACH (file, &save->files) {
         if (was_read(load, file->wrote->content))
             VEC_PUSH(&loaded, file->wrote);
-        else if (!gap && file->wrote->part == PART_TENSORS && !save_can_spare(save, file))
-            gap = xasprintf("what %s wrote to %s was not loaded",
-                            role_name(&save->session->job->cluster, file->wrote->role).text,
-                            file->place ? file->place : file->wrote->name);
+        else if (!gap.text && file->wrote->part == PART_TENSORS && !save_can_spare(save, file))
+            gap = (struct load_flaw){
+                UNREAD, xasprintf("what %s wrote to %s was not loaded",
+                                  role_name(&save->session->job->cluster, file->wrote->role).text,
+                                  file->place ? file->place : file->wrote->name)};
     }
-    gap = gap ? gap : coverage_find_missing_rows(save, &loaded, &ledger->job->model);
+    if (!gap.text)
+        gap = (struct load_flaw){MISSING_ROWS,
+                                 coverage_find_missing_rows(save, &loaded, &ledger->job->model)};
     VEC_FREE(&loaded);
     return gap;
 }
@@ -84,18 +96,20 @@ static char *find_torn_moment(const struct save *save)
     return torn;
 }
 
-/* Reports and frees `problem`, and returns whether there was one. */
-static bool blame(struct check *check, const struct load *load, const char *verb, const char *flaw,
-                  char *problem)
+/* Frees the flaw's text. Gives whether there was a flaw. */
+static bool blame(struct check *check, const struct load *load, const char *verb, int symptom,
+                  struct load_flaw flaw)
 {
-    if (!problem)
+    if (!flaw.text)
         return false;
-    violate(check, "%s %s/%s, which %s", verb, load->began->path, load->began->name, flaw);
-    explain(check, "%s", problem);
+    violate(check, symptom, "%s %s/%s, which %s", verb, load->began->path, load->began->name,
+            symptom == MIXED ? "mixes two moments of training" : "is not whole")
+        ->reason = flaw.reason;
+    explain(check, "%s", flaw.text);
     VEC_EACH (read, &load->reads)
         if (read < load->reads.items + 4)
             cite(check, *read);
-    free(problem);
+    free(flaw.text);
     return true;
 }
 
@@ -104,7 +118,7 @@ void check_complete(struct check *check)
     if (check->moment != AT_LOADED)
         return;
     VEC_EACH (load, &check->ledger->session->loads)
-        if (blame(check, load, "loads", "is not whole", find_gap(check->ledger, load)))
+        if (blame(check, load, "loads", NOT_WHOLE, find_gap(check->ledger, load)))
             return;
 }
 
@@ -113,9 +127,10 @@ void check_cut(struct check *check)
     if (check->moment != AT_LOADED)
         return;
     VEC_EACH (load, &check->ledger->session->loads) {
-        char *problem = find_foreign_file(check->ledger, load);
-        if (blame(check, load, "loads", "mixes two moments of training",
-                  problem ? problem : find_torn_moment(load->save)))
+        struct load_flaw flaw = {FOREIGN_FILE, find_foreign_file(check->ledger, load)};
+        if (!flaw.text)
+            flaw = (struct load_flaw){TORN, find_torn_moment(load->save)};
+        if (blame(check, load, "loads", MIXED, flaw))
             return;
     }
 }
@@ -133,8 +148,8 @@ static void check_last_is_evaluated(struct check *check)
         const struct save *evaluated = ledger->last_evaluated;
         if (evaluated && is_same_moment(evaluated, save))
             return;
-        violate(check, "ends without evaluating its last checkpoint, %s/%s", save->dir,
-                save->began->name);
+        violate(check, LAST_NOT_EVALUATED, "ends without evaluating its last checkpoint, %s/%s",
+                save->dir, save->began->name);
         explain(check, "the evaluator's last result is %s%s", evaluated ? "for " : "missing",
                 evaluated ? evaluated->began->name : "");
         return;
@@ -148,7 +163,8 @@ static void check_something_is_evaluated(struct check *check)
     const struct save *save = ledger_latest(ledger, filter);
     if (!save)
         return;
-    violate(check, "ends with no result from its evaluator, although %s/%s was saved", save->dir,
+    violate(check, NOTHING_EVALUATED,
+            "ends with no result from its evaluator, although %s/%s was saved", save->dir,
             save->began->name);
     int64_t multiple = ledger->job->evaluator.evaluation_steps;
     if (multiple > 0 && save->began->step % multiple != 0)
@@ -168,7 +184,8 @@ static void check_best_only_improves(struct check *check)
                    check->ledger->job->checkpoint.dir) != 0)
             continue;
         if (earlier->value < check->record->value) {
-            violate(check, "replaces the best model, of step %" PRId64 ", with a worse one",
+            violate(check, BEST_GETS_WORSE,
+                    "replaces the best model, of step %" PRId64 ", with a worse one",
                     earlier->step);
             cite(check, earlier);
             cite(check, check->record);
@@ -181,9 +198,10 @@ void check_evaluation(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
     if (check->moment == AT_EVALUATED) {
-        char *problem = find_gap(ledger, &ledger->evaluating);
-        blame(check, &ledger->evaluating, "evaluates", "is not whole",
-              problem ? problem : find_foreign_file(ledger, &ledger->evaluating));
+        struct load_flaw flaw = find_gap(ledger, &ledger->evaluating);
+        if (!flaw.text)
+            flaw = (struct load_flaw){FOREIGN_FILE, find_foreign_file(ledger, &ledger->evaluating)};
+        blame(check, &ledger->evaluating, "evaluates", NOT_WHOLE, flaw);
     } else if (check->moment == AT_KEPT_BEST) {
         check_best_only_improves(check);
     } else if (ledger->job->cluster.evaluator && can_judge_whole_job(check)) {

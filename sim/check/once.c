@@ -3,6 +3,9 @@
 
 #include "sim/check/check.h"
 
+/* The symptoms. */
+enum { TOO_FEW_UPDATES, SKIPPED, REPEATED, EARLY };
+
 struct sample_range {
     int64_t first, end;
     const struct record *applied;
@@ -50,12 +53,14 @@ static struct data_position origin_of(const struct session *root)
                                   job->train.micro_batch_size};
 }
 
-static void blame(struct check *check, const char *how, int64_t position,
+static void blame(struct check *check, int symptom, int64_t position,
                   const struct sample_range *one, const struct sample_range *other)
 {
+    static const char *const how[] = {
+        [SKIPPED] = "by no update", [REPEATED] = "twice", [EARLY] = "before its turn"};
     int64_t samples = check->ledger->job->train.samples;
-    violate(check, "completes with sample %" PRId64 " of epoch %" PRId64 " applied %s",
-            position % samples, position / samples, how);
+    violate(check, symptom, "completes with sample %" PRId64 " of epoch %" PRId64 " applied %s",
+            position % samples, position / samples, how[symptom]);
     if (one)
         cite(check, one->applied);
     cite(check, other->applied);
@@ -92,9 +97,9 @@ static bool check_cover(struct check *check, const struct session *root, const s
             next += root->job->train.micro_batch_size;
         if (span->first < next || (span->first > next && next < settled)) {
             blame(check,
-                  span->first > next ? "by no update"
-                  : previous         ? "twice"
-                                     : "before its turn",
+                  span->first > next ? SKIPPED
+                  : previous         ? REPEATED
+                                     : EARLY,
                   span->first > next ? next : span->first, previous, span);
             return false;
         }
@@ -110,7 +115,7 @@ void check_once(struct check *check)
         return;
     lineage links = lineage_of(check->ledger->session);
     if (links.count == 0)
-        leave_unjudged(check, "what it resumed from is not the work of any whole save");
+        leave_unjudged(check, OBSTACLE_UNKNOWN_PARENT);
     int64_t most_ps = 0;
     VEC_EACH (link, &links)
         most_ps =
@@ -123,8 +128,9 @@ void check_once(struct check *check)
         int64_t due = target_step(check->ledger) - root->job->start.start_step;
         holds = check_cover(check, root, &applied);
         if (holds && updates < due) {
-            violate(check, "completes with only %" PRId64 " of its %" PRId64 " updates applied",
-                    updates, due);
+            violate(check, TOO_FEW_UPDATES,
+                    "completes with only %" PRId64 " of its %" PRId64 " updates applied", updates,
+                    due);
             holds = false;
         }
         VEC_FREE(&applied);

@@ -1,6 +1,11 @@
 /* The invariants about keeping what was saved: newest and durable. */
 #include "sim/check/check.h"
 
+/* The symptoms. */
+enum { RESUMES_OTHER_RUN, STARTS_OVER, RESUMES_OLDER, NEWEST_LOST, ALL_LOST };
+/* The reasons for which a save is not intact. */
+enum { NEVER_WHOLE, DAMAGED, REMOVED };
+
 void check_newest(struct check *check)
 {
     if (check->moment != AT_LOADED)
@@ -21,15 +26,17 @@ void check_newest(struct check *check)
 
     if (loaded && loaded->session->training != run &&
         (new_run || (last && loaded->index < last->index))) {
-        violate(check, "resumes from %s/%s, which an earlier run left in the folder", loaded->dir,
+        violate(check, RESUMES_OTHER_RUN,
+                "resumes from %s/%s, which an earlier run left in the folder", loaded->dir,
                 loaded->began->name);
         cite(check, loaded->began);
     } else if (best && session->start != CKPTSIM_RESUME) {
-        violate(check, "starts over, although %s/%s is intact and was acknowledged", dir,
-                best->began->name);
+        violate(check, STARTS_OVER, "starts over, although %s/%s is intact and was acknowledged",
+                dir, best->began->name);
     } else if (best && loaded && loaded->index < best->index &&
                loaded->began->step != best->began->step) {
-        violate(check, "resumes from %s/%s, although %s is newer, intact and was acknowledged",
+        violate(check, RESUMES_OLDER,
+                "resumes from %s/%s, although %s is newer, intact and was acknowledged",
                 loaded->dir, loaded->began->name, best->began->name);
     } else {
         return;
@@ -60,24 +67,27 @@ static void check_required_is_kept(struct check *check, const struct training *t
         return;
     const struct save *older =
         ledger_latest(ledger, (struct save_filter){.training = training, .intact = true});
-    if (older)
-        violate(check,
-                "has no intact checkpoint after step %" PRId64
-                ", although the save of step %" PRId64 " was acknowledged",
-                older->began->step, required->began->step);
-    else
-        violate(check,
-                "has no intact checkpoint, although the save of step %" PRId64 " was acknowledged",
-                required->began->step);
+    struct cause *cause =
+        older ? violate(check, NEWEST_LOST,
+                        "has no intact checkpoint after step %" PRId64
+                        ", although the save of step %" PRId64 " was acknowledged",
+                        older->began->step, required->began->step)
+              : violate(check, ALL_LOST,
+                        "has no intact checkpoint, although the save of step %" PRId64
+                        " was acknowledged",
+                        required->began->step);
+    cause->reason = !required->covers                    ? NEVER_WHOLE
+                    : save_has_remains(ledger, required) ? DAMAGED
+                                                         : REMOVED;
     char *flaw = save_find_flaw(ledger, required);
     explain(check, "%s", flaw);
     free(flaw);
     cite(check, required->began);
-    size_t cause = check->index;
-    while (cause > 0 && (ledger->run->records.items[cause]->kind == RECORD_SCANNED ||
-                         ledger->run->records.items[cause]->kind == RECORD_FOUND))
-        cause--;
-    cite(check, ledger->run->records.items[cause]);
+    size_t last = check->index;
+    while (last > 0 && (ledger->run->records.items[last]->kind == RECORD_SCANNED ||
+                        ledger->run->records.items[last]->kind == RECORD_FOUND))
+        last--;
+    cite(check, ledger->run->records.items[last]);
 }
 
 void check_durable(struct check *check)
@@ -87,5 +97,5 @@ void check_durable(struct check *check)
         check_required_is_kept(check, ledger->training);
     if (check->moment == AT_LAUNCH_END && ledger->launch + 1 == (int)ledger->run->launches.count &&
         !ledger_latest(ledger, (struct save_filter){.acknowledged = true}))
-        leave_unjudged(check, "no save was ever acknowledged");
+        leave_unjudged(check, OBSTACLE_NO_SAVE);
 }

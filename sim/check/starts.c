@@ -2,6 +2,18 @@
 #include "runtime/model/progress.h"
 #include "sim/check/check.h"
 
+/* The symptoms. */
+enum {
+    STATE_DIFFERS,
+    GENERATOR_DIFFERS,
+    WRONG_BATCHES,
+    WRONG_COUNTER,
+    GENERATOR_KEPT,
+    WRONG_VERSION,
+    OPTIMIZER_KEPT,
+    STARTS_OVER_SILENTLY
+};
+
 /* The state items that go on from the checkpoint. */
 static unsigned continued(const struct session *session)
 {
@@ -38,25 +50,29 @@ static const struct progress *differs_from_saved(const struct save *save, unsign
     return saved;
 }
 
-static const char *find_loss(const struct session *session, size_t param, const struct load *load,
-                             int saved_param)
+enum lost_state { LOST_NOTHING, LOST_ROWS, LOST_WEIGHTS, LOST_SLOTS, LOST_STEP_COUNTS };
+static const char *const lost_names[] = {NULL, "rows", "weights", "optimizer slots",
+                                         "optimizer's step counts"};
+
+static enum lost_state find_loss(const struct session *session, size_t param,
+                                 const struct load *load, int saved_param)
 {
     const struct save *save = load->save;
     enum optimizer optimizer = session->job->train.optimizer;
     struct param_state saved = param_total(save->taken, save_shards(save), saved_param);
     struct param_state actual = session_total(session, false, param);
     if (saved.values != actual.values)
-        return session->job->model.params.items[param].table ? "rows" : "weights";
+        return session->job->model.params.items[param].table ? LOST_ROWS : LOST_WEIGHTS;
     if (!(continued(session) & STATE_OPTIMIZER) ||
         save->session->job->train.optimizer != optimizer ||
         save->session->job->model.params.items[saved_param].frozen !=
             session->job->model.params.items[param].frozen)
-        return NULL;
+        return LOST_NOTHING;
     if (saved.slots != actual.slots)
-        return "optimizer slots";
+        return LOST_SLOTS;
     return optimizer == OPTIMIZER_ADAM && saved.optimizer_steps != actual.optimizer_steps
-               ? "optimizer's step counts"
-               : NULL;
+               ? LOST_STEP_COUNTS
+               : LOST_NOTHING;
 }
 
 void check_roundtrip(struct check *check)
@@ -68,12 +84,14 @@ void check_roundtrip(struct check *check)
     for (size_t i = 0; i < model->params.count; i++) {
         int saved_param;
         const struct load *load = source_of(session, i, &saved_param);
-        const char *lost = load ? find_loss(session, i, load, saved_param) : NULL;
-        if (!lost)
+        enum lost_state lost = load ? find_loss(session, i, load, saved_param) : LOST_NOTHING;
+        if (lost == LOST_NOTHING)
             continue;
-        violate(check, "starts with other %s for %s than %s/%s was saved from", lost,
-                model->params.items[i].name, load->began->path, load->began->name);
-        if (!((const struct ckptsim_rebased_param *)session->rebased->data)[i].keep_values)
+        bool kept = ((const struct ckptsim_rebased_param *)session->rebased->data)[i].keep_values;
+        violate(check, STATE_DIFFERS, "starts with other %s for %s than %s/%s was saved from",
+                lost_names[lost], model->params.items[i].name, load->began->path, load->began->name)
+            ->reason = lost * 2U + kept;
+        if (!kept)
             explain(
                 check,
                 "it was initialised afresh: no ps loaded it, or the rebase decision dropped it");
@@ -87,7 +105,7 @@ void check_roundtrip(struct check *check)
         if (differs_from_saved(save, STATE_GENERATOR,
                                &session->ps_states[ps].items[0]->state->progress)) {
             violate(
-                check,
+                check, GENERATOR_DIFFERS,
                 "starts with another state of the random generator than was saved at step %" PRId64,
                 save->began->step);
             cite(check, save->began);
@@ -125,10 +143,12 @@ static bool check_progress_of(struct check *check, const struct record *started)
         int64_t got = *(const int64_t *)((const char *)actual + counters[i].offset);
         int64_t due = *(const int64_t *)((const char *)right + counters[i].offset);
         if (got == due)
-            violate(check,
+            violate(check, WRONG_BATCHES,
                     "starts with the wrong micro-batches marked as done past sample %" PRId64, got);
         else
-            violate(check, "starts at %s %" PRId64 ", not %" PRId64, counters[i].name, got, due);
+            violate(check, WRONG_COUNTER, "starts at %s %" PRId64 ", not %" PRId64,
+                    counters[i].name, got, due)
+                ->reason = i * 2 + (right == &fresh);
         explain(check, right == &fresh ? "it should follow start_step"
                                        : "it should continue from the checkpoint");
         cite(check, started);
@@ -137,7 +157,7 @@ static bool check_progress_of(struct check *check, const struct record *started)
     if (continued(session) & STATE_GENERATOR ||
         actual->generator == progress_at(train, step).generator)
         return true;
-    violate(check, "starts with a random generator that has been used before");
+    violate(check, GENERATOR_KEPT, "starts with a random generator that has been used before");
     explain(check, "the launch does not carry the generator");
     cite(check, started);
     return false;
@@ -169,8 +189,9 @@ static bool check_param_counters(struct check *check, const struct record *start
     for (size_t i = 0; i < COUNT_OF(versions); i++) {
         if (load ? is_saved_version(load->save, saved, versions[i]) : versions[i] == due)
             continue;
-        violate(check, "starts %s at version %" PRId64 " on %s, not %" PRId64, name, versions[i],
-                i ? "the workers" : "the ps", due);
+        violate(check, WRONG_VERSION, "starts %s at version %" PRId64 " on %s, not %" PRId64, name,
+                versions[i], i ? "the workers" : "the ps", due)
+            ->reason = i * 2U + (load != NULL);
         explain(check, load ? "without a reset, a loaded parameter keeps its saved version"
                             : "a parameter that is new or reset starts at the start step");
         cite(check, started);
@@ -178,8 +199,8 @@ static bool check_param_counters(struct check *check, const struct record *start
     }
     if (continued(session) & STATE_OPTIMIZER || state->optimizer_steps == 0)
         return true;
-    violate(check, "starts %s with an optimizer that has taken %" PRId64 " steps", name,
-            state->optimizer_steps);
+    violate(check, OPTIMIZER_KEPT, "starts %s with an optimizer that has taken %" PRId64 " steps",
+            name, state->optimizer_steps);
     explain(check, "the launch does not carry the optimizer");
     return false;
 }
@@ -195,7 +216,8 @@ static void check_fresh_start_is_due(struct check *check)
     VEC_EACH (each, &ledger->saves) {
         const struct save *save = *each;
         if (save->acknowledged && strcmp(save->dir, dir) == 0 && save_has_remains(ledger, save)) {
-            violate(check, "starts over without a word, although %s/%s was published", dir,
+            violate(check, STARTS_OVER_SILENTLY,
+                    "starts over without a word, although %s/%s was published", dir,
                     save->began->name);
             explain(check, "that checkpoint is damaged, so the launch should refuse to start");
             cite(check, save->began);

@@ -11,6 +11,28 @@
 #define CHECKER(CONSTANT, name, summary) check_##name,
 static checker *const checkers[INVARIANT_COUNT] = {INVARIANTS(CHECKER)};
 
+const char *const obstacle_texts[OBSTACLE_COUNT] = {
+    [OBSTACLE_INCOMPLETE] = "the job did not complete",
+    [OBSTACLE_NO_SAVE] = "no save was ever acknowledged",
+    [OBSTACLE_UNKNOWN_PARENT] = "what it resumed from is not the work of any whole save",
+    [OBSTACLE_UNKNOWN_SOURCE] = "its warm start is not from a whole save of an earlier launch",
+    [OBSTACLE_ASYNC] = "in async training, timing decides the result",
+    [OBSTACLE_PARTIAL_STEPS] =
+        "with grads_to_wait below micro_batches, timing decides what is in a step",
+    [OBSTACLE_SECOND_JOB] = "only what it does to the first is checked",
+};
+
+const char *unjudged_name(enum invariant invariant)
+{
+    return invariant == NO_INVARIANT ? "the second job" : invariant_name(invariant);
+}
+
+static void add_warning(struct launch_result *result, uint32_t origin, char *text)
+{
+    VEC_PUSH(&result->warnings, text);
+    VEC_PUSH(&result->warning_origins, origin);
+}
+
 static void begin_result(const struct ledger *ledger, struct verdict *verdict)
 {
     struct launch_result *result = VEC_ADD(&verdict->launches);
@@ -19,7 +41,7 @@ static void begin_result(const struct ledger *ledger, struct verdict *verdict)
                                      .start_step = CKPTSIM_NONE};
     launch_losses(ledger->run, ledger->launch, &result->first_loss, &result->last_loss);
     VEC_EACH (note, &ledger->run->scenario->launches.items[ledger->launch].notes)
-        VEC_PUSH(&result->warnings, xstrdup(*note));
+        add_warning(result, 0, xstrdup(*note));
 }
 
 static void note_start(const struct session *session, struct launch_result *result)
@@ -70,19 +92,18 @@ static void note_record(const struct ledger *ledger, const struct record *record
     const strings *hosts = &ledger->run->scenario->launches.items[record->launch].hosts;
     if (record->second_job) {
         if (record->kind == EVENT_FAILED)
-            VEC_PUSH(&result->warnings, xasprintf("the second job failed: %s", record->text));
+            add_warning(result, HERE + record->origin,
+                        xasprintf("the second job failed: %s", record->text));
         if (record->kind == EVENT_TRAINED)
-            VEC_PUSH(
-                &verdict->unjudged,
-                xasprintf("the second job, in launch %d: only what it does to the first is checked",
-                          record->launch + 1));
+            VEC_PUSH(&verdict->unjudged, {NO_INVARIANT, record->launch, OBSTACLE_SECOND_JOB});
     } else if (record->kind == EVENT_WARNING) {
-        VEC_PUSH(
-            &result->warnings,
+        add_warning(
+            result, record->origin,
             xasprintf("%s: %s", role_name(&ledger->job->cluster, record->role).text, record->text));
     } else if ((record->kind == EVENT_FAILED || record->kind == EVENT_DECISION_FAILED) &&
                !result->error) {
         result->error = xstrdup(record->text);
+        result->error_origin = record->origin;
     } else if (record->kind == EVENT_MOVED &&
                strcmp(hosts->items[record->role], hosts->items[record->peer]) != 0) {
         result->bytes_moved += record->bytes;
@@ -124,14 +145,12 @@ void verdict_free(struct verdict *verdict)
         free(launch->error);
         VEC_FREE(&launch->evaluated);
         strings_free(&launch->warnings);
+        VEC_FREE(&launch->warning_origins);
     }
-    VEC_EACH (violation, &verdict->violations) {
-        free(violation->summary);
-        strings_free(&violation->details);
-        strings_free(&violation->evidence);
-    }
+    VEC_EACH (violation, &verdict->violations)
+        finding_free(violation);
     VEC_FREE(&verdict->launches);
     VEC_FREE(&verdict->violations);
     strings_free(&verdict->unmet);
-    strings_free(&verdict->unjudged);
+    VEC_FREE(&verdict->unjudged);
 }

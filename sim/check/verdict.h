@@ -1,15 +1,34 @@
-/* What a run comes to. */
+/*
+ * Judges a run from its history alone. One pass over the records keeps a ledger of what the job
+ * trained, saved and loaded, and of what is on disk. At each moment that matters, such as a start
+ * or a change to the files, every invariant looks at the ledger. Its first violation becomes a
+ * finding; later ones usually follow from the first, and are left out. An invariant that cannot be
+ * judged is listed with the reason. Last, the result is compared with the scenario's `expect`.
+ */
 #pragma once
+#include "sim/check/finding.h"
 #include "sim/history/record.h"
 
-/* The first breach of one invariant. Later ones are most often its echo. */
-struct violation {
-    enum invariant invariant;
-    int launch;
-    char *summary;    /* as in "launch 2 hangs after step 1" */
-    strings details;  /* why */
-    strings evidence; /* lines in the style of the trace */
+/* What can keep an invariant from being judged. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_INCOMPLETE,
+    OBSTACLE_NO_SAVE,
+    OBSTACLE_UNKNOWN_PARENT,
+    OBSTACLE_UNKNOWN_SOURCE,
+    OBSTACLE_ASYNC,
+    OBSTACLE_PARTIAL_STEPS,
+    OBSTACLE_SECOND_JOB,
+    OBSTACLE_COUNT,
 };
+extern const char *const obstacle_texts[OBSTACLE_COUNT];
+
+struct unjudged {
+    enum invariant invariant; /* NO_INVARIANT stands for a second job */
+    int launch;
+    enum obstacle why;
+};
+const char *unjudged_name(enum invariant invariant);
 
 /* Numbers that do not apply are CKPTSIM_NONE. */
 struct launch_result {
@@ -22,16 +41,18 @@ struct launch_result {
     double first_loss, last_loss; /* NaN if no step of it stands */
     VEC(int64_t) evaluated;       /* steps */
     strings warnings;
-    char *error; /* why it failed, or NULL */
+    VEC(uint32_t) warning_origins; /* by warning, as in struct error; 0 for a scenario's note */
+    char *error;                   /* why it failed, or NULL */
+    uint32_t error_origin;
 };
 
 struct verdict {
     bool pass;
     VEC(struct launch_result) launches;
-    VEC(struct violation) violations;
+    VEC(struct finding) violations;
     unsigned violated; /* a mask of 1 << enum invariant */
     strings unmet;     /* each reason, other than an unexpected violation, for which it fails */
-    strings unjudged;  /* what could not be checked, and why */
+    VEC(struct unjudged) unjudged;
     bool has_final_digest;
     uint64_t final_digest, trace_digest;
 };

@@ -6,6 +6,9 @@
 
 #include "sim/check/check.h"
 
+/* The symptoms. */
+enum { GOES_BACK, DISCARDED_VALUES, TOO_STALE };
+
 /* A worker that survives a rollback gives up the discarded values later, at some pull. */
 static bool was_discarded(const struct session *session, const struct record *record, size_t param)
 {
@@ -28,7 +31,7 @@ static bool check_no_fall(struct check *check, const struct record *before)
         if (!was->held || !is->held || is->version >= was->version ||
             was_discarded(check->ledger->session, before, i))
             continue;
-        violate(check,
+        violate(check, GOES_BACK,
                 "takes %s back from version %" PRId64 " to %" PRId64 " on %s, with no rollback",
                 job->model.params.items[i].name, was->version, is->version,
                 role_name(&job->cluster, check->record->role).text);
@@ -71,13 +74,14 @@ static bool check_gradient(struct check *check, const record_list *states,
         int64_t lag = lag_of(check->ledger->session, states, i, pull);
         const char *name = job->model.params.items[i].name;
         if (lag < 0) {
-            violate(check, "applies a gradient from values of %s that a rollback discarded", name);
+            violate(check, DISCARDED_VALUES,
+                    "applies a gradient from values of %s that a rollback discarded", name);
             explain(check, "%s held version %" PRId64 ", and ps/%d had version %" PRId64,
                     role_name(&job->cluster, pull->role).text, pull->state->params[i].version,
                     check->record->role,
                     states->items[states->count - 2]->state->params[i].version);
         } else if (bound >= 0 && lag > bound) {
-            violate(check,
+            violate(check, TOO_STALE,
                     "applies a gradient of %s that is %" PRId64
                     " steps stale; the bound is %" PRId64,
                     name, lag, bound);

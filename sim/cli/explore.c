@@ -103,8 +103,7 @@ static enum exit_status search_script(const struct node *script,
     if (search.began || interrupted())
         (invocation->json ? search_print_json : search_print_text)(&search, path);
     search_add_junit(&search, path, invocation->junit);
-    enum exit_status status =
-        json_array_size(search.findings) > 0 ? EXIT_FINDING : EXIT_AS_EXPECTED;
+    enum exit_status status = search.findings.count > 0 ? EXIT_FINDING : EXIT_AS_EXPECTED;
     if (outcome == 0 && search.items > 0 && !search_is_complete(&search)) {
         char *counts = search_shortfall(&search);
         if (report_cut_short(invocation, counts, require_complete) == EXIT_FINDING)

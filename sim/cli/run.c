@@ -105,6 +105,8 @@ static void describe(const struct suite_run *suite, const struct run *run,
     strings_free(&caveats);
     if (shows_launches)
         report_launches(run, verdict, body);
+    if (options.verbose)
+        report_memory(run, body);
 }
 
 /* Runs a scenario and leaves its struct scenario_report in `out`. Free the run in any case. */

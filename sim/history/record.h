@@ -78,6 +78,7 @@ struct record {
     int role, peer; /* or HARNESS */
     int64_t time;   /* ns since the run began; virtual in lockstep */
     int64_t generation, plan, step;
+    uint32_t origin; /* of a warning or a failure, as in struct error */
     double value;
     const char *text, *path, *name;
 

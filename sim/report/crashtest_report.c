@@ -6,13 +6,13 @@
 #include "sim/base/parse.h"
 #include "sim/base/shell.h"
 #include "sim/base/terminal.h"
-#include "sim/report/junit.h"
+#include "sim/report/finding_report.h"
 #include "sim/search/crashtest/result.h"
 
 enum { CALLS_SHOWN = 3, MOST_LOSSES_SHOWN = 4, BUSIEST_SHOWN = 3 };
 
 /* A finding in words. */
-struct story {
+struct crash_account {
     strings before, after, lost;
     char *resume, *replay; /* the second is NULL if no folder was kept */
     const struct resume_run *run;
@@ -38,40 +38,36 @@ static char *describe_resume(const struct crashtest *test, const struct crash_fi
     return buffer_take(&text);
 }
 
-static struct story tell(struct crashtest *test, const struct crash_finding *finding)
+static struct crash_account describe(struct crashtest *test, const struct crash_finding *finding)
 {
-    struct story story = {.run = sweep_run_of(&test->sweep, finding->state)};
+    struct crash_account account = {.run = sweep_run_of(&test->sweep, finding->state)};
     struct disk_state state;
     plan_state(&test->plan, finding->origin, &state);
     size_t first = test->baseline.recording.first_op, length = disk_log_length(state.log);
     for (size_t i = state.after > first + CALLS_SHOWN ? state.after - CALLS_SHOWN : first;
          i < length && i < state.after + CALLS_SHOWN - 1; i++)
-        VEC_PUSH(i < state.after ? &story.before : &story.after, disk_op_describe(state.log, i));
-    disk_state_losses(&state, &story.lost);
+        VEC_PUSH(i < state.after ? &account.before : &account.after,
+                 disk_op_describe(state.log, i));
+    disk_state_losses(&state, &account.lost);
     disk_state_free(&state);
-    story.resume = describe_resume(test, finding, &story.run->outcome);
+    account.resume = describe_resume(test, finding, &account.run->outcome);
     if (finding->folder) {
         struct buffer replay = {0};
         buffer_printf(&replay, "sh ");
         shell_quote(&replay, finding->folder);
         buffer_printf(&replay, "/resume.sh");
-        story.replay = buffer_take(&replay);
+        account.replay = buffer_take(&replay);
     }
-    return story;
+    return account;
 }
 
-static void story_free(struct story *story)
+static void account_free(struct crash_account *account)
 {
-    strings_free(&story->before);
-    strings_free(&story->after);
-    strings_free(&story->lost);
-    free(story->resume);
-    free(story->replay);
-}
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
+    strings_free(&account->before);
+    strings_free(&account->after);
+    strings_free(&account->lost);
+    free(account->resume);
+    free(account->replay);
 }
 
 /* Each line of the text goes on a row, and only the first row has the label. */
@@ -94,24 +90,24 @@ static void add_list(struct buffer *out, const char *label, const strings *list,
 
 static char *evidence_of(struct crashtest *test, const struct crash_finding *finding)
 {
-    struct story story = tell(test, finding);
+    struct crash_account account = describe(test, finding);
     struct buffer out = {0};
-    add_list(&out, "after", &story.before, CALLS_SHOWN);
+    add_list(&out, "after", &account.before, CALLS_SHOWN);
     buffer_printf(&out, "  %-8s %s%s\n", "crash",
                   test->subject.options->model == DISK_KILL ? "the job is killed" : "power is lost",
-                  story.before.count == 0  ? " before its first change"
-                  : story.after.count == 0 ? " after its last change"
-                                           : "");
-    add_list(&out, "before", &story.after, CALLS_SHOWN);
-    add_list(&out, "lost", &story.lost, MOST_LOSSES_SHOWN);
-    buffer_printf(&out, "  %-8s %s%s\n", "resume", story.resume,
-                  story.run->flaky       ? " (once in two runs)"
-                  : story.run->confirmed ? ""
-                                         : " (not confirmed)");
-    add_rows(&out, "stderr", story.run->outcome.stderr_tail);
-    add_rows(&out, "fix", finding->cause.fix);
-    add_rows(&out, "replay", story.replay ? story.replay : "");
-    story_free(&story);
+                  account.before.count == 0  ? " before its first change"
+                  : account.after.count == 0 ? " after its last change"
+                                             : "");
+    add_list(&out, "before", &account.after, CALLS_SHOWN);
+    add_list(&out, "lost", &account.lost, MOST_LOSSES_SHOWN);
+    buffer_printf(&out, "  %-8s %s%s\n", "resume", account.resume,
+                  account.run->flaky       ? " (once in two runs)"
+                  : account.run->confirmed ? ""
+                                           : " (not confirmed)");
+    add_rows(&out, "stderr", account.run->outcome.stderr_tail);
+    add_rows(&out, "fix", finding->finding.fix);
+    add_rows(&out, "replay", account.replay ? account.replay : "");
+    account_free(&account);
     return buffer_take(&out);
 }
 
@@ -192,9 +188,10 @@ void crashtest_print_text(struct crashtest *test)
     printf("\n\n");
     VEC_EACH (finding, &test->findings) {
         char *evidence = evidence_of(test, finding);
-        printf("%sFAIL%s  %s  [%s, %zu state%s]\n%s\n", colour(stdout, COLOUR_BAD),
-               colour(stdout, COLOUR_RESET), finding->cause.text, verdict_name(finding->verdict),
-               finding->state_count, plural(finding->state_count), evidence);
+        char *label = xasprintf("%s, %zu state%s", verdict_name(finding->verdict),
+                                finding->state_count, plural(finding->state_count));
+        finding_print("FAIL", &finding->finding, label, evidence);
+        free(label);
         free(evidence);
     }
     if (test->subject.unchecked.count > 0) {
@@ -223,29 +220,29 @@ static json_t *json_step(bool known, double step)
 
 static json_t *json_finding(struct crashtest *test, const struct crash_finding *finding)
 {
-    struct story story = tell(test, finding);
-    const struct trial_outcome *outcome = &story.run->outcome;
+    struct crash_account account = describe(test, finding);
+    const struct trial_outcome *outcome = &account.run->outcome;
     double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
     /* clang-format off */
     json_t *object = json_pack(
         "{ss so ss sI so so so so so so so sb sb so so}",
         "verdict", verdict_name(finding->verdict),
-        "cause", json_text(finding->cause.text),
-        "fix", finding->cause.fix,
+        "cause", json_text(finding->finding.summary),
+        "fix", finding->finding.fix,
         "states", (json_int_t)finding->state_count,
-        "calls_before", json_texts(&story.before),
-        "calls_after", json_texts(&story.after),
-        "lost", json_texts(&story.lost),
-        "resume", json_text(story.resume),
+        "calls_before", json_texts(&account.before),
+        "calls_after", json_texts(&account.after),
+        "lost", json_texts(&account.lost),
+        "resume", json_text(account.resume),
         "stderr", json_text(outcome->stderr_tail),
         "acknowledged", json_step(acknowledged != NO_SAVED_STEP, acknowledged),
         "resumed_from", json_step(outcome->said_resumed, outcome->resumed_from),
-        "confirmed", story.run->confirmed,
-        "flaky", story.run->flaky,
+        "confirmed", account.run->confirmed,
+        "flaky", account.run->flaky,
         "folder", json_text(finding->folder),
-        "replay", json_text(story.replay));
+        "replay", json_text(account.replay));
     /* clang-format on */
-    story_free(&story);
+    account_free(&account);
     return object;
 }
 
@@ -282,16 +279,13 @@ void crashtest_print_json(struct crashtest *test)
 void crashtest_add_junit(struct crashtest *test, struct junit *junit)
 {
     struct buffer notes = {0};
-    VEC_EACH (note, &test->subject.unchecked)
-        buffer_printf(&notes, "not checked: %s\n", *note);
+    report_lines(&test->subject.unchecked, 0, "not checked: ", &notes);
     const char *output = buffer_text(&notes);
     VEC_EACH (finding, &test->findings) {
-        char *name = xasprintf("%s: %s", verdict_name(finding->verdict), finding->cause.text);
         char *evidence = evidence_of(test, finding);
-        junit_add(junit,
-                  (struct junit_case){name, JUNIT_FAILURE, finding->cause.text, evidence, output});
+        finding_add_junit(junit, verdict_name(finding->verdict), &finding->finding, evidence,
+                          output);
         free(evidence);
-        free(name);
     }
     if (test->sweep.unsteady)
         junit_add(junit, (struct junit_case){"two uninterrupted runs agree", JUNIT_ERROR,

@@ -8,8 +8,9 @@
 #include "sim/base/parse.h"
 #include "sim/base/shell.h"
 #include "sim/base/terminal.h"
-#include "sim/search/explore/findings.h"
-#include "sim/search/explore/tally.h"
+#include "sim/report/finding_report.h"
+
+enum { MESSAGES_SHOWN = 3 };
 
 static void add_once(json_t *names, const char *name)
 {
@@ -38,22 +39,35 @@ static json_t *unfired_faults(const struct search *search)
     return names;
 }
 
-/* The keys arrived in whatever order the runs ended. A warning is named by its example. */
-static json_t *sorted_counts(const struct search *search, const char *key)
+struct counted {
+    const char *name;
+    int64_t count;
+};
+typedef VEC(struct counted) counted_list;
+
+static int by_count(const void *left, const void *right)
 {
-    json_t *counts = json_object_get(search->tally, key);
-    strings names = {0};
-    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
-        VEC_PUSH(&names, xstrdup(json_object_iter_key(at)));
-    strings_sort(&names);
-    json_t *sorted = json_object();
-    const json_t *examples =
-        strcmp(key, "warnings") == 0 ? json_object_get(search->tally, "examples") : NULL;
-    VEC_EACH (name, &names)
-        tally_count(sorted, json_string_value(json_object_get(examples, *name)) ?: *name,
-                    tally_get(counts, *name));
-    strings_free(&names);
-    return sorted;
+    const struct counted *a = left, *b = right;
+    return a->count != b->count ? (a->count > b->count ? -1 : 1) : strcmp(a->name, b->name);
+}
+
+/* The commonest first, whatever order the runs ended in. A message is named by its example. */
+static counted_list sort_counts(const struct search *search, json_t *counts)
+{
+    const json_t *examples = json_object_get(search->tally, "examples");
+    counted_list list = {0};
+    const char *name;
+    json_t *count;
+    json_object_foreach (counts, name, count)
+        VEC_PUSH(&list, {json_string_value(json_object_get(examples, name)) ?: name,
+                         json_integer_value(count)});
+    VEC_SORT(&list, by_count);
+    return list;
+}
+
+static json_t *unjudged_for(const struct search *search, enum obstacle why)
+{
+    return json_object_get(json_object_get(search->tally, "unjudged"), obstacle_texts[why]);
 }
 
 static double per_second(const struct search *search, int64_t duration)
@@ -67,77 +81,68 @@ static double per_run(const struct search *search, int64_t total)
     return runs > 0 ? (double)total / (double)runs : 0;
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static void add_lines(struct buffer *out, const json_t *lines, const char *prefix)
-{
-    for (size_t i = 0; i < json_array_size(lines); i++)
-        buffer_printf(out, "  %s%s\n", prefix, json_string_value(json_array_get(lines, i)));
-}
-
-static char *describe_finding(const json_t *finding)
+static char *describe_finding(const struct search_finding *found)
 {
     struct buffer out = {0};
-    int64_t runs = finding_number(finding, "runs");
-    add_lines(&out, json_object_get(finding, "details"), "");
-    add_lines(&out, json_object_get(finding, "faults"), "fault: ");
-    buffer_printf(
-        &out, "  %sin %" PRId64 " run%s%s\n",
-        json_array_size(json_object_get(finding, "faults")) ? "" : "with no fault at all; ", runs,
-        plural(runs), json_is_true(json_object_get(finding, "shrunk")) ? "" : "; not fully shrunk");
-    if (*finding_text(finding, "scenario")) {
+    report_lines(&found->finding.details, 0, "  ", &out);
+    report_lines(&found->faults, 0, "  fault: ", &out);
+    buffer_printf(&out, "  %sin %" PRId64 " run%s%s\n",
+                  found->faults.count ? "" : "with no fault at all; ", found->runs,
+                  plural(found->runs), found->shrunk ? "" : "; not fully shrunk");
+    if (found->scenario) {
         buffer_printf(&out, "  replay: ckptsim run ");
-        shell_quote(&out, finding_text(finding, "scenario"));
-        buffer_printf(&out, "\n");
-    } else {
-        buffer_printf(&out, "%s", finding_text(finding, "script"));
+        shell_quote(&out, found->scenario);
     }
+    buffer_printf(&out, "%s", found->scenario ? "\n" : found->script);
     return buffer_take(&out);
 }
 
-static void print_finding(const json_t *finding)
-{
-    char *description = describe_finding(finding);
-    printf("%sFOUND%s  %s  [%s]\n%s\n", colour(stdout, COLOUR_BAD), colour(stdout, COLOUR_RESET),
-           finding_text(finding, "summary"), finding_text(finding, "invariant"), description);
-    free(description);
-}
-
 /* Takes the names over. */
-static void add_names(struct buffer *out, const char *title, const char *separator, json_t *names)
+static void add_names(struct buffer *out, const char *title, json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++)
-        buffer_printf(out, "%s%s%s", i == 0 ? title : separator,
+        buffer_printf(out, "%s%s%s", i == 0 ? title : ", ",
                       json_string_value(json_array_get(names, i)),
                       i + 1 == json_array_size(names) ? "\n" : "");
     json_decref(names);
 }
 
-static json_t *counted_names(const struct search *search, const char *key)
+static void add_counts(struct buffer *out, const struct search *search, json_t *counts,
+                       const char *title, const char *why)
 {
-    json_t *counts = sorted_counts(search, key);
-    json_t *phrases = json_array();
-    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
-        json_array_append_new(phrases, json_sprintf("%s (%" PRId64 ")", json_object_iter_key(at),
-                                                    tally_get(counts, json_object_iter_key(at))));
-    json_decref(counts);
-    return phrases;
+    counted_list list = sort_counts(search, counts);
+    VEC_EACH (each, &list)
+        buffer_printf(out, "%s%s (%" PRId64 ")", each == list.items ? title : ", ", each->name,
+                      each->count);
+    if (list.count > 0)
+        buffer_printf(out, "%s%s\n", why ? ": " : "", why ?: "");
+    VEC_FREE(&list);
+}
+
+static void add_messages(struct buffer *out, const struct search *search, const char *key,
+                         const char *title)
+{
+    counted_list list = sort_counts(search, json_object_get(search->tally, key));
+    for (size_t i = 0; i < list.count && i < MESSAGES_SHOWN; i++)
+        buffer_printf(out, "  %s: %s (%" PRId64 ")\n", title, list.items[i].name,
+                      list.items[i].count);
+    if (list.count > MESSAGES_SHOWN)
+        buffer_printf(out, "  and %zu more kind%s, which --json lists\n",
+                      list.count - MESSAGES_SHOWN, plural(list.count - MESSAGES_SHOWN));
+    VEC_FREE(&list);
 }
 
 /* What the runs covered, and what a pass does not. */
 static char *describe_coverage(const struct search *search)
 {
     struct buffer out = {0};
-    add_names(&out, "  fired: ", ", ", counted_names(search, "faults"));
-    add_names(&out, "  never fired: ", ", ", unfired_faults(search));
-    add_names(&out, "  never reached: ", ", ", unreached_points(search));
-    add_names(&out, "  launches that failed, breaking no invariant: ", ", ",
-              counted_names(search, "failed_launches"));
-    add_names(&out, "  not judged: ", "\n  not judged: ", counted_names(search, "unjudged"));
-    add_names(&out, "  warning: ", "\n  warning: ", counted_names(search, "warnings"));
+    add_counts(&out, search, json_object_get(search->tally, "faults"), "  fired: ", NULL);
+    add_names(&out, "  never fired: ", unfired_faults(search));
+    add_names(&out, "  never reached: ", unreached_points(search));
+    add_messages(&out, search, "failed_launches", "a launch failed, breaking no invariant");
+    for (enum obstacle why = OBSTACLE_NONE + 1; why < OBSTACLE_COUNT; why++)
+        add_counts(&out, search, unjudged_for(search, why), "  not judged: ", obstacle_texts[why]);
+    add_messages(&out, search, "warnings", "warning");
     if (tally_get(search->tally, "bounded") > 0)
         buffer_printf(
             &out,
@@ -190,7 +195,7 @@ static void print_headline(const struct search *search, const char *path)
 {
     const struct search_options *options = &search->options;
     int64_t runs = tally_get(search->tally, "runs");
-    int64_t found = (int64_t)json_array_size(search->findings);
+    int64_t found = (int64_t)search->findings.count;
     enum colour mood = found                        ? COLOUR_BAD
                        : search_is_complete(search) ? COLOUR_GOOD
                                                     : COLOUR_WARNING;
@@ -217,8 +222,11 @@ static void print_headline(const struct search *search, const char *path)
 
 void search_print_text(const struct search *search, const char *path)
 {
-    for (size_t i = 0; i < json_array_size(search->findings); i++)
-        print_finding(json_array_get(search->findings, i));
+    VEC_EACH (found, &search->findings) {
+        char *body = describe_finding(found);
+        finding_print("FOUND", &found->finding, NULL, body);
+        free(body);
+    }
     print_headline(search, path);
     if (search->items >= 0 && !search_is_complete(search)) {
         char *shortfall = search_shortfall(search);
@@ -238,16 +246,14 @@ void search_print_text(const struct search *search, const char *path)
 void search_add_junit(const struct search *search, const char *path, struct junit *junit)
 {
     char *coverage = describe_coverage(search);
-    for (size_t i = 0; i < json_array_size(search->findings); i++) {
-        const json_t *finding = json_array_get(search->findings, i);
-        const char *summary = finding_text(finding, "summary");
-        char *name = xasprintf("%s: %s: %s", path, finding_text(finding, "invariant"), summary);
-        char *description = describe_finding(finding);
-        junit_add(junit, (struct junit_case){name, JUNIT_FAILURE, summary, description, coverage});
-        free(description);
-        free(name);
+    VEC_EACH (found, &search->findings) {
+        char *subject = xasprintf("%s: %s", path, cause_name(found->finding.cause));
+        char *body = describe_finding(found);
+        finding_add_junit(junit, subject, &found->finding, body, coverage);
+        free(body);
+        free(subject);
     }
-    if (json_array_size(search->findings) == 0 && tally_get(search->tally, "runs") > 0) {
+    if (search->findings.count == 0 && tally_get(search->tally, "runs") > 0) {
         char *name = xasprintf("%s: no run that was tried fails", path);
         junit_add(junit, (struct junit_case){name, .output = coverage});
         free(name);
@@ -258,19 +264,30 @@ void search_add_junit(const struct search *search, const char *path, struct juni
 
 static json_t *findings_json(const struct search *search)
 {
-    static const char *const keys[] = {"invariant", "scenario", "summary", "details",
-                                       "evidence",  "faults",   "runs"};
     json_t *all = json_array();
-    for (size_t i = 0; i < json_array_size(search->findings); i++) {
-        const json_t *finding = json_array_get(search->findings, i);
-        json_t *public = json_object();
-        for (size_t key = 0; key < COUNT_OF(keys); key++)
-            json_object_set(public, keys[key], json_object_get(finding, keys[key]));
-        json_object_set_new(public, "shrunk",
-                            json_boolean(json_is_true(json_object_get(finding, "shrunk"))));
-        json_array_append_new(all, public);
+    VEC_EACH (found, &search->findings) {
+        json_t *json = finding_json(&found->finding, false);
+        json_object_update_new(json,
+                               json_pack("{so so sI sb}", "scenario", json_text(found->scenario),
+                                         "faults", json_texts(&found->faults), "runs",
+                                         (json_int_t)found->runs, "shrunk", found->shrunk));
+        json_array_append_new(all, json);
     }
     return all;
+}
+
+/* Adds the counts to an object, with ": " and `why`, if there is one, after each name. */
+static json_t *counts_json(json_t *json, const struct search *search, json_t *counts,
+                           const char *why)
+{
+    counted_list list = sort_counts(search, counts);
+    VEC_EACH (each, &list) {
+        char *key = xasprintf("%s%s%s", each->name, why ? ": " : "", why ?: "");
+        tally_count(json, key, each->count);
+        free(key);
+    }
+    VEC_FREE(&list);
+    return json;
 }
 
 static json_t *speed_json(const struct search *search)
@@ -291,8 +308,7 @@ static json_t *speed_json(const struct search *search)
 void search_print_json(const struct search *search, const char *path)
 {
     static const char *const counts[] = {"runs", "reruns", "shrink_runs", "skipped"};
-    static const char *const sections[] = {"faults", "points", "failed_launches", "unjudged",
-                                           "warnings"};
+    static const char *const sections[] = {"faults", "points", "failed_launches", "warnings"};
     json_t *json = json_pack(
         "{si so ss sb sb so so so sf}", "format_version", REPORT_FORMAT, "scenario",
         json_text(path), "disk", disk_model_name(search->options.fault_set.disk), "complete",
@@ -302,7 +318,13 @@ void search_print_json(const struct search *search, const char *path)
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(json, counts[i], json_integer(tally_get(search->tally, counts[i])));
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        json_object_set_new(json, sections[i], sorted_counts(search, sections[i]));
+        json_object_set_new(
+            json, sections[i],
+            counts_json(json_object(), search, json_object_get(search->tally, sections[i]), NULL));
+    json_t *unjudged = json_object();
+    for (enum obstacle why = OBSTACLE_NONE + 1; why < OBSTACLE_COUNT; why++)
+        counts_json(unjudged, search, unjudged_for(search, why), obstacle_texts[why]);
+    json_object_set_new(json, "unjudged", unjudged);
     if (search->speed.floor_time > 0)
         json_object_set_new(json, "speed", speed_json(search));
     json_print_line(json);

@@ -1,5 +1,7 @@
 #include "sim/report/matrix.h"
 
+#include <sys/param.h>
+
 #include "sim/base/encode.h"
 #include "sim/base/terminal.h"
 
@@ -27,11 +29,6 @@ static int text_width(const char *text)
     for (; *text; text++)
         characters += (*text & 0xc0) != 0x80;
     return characters;
-}
-
-static int larger(int a, int b)
-{
-    return a > b ? a : b;
 }
 
 static const char *word_for(const struct cell_result *cell)
@@ -64,13 +61,13 @@ static void collect_labels(struct table *table, size_t index)
         const char *label = label_at(table, result, index);
         if (label_index(axis, label) == axis->labels.count)
             VEC_PUSH(&axis->labels, label);
-        axis->width = larger(axis->width, text_width(label));
+        axis->width = MAX(axis->width, text_width(label));
     }
 }
 
 static int row_label_width(const struct dimension *axis)
 {
-    return larger(axis->width, text_width(axis->name)) + GAP;
+    return MAX(axis->width, text_width(axis->name)) + GAP;
 }
 
 static int margin(const struct table *table, size_t down)
@@ -86,12 +83,12 @@ static void lay_out(struct table *table)
 {
     for (size_t result = 0; result < table->count; result++)
         table->column_width =
-            larger(table->column_width, text_width(word_for(&table->results[result])) + GAP);
+            MAX(table->column_width, text_width(word_for(&table->results[result])) + GAP);
     table->columns = 1;
     for (table->down = table->axis_count; table->down > 1; table->down--) {
         const struct dimension *axis = &table->axes[table->down - 1];
         size_t columns = table->columns * axis->labels.count;
-        int width = larger(table->column_width, axis->width + GAP);
+        int width = MAX(table->column_width, axis->width + GAP);
         if (table->columns * table->columns > table->count ||
             margin(table, table->down - 1) + columns * width + text_width(axis->name) + GAP >
                 MAX_TABLE_WIDTH)
@@ -105,7 +102,7 @@ static void print_padded(FILE *out, const char *text, int width)
 {
     for (const char *c = text; *c; c++)
         fputc((unsigned char)*c < ' ' ? ' ' : *c, out);
-    fprintf(out, "%*s", larger(width - text_width(text), 0), "");
+    fprintf(out, "%*s", MAX(width - text_width(text), 0), "");
 }
 
 static void print_row_labels(const struct table *table, const struct scenario *cell)

@@ -3,6 +3,7 @@
 
 #include "runtime/base/allocator.h"
 #include "sim/base/encode.h"
+#include "sim/report/finding_report.h"
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
 
@@ -27,19 +28,6 @@ static json_t *steps_json(const int64_t *steps, size_t count)
     for (size_t i = 0; i < count; i++)
         json_array_append_new(array, json_integer(steps[i]));
     return array;
-}
-
-static json_t *violation_json(const struct violation *violation)
-{
-    struct buffer detail = {0};
-    buffer_printf(&detail, "%s", violation->summary);
-    VEC_EACH (line, &violation->details)
-        buffer_printf(&detail, "%s%s", line == violation->details.items ? ": " : "; ", *line);
-    json_t *json = json_pack("{ss so si so}", "invariant", invariant_name(violation->invariant),
-                             "detail", json_text(detail.data), "launch", violation->launch + 1,
-                             "evidence", json_texts(&violation->evidence));
-    buffer_free(&detail);
-    return json;
 }
 
 static json_t *launch_json(const struct job *job, const struct launch_result *launch,
@@ -71,23 +59,30 @@ static json_t *launch_json(const struct job *job, const struct launch_result *la
 json_t *report_json(const struct run *run, const struct verdict *verdict)
 {
     json_t *violations = json_array();
-    VEC_EACH (violation, &verdict->violations)
-        json_array_append_new(violations, violation_json(violation));
+    VEC_EACH (violation, &verdict->violations) {
+        json_t *json = finding_json(violation, true);
+        json_object_set_new(json, "launch", json_integer(violation->launch + 1));
+        json_array_append_new(violations, json);
+    }
+    json_t *unjudged = json_array();
+    VEC_EACH (gap, &verdict->unjudged)
+        json_array_append_new(unjudged,
+                              json_sprintf("%s, in launch %d: %s", unjudged_name(gap->invariant),
+                                           gap->launch + 1, obstacle_texts[gap->why]));
     json_t *launches = json_array();
     for (size_t i = 0; i < verdict->launches.count; i++)
         json_array_append_new(launches,
                               launch_json(run_job(run, (int)i), &verdict->launches.items[i],
                                           &run->launches.items[i]));
-    json_t *json =
-        json_pack("{so sI sb ss so so so so so so so ss si}", "scenario",
-                  json_text(run->scenario->path), "seed", (json_int_t)run->seed, "pass",
-                  verdict->pass, "outcome", outcome_names[verdict_last(verdict)->outcome],
-                  "violations", violations, "launches", launches, "final_digest",
-                  verdict->has_final_digest ? digest_json(verdict->final_digest) : json_null(),
-                  "trace_digest", digest_json(verdict->trace_digest), "unmet",
-                  json_texts(&verdict->unmet), "unjudged", json_texts(&verdict->unjudged),
-                  "description", json_text(run->scenario->description), "allocator",
-                  allocator_name(), "format_version", REPORT_FORMAT);
+    json_t *json = json_pack(
+        "{so sI sb ss so so so so so so so ss si}", "scenario", json_text(run->scenario->path),
+        "seed", (json_int_t)run->seed, "pass", verdict->pass, "outcome",
+        outcome_names[verdict_last(verdict)->outcome], "violations", violations, "launches",
+        launches, "final_digest",
+        verdict->has_final_digest ? digest_json(verdict->final_digest) : json_null(),
+        "trace_digest", digest_json(verdict->trace_digest), "unmet", json_texts(&verdict->unmet),
+        "unjudged", unjudged, "description", json_text(run->scenario->description), "allocator",
+        allocator_name(), "format_version", REPORT_FORMAT);
     if (run->scenario->cell)
         json_object_set_new(json, "cell", cell_json(run->scenario));
     return json;

@@ -3,26 +3,27 @@
 
 #include "runtime/base/allocator.h"
 #include "sim/base/parse.h"
+#include "sim/report/finding_report.h"
 #include "sim/report/run_report.h"
 
 /* Unexpected ones come first; among them a hang, which is what a user would have noticed. */
-static int urgency(const struct run *run, const struct violation *violation)
+static int urgency(const struct run *run, const struct finding *violation)
 {
-    return 2 * !violation_is_expected(&run->scenario->expect, violation->invariant) +
-           (violation->invariant == INVARIANT_PROGRESS);
+    return 2 * !violation_is_expected(&run->scenario->expect, violation->cause.invariant) +
+           (violation->cause.invariant == INVARIANT_PROGRESS);
 }
 
 /* The violation that the headline states, or NULL. */
-static const struct violation *leading(const struct run *run, const struct verdict *verdict)
+static const struct finding *leading(const struct run *run, const struct verdict *verdict)
 {
-    const struct violation *first = NULL;
+    const struct finding *first = NULL;
     VEC_EACH (violation, &verdict->violations)
         if (!first || urgency(run, violation) > urgency(run, first))
             first = violation;
     return first && (verdict->pass || urgency(run, first) >= 2) ? first : NULL;
 }
 
-static void add_story(const struct launch_result *launch, struct buffer *out)
+static void describe_launch(const struct launch_result *launch, struct buffer *out)
 {
     static const char *const endings[] = {"completes at", "is killed at", "hangs at", "fails at"};
     if (!launch->start_versions) {
@@ -42,51 +43,58 @@ static void add_story(const struct launch_result *launch, struct buffer *out)
 
 void report_headline(const struct run *run, const struct verdict *verdict, struct buffer *out)
 {
-    const struct violation *violation = leading(run, verdict);
+    const struct finding *violation = leading(run, verdict);
     if (violation) {
-        buffer_printf(out, "%s%s  [%s]", verdict->pass ? "as expected, " : "", violation->summary,
-                      invariant_name(violation->invariant));
+        buffer_printf(out, "%s", verdict->pass ? "as expected, " : "");
+        finding_title(violation, NULL, out);
     } else if (!verdict->pass) {
         buffer_printf(out, "%s", verdict->unmet.items[0]);
     } else {
         buffer_printf(out, "launch %zu ", verdict->launches.count);
-        add_story(verdict_last(verdict), out);
+        describe_launch(verdict_last(verdict), out);
     }
-}
-
-static void add_lines(const strings *lines, size_t first, const char *indent, struct buffer *out)
-{
-    for (size_t i = first; i < lines->count; i++)
-        buffer_printf(out, "%s%s\n", indent, lines->items[i]);
 }
 
 void report_findings(const struct run *run, const struct verdict *verdict, struct buffer *out)
 {
-    const struct violation *first = leading(run, verdict);
+    const struct finding *first = leading(run, verdict);
     if (first) {
-        add_lines(&first->details, 0, "  ", out);
-        add_lines(&first->evidence, 0, "  ", out);
+        report_lines(&first->details, 0, "  ", out);
+        report_lines(&first->evidence, 0, "  ", out);
     }
     VEC_EACH (violation, &verdict->violations) {
         if (violation == first)
             continue;
-        buffer_printf(out, "  also: %s  [%s]\n", violation->summary,
-                      invariant_name(violation->invariant));
-        add_lines(&violation->details, 0, "    ", out);
+        buffer_printf(out, "  also: ");
+        finding_title(violation, NULL, out);
+        buffer_printf(out, "\n");
+        report_lines(&violation->details, 0, "    ", out);
     }
-    add_lines(&verdict->unmet, !first, "  ", out);
+    report_lines(&verdict->unmet, !first, "  ", out);
 }
 
 void report_caveats(const struct verdict *verdict, bool with_warnings, strings *lines)
 {
-    VEC_EACH (gap, &verdict->unjudged)
-        VEC_PUSH(lines, xasprintf("not judged: %s", *gap));
+    VEC_EACH (gap, &verdict->unjudged) {
+        struct buffer names = {0};
+        const struct unjudged *first = NULL;
+        VEC_EACH (other, &verdict->unjudged) {
+            if (other->launch != gap->launch || other->why != gap->why)
+                continue;
+            first = first ?: other;
+            buffer_printf(&names, "%s, ", unjudged_name(other->invariant));
+        }
+        if (gap == first)
+            VEC_PUSH(lines, xasprintf("not judged: %sin launch %d: %s", names.data, gap->launch + 1,
+                                      obstacle_texts[gap->why]));
+        buffer_free(&names);
+    }
     for (size_t i = 0; with_warnings && i < verdict->launches.count; i++)
         VEC_EACH (warning, &verdict->launches.items[i].warnings)
             VEC_PUSH(lines, xasprintf("warning: launch %zu: %s", i + 1, *warning));
 }
 
-static void add_memory(const struct run *run, struct buffer *out)
+void report_memory(const struct run *run, struct buffer *out)
 {
     const struct launch_end *end = &run->launches.items[run->launches.count - 1];
     buffer_printf(out, "  peak memory (allocator: %s):\n", allocator_name());
@@ -107,7 +115,7 @@ void report_launches(const struct run *run, const struct verdict *verdict, struc
         const struct launch_result *launch = &verdict->launches.items[i];
         const struct launch_end *end = &run->launches.items[i];
         buffer_printf(out, "  launch %zu ", i + 1);
-        add_story(launch, out);
+        describe_launch(launch, out);
         if (!isnan(launch->first_loss))
             buffer_printf(out, "; loss %.3f to %.3f", launch->first_loss, launch->last_loss);
         buffer_printf(out, "; on disk:%s", end->checkpoints.count ? "" : " nothing");
@@ -117,9 +125,8 @@ void report_launches(const struct run *run, const struct verdict *verdict, struc
             buffer_printf(out, "; %s of state moved between hosts",
                           format_size(launch->bytes_moved).text);
         buffer_printf(out, "\n");
-        add_lines(&launch->warnings, 0, "    warning: ", out);
+        report_lines(&launch->warnings, 0, "    warning: ", out);
         if (launch->error)
             buffer_printf(out, "    error: %s\n", launch->error);
     }
-    add_memory(run, out);
 }

@@ -1,6 +1,5 @@
 #include "sim/search/crashtest/cause.h"
 
-#include "runtime/base/rng.h"
 #include "sim/search/crashtest/view.h"
 
 /* How far from the crash we look for a file's next write or last rename. */
@@ -60,18 +59,18 @@ static const struct {
                        "delete an older one"},
 };
 
-static void suspect(causes *suspects, enum mistake mistake, const char *path)
-{
-    *VEC_ADD(suspects) =
-        (struct suspect){rng_derive(path_shape(path), mistake),
-                         xasprintf(mistakes[mistake].text, path), mistakes[mistake].fix};
-}
+static const enum invariant invariant_of[] = {
+    [VERDICT_RESUME_FAILED] = INVARIANT_RECOVERS,
+    [VERDICT_DIVERGED] = INVARIANT_EQUIVALENT,
+    [VERDICT_LOST_WORK] = INVARIANT_NEWEST,
+    [VERDICT_HANG] = INVARIANT_PROGRESS,
+};
 
-void causes_free(causes *suspects)
+static void suspect(suspect_list *suspects, enum mistake mistake, const char *path)
 {
-    VEC_EACH (cause, suspects)
-        free(cause->text);
-    VEC_FREE(suspects);
+    VEC_PUSH(suspects, {{.symptom = mistake, .reason = path_shape(path)},
+                        .summary = xasprintf(mistakes[mistake].text, path),
+                        .fix = mistakes[mistake].fix});
 }
 
 static enum resume_verdict intact_verdict(const struct resume_sweep *sweep, size_t point)
@@ -136,7 +135,7 @@ static bool was_never_there(const struct resume_sweep *sweep, size_t point)
 
 static void blame_protocol(const struct diagnoser *diagnoser, const struct cause_evidence *evidence,
                            size_t state, size_t point, enum resume_verdict verdict,
-                           causes *suspects)
+                           suspect_list *suspects)
 {
     const struct resume_sweep *sweep = diagnoser->sweep;
     const struct disk_state *folder = evidence->folder;
@@ -186,7 +185,8 @@ static enum mistake data_mistake(const struct disk_state *folder, const struct d
     return RENAMES_UNSYNCED;
 }
 
-static void blame_name(const struct cause_evidence *evidence, const char *path, causes *suspects)
+static void blame_name(const struct cause_evidence *evidence, const char *path,
+                       suspect_list *suspects)
 {
     if (!was_seen(evidence, path, VIEW_NAME))
         return;
@@ -196,7 +196,7 @@ static void blame_name(const struct cause_evidence *evidence, const char *path, 
     free(folder);
 }
 
-static void blame_losses(const struct cause_evidence *evidence, causes *suspects)
+static void blame_losses(const struct cause_evidence *evidence, suspect_list *suspects)
 {
     const struct disk_state *folder = evidence->folder;
     VEC_EACH (entry, &folder->entries)
@@ -212,7 +212,7 @@ static void blame_losses(const struct cause_evidence *evidence, causes *suspects
 }
 
 void diagnose(const struct diagnoser *diagnoser, size_t state, struct origin origin,
-              enum resume_verdict verdict, causes *suspects)
+              enum resume_verdict verdict, suspect_list *suspects)
 {
     const struct resume_sweep *sweep = diagnoser->sweep;
     struct disk_state folder;
@@ -228,5 +228,7 @@ void diagnose(const struct diagnoser *diagnoser, size_t state, struct origin ori
     blame_losses(&evidence, suspects);
     if (suspects->count == 0)
         blame_protocol(diagnoser, &evidence, state, origin.point, verdict, suspects);
+    VEC_EACH (each, suspects)
+        each->cause.invariant = invariant_of[verdict];
     disk_state_free(&folder);
 }

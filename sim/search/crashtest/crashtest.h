@@ -5,7 +5,7 @@
  *   baseline   records one uninterrupted run (trace/)
  *   plan       lists the distinct crash states of that record (sim/disk)
  *   sweep      resumes from each (trial), or finds that it need not (view)
- *   finding    groups what failed by cause, and keeps a folder for each group
+ *   group      groups what failed by cause, and keeps a folder for each group
  *   report     says so as text, JSON or JUnit
  */
 #pragma once

@@ -10,7 +10,7 @@
 void findings_free(crash_findings *found)
 {
     VEC_EACH (finding, found) {
-        free(finding->cause.text);
+        finding_free(&finding->finding);
         free(finding->folder);
     }
     VEC_FREE(found);
@@ -29,12 +29,11 @@ static int by_simplicity(const void *one, const void *other)
     return a->origin.number < b->origin.number ? -1 : 1;
 }
 
-static struct crash_finding *group_of(const crash_findings *found, enum resume_verdict verdict,
-                                      const causes *suspects)
+static struct crash_finding *group_of(const crash_findings *found, const suspect_list *suspects)
 {
     VEC_EACH (suspect, suspects)
         VEC_EACH (finding, found)
-            if (finding->verdict == verdict && finding->cause.key == suspect->key)
+            if (cause_equal(finding->finding.cause, suspect->cause))
                 return finding;
     return NULL;
 }
@@ -53,17 +52,19 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
     struct diagnoser diagnoser;
     diagnoser_start(&diagnoser, sweep);
     VEC_EACH (single, &failing) {
-        causes suspects = {0};
+        suspect_list suspects = {0};
         diagnose(&diagnoser, single->state, single->origin, single->verdict, &suspects);
-        struct crash_finding *group = group_of(found, single->verdict, &suspects);
+        struct crash_finding *group = group_of(found, &suspects);
         if (group) {
             group->state_count++;
         } else {
-            single->cause = suspects.items[0];
+            single->finding = suspects.items[0];
             VEC_REMOVE(&suspects, 0);
             VEC_PUSH(found, *single);
         }
-        causes_free(&suspects);
+        VEC_EACH (suspect, &suspects)
+            finding_free(suspect);
+        VEC_FREE(&suspects);
     }
     VEC_FREE(&failing);
 }

@@ -3,8 +3,8 @@
 #include "sim/search/crashtest/cause.h"
 
 struct crash_finding {
+    struct finding finding;
     enum resume_verdict verdict;
-    struct suspect cause;
     size_t state, state_count;
     struct origin origin;
     char *folder; /* once it is kept */

@@ -1,44 +1,10 @@
 #include "sim/search/explore/attempt.h"
 
-#include "runtime/base/buffer.h"
-
-/* As in "refusing to start: truncated". What follows says how much, and is no cause of its own. */
-enum { CLAUSES = 2 };
-
-static bool is_parameter(const struct model *model, const char *word)
+int attempt_find_cause(const struct attempt *attempt, struct cause wanted)
 {
-    VEC_EACH (param, &model->params) {
-        size_t length = strlen(param->name);
-        if (strncmp(word, param->name, length) == 0 && strchr(",;:", word[length]))
-            return true;
-    }
-    return false;
-}
-
-char *attempt_outline(const struct attempt *attempt, int launch, const char *text, int clauses)
-{
-    struct buffer outline = {0};
-    char *words = xstrdup(text);
-    for (char *rest = words; rest && clauses > 0;) {
-        char *word = strsep(&rest, " ");
-        if (strpbrk(word, "0123456789/") || strcmp(word, "chief:") == 0 ||
-            is_parameter(&run_job(&attempt->run, launch)->model, word))
-            continue;
-        size_t length = strlen(word);
-        if (length > 0 && word[length - 1] == ':' && --clauses == 0)
-            word[length - 1] = '\0';
-        buffer_printf(&outline, "%s%s", outline.size ? " " : "", word);
-    }
-    free(words);
-    return buffer_take(&outline);
-}
-
-int attempt_find_symptom(const struct attempt *attempt, const struct symptom *wanted)
-{
-    VEC_EACH (symptom, &attempt->symptoms)
-        if (strcmp(symptom->invariant, wanted->invariant) == 0 &&
-            strcmp(symptom->what, wanted->what) == 0 && strcmp(symptom->why, wanted->why) == 0)
-            return (int)(symptom - attempt->symptoms.items);
+    VEC_EACH (finding, &attempt->findings)
+        if (cause_equal(finding->cause, wanted))
+            return (int)(finding - attempt->findings.items);
     return -1;
 }
 
@@ -97,23 +63,22 @@ static int find_unfinished(const struct attempt *attempt)
     return last;
 }
 
-static void list_symptoms(struct attempt *attempt)
+static void list_findings(struct attempt *attempt)
 {
     VEC_EACH (violation, &attempt->verdict.violations)
-        VEC_PUSH(
-            &attempt->symptoms,
-            {invariant_name(violation->invariant),
-             attempt_outline(attempt, violation->launch, violation->summary, CLAUSES),
-             attempt_outline(attempt, violation->launch,
-                             violation->details.count ? violation->details.items[0] : "", CLAUSES),
-             violation->launch});
-    int launch = attempt->symptoms.count ? -1 : find_unfinished(attempt);
+        VEC_PUSH(&attempt->findings, *violation);
+    VEC_FREE(&attempt->verdict.violations);
+    int launch = attempt->findings.count ? -1 : find_unfinished(attempt);
     if (launch < 0)
         return;
     const struct launch_result *result = &attempt->verdict.launches.items[launch];
-    VEC_PUSH(&attempt->symptoms,
-             {UNFINISHED, xstrdup(outcome_names[result->outcome]),
-              attempt_outline(attempt, launch, result->error ?: "", CLAUSES), launch});
+    VEC_PUSH(&attempt->findings,
+             {{NO_INVARIANT, result->outcome, result->error_origin},
+              launch,
+              .summary = xasprintf("launch %d does not %s", launch + 1,
+                                   result->start_versions ? "finish" : "start")});
+    if (result->error)
+        VEC_PUSH(&attempt->findings.items->details, xstrdup(result->error));
 }
 
 int attempt_run(const struct node *script, const struct target_options *hooks,
@@ -130,17 +95,15 @@ int attempt_run(const struct node *script, const struct target_options *hooks,
     if (target_run(attempt->bound.items, &options, &attempt->run, error) < 0)
         return STATUS_FAILED;
     verdict_reach(&attempt->run, &attempt->verdict);
-    list_symptoms(attempt);
+    list_findings(attempt);
     return 0;
 }
 
 void attempt_free(struct attempt *attempt)
 {
-    VEC_EACH (symptom, &attempt->symptoms) {
-        free(symptom->what);
-        free(symptom->why);
-    }
-    VEC_FREE(&attempt->symptoms);
+    VEC_EACH (finding, &attempt->findings)
+        finding_free(finding);
+    VEC_FREE(&attempt->findings);
     verdict_free(&attempt->verdict);
     run_free(&attempt->run);
     scenarios_free(&attempt->bound);

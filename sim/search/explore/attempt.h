@@ -5,21 +5,12 @@
 #include "sim/search/explore/script.h"
 #include "sim/target/target.h"
 
-/* Stands for an invariant when none is violated, but the job does not get to its end. */
-#define UNFINISHED "outcome"
-
-struct symptom {
-    const char *invariant;
-    /* The summary and the first detail, without the numbers and names that vary within one bug. */
-    char *what, *why;
-    int launch;
-};
-
 struct attempt {
     scenarios bound;
     struct run run;
     struct verdict verdict;
-    VEC(struct symptom) symptoms; /* in the order in which they showed */
+    /* The violations in order, moved here from the verdict; or else why the job did not finish. */
+    VEC(struct finding) findings;
 };
 
 /*
@@ -30,16 +21,13 @@ int attempt_run(const struct node *script, const struct target_options *hooks,
                 struct attempt *attempt, struct error *error);
 void attempt_free(struct attempt *attempt);
 
-/* Its index, or -1. */
-int attempt_find_symptom(const struct attempt *attempt, const struct symptom *wanted);
+/* The index of the finding with that cause, or -1. */
+int attempt_find_cause(const struct attempt *attempt, struct cause wanted);
 
 /* Whether that entry of the launch's `faults` or `before` did anything. */
 bool attempt_fired(const struct attempt *attempt, struct address address);
 bool attempt_all_fired(const struct attempt *attempt);
 bool attempt_began_a_save(const struct attempt *attempt);
-
-/* The text's first clauses, without numbers, paths and parameters' names. The caller frees it. */
-char *attempt_outline(const struct attempt *attempt, int launch, const char *text, int clauses);
 
 /*
  * An operator whose new run died before its first save would start it again, and not resume what

@@ -8,28 +8,15 @@
 #include "sim/base/fs.h"
 #include "sim/faults/fault_set.h"
 
-const char *finding_text(const json_t *finding, const char *key)
-{
-    return json_string_value(json_object_get(finding, key)) ?: "";
-}
+/* Which of several families is to blame is not known before shrinking, so mixtures are one group.
+ */
+#define SEVERAL_FAMILIES (1U << 31)
 
-int64_t finding_number(const json_t *finding, const char *key)
-{
-    return json_integer_value(json_object_get(finding, key));
-}
-
-static json_t *symptom_json(const struct symptom *symptom)
-{
-    return json_pack("{ss so so}", "invariant", symptom->invariant, "what",
-                     json_text(symptom->what), "why", json_text(symptom->why));
-}
-
-static void describe_faults(const struct attempt *attempt, const struct node *script,
-                            json_t *finding)
+static json_t *pack_faults(const struct attempt *attempt, const struct node *script,
+                           struct failing_run *run)
 {
     json_t *faults = json_array();
-    unsigned families = 0, added = 0;
-    json_int_t subtle = 0; /* faults other than the death of the whole job */
+    unsigned added = 0;
     addresses all = script_entries(script);
     for (size_t i = all.count; i-- > 0;) {
         const struct node *entry = script_entry(script, all.items[i]);
@@ -40,224 +27,208 @@ static void describe_faults(const struct attempt *attempt, const struct node *sc
         json_array_append_new(faults, json_text(text));
         free(text);
         const struct node *victim = node_get(entry, "kill");
-        subtle += !victim || strcmp(victim->text, "all") != 0;
-        families |= type ? 1U << type->family : 0;
+        run->subtle += !victim || strcmp(victim->text, "all") != 0;
+        run->families |= type ? 1U << type->family : 0;
         added |= type && script_added(entry) ? 1U << type->family : 0;
     }
     VEC_FREE(&all);
-    json_object_set_new(finding, "faults", faults);
-    json_object_set_new(finding, "subtle", json_integer(subtle));
-    json_object_set_new(finding, "families", json_integer(families));
-    /* Which of several is to blame is not known before shrinking, so all mixtures are one group. */
-    json_object_set_new(finding, "suspect",
-                        json_integer(added & (added - 1) ? -1 : (json_int_t)added));
+    run->suspect = added & (added - 1) ? SEVERAL_FAMILIES : added;
+    return faults;
 }
 
-static void describe_story(const struct attempt *attempt, size_t symptom, json_t *finding)
+json_t *search_finding_pack(const struct attempt *attempt, const struct node *script,
+                            size_t position, int64_t order)
 {
-    const struct verdict *verdict = &attempt->verdict;
-    if (symptom < verdict->violations.count) {
-        const struct violation *violation = &verdict->violations.items[symptom];
-        json_object_set_new(finding, "summary", json_text(violation->summary));
-        json_object_set_new(finding, "details", json_texts(&violation->details));
-        json_object_set_new(finding, "evidence", json_texts(&violation->evidence));
-        return;
-    }
-    int launch = attempt->symptoms.items[symptom].launch;
-    const struct launch_result *result = &verdict->launches.items[launch];
-    char *summary = xasprintf("launch %d %s", launch + 1,
-                              result->start_versions ? "does not finish" : "does not start");
-    json_object_set_new(finding, "summary", json_text(summary));
-    json_object_set_new(finding, "details",
-                        result->error ? json_pack("[o]", json_text(result->error)) : json_array());
-    json_object_set_new(finding, "evidence", json_array());
-    free(summary);
-}
-
-json_t *finding_describe(const struct attempt *attempt, const struct node *script, size_t symptom,
-                         int64_t order)
-{
-    json_t *finding = symptom_json(&attempt->symptoms.items[symptom]);
-    json_t *too = json_array();
-    for (size_t later = symptom + 1; later < attempt->symptoms.count; later++)
-        json_array_append_new(too, symptom_json(&attempt->symptoms.items[later]));
+    const struct finding *finding = &attempt->findings.items[position];
+    struct failing_run run = {.position = position, .order = order};
+    json_t *faults = pack_faults(attempt, script, &run), *causes = json_array();
+    VEC_EACH (each, &attempt->findings)
+        json_array_append_new(causes, json_pack("[iiI]", each->cause.invariant, each->cause.symptom,
+                                                (json_int_t)each->cause.reason));
     char *text = document_format(script);
-    json_object_set_new(finding, "script", json_text(text));
+    json_t *packed = json_pack(
+        "[iiiiII oooooo]", finding->launch, (int)position, run.families, run.suspect,
+        (json_int_t)run.subtle, (json_int_t)order, causes, json_text(finding->summary),
+        json_text(text), json_texts(&finding->details), json_texts(&finding->evidence), faults);
     free(text);
-    json_object_set_new(finding, "too", too);
-    json_object_set_new(finding, "first", symptom_json(attempt->symptoms.items));
-    json_object_set_new(finding, "follows", json_integer((json_int_t)symptom));
-    json_object_set_new(finding, "order", json_integer(order));
-    json_object_set_new(finding, "runs", json_integer(1));
-    describe_faults(attempt, script, finding);
-    describe_story(attempt, symptom, finding);
-    return finding;
+    return packed;
 }
 
-static bool same(const json_t *one, const json_t *other, const char *key)
+static strings unpack_texts(const json_t *array)
 {
-    return json_equal(json_object_get(one, key), json_object_get(other, key));
+    strings texts = {0};
+    for (size_t i = 0; i < json_array_size(array); i++)
+        VEC_PUSH(&texts, xstrdup(json_string_value(json_array_get(array, i))));
+    return texts;
 }
 
-static bool same_symptom(const json_t *one, const json_t *other)
+struct search_finding search_finding_unpack(json_t *packed)
 {
-    return same(one, other, "invariant") && same(one, other, "what") && same(one, other, "why");
+    struct failing_run run = {0};
+    int launch, position;
+    const char *summary, *script;
+    json_t *causes, *details, *evidence, *faults;
+    int status = json_unpack(packed, "[iiiiII ossooo]", &launch, &position, &run.families,
+                             &run.suspect, &run.subtle, &run.order, &causes, &summary, &script,
+                             &details, &evidence, &faults);
+    for (; status == 0 && run.cause_count < json_array_size(causes); run.cause_count++) {
+        struct cause *cause = &run.causes[run.cause_count];
+        status = json_unpack(json_array_get(causes, run.cause_count), "[iiI]", &cause->invariant,
+                             &cause->symptom, &cause->reason);
+    }
+    if (status < 0)
+        die("a worker sent a malformed finding");
+    run.position = position;
+    struct finding finding = {
+        run.causes[position],  launch, NULL, xstrdup(summary), unpack_texts(details),
+        unpack_texts(evidence)};
+    return (struct search_finding){finding, run, xstrdup(script), unpack_texts(faults), .runs = 1};
 }
 
-static bool is_about(const json_t *finding, const char *invariant)
+void search_finding_free(struct search_finding *found)
 {
-    return strcmp(finding_text(finding, "invariant"), invariant) == 0;
+    finding_free(&found->finding);
+    strings_free(&found->faults);
+    free(found->script);
+    free(found->scenario);
 }
 
-static int64_t fault_count(const json_t *finding)
+static bool is_unfinished(const struct search_finding *found)
 {
-    return (int64_t)json_array_size(json_object_get(finding, "faults"));
+    return found->finding.cause.invariant == NO_INVARIANT;
 }
 
 /* A total order, so that the outcome does not depend on which process answered first. */
 static int by_simplicity(const void *left, const void *right)
 {
-    const json_t *one = *(json_t *const *)left;
-    const json_t *other = *(json_t *const *)right;
+    const struct search_finding *a = left, *b = right;
     const int64_t differences[] = {
-        is_about(one, UNFINISHED) - is_about(other, UNFINISHED),
-        finding_number(one, "follows") - finding_number(other, "follows"),
-        fault_count(one) - fault_count(other),
-        finding_number(one, "families") - finding_number(other, "families"),
-        finding_number(one, "subtle") - finding_number(other, "subtle"),
-        finding_number(one, "order") - finding_number(other, "order"),
+        is_unfinished(a) - is_unfinished(b),
+        (int64_t)a->run.position - (int64_t)b->run.position,
+        (int64_t)a->faults.count - (int64_t)b->faults.count,
+        (int64_t)a->run.families - b->run.families,
+        a->run.subtle - b->run.subtle,
+        a->run.order - b->run.order,
+        strcmp(a->script, b->script),
     };
     for (size_t i = 0; i < COUNT_OF(differences); i++)
         if (differences[i] != 0)
             return differences[i] < 0 ? -1 : 1;
-    return strcmp(finding_text(one, "script"), finding_text(other, "script"))
-               ?: strcmp(finding_text(one, "invariant"), finding_text(other, "invariant"));
+    return (int)a->finding.cause.invariant - (int)b->finding.cause.invariant;
 }
 
-static void add_runs(json_t *finding, const json_t *other)
+void findings_add(search_findings *all, struct search_finding found)
 {
-    json_object_set_new(
-        finding, "runs",
-        json_integer(finding_number(finding, "runs") + finding_number(other, "runs")));
-}
-
-void findings_add(json_t *findings, json_t *finding)
-{
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        json_t *known = json_array_get(findings, i);
-        if (!same_symptom(known, finding) || !same(known, finding, "suspect"))
+    VEC_EACH (known, all) {
+        if (!cause_equal(known->finding.cause, found.finding.cause) ||
+            known->run.suspect != found.run.suspect)
             continue;
-        if (by_simplicity(&finding, &known) < 0) {
-            add_runs(finding, known);
-            json_array_set(findings, i, finding);
-        } else {
-            add_runs(known, finding);
-        }
+        known->runs = found.runs += known->runs;
+        bool simpler = by_simplicity(&found, known) < 0;
+        search_finding_free(simpler ? known : &found);
+        if (simpler)
+            *known = found;
         return;
     }
-    json_array_append(findings, finding);
+    VEC_PUSH(all, found);
 }
 
-static bool needs_no_more(const json_t *finding, const json_t *than)
+/* After a power loss or damage, the reason only says which file is broken and how. */
+static bool breaks_files(unsigned families)
 {
-    return (finding_number(finding, "families") & ~finding_number(than, "families")) == 0;
-}
-
-/* After a power loss or damage, the detail only says which file is broken and how. */
-static bool breaks_files(int64_t families)
-{
-    return families > 0 && families & (1U << FAMILY_POWER | 1U << FAMILY_DAMAGE);
+    return families & (1U << FAMILY_POWER | 1U << FAMILY_DAMAGE);
 }
 
 /* The same refusal breaks `recovers` only if an older checkpoint happens to be there. */
-static bool is_alike(const json_t *finding, const json_t *other, bool whatever_the_detail)
+static bool is_alike(struct cause one, struct cause other, bool whatever_the_reason)
 {
-    bool refusal =
-        is_about(other, UNFINISHED) && is_about(finding, invariant_name(INVARIANT_RECOVERS));
-    return (refusal || (same(finding, other, "invariant") && same(finding, other, "what"))) &&
-           (whatever_the_detail || same(finding, other, "why"));
+    bool refusal = one.invariant == INVARIANT_RECOVERS && other.invariant == NO_INVARIANT;
+    return (refusal || (one.invariant == other.invariant && one.symptom == other.symptom)) &&
+           (whatever_the_reason || one.reason == other.reason);
 }
 
-static bool is_twin(const json_t *finding, const json_t *other)
+static bool is_duplicate(const struct search_finding *kept, const struct search_finding *other)
 {
-    bool broken_files = breaks_files(finding_number(finding, "families"));
+    bool broken_files = breaks_files(kept->run.families);
     /* Files that a crash can break also keep a job from starting, with or without a violation. */
-    return needs_no_more(finding, other) && (is_alike(finding, other, broken_files) ||
-                                             (broken_files && is_about(other, UNFINISHED)));
+    return is_alike(kept->finding.cause, other->finding.cause, broken_files) ||
+           (broken_files && is_unfinished(other));
 }
 
 /*
- * The other symptom was never seen first, and either replaying this finding shows it as well, or it
- * follows from this one's symptom under the same kind of fault.
+ * The other cause was never seen first, and either replaying the kept finding shows it as well, or
+ * it follows from the kept one's symptom under the same families of fault.
  */
-static bool is_echo(const json_t *finding, const json_t *other)
+static bool is_consequence(const struct search_finding *kept, const struct search_finding *other)
 {
-    if (finding_number(other, "follows") == 0 || !needs_no_more(finding, other))
+    const struct failing_run *run = &kept->run;
+    if (other->run.position == 0)
         return false;
-    const json_t *too = json_object_get(finding, "too");
-    for (size_t i = 0; i < json_array_size(too); i++)
-        if (same_symptom(json_array_get(too, i), other))
+    for (size_t i = run->position + 1; i < run->cause_count; i++)
+        if (cause_equal(run->causes[i], other->finding.cause))
             return true;
-    int64_t families = finding_number(finding, "families");
-    return families != 0 && same(finding, other, "families") &&
-           is_alike(finding, json_object_get(other, "first"), breaks_files(families));
+    return run->families != 0 && run->families == other->run.families &&
+           is_alike(kept->finding.cause, other->run.causes[0], breaks_files(run->families));
 }
 
-/* Keeps, the simplest first, each finding that those kept so far leave room for. */
-static void sift(json_t **findings, bool (*absorbs)(json_t *kept, const json_t *finding))
+/* Keeps, the simplest first, each finding that those kept so far do not absorb. */
+static void filter(search_findings *all,
+                   bool (*absorbs)(search_findings *kept, const struct search_finding *found))
 {
-    VEC(json_t *) sorted = {0};
-    for (size_t i = 0; i < json_array_size(*findings); i++)
-        VEC_PUSH(&sorted, json_array_get(*findings, i));
-    VEC_SORT(&sorted, by_simplicity);
-    json_t *kept = json_array();
-    VEC_EACH (each, &sorted)
-        if (!absorbs(kept, *each))
-            json_array_append(kept, *each);
-    VEC_FREE(&sorted);
-    json_decref(*findings);
-    *findings = kept;
+    VEC_SORT(all, by_simplicity);
+    search_findings kept = {0};
+    VEC_EACH (found, all) {
+        if (absorbs(&kept, found))
+            search_finding_free(found);
+        else
+            VEC_PUSH(&kept, *found);
+    }
+    VEC_FREE(all);
+    *all = kept;
 }
 
 /* A power loss may shrink to a plain kill, so a few of its kind are needed to find the real one. */
-static bool has_enough_like(json_t *kept, const json_t *finding)
+static bool has_enough_like(search_findings *kept, const struct search_finding *found)
 {
     enum { ENOUGH_ALIKE = 3 };
     int alike = 0;
-    for (size_t i = 0; i < json_array_size(kept); i++) {
-        json_t *earlier = json_array_get(kept, i);
-        int64_t suspect = finding_number(earlier, "suspect");
-        bool same_suspect = same(earlier, finding, "suspect");
-        alike += same_suspect && breaks_files(suspect) && is_alike(earlier, finding, true);
+    VEC_EACH (earlier, kept) {
+        unsigned suspect = earlier->run.suspect;
+        bool same_suspect = suspect == found->run.suspect;
+        struct cause cause = earlier->finding.cause;
+        alike +=
+            same_suspect && breaks_files(suspect) && is_alike(cause, found->finding.cause, true);
         if (alike == ENOUGH_ALIKE ||
-            ((same_suspect || suspect == 0) && is_alike(earlier, finding, false))) {
-            add_runs(earlier, finding);
+            ((same_suspect || suspect == 0) && is_alike(cause, found->finding.cause, false))) {
+            earlier->runs += found->runs;
             return true;
         }
     }
     return false;
 }
 
-static bool accounts_for(json_t *kept, const json_t *finding)
+static bool accounts_for(search_findings *kept, const struct search_finding *found)
 {
-    for (size_t i = 0; i < json_array_size(kept); i++) {
-        json_t *earlier = json_array_get(kept, i);
-        if (is_twin(earlier, finding))
-            add_runs(earlier, finding);
-        if (is_twin(earlier, finding) || is_echo(earlier, finding))
+    VEC_EACH (earlier, kept) {
+        /* A finding that needs a further family of fault is about another bug. */
+        if (earlier->run.families & ~found->run.families)
+            continue;
+        if (is_duplicate(earlier, found))
+            earlier->runs += found->runs;
+        if (is_duplicate(earlier, found) || is_consequence(earlier, found))
             return true;
     }
     return false;
 }
 
-void findings_shortlist(json_t **findings)
+void findings_shortlist(search_findings *all)
 {
-    sift(findings, has_enough_like);
+    filter(all, has_enough_like);
 }
 
-void findings_distil(json_t **findings)
+void findings_deduplicate(search_findings *all)
 {
-    sift(findings, accounts_for);
+    filter(all, accounts_for);
 }
 
 /* Whether writing the text there loses nothing. A user may have edited an earlier finding. */
@@ -288,20 +259,16 @@ char *script_write(const char *text, const char *folder, const char *stem, struc
     return NULL;
 }
 
-int finding_write(json_t *finding, const char *folder, struct error *error)
+int search_finding_write(struct search_finding *found, const char *folder, struct error *error)
 {
+    const char *name = cause_name(found->finding.cause);
     struct node *header = node_new(NODE_MAP);
-    node_put(
-        header, "description",
-        node_text("%s [%s]", finding_text(finding, "summary"), finding_text(finding, "invariant")));
+    node_put(header, "description", node_text("%s [%s]", found->finding.summary, name));
     char *description = document_format(header);
-    char *text = xasprintf("%s%s", description, finding_text(finding, "script"));
-    char *path = script_write(text, folder, finding_text(finding, "invariant"), error);
-    int status = path ? 0 : -1;
-    json_object_set_new(finding, "scenario", json_text(path));
-    free(path);
+    char *text = xasprintf("%s%s", description, found->script);
+    found->scenario = script_write(text, folder, name, error);
     free(text);
     free(description);
     node_free(header);
-    return status;
+    return found->scenario ? 0 : -1;
 }

@@ -1,30 +1,46 @@
-/* Failing runs, grouped by cause. They travel between processes, and so are JSON objects. */
+/* Failing runs, grouped by cause. The simplest run of each group stands for it. */
 #pragma once
 #include <jansson.h>
 
 #include "sim/search/explore/attempt.h"
 
-/*
- * One symptom of an attempt: its invariant, what, why, summary, details, evidence, script and
- * faults, the mask of their `families`, and the `first` symptom of the run and the later ones that
- * it shows `too`. `order` breaks ties.
- */
-json_t *finding_describe(const struct attempt *attempt, const struct node *script, size_t symptom,
-                         int64_t order);
+/* The part of a search's finding that holds no pointers. Families are masks of 1 << family. */
+struct failing_run {
+    struct cause causes[INVARIANT_COUNT]; /* of all the run's findings, in order */
+    size_t cause_count, position;         /* the second is this finding's place among them */
+    unsigned families;                    /* of the faults that fired */
+    unsigned suspect;                     /* the family of those that the search added */
+    int64_t subtle;                       /* how many faults are not a kill of the whole job */
+    int64_t order;                        /* in the search, which breaks ties */
+};
 
-const char *finding_text(const json_t *finding, const char *key);
-int64_t finding_number(const json_t *finding, const char *key);
+struct search_finding {
+    struct finding finding;
+    struct failing_run run;
+    char *script;
+    strings faults; /* those that fired, as YAML */
+    int64_t runs;   /* how many showed this cause */
+    bool shrunk;
+    char *scenario; /* the path of the script, once it is written */
+};
+typedef VEC(struct search_finding) search_findings;
 
-/* Keeps the simplest of each cause, and counts the `runs` that showed it. */
-void findings_add(json_t *findings, json_t *finding);
+/* A worker packs one of an attempt's findings for its message, and the search unpacks it. */
+json_t *search_finding_pack(const struct attempt *attempt, const struct node *script,
+                            size_t position, int64_t order);
+struct search_finding search_finding_unpack(json_t *packed);
+void search_finding_free(struct search_finding *found);
 
-/* Both replace the array by one that has the simplest first. This leaves those worth shrinking. */
-void findings_shortlist(json_t **findings);
+/* Takes the finding over. Keeps the simplest of each cause, and counts the runs that showed it. */
+void findings_add(search_findings *all, struct search_finding found);
+
+/* Both sort the list, the simplest first. This one leaves those that are worth shrinking. */
+void findings_shortlist(search_findings *all);
 /* Once they are shrunk, this leaves those that no other accounts for. */
-void findings_distil(json_t **findings);
+void findings_deduplicate(search_findings *all);
 
-/* Writes it as a scenario in `folder`, and notes the path as its `scenario`. */
-int finding_write(json_t *finding, const char *folder, struct error *error);
+/* Writes it as a scenario in `folder`. */
+int search_finding_write(struct search_finding *found, const char *folder, struct error *error);
 
 /* The file is named by `stem` and its content, so that searches can share a folder. */
 char *script_write(const char *text, const char *folder, const char *stem, struct error *error);

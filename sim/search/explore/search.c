@@ -10,7 +10,6 @@
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
 #include "sim/search/explore/draw.h"
-#include "sim/search/explore/findings.h"
 #include "sim/search/explore/shrink.h"
 #include "sim/search/explore/tally.h"
 #include "sim/search/explore/warm_up.h"
@@ -74,8 +73,8 @@ static int send_result(const struct errand *errand, const struct node *script,
     json_t *tally = tally_of(attempt, script);
     int status = errand->pace ? floor_keep_pace(errand->pace, tally, errand->error) : 0;
     json_t *findings = json_array();
-    for (size_t i = 0; i < attempt->symptoms.count; i++)
-        json_array_append_new(findings, finding_describe(attempt, script, i, errand->order));
+    for (size_t i = 0; i < attempt->findings.count; i++)
+        json_array_append_new(findings, search_finding_pack(attempt, script, i, errand->order));
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     send_json(errand->worker, json_pack("{so so sI}", "tally", tally, "findings", findings,
@@ -106,7 +105,7 @@ static int try_script(struct errand *errand, struct node *script, bool twice)
     if (status == 0)
         status = send_result(errand, script, &attempt);
     unsigned violated = attempt.verdict.violated;
-    errand->failures += attempt.symptoms.count > 0 &&
+    errand->failures += attempt.findings.count > 0 &&
                         (violated == 0 || violated & ~errand->search->violated_anyway);
     if (status == 0 && twice)
         status = check_replays(errand, script, &attempt);
@@ -150,7 +149,7 @@ static int try_pairs(struct errand *errand, size_t first)
     struct sweep deeper = {0};
     int status = carry_out(errand, script, &attempt);
     /* What fails with one fault has nothing more to tell with two. */
-    if (status == 0 && attempt.symptoms.count == 0)
+    if (status == 0 && attempt.findings.count == 0)
         status =
             sweep_plan(script, &attempt.run, sweep->fault_set,
                        sweep_recovery_scope(sweep, first, &attempt.run),
@@ -202,7 +201,7 @@ static void receive(void *context, const struct pool_result *result, int64_t fin
     tally_merge(search->tally, json_object_get(message, "tally"));
     json_t *findings = json_object_get(message, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++)
-        findings_add(search->findings, json_array_get(findings, i));
+        findings_add(&search->findings, search_finding_unpack(json_array_get(findings, i)));
 
     int64_t runs = tally_get(search->tally, "runs");
     struct speed *speed = &search->speed;
@@ -214,7 +213,7 @@ static void receive(void *context, const struct pool_result *result, int64_t fin
     double rate = (double)runs / to_seconds(monotonic_ns() - search->began);
     progress_show("%.0f%%, %" PRId64 " runs, %.0f a second, %zu symptoms",
                   100.0 * (double)finished / (double)search->items, runs, rate,
-                  json_array_size(search->findings));
+                  search->findings.count);
     json_decref(message);
 }
 
@@ -222,26 +221,19 @@ static int shrink_finding(void *context, int64_t item, struct pool_worker *worke
                           struct error *error)
 {
     const struct search *search = context;
-    const json_t *finding = json_array_get(search->findings, item);
-    const char *text = finding_text(finding, "script");
-    struct shrinking shrinking = {document_parse(text, strlen(text), "(finding)", error),
-                                  search->script,
-                                  {finding_text(finding, "invariant"),
-                                   (char *)finding_text(finding, "what"),
-                                   (char *)finding_text(finding, "why")},
-                                  worker};
+    const struct search_finding *found = &search->findings.items[item];
+    struct shrinking shrinking = {
+        document_parse(found->script, strlen(found->script), "(finding)", error), search->script,
+        found->finding.cause, worker};
     int status = shrinking.script ? shrink(&shrinking, error) : -1;
-    int symptom = attempt_find_symptom(&shrinking.best, &shrinking.symptom);
+    int position = attempt_find_cause(&shrinking.best, shrinking.cause);
     /* Even after Ctrl-C, the smallest so far is worth having. */
-    if (symptom >= 0) {
-        json_t *small = finding_describe(&shrinking.best, shrinking.script, symptom,
-                                         finding_number(finding, "order"));
-        json_object_set_new(small, "runs", json_integer(finding_number(finding, "runs")));
-        json_object_set_new(small, "shrunk",
-                            json_boolean(status == 0 && !worker_must_stop(worker)));
-        send_json(worker, json_pack("{sI sI so}", "item", (json_int_t)item, "runs",
-                                    (json_int_t)shrinking.runs, "finding", small));
-    }
+    if (position >= 0)
+        send_json(worker, json_pack("{sI sI sb so}", "item", (json_int_t)item, "runs",
+                                    (json_int_t)shrinking.runs, "shrunk",
+                                    status == 0 && !worker_must_stop(worker), "finding",
+                                    search_finding_pack(&shrinking.best, shrinking.script, position,
+                                                        found->run.order)));
     attempt_free(&shrinking.best);
     node_free(shrinking.script);
     return status;
@@ -252,9 +244,13 @@ static void receive_shrunk(void *context, const struct pool_result *result, int6
     struct search *search = context;
     json_t *message = parse_result(result);
     tally_count(search->tally, "shrink_runs", tally_get(message, "runs"));
-    json_array_set(search->findings, tally_get(message, "item"),
-                   json_object_get(message, "finding"));
-    progress_show("shrunk %" PRId64 " of %zu", finished, json_array_size(search->findings));
+    struct search_finding *found = &search->findings.items[tally_get(message, "item")];
+    struct search_finding small = search_finding_unpack(json_object_get(message, "finding"));
+    small.runs = found->runs;
+    small.shrunk = json_is_true(json_object_get(message, "shrunk"));
+    search_finding_free(found);
+    *found = small;
+    progress_show("shrunk %" PRId64 " of %zu", finished, search->findings.count);
     json_decref(message);
 }
 
@@ -315,7 +311,7 @@ static int plan_search(struct search *search, struct error *error)
         script_insert_relaunch(script, 0);
     struct attempt attempt;
     int status = attempt_run(script, NULL, &attempt, error) < 0 ? STATUS_FAILED : 0;
-    bool sound = status == 0 && attempt.symptoms.count == 0;
+    bool sound = status == 0 && attempt.findings.count == 0;
     search->violated_anyway = attempt.verdict.violated;
     if (sound && !attempt_began_a_save(&attempt))
         status = refuse_search(error, "the job never saves a checkpoint");
@@ -402,7 +398,7 @@ static int explore(struct search *search, struct error *error)
     findings_shortlist(&search->findings);
     if (options->budget > 0)
         deadline = monotonic_ns() + MAX(options->budget, LEAST_SHRINKING);
-    int64_t causes = (int64_t)json_array_size(search->findings);
+    int64_t causes = (int64_t)search->findings.count;
     if (status == 0 && causes > 0 && !interrupted())
         status = employ(search,
                         &(struct pool_job){(int)options->jobs, causes, deadline, search,
@@ -414,14 +410,12 @@ static int explore(struct search *search, struct error *error)
 int search_run(const struct node *script, const struct search_options *options,
                struct search *search, struct error *error)
 {
-    *search = (struct search){*options, script, .items = -1, .tally = json_object(),
-                              .findings = json_array()};
+    *search = (struct search){*options, script, .items = -1, .tally = json_object()};
     int status = explore(search, error);
-    findings_distil(&search->findings);
-    for (size_t i = 0; i < json_array_size(search->findings); i++) {
+    findings_deduplicate(&search->findings);
+    VEC_EACH (found, &search->findings) {
         struct error cause;
-        if (finding_write(json_array_get(search->findings, i), options->out, &cause) < 0 &&
-            status == 0) {
+        if (search_finding_write(found, options->out, &cause) < 0 && status == 0) {
             error_format(error, "--out: %s", cause.text);
             status = STATUS_REFUSED;
         }
@@ -434,6 +428,8 @@ void search_free(struct search *search)
     sweep_free(&search->sweep);
     strings_free(&search->points);
     json_decref(search->tally);
-    json_decref(search->findings);
+    VEC_EACH (found, &search->findings)
+        search_finding_free(found);
+    VEC_FREE(&search->findings);
     free(search->culprit);
 }

@@ -1,8 +1,15 @@
-/* A whole search: its runs, the shrinking of what failed, and the files of its findings. */
+/*
+ * Searches for faults that break a scenario. A sweep runs the scenario once, and then again with
+ * one fault at each place that the first run passed; a seed draws a job and a mix of faults. A pool
+ * of workers runs and judges these scripts. Failing runs are grouped by cause. The simplest of each
+ * group is shrunk for as long as it shows that cause, and written as a scenario that `run` fails
+ * on.
+ */
 #pragma once
 #include "sim/base/status.h"
 #include <jansson.h>
 
+#include "sim/search/explore/findings.h"
 #include "sim/search/explore/floor.h"
 #include "sim/search/explore/sweep.h"
 #include "sim/search/explore/tally.h"
@@ -29,7 +36,7 @@ struct search {
     int64_t items, finished; /* of this shard */
     json_t *
         tally; /* see tally.h; also `reruns`, `shrink_runs`, `skipped`, `bounded` and `unplanned` */
-    json_t *findings;        /* see findings.h */
+    search_findings findings;
     int64_t deadline;        /* of the budget, or NEVER */
     int64_t began, duration; /* of the runs, without planning and shrinking */
     struct speed speed;

@@ -273,12 +273,12 @@ int shrink(struct shrinking *shrinking, struct error *error)
 {
     struct shrinker self = {shrinking, .error = error};
     if ((!shrinker_run(&self, shrinking->script, &shrinking->best) ||
-         attempt_find_symptom(&shrinking->best, &shrinking->symptom) < 0) &&
+         attempt_find_cause(&shrinking->best, shrinking->cause) < 0) &&
         !self.broken) {
         self.broken = true;
         error_format(error,
                      "a run that broke `%s` did not do so again; is a plug-in not deterministic?",
-                     shrinking->symptom.invariant);
+                     cause_name(shrinking->cause));
     }
     for (size_t pass = 0, idle = 0; idle < COUNT_OF(passes) && shrinker_may_go_on(&self); pass++)
         idle = passes[pass % COUNT_OF(passes)](&self) ? 0 : idle + 1;

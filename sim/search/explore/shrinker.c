@@ -28,7 +28,7 @@ static enum answer judge(struct shrinker *self, const struct node *candidate,
     if (!shrinker_may_go_on(self) || !shrinker_run(self, candidate, attempt) ||
         (!attempt_all_fired(attempt) && attempt_all_fired(&self->job->best)))
         return DID_NOT_FIRE;
-    return attempt_find_symptom(attempt, &self->job->symptom) >= 0 ? KEPT : NO_SYMPTOM;
+    return attempt_find_cause(attempt, self->job->cause) >= 0 ? KEPT : NO_SYMPTOM;
 }
 
 enum answer shrinker_propose(struct shrinker *self, struct node *candidate)

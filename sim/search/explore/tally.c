@@ -46,29 +46,15 @@ void tally_merge(json_t *total, json_t *part)
     }
 }
 
-static void count_cause(json_t *causes, const struct attempt *attempt, int launch, const char *text,
-                        int clauses)
+/* Messages count as one kind if their origins are equal. Those without an origin go by text. */
+static void count_message(json_t *tally, const char *key, uint32_t origin, const char *message)
 {
-    char *outline = attempt_outline(attempt, launch, text, clauses);
-    char *key = utf8_repair(outline);
-    tally_count(causes, key, 1);
-    free(key);
-    free(outline);
-}
-
-/* The scenario's own notes come first, and each is a cause by itself. */
-static void count_warnings(json_t *tally, const struct attempt *attempt, int launch)
-{
-    const strings *texts = &attempt->verdict.launches.items[launch].warnings;
-    size_t notes = attempt->run.scenario->launches.items[launch].notes.count;
-    for (size_t i = 0; i < texts->count; i++) {
-        char *text = utf8_repair(texts->items[i]);
-        char *cause = i < notes ? xstrdup(text) : attempt_outline(attempt, launch, text, 1);
-        tally_count(section(tally, "warnings"), cause, 1);
-        offer_example(section(tally, "examples"), cause, text);
-        free(cause);
-        free(text);
-    }
+    char *text = utf8_repair(message);
+    char *kind = origin ? xasprintf("%u", origin) : xstrdup(text);
+    tally_count(section(tally, key), kind, 1);
+    offer_example(section(tally, "examples"), kind, text);
+    free(kind);
+    free(text);
 }
 
 static void count_fired(json_t *faults, const struct attempt *attempt, const struct node *script)
@@ -99,12 +85,15 @@ json_t *tally_of(const struct attempt *attempt, const struct node *script)
     for (size_t i = 0; i < run->launches.count; i++) {
         tally_count(tally, "processes", cluster_roles(&run_job(run, (int)i)->cluster));
         const struct launch_result *result = &attempt->verdict.launches.items[i];
-        if (result->outcome == OUTCOME_FAILED && result->error && attempt->symptoms.count == 0)
-            count_cause(section(tally, "failed_launches"), attempt, (int)i, result->error, 1);
-        count_warnings(tally, attempt, (int)i);
+        if (result->outcome == OUTCOME_FAILED && result->error && attempt->findings.count == 0)
+            count_message(tally, "failed_launches", result->error_origin, result->error);
+        for (size_t w = 0; w < result->warnings.count; w++)
+            count_message(tally, "warnings", result->warning_origins.items[w],
+                          result->warnings.items[w]);
     }
     count_fired(section(tally, "faults"), attempt, script);
     VEC_EACH (gap, &attempt->verdict.unjudged)
-        count_cause(section(tally, "unjudged"), attempt, 0, *gap, 2);
+        tally_count(section(section(tally, "unjudged"), obstacle_texts[gap->why]),
+                    unjudged_name(gap->invariant), 1);
     return tally;
 }

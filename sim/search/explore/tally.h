@@ -6,8 +6,8 @@
 
 /*
  * Counts of `runs`, `launches`, `processes`, `kills` and `hand_offs`; by name, of the `points`
- * reached and the `faults` fired; by cause, of the `failed_launches`, the `warnings` and what was
- * left `unjudged`. `examples` has the whole text of one warning of each cause.
+ * reached and the `faults` fired; by kind, of the `failed_launches` and the `warnings`, with one
+ * text of each kind in `examples`; by obstacle and then by invariant, of what was left `unjudged`.
  */
 json_t *tally_of(const struct attempt *attempt, const struct node *script);
 

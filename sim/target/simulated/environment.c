@@ -152,6 +152,7 @@ static void env_report(struct env *env, const struct event *event)
                             .part = event->part,
                             .value = event->value,
                             .text = event->text,
+                            .origin = event->origin,
                             .path = event->path,
                             .name = event->name,
                             .state = observe(agent, event),
