@@ -138,6 +138,15 @@ class Reports(CrashCase):
         self.assertEqual(files[0].read_text(), edited)
         self.assertEqual(len(list((self.dir / "out").iterdir())), len(files) + 1)
 
+    def test_a_pass_joins_what_one_reason_leaves_unjudged_and_omits_memory(self) -> None:
+        job = {"faults": [{"kill": "all", "after_step": 15}], "expect": {"outcome": "killed"}}
+        text = self.ckptsim("run", self.write("job.yaml", json.dumps(job))).stdout
+        self.assertEqual(
+            [line for line in text.splitlines() if "not judged" in line],
+            ["  not judged: once, equivalent, evaluation, in launch 1: the job did not complete"],
+        )
+        self.assertNotIn("memory", text)
+
     def test_warnings_and_gaps_survive_into_every_report(self) -> None:
         self.write("job.yaml", json.dumps(CAVEATS))
         self.write("grid.yaml", json.dumps({**CAVEATS, "matrix": {"seed": [1, 2, 3]}}))
