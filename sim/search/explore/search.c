@@ -20,10 +20,10 @@ enum { ENOUGH_FAILURES = 4 };
 
 _Static_assert((size_t)POOL_NOTE_BYTES >= MAX_DOCUMENT_BYTES, "a worker's note holds a script");
 
-#define LEAST_SHRINKING (30 * SECOND)
+#define MIN_SHRINK_TIME (30 * SECOND)
 
-/* One process's view of the item that it works on. */
-struct errand {
+/* A worker's view of the item that it works on. */
+struct work_item {
     const struct search *search;
     struct floor_pace *pace; /* NULL without --speed */
     struct pool_worker *worker;
@@ -32,11 +32,11 @@ struct errand {
     int failures; /* beyond those that need no fault */
 };
 
-static int carry_out(const struct errand *errand, struct node *script, struct attempt *attempt)
+static int run_script(const struct work_item *self, struct node *script, struct attempt *attempt)
 {
     for (;; attempt_free(attempt)) {
-        worker_note(errand->worker, document_format(script));
-        if (attempt_run(script, NULL, attempt, errand->error) < 0)
+        worker_note(self->worker, document_format(script));
+        if (attempt_run(script, NULL, attempt, self->error) < 0)
             return -1;
         if (!attempt_correct_relaunch(attempt, script))
             return 0;
@@ -67,55 +67,54 @@ static void send_count(struct pool_worker *worker, const char *key, int64_t coun
     send_json(worker, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
 }
 
-static int send_result(const struct errand *errand, const struct node *script,
+static int send_result(const struct work_item *self, const struct node *script,
                        const struct attempt *attempt)
 {
     json_t *tally = tally_of(attempt, script);
-    int status = errand->pace ? floor_keep_pace(errand->pace, tally, errand->error) : 0;
+    int status = self->pace ? floor_keep_pace(self->pace, tally, self->error) : 0;
     json_t *findings = json_array();
     for (size_t i = 0; i < attempt->findings.count; i++)
-        json_array_append_new(findings, search_finding_pack(attempt, script, i, errand->order));
+        json_array_append_new(findings, search_finding_pack(attempt, script, i, self->order));
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    send_json(errand->worker, json_pack("{so so sI}", "tally", tally, "findings", findings,
-                                        "memory", (json_int_t)usage.ru_maxrss * 1024));
+    send_json(self->worker, json_pack("{so so sI}", "tally", tally, "findings", findings, "memory",
+                                      (json_int_t)usage.ru_maxrss * 1024));
     return status;
 }
 
-static int check_replays(const struct errand *errand, const struct node *script,
+static int check_replays(const struct work_item *self, const struct node *script,
                          const struct attempt *first)
 {
     struct attempt again;
     /* This time just as `run` would. */
-    int status = attempt_run(script, &(struct target_options){0}, &again, errand->error);
+    int status = attempt_run(script, &(struct target_options){0}, &again, self->error);
     if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
-        status =
-            fail(errand->error, "two runs of one seed differ; is a plug-in not deterministic?");
+        status = fail(self->error, "two runs of one seed differ; is a plug-in not deterministic?");
     attempt_free(&again);
     if (status == 0)
-        send_count(errand->worker, "reruns", 1);
+        send_count(self->worker, "reruns", 1);
     return status;
 }
 
 /* Takes the script over. */
-static int try_script(struct errand *errand, struct node *script, bool twice)
+static int try_script(struct work_item *self, struct node *script, bool twice)
 {
     struct attempt attempt;
-    int status = carry_out(errand, script, &attempt);
+    int status = run_script(self, script, &attempt);
     if (status == 0)
-        status = send_result(errand, script, &attempt);
+        status = send_result(self, script, &attempt);
     unsigned violated = attempt.verdict.violated;
-    errand->failures += attempt.findings.count > 0 &&
-                        (violated == 0 || violated & ~errand->search->violated_anyway);
+    self->failures +=
+        attempt.findings.count > 0 && (violated == 0 || violated & ~self->search->violated_anyway);
     if (status == 0 && twice)
-        status = check_replays(errand, script, &attempt);
+        status = check_replays(self, script, &attempt);
     attempt_free(&attempt);
     node_free(script);
     return status;
 }
 
 /* A permutation, so that a sweep that runs out of time has still looked everywhere. */
-static int64_t scatter(int64_t index, int64_t count)
+static int64_t permute(int64_t index, int64_t count)
 {
     int64_t stride = count * 5 / 8 + 1;
     while (greatest_common_divisor(stride, count) != 1)
@@ -123,73 +122,73 @@ static int64_t scatter(int64_t index, int64_t count)
     return index * stride % count;
 }
 
-static int try_batch(struct errand *errand, const struct sweep *sweep, size_t index)
+static int try_batch(struct work_item *self, const struct sweep *sweep, size_t index)
 {
     struct batch batch = sweep->batches.items[index];
     int status = 0;
-    errand->failures = 0;
+    self->failures = 0;
     for (int64_t i = 0;
-         status == 0 && i < batch.count && (i == 0 || !worker_must_stop(errand->worker)); i++) {
-        if (errand->failures == ENOUGH_FAILURES) {
-            send_count(errand->worker, "skipped", batch.count - i);
+         status == 0 && i < batch.count && (i == 0 || !worker_must_stop(self->worker)); i++) {
+        if (self->failures == ENOUGH_FAILURES) {
+            send_count(self->worker, "skipped", batch.count - i);
             break;
         }
         status =
-            try_script(errand, sweep_script(sweep, batch.first + scatter(i, batch.count)), false);
+            try_script(self, sweep_script(sweep, batch.first + permute(i, batch.count)), false);
     }
     return status;
 }
 
-/* Every second fault in the aftermath of that first one. */
-static int try_pairs(struct errand *errand, size_t first)
+/* Tries each second fault that can strike during the recovery from that first one. */
+static int try_pairs(struct work_item *self, size_t first)
 {
-    const struct sweep *sweep = &errand->search->sweep;
+    const struct sweep *sweep = &self->search->sweep;
     struct node *script = sweep_script(sweep, first);
     struct attempt attempt;
     struct sweep deeper = {0};
-    int status = carry_out(errand, script, &attempt);
-    /* What fails with one fault has nothing more to tell with two. */
+    int status = run_script(self, script, &attempt);
+    /* A run that fails with one fault would show nothing new with two. */
     if (status == 0 && attempt.findings.count == 0)
-        status =
-            sweep_plan(script, &attempt.run, sweep->fault_set,
-                       sweep_recovery_scope(sweep, first, &attempt.run),
-                       planning_budget_until(errand->search->deadline), &deeper, errand->error);
+        status = sweep_plan(script, &attempt.run, sweep->fault_set,
+                            sweep_recovery_scope(sweep, first, &attempt.run),
+                            planning_budget_until(self->search->deadline), &deeper, self->error);
     attempt_free(&attempt);
     node_free(script);
-    send_count(errand->worker, "bounded", deeper.bounded);
-    send_count(errand->worker, "unplanned", deeper.unplanned);
-    for (size_t i = 0; status == 0 && i < deeper.batches.count && !worker_must_stop(errand->worker);
+    send_count(self->worker, "bounded", deeper.bounded);
+    send_count(self->worker, "unplanned", deeper.unplanned);
+    for (size_t i = 0; status == 0 && i < deeper.batches.count && !worker_must_stop(self->worker);
          i++)
-        status = try_batch(errand, &deeper, i);
+        status = try_batch(self, &deeper, i);
     sweep_free(&deeper);
     return status;
 }
 
 /* A sweep's items are the script as it is, each single fault, and each first fault of a pair. */
-static int work_on_sweep(struct errand *errand, int64_t item)
+static int run_sweep_item(struct work_item *self, int64_t item)
 {
-    const struct sweep *sweep = &errand->search->sweep;
+    const struct sweep *sweep = &self->search->sweep;
     int64_t singles = (int64_t)sweep->singles;
     if (item == 0)
-        return try_script(errand, node_copy(sweep->script), true);
+        return try_script(self, node_copy(sweep->script), true);
     if (item > singles) {
-        errand->order =
-            singles + scatter(item - 1 - singles, (int64_t)sweep->batches.count - singles) + 1;
-        return try_pairs(errand, sweep->batches.items[errand->order - 1].first);
+        self->order =
+            singles + permute(item - 1 - singles, (int64_t)sweep->batches.count - singles) + 1;
+        return try_pairs(self, sweep->batches.items[self->order - 1].first);
     }
-    errand->order = scatter(item - 1, singles) + 1;
-    return try_batch(errand, sweep, errand->order - 1);
+    self->order = permute(item - 1, singles) + 1;
+    return try_batch(self, sweep, self->order - 1);
 }
 
-static int work(void *context, int64_t own_item, struct pool_worker *worker, struct error *error)
+static int run_item(void *context, int64_t own_item, struct pool_worker *worker,
+                    struct error *error)
 {
     struct search *search = context;
     const struct search_options *options = &search->options;
     int64_t item = own_item * options->shards + options->shard;
-    struct errand errand = {search, options->speed ? &search->pace : NULL, worker, item, error};
+    struct work_item self = {search, options->speed ? &search->pace : NULL, worker, item, error};
     if (options->seeds == 0)
-        return work_on_sweep(&errand, item);
-    return try_script(&errand,
+        return run_sweep_item(&self, item);
+    return try_script(&self,
                       draw_script(search->script, search->usable, options->first_seed + item),
                       own_item % RERUN_ONE_IN == 0);
 }
@@ -254,8 +253,8 @@ static void receive_shrunk(void *context, const struct pool_result *result, int6
     json_decref(message);
 }
 
-static int employ(struct search *search, const struct pool_job *job, int64_t *finished,
-                  struct error *error)
+static int run_in_pool(struct search *search, const struct pool_job *job, int64_t *finished,
+                       struct error *error)
 {
     struct pool_job_end end;
     int status = pool_run(job, &end, error);
@@ -297,8 +296,7 @@ static int plan_sweep(struct search *search, const struct node *script, const st
 
 static int refuse_search(struct error *error, const char *why)
 {
-    error_format(error, "%s, so the search would test nothing", why);
-    return STATUS_REFUSED;
+    return refuse(error, "%s, so the search would test nothing", why);
 }
 
 /* Runs the script as it is. One that fails by itself is worth a search, however little it does. */
@@ -358,10 +356,8 @@ static int prepare(struct search *search, struct error *error)
     if (options->first_seed < 0)
         options->first_seed = bound.items->seed;
     scenarios_free(&bound);
-    if (options->seeds > INT64_MAX - options->first_seed) {
-        error_format(error, "the last seed would be beyond %" PRId64, INT64_MAX);
-        return STATUS_REFUSED;
-    }
+    if (options->seeds > INT64_MAX - options->first_seed)
+        return refuse(error, "the last seed would be beyond %" PRId64, INT64_MAX);
     int status = plan_search(search, error);
     if (status < 0)
         return status;
@@ -369,12 +365,11 @@ static int prepare(struct search *search, struct error *error)
     search->items = (all - options->shard + options->shards - 1) / options->shards;
     if (search->items > 0)
         return 0;
-    error_format(error,
-                 "shard %" PRId64 " of %" PRId64 " has no run: the search divides into %" PRId64
-                 " at most%s",
-                 options->shard + 1, options->shards, all,
-                 search->sweep.unplanned ? " within this --budget" : "");
-    return STATUS_REFUSED;
+    return refuse(error,
+                  "shard %" PRId64 " of %" PRId64 " has no run: the search divides into %" PRId64
+                  " at most%s",
+                  options->shard + 1, options->shards, all,
+                  search->sweep.unplanned ? " within this --budget" : "");
 }
 
 static int explore(struct search *search, struct error *error)
@@ -387,23 +382,23 @@ static int explore(struct search *search, struct error *error)
         return interrupted() ? 0 : status;
     search->began = monotonic_ns();
     int64_t cpu_before = children_cpu_time();
-    status = employ(search,
-                    &(struct pool_job){(int)options->jobs, search->items, deadline, search, work,
-                                       receive, warm_up},
-                    &search->finished, error);
+    status = run_in_pool(search,
+                         &(struct pool_job){(int)options->jobs, search->items, deadline, search,
+                                            work, receive, warm_up},
+                         &search->finished, error);
     search->duration = monotonic_ns() - search->began;
     search->speed.time = search->duration;
     search->speed.cpu = children_cpu_time() - cpu_before;
     floor_conclude(search->tally, MIN(options->jobs, search->items), &search->speed);
     findings_shortlist(&search->findings);
     if (options->budget > 0)
-        deadline = monotonic_ns() + MAX(options->budget, LEAST_SHRINKING);
+        deadline = monotonic_ns() + MAX(options->budget, MIN_SHRINK_TIME);
     int64_t causes = (int64_t)search->findings.count;
     if (status == 0 && causes > 0 && !interrupted())
-        status = employ(search,
-                        &(struct pool_job){(int)options->jobs, causes, deadline, search,
-                                           shrink_finding, receive_shrunk, warm_up},
-                        &causes, error);
+        status = run_in_pool(search,
+                             &(struct pool_job){(int)options->jobs, causes, deadline, search,
+                                                shrink_finding, receive_shrunk, warm_up},
+                             &causes, error);
     return status;
 }
 
@@ -416,8 +411,7 @@ int search_run(const struct node *script, const struct search_options *options,
     VEC_EACH (found, &search->findings) {
         struct error cause;
         if (search_finding_write(found, options->out, &cause) < 0 && status == 0) {
-            error_format(error, "--out: %s", cause.text);
-            status = STATUS_REFUSED;
+            status = refuse(error, "--out: %s", cause.text);
         }
     }
     return status;

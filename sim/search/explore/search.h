@@ -6,9 +6,9 @@
  * on.
  */
 #pragma once
-#include "sim/base/status.h"
 #include <jansson.h>
 
+#include "sim/base/status.h"
 #include "sim/search/explore/findings.h"
 #include "sim/search/explore/floor.h"
 #include "sim/search/explore/sweep.h"
