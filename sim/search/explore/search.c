@@ -384,7 +384,7 @@ static int explore(struct search *search, struct error *error)
     int64_t cpu_before = children_cpu_time();
     status = run_in_pool(search,
                          &(struct pool_job){(int)options->jobs, search->items, deadline, search,
-                                            work, receive, warm_up},
+                                            run_item, receive, warm_up},
                          &search->finished, error);
     search->duration = monotonic_ns() - search->began;
     search->speed.time = search->duration;
