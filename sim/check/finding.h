@@ -13,7 +13,8 @@
 /* Two findings with equal causes show the same bug. No wording of a message goes into a cause. */
 struct cause {
     enum invariant invariant;
-    int symptom;     /* how it shows, from an enum of the code that found it, such as enum found */
+    int symptom; /* how it shows, from an enum of the code that found it, such as enum read_result
+                  */
     uint64_t reason; /* tells apart the ways to one symptom, as an error's code does; or 0 */
 };
 
@@ -22,6 +23,7 @@ struct finding {
     struct cause cause;
     int launch;       /* from 0 */
     char *file;       /* the one at fault, which is then the subject of the summary */
+    int shard;        /* with a file: its number in the checkpoint, or -1 */
     char *summary;    /* as in "launch 2 hangs after step 1" or, of a file, "is missing" */
     strings details;  /* why */
     strings evidence; /* lines in the style of the trace */

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "runtime/checkpoint/shard.h"
-#include "sim/formats/names.h"
+#include "sim/base/text.h"
 
 static struct confined *self(struct files *files)
 {

@@ -5,7 +5,7 @@
 #include "sim/base/fs.h"
 #include "sim/base/parse.h"
 #include "sim/base/terminal.h"
-#include "sim/formats/names.h"
+#include "sim/base/text.h"
 #include "sim/formats/readahead.h"
 
 #define PROGRESS_BYTES (1 << 20)

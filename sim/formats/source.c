@@ -5,10 +5,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "sim/formats/names.h"
-#include "sim/formats/readahead.h"
-
 #include "sim/base/parse.h"
+#include "sim/base/text.h"
+#include "sim/formats/readahead.h"
 
 #define WINDOW_BYTES ((size_t)128 << 10)
 #define WORTH_STREAMING_BYTES (4 << 20)
@@ -105,23 +104,25 @@ static void zero_non_finite(struct buffer *text)
     }
 }
 
-int source_load_json(struct folder *folder, const char *path, json_t **object, struct error *error)
+int source_load_json(struct folder *folder, const char *path, json_t **out, struct error *error)
 {
     struct buffer text = {0};
     json_error_t cause;
-    *object = NULL;
+    json_t *object = NULL;
     int result = source_slurp(folder, path, MAX_JSON_BYTES, &text, error);
     if (result == 0) {
         zero_non_finite(&text);
-        *object =
-            json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &cause);
+        object = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &cause);
         if (!text.size)
             result = fail_as(error, READ_TRUNCATED, "is empty");
-        else if (!*object && (size_t)cause.position >= text.size)
+        else if (!object && (size_t)cause.position >= text.size)
             result = fail_as(error, READ_TRUNCATED, "is cut short in line %d", cause.line);
-        else if (!*object)
+        else if (!object)
             result = fail(error, "is not JSON: line %d: %s", cause.line, cause.text);
     }
+    if (out)
+        *out = json_incref(object);
+    json_decref(object);
     buffer_free(&text);
     return result;
 }

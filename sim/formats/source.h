@@ -32,8 +32,8 @@ int source_peek(struct folder *folder, const char *path, void *start, size_t siz
 int source_slurp(struct folder *folder, const char *path, size_t limit, struct buffer *out,
                  struct error *error);
 
-/* A file that holds JSON, which the caller releases. Every number is read as a real. */
-int source_load_json(struct folder *folder, const char *path, json_t **object, struct error *error);
+/* A file that holds JSON, which the caller releases; `out` may be NULL. Numbers are reals. */
+int source_load_json(struct folder *folder, const char *path, json_t **out, struct error *error);
 
 /* A run of the file. Going past `end` is READ_CORRUPT; past the file's end, READ_TRUNCATED. */
 struct span {

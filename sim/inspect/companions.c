@@ -6,12 +6,8 @@
 
 static int parse_json(struct folder *folder, const char *path, struct error *error)
 {
-    json_t *value = NULL;
-    int result = ends_with(path, ".json") && folder_file_size(folder, path) <= MAX_PARSED_BYTES
-                     ? source_load_json(folder, path, &value, error)
-                     : 0;
-    json_decref(value);
-    return result;
+    bool parsed = ends_with(path, ".json") && folder_file_size(folder, path) <= MAX_PARSED_BYTES;
+    return parsed ? source_load_json(folder, path, NULL, error) : 0;
 }
 
 static void compare_file(struct survey *survey, struct found_checkpoint *checkpoint,
@@ -40,7 +36,7 @@ static void compare_folders(struct survey *survey, struct found_checkpoint *chec
     folder_gather(&survey->folder, before->name, &paths, NULL);
     VEC_EACH (earlier, &paths) {
         char *path = path_join(checkpoint->name, *earlier + strlen(before->name) + 1);
-        if (!weights_is_named(path) && !checkpoint_has_problem(checkpoint, path))
+        if (!weights_is_named(path) && !problems_name(&checkpoint->problems, path))
             compare_file(survey, checkpoint, path, *earlier);
         free(path);
     }

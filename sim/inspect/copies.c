@@ -31,29 +31,24 @@ static int sample(struct folder *folder, const char *path, uint64_t *digest)
     return result;
 }
 
-static bool same_bytes(struct source *a, struct source *b, struct error *error)
+static bool same_content(struct folder *folder, const struct copied_file *first,
+                         const struct copied_file *second)
 {
-    struct span rest_a = span_at(a, 0, a->size, error), rest_b = span_at(b, 0, b->size, error);
-    uint8_t bytes_a[SAMPLE_BYTES], bytes_b[SAMPLE_BYTES];
-    bool same = a->size == b->size;
+    struct source a = {.fd = -1}, b = {.fd = -1};
+    struct error ignored;
+    bool same = first->sampled == second->sampled &&
+                source_open(&a, folder, first->path, &ignored) == 0 &&
+                source_open(&b, folder, second->path, &ignored) == 0 && a.size == b.size;
+    struct span rest_a = span_at(&a, 0, a.size, &ignored),
+                rest_b = span_at(&b, 0, b.size, &ignored);
     while (same && rest_a.at < rest_a.end) {
-        size_t size = a->size - rest_a.at < SAMPLE_BYTES ? a->size - rest_a.at : SAMPLE_BYTES;
+        uint8_t bytes_a[SAMPLE_BYTES], bytes_b[SAMPLE_BYTES];
+        size_t size = a.size - rest_a.at < SAMPLE_BYTES ? a.size - rest_a.at : SAMPLE_BYTES;
         same = span_read(&rest_a, bytes_a, size) == 0 && span_read(&rest_b, bytes_b, size) == 0 &&
                memcmp(bytes_a, bytes_b, size) == 0;
     }
-    return same;
-}
-
-static bool same_content(struct folder *folder, const struct copied_file *a,
-                         const struct copied_file *b)
-{
-    struct source first = {.fd = -1}, second = {.fd = -1};
-    struct error ignored;
-    bool same = a->sampled == b->sampled && source_open(&first, folder, a->path, &ignored) == 0 &&
-                source_open(&second, folder, b->path, &ignored) == 0 &&
-                same_bytes(&first, &second, &ignored);
-    source_close(&first);
-    source_close(&second);
+    source_close(&a);
+    source_close(&b);
     return same;
 }
 
@@ -96,7 +91,7 @@ void find_stale_copies(struct survey *survey, change_rule *must_change)
         VEC_EACH (path, &checkpoint->files) {
             struct copied_file file = {*path, .checkpoint = checkpoint};
             if (checkpoint->step == NO_STEP || may_be_constant(*path) ||
-                checkpoint_has_problem(checkpoint, *path) ||
+                problems_name(&checkpoint->problems, *path) ||
                 sample(&survey->folder, *path, &file.sampled) < 0)
                 continue;
             file.role = role_in_checkpoint(*path);

@@ -18,13 +18,13 @@ void system_register(const struct inspect_system *system)
     systems[at] = system;
 }
 
-/* "a, b, c". The caller frees it. */
-static char *system_names(void)
+/* "a, b, c", for a message. */
+static struct error system_names(void)
 {
-    struct buffer names = {0};
+    struct error names = {""};
     for (size_t i = 0; systems[i]; i++)
-        buffer_printf(&names, "%s%s", i ? ", " : "", systems[i]->name);
-    return buffer_take(&names);
+        error_format(&names, "%s%s%s", names.text, i ? ", " : "", systems[i]->name);
+    return names;
 }
 
 static bool recognises(const struct inspect_system *system, struct folder *folder)
@@ -90,22 +90,13 @@ static int find_system(struct survey *survey, const char *path, const char *syst
     folder_close(&survey->folder);
     int result = inner.count == 1 ? find_system(survey, inner.items[0], system_name, error) : -1;
     if (inner.count != 1) {
-        char *known = system_name ? xstrdup(system_name) : system_names();
-        error_format(error, "%s: no checkpoint recognised (looked for %s)", path, known);
+        error_format(error, "%s: no checkpoint recognised (looked for %s)", path,
+                     system_name ? system_name : system_names().text);
         for (size_t i = 0; i < inner.count; i++)
             error_format(error, "%s%s%s", error->text, i ? " or " : "; try ", inner.items[i]);
-        free(known);
     }
     strings_free(&inner);
     return result;
-}
-
-static bool is_reported(const struct survey *survey, const char *name)
-{
-    VEC_EACH (warning, &survey->warnings)
-        if (strcmp(warning->file, name) == 0)
-            return true;
-    return survey_find(survey, name);
 }
 
 /* A clean report must not seem to cover files of another system that lie in the same folder. */
@@ -114,7 +105,8 @@ static void mention_other_systems(struct survey *survey)
     struct folder rest = {.root = survey->folder.root, .boundary = survey->folder.boundary};
     names_sort_unique(&survey->folder.opened);
     VEC_EACH (name, &survey->folder.names)
-        if (names_find(&survey->folder.opened, *name) < 0 && !is_reported(survey, *name))
+        if (names_find(&survey->folder.opened, *name) < 0 &&
+            !problems_name(&survey->warnings, *name) && !survey_find(survey, *name))
             VEC_PUSH(&rest.names, *name);
     for (size_t i = 0; systems[i]; i++) {
         if (systems[i] != survey->system && recognises(systems[i], &rest)) {
@@ -128,23 +120,16 @@ static void mention_other_systems(struct survey *survey)
     strings_free(&rest.opened);
 }
 
-static int check_system_name(const char *name, struct error *error)
-{
-    for (size_t i = 0; systems[i]; i++)
-        if (strcmp(name, systems[i]->name) == 0)
-            return 0;
-    char *known = system_names();
-    error_format(error, "'%s' is not a format; there are %s", name, known);
-    free(known);
-    return -1;
-}
-
 int inspect_path(const char *path, const char *system_name, bool keep_tensors,
                  struct survey *survey, struct error *error)
 {
     *survey = (struct survey){.keep_tensors = keep_tensors};
-    if ((system_name && check_system_name(system_name, error) < 0) ||
-        find_system(survey, path, system_name, error) < 0)
+    bool known = !system_name;
+    for (size_t i = 0; !known && systems[i]; i++)
+        known = strcmp(system_name, systems[i]->name) == 0;
+    if (!known)
+        return fail(error, "'%s' is not a format; there are %s", system_name, system_names().text);
+    if (find_system(survey, path, system_name, error) < 0)
         return -1;
     const struct inspect_system *system = survey->system;
     if (system->examine)

@@ -9,15 +9,11 @@
  * terms every system shares. The folder is only read.
  */
 #pragma once
+#include "sim/check/finding.h"
 #include "sim/formats/format.h"
 
-struct problem {
-    enum read_result kind;
-    char *file;
-    int shard;
-    char *detail; /* a predicate, whose subject is the file */
-};
-typedef VEC(struct problem) problem_list;
+/* Each names a file, and its symptom is an enum read_result. */
+typedef VEC(struct finding) problem_list;
 
 struct found_checkpoint {
     char *name;
@@ -72,21 +68,12 @@ int inspect_path(const char *path, const char *system_name, bool keep_tensors,
  * frees it. Appends a sentence to `caveats` for each way in which it differs from the folder. */
 char *reproduce(const struct survey *survey, strings *caveats, struct error *error);
 
-/* Two checkpoints, each from a survey that kept its tensors, and how they compare. */
-struct diff {
-    struct diff_side {
-        struct survey *survey;
-        const struct found_checkpoint *checkpoint;
-    } sides[2];
-    struct comparison comparison;
-};
-
 void problem_add(problem_list *list, enum read_result kind, const char *file, int shard,
                  const char *format, ...) PRINTF_LIKE(5, 6);
 /* Adds what a reader reported, if `result` is negative. Gives whether it was. */
 bool problem_from(problem_list *list, int result, const char *file, int shard,
                   const struct error *error);
-const char *problem_kind_name(enum read_result kind);
+bool problems_name(const problem_list *list, const char *file);
 
 /* Moves the failures to `list`. One that names no shard gets `shard`. */
 void problems_take(problem_list *list, failure_list *failures, int shard);
@@ -97,7 +84,6 @@ bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
                      const struct file_format *format, struct reader request, int shard);
 
 struct found_checkpoint checkpoint_named(const char *name, int64_t step);
-bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const char *path);
 void checkpoint_free(struct found_checkpoint *checkpoint);
 /* False if its only problems are files that could not be checked. */
 bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint);

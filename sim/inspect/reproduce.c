@@ -30,7 +30,7 @@ struct script {
 static bool has_stale_file(const struct found_checkpoint *checkpoint)
 {
     VEC_EACH (problem, &checkpoint->problems)
-        if (problem->kind == READ_STALE || problem->kind == READ_MIXED)
+        if (problem->cause.symptom == READ_STALE || problem->cause.symptom == READ_MIXED)
             return true;
     return false;
 }
@@ -90,7 +90,7 @@ static void renumber_if_need_be(struct script *script)
 }
 
 static bool fits(const char *template, const struct reproduced_save *save,
-                 const struct problem *problem)
+                 const struct finding *problem)
 {
     struct fields fields = NO_FIELDS;
     fields.checkpoint = save->found->name;
@@ -115,7 +115,7 @@ static char *file_target(const struct script *script, const char *template)
 
 /* The scenario's words for the file that has the problem, or NULL if it has no such file. */
 static char *target_of(const struct script *script, const struct reproduced_save *save,
-                       const struct problem *problem)
+                       const struct finding *problem)
 {
     const struct layout *layout = &script->protocol->layout;
     if (fits(layout->manifest, save, problem))
@@ -159,12 +159,13 @@ static void damage_save(struct script *script, const struct reproduced_save *sav
         return;
     }
     VEC_EACH (problem, &save->found->problems) {
-        char *target = read_found_damage(problem->kind) ? target_of(script, save, problem) : NULL;
+        char *target =
+            read_found_damage(problem->cause.symptom) ? target_of(script, save, problem) : NULL;
         if (target)
-            add_damage(script, damage_word(problem->kind), save->step, target);
+            add_damage(script, damage_word(problem->cause.symptom), save->step, target);
         else
             VEC_PUSH(script->caveats,
-                     xasprintf("not reproduced: %s %s", problem->file, problem->detail));
+                     xasprintf("not reproduced: %s %s", problem->file, problem->summary));
         free(target);
     }
 }
@@ -178,7 +179,7 @@ static void damage_pointer(struct script *script)
         script->pointed_at = pointer && taken != survey_newest(survey) ? taken : NULL;
         return;
     }
-    if (!survey->problems.count || survey->problems.items[0].kind != READ_MISSING)
+    if (!survey->problems.count || survey->problems.items[0].cause.symptom != READ_MISSING)
         VEC_PUSH(script->caveats,
                  xasprintf("the file '%s' leads to no checkpoint; here it is removed, "
                            "which has the same effect",

@@ -15,7 +15,10 @@ void problem_add(problem_list *list, enum read_result kind, const char *file, in
 {
     va_list args;
     va_start(args, format);
-    *VEC_ADD(list) = (struct problem){kind, xstrdup(file), shard, format_text(format, args)};
+    *VEC_ADD(list) = (struct finding){{NO_INVARIANT, kind},
+                                      .file = xstrdup(file),
+                                      .shard = shard,
+                                      .summary = format_text(format, args)};
     va_end(args);
 }
 
@@ -35,21 +38,10 @@ void problems_take(problem_list *list, failure_list *failures, int shard)
     failures_free(failures);
 }
 
-const char *problem_kind_name(enum read_result kind)
-{
-    static const char *const names[] = {"missing",        "truncated",  "stale",
-                                        "mixed_versions", "dangling",   "moved",
-                                        "leftover",       "unreadable", "unreadable"};
-    _Static_assert(COUNT_OF(names) == READ_IO_ERROR - READ_MISSING + 1, "one name for each result");
-    return kind == READ_CORRUPT ? "corrupt" : names[kind - READ_MISSING];
-}
-
 static void free_problems(problem_list *list)
 {
-    VEC_EACH (problem, list) {
-        free(problem->file);
-        free(problem->detail);
-    }
+    VEC_EACH (problem, list)
+        finding_free(problem);
     VEC_FREE(list);
 }
 
@@ -157,10 +149,10 @@ void survey_free(struct survey *survey)
     *survey = (struct survey){0};
 }
 
-bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const char *path)
+bool problems_name(const problem_list *list, const char *file)
 {
-    VEC_EACH (problem, &checkpoint->problems)
-        if (strcmp(problem->file, path) == 0)
+    VEC_EACH (problem, list)
+        if (strcmp(problem->file, file) == 0)
             return true;
     return false;
 }
@@ -168,7 +160,7 @@ bool checkpoint_has_problem(const struct found_checkpoint *checkpoint, const cha
 bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint)
 {
     VEC_EACH (problem, &checkpoint->problems)
-        if (read_found_damage(problem->kind))
+        if (read_found_damage(problem->cause.symptom))
             return true;
     return false;
 }

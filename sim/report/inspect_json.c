@@ -7,13 +7,37 @@ static json_t *number_unless(int64_t number, int64_t absent)
     return number == absent ? json_null() : json_integer(number);
 }
 
+static const char *problem_kind_name(enum read_result kind)
+{
+    switch (kind) {
+    case READ_CORRUPT:
+        return "corrupt";
+    case READ_MISSING:
+        return "missing";
+    case READ_TRUNCATED:
+        return "truncated";
+    case READ_STALE:
+        return "stale";
+    case READ_MIXED:
+        return "mixed_versions";
+    case READ_DANGLING:
+        return "dangling";
+    case READ_MOVED:
+        return "moved";
+    case READ_LEFTOVER:
+        return "leftover";
+    default:
+        return "unreadable";
+    }
+}
+
 static json_t *problems_json(const problem_list *list)
 {
     json_t *array = json_array();
     VEC_EACH (problem, list) {
-        char *sentence = xasprintf("%s %s", problem->file, problem->detail);
+        char *sentence = xasprintf("%s %s", problem->file, problem->summary);
         json_array_append_new(array, json_pack("{s:s, s:o, s:o, s:o}", "kind",
-                                               problem_kind_name(problem->kind), "file",
+                                               problem_kind_name(problem->cause.symptom), "file",
                                                json_text(problem->file), "shard",
                                                number_unless(problem->shard, NO_SHARD), "detail",
                                                json_text(sentence)));

@@ -32,7 +32,7 @@ static void print_problems(const problem_list *list, const char *lead, enum colo
 {
     fputs(list->count ? colour(stdout, shade) : "", stdout);
     for (size_t i = 0; i < list->count && i < MAX_PROBLEMS_SHOWN; i++)
-        print_line("%s%s %s", lead, list->items[i].file, list->items[i].detail);
+        print_line("%s%s %s", lead, list->items[i].file, list->items[i].summary);
     if (list->count > MAX_PROBLEMS_SHOWN)
         printf("%sand %zu more, which --json lists\n", lead, list->count - MAX_PROBLEMS_SHOWN);
     fputs(list->count ? colour(stdout, COLOUR_RESET) : "", stdout);

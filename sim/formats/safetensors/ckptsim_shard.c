@@ -98,9 +98,8 @@ static int read_shard(struct reader *reader)
     if (misfit) { /* The header is intact but does not fit the file, which may be cut short. */
         struct error cause;
         struct safetensors parsed = {0};
-        reader->bytes.error = &cause;
-        int plain = safetensors_read_header(reader->bytes, &parsed);
-        reader->bytes.error = error;
+        int plain = safetensors_read_header(span_at(header.source, 0, header.source->size, &cause),
+                                            &parsed);
         safetensors_free(&parsed);
         if (plain == READ_TRUNCATED)
             return fail_as(error, plain, "%s", cause.text);

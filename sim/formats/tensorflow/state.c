@@ -39,14 +39,6 @@ static int take_escape(const char **at)
     return (int)byte;
 }
 
-static bool is_utf8(const char *text)
-{
-    char *repaired = utf8_repair(text);
-    bool same = strcmp(repaired, text) == 0;
-    free(repaired);
-    return same;
-}
-
 static char *take_string(const char **at)
 {
     char quote = **at;
@@ -63,11 +55,13 @@ static char *take_string(const char **at)
         *(char *)buffer_extend(&text, 1) = (char)byte;
     }
     ++*at;
-    if (!is_utf8(buffer_text(&text))) {
-        buffer_free(&text);
-        return NULL;
-    }
-    return buffer_take(&text);
+    char *valid = utf8_repair(buffer_text(&text));
+    bool is_utf8 = strcmp(valid, buffer_text(&text)) == 0;
+    buffer_free(&text);
+    if (is_utf8)
+        return valid;
+    free(valid);
+    return NULL;
 }
 
 /* Stricter than strtod, as protobuf is: no hexadecimal, and no leading zero. */

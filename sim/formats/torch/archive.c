@@ -6,14 +6,13 @@
 
 enum first_bytes { STARTS_OTHERWISE, STARTS_AS_ZIP, STARTS_WITH_PICKLE, STARTS_AS_LEGACY };
 
-static enum first_bytes read_start(struct source *source)
+static enum first_bytes read_start(struct folder *folder, const char *path)
 {
     static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-    char first[512] = {0};
-    struct error ignored; /* reading the rest reports it */
-    struct span all = span_at(source, 0, source->size, &ignored);
-    span_read(&all, first, source->size < sizeof first ? source->size : sizeof first);
-    if (memcmp(first, "PK\3\4", source->size < 4 ? source->size : 4) == 0)
+    char first[512] = "PK\3\4"; /* so a file cut within the signature still starts as a zip */
+    if (source_peek(folder, path, first, sizeof first) < 0)
+        return STARTS_AS_ZIP; /* reading the zip reports the failure */
+    if (memcmp(first, "PK\3\4", 4) == 0)
         return memmem(first, sizeof first, "/data.pkl", 9) ? STARTS_WITH_PICKLE : STARTS_AS_ZIP;
     return memmem(first, 32, legacy_magic, strlen(legacy_magic)) ? STARTS_AS_LEGACY
                                                                  : STARTS_OTHERWISE;
@@ -37,12 +36,7 @@ bool torch_is_named(const char *path)
 
 bool torch_has_magic(struct folder *folder, const char *path)
 {
-    struct source source;
-    struct error ignored;
-    if (source_open(&source, folder, path, &ignored) < 0)
-        return false;
-    enum first_bytes start = read_start(&source);
-    source_close(&source);
+    enum first_bytes start = read_start(folder, path);
     return start == STARTS_WITH_PICKLE || start == STARTS_AS_LEGACY;
 }
 
@@ -99,20 +93,21 @@ static int verify_members(struct source *source, zip_members *members, bool *unc
     return bad ? fail(error, "fails the CRC of %s", first_bad) : 0;
 }
 
-static int verify(struct source *source, zip_members *members, bool *unchecksummed,
-                  struct error *error)
+static int verify(struct reader *reader, zip_members *members)
 {
+    struct source *source = reader->bytes.source;
+    struct error *error = reader->bytes.error;
     if (ends_with(source->resolved, ".distcp")) /* many archives, end to end */
         return fail_as(error, READ_UNCHECKED,
                        "is from torch.distributed.checkpoint, which cannot be checked");
-    enum first_bytes start = read_start(source);
+    enum first_bytes start = read_start(reader->folder, reader->path);
     if (start == STARTS_AS_LEGACY)
         return fail_as(error, READ_UNCHECKED,
                        "is in the format from before PyTorch 1.6, which cannot be checked");
     if (start == STARTS_OTHERWISE)
         return fail(error, "does not start as a torch.save file does");
     TRY(zip_list(source, members, error));
-    TRY(verify_members(source, members, unchecksummed, error));
+    TRY(verify_members(source, members, &reader->contents->unchecksummed, error));
     if (!find_member(members, "data.pkl"))
         return fail(error, "is a zip without the data.pkl that torch.save writes");
     if (!find_member(members, "version") && !find_member(members, ".data/version"))
@@ -139,7 +134,7 @@ static int read_archive(struct reader *reader)
     struct contents *contents = reader->contents;
     struct source *source = reader->bytes.source;
     zip_members members = {0};
-    int result = verify(source, &members, &contents->unchecksummed, reader->bytes.error);
+    int result = verify(reader, &members);
     const struct zip_member *pickle = find_member(&members, "data.pkl");
     struct error error;
     if (!reader->verify_only && pickle && pickle->data_at)

@@ -33,7 +33,8 @@ static void drop_match(matches *found, size_t index)
     VEC_REMOVE(found, index);
 }
 
-matches layout_match_files(struct layout_scan *scan, const char *name, const char *template)
+/* What fits a template of the restore plan in the checkpoint of that name, but for its marker. */
+static matches match_files(struct layout_scan *scan, const char *name, const char *template)
 {
     struct fields fields = layout_fields(&scan->protocol->layout, name);
     const struct row *marking = row_writing(scan->protocol, CONTENT_MARKER);
@@ -181,7 +182,7 @@ static int64_t usual_files(struct layout_scan *scan, const char *template, strin
     if (!strstr(template, "{param}"))
         VEC_PUSH(patterns, xstrdup(template));
     VEC_EACH (entry, &scan->catalog.entries) {
-        matches found = layout_match_files(scan, entry->name, template);
+        matches found = match_files(scan, entry->name, template);
         VEC_EACH (file, &found) {
             count = MAX(count, file->fields.shard + 1);
             VEC_PUSH(patterns, with_parameter(template, entry->name, file->path));
@@ -217,7 +218,7 @@ static void require(struct file_review *review, const char *pattern, int shard, 
 static void examine_template(struct file_review *review, const char *template)
 {
     struct found_checkpoint *checkpoint = review->checkpoint;
-    matches found = layout_match_files(review->scan, checkpoint->name, template);
+    matches found = match_files(review->scan, checkpoint->name, template);
     strings patterns = {0};
     int64_t usual = usual_files(review->scan, template, &patterns), labelled = 0;
     int64_t count = stated_count(review, &found);

@@ -19,7 +19,4 @@ struct layout_scan {
     VEC(struct tensor_count) counts; /* of the checkpoints examined so far */
 };
 
-/* What fits a template of the restore plan in the checkpoint of that name, but for its marker. */
-matches layout_match_files(struct layout_scan *scan, const char *name, const char *template);
-
 void layout_examine_files(struct layout_scan *scan, struct found_checkpoint *checkpoint);

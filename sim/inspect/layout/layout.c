@@ -37,15 +37,10 @@ static struct layout_scan scan_start(struct folder *folder, const struct protoco
     return scan;
 }
 
-struct layout_evidence {
-    bool named; /* a file is named as the protocol's are */
-    bool own;   /* and one such is a shard of ckptsim's */
-};
-
-/* Looks at what the plans write and read, under whatever name it would have on the way. */
-static void find_plan_files(struct layout_scan *scan, const plan *rows,
-                            struct layout_evidence *evidence)
+/* Whether the folder has a file of state that the plan writes or reads, under any of its names. */
+static bool has_plan_file(struct layout_scan *scan, const plan *rows, enum written_by writer)
 {
+    bool has = false;
     VEC_EACH (row, rows) {
         if ((row->op != OP_READ && row->op != OP_WRITE) || row->content != CONTENT_STATE)
             continue;
@@ -53,30 +48,23 @@ static void find_plan_files(struct layout_scan *scan, const plan *rows,
         char *pattern = template_format(row->path, &fields);
         matches found = {0};
         path_match(&scan->files.table, ".", pattern, &NO_FIELDS, &found);
-        evidence->named |= found.count > 0;
         VEC_EACH (file, &found)
-            evidence->own =
-                evidence->own || ckptsim_shard_format.recognise(scan->files.folder, file->path);
+            has = has || writer == BY_ANYONE ||
+                  ckptsim_shard_format.recognise(scan->files.folder, file->path);
         matches_free(&found);
         free(pattern);
     }
-}
-
-static struct layout_evidence find_evidence(struct folder *folder, const struct protocol *protocol)
-{
-    struct layout_scan scan = scan_start(folder, protocol);
-    struct layout_evidence evidence = {0};
-    find_plan_files(&scan, &protocol->restore, &evidence);
-    find_plan_files(&scan, &protocol->save, &evidence);
-    confined_close(&scan.files);
-    return evidence;
+    return has;
 }
 
 bool layout_recognise(struct folder *folder, const struct protocol *protocol,
                       enum written_by writer)
 {
-    struct layout_evidence evidence = find_evidence(folder, protocol);
-    return writer == BY_CKPTSIM ? evidence.own : evidence.named;
+    struct layout_scan scan = scan_start(folder, protocol);
+    bool found = has_plan_file(&scan, &protocol->restore, writer) ||
+                 has_plan_file(&scan, &protocol->save, writer);
+    confined_close(&scan.files);
+    return found;
 }
 
 /* Whether an entry of the folder is where `template`, which has a {unique} in it, begins. */
@@ -200,7 +188,8 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
     struct layout_scan scan = scan_start(&survey->folder, protocol);
     struct error error;
     scan.survey = survey;
-    scan.native = native && !find_evidence(&survey->folder, protocol).own ? native : NULL;
+    scan.native =
+        native && !layout_recognise(&survey->folder, protocol, BY_CKPTSIM) ? native : NULL;
     if (catalog_scan(&scan.files.table, &protocol->layout, ".", &scan.catalog, &error) < 0)
         die("%s", error.text);
     /* Where the commit sequence is lost, a checkpoint follows the one with the number before. */

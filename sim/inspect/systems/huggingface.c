@@ -128,11 +128,9 @@ static void check_settings(struct folder *folder, struct found_checkpoint *check
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         char *path = path_join(checkpoint->name, names[i]);
         struct error error;
-        json_t *settings = NULL;
         if (folder_has(folder, path))
-            problem_from(&checkpoint->problems, source_load_json(folder, path, &settings, &error),
-                         path, NO_SHARD, &error);
-        json_decref(settings);
+            problem_from(&checkpoint->problems, source_load_json(folder, path, NULL, &error), path,
+                         NO_SHARD, &error);
         free(path);
     }
 }

@@ -12,26 +12,20 @@ struct group {
 };
 typedef VEC(struct group) groups;
 
-static bool holds_format(struct folder *folder, const char *path, const struct file_format *format)
-{
-    if (!folder_is_folder(folder, path))
-        return weights_format(folder, path) == format;
-    strings paths = {0};
-    bool found = false;
-    folder_gather(folder, path, &paths, NULL);
-    VEC_EACH (inner, &paths)
-        found = found || weights_format(folder, *inner) == format;
-    strings_free(&paths);
-    return found;
-}
-
 static bool recognise_format(struct folder *folder, const struct file_format *format)
 {
-    VEC_EACH (name, &folder->names)
-        if ((!folder_is_folder(folder, *name) || step_in_name(*name, NULL) != NO_STEP) &&
-            holds_format(folder, *name, format))
-            return true;
-    return false;
+    bool found = false;
+    VEC_EACH (name, &folder->names) {
+        strings paths = {0};
+        if (!found && !folder_is_folder(folder, *name))
+            found = weights_format(folder, *name) == format;
+        else if (!found && step_in_name(*name, NULL) != NO_STEP)
+            folder_gather(folder, *name, &paths, NULL);
+        VEC_EACH (path, &paths)
+            found = found || weights_format(folder, *path) == format;
+        strings_free(&paths);
+    }
+    return found;
 }
 
 static bool recognise_safetensors(struct folder *folder)

@@ -84,10 +84,10 @@ static void explain_stale_shards(struct survey *survey, const shard_digests *dig
             VEC_EACH (digest, &digests[other]) {
                 if (digest->expected != found)
                     continue;
-                free(problem->detail);
-                problem->kind = READ_STALE;
-                problem->detail = xasprintf("does not match its index: it is shard %d of %s",
-                                            digest->shard, survey->checkpoints.items[other].name);
+                free(problem->summary);
+                problem->cause.symptom = READ_STALE;
+                problem->summary = xasprintf("does not match its index: it is shard %d of %s",
+                                             digest->shard, survey->checkpoints.items[other].name);
             }
         }
     }

@@ -1,6 +1,7 @@
 #include <sys/param.h>
 
 #include "runtime/protocol/points.h"
+#include "sim/base/text.h"
 #include "sim/perf/plot/run_figures.h"
 #include "sim/perf/plot/time_axis.h"
 #include "sim/scenario/keys.h"
@@ -106,11 +107,6 @@ static void end_all(struct timeline *timeline, int role, enum activity first)
 {
     for (int activity = first; activity < LASTING; activity++)
         end(timeline, role, activity);
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static void on_point(struct timeline *timeline, int role, const char *point)
