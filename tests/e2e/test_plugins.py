@@ -35,6 +35,42 @@ class PluginCase(Case):
         return self.compile(self.write("policy.c", LIBRARY % (body, rest)))
 
 
+class RebaseInputs(PluginCase):
+    def test_they_hold_when_a_plugin_replaces_rebase(self):
+        plugin = self.compile(EXAMPLES / "example.c")
+        scenario = self.write(
+            "job.yaml",
+            """
+cluster: {ps: 1, workers: 1, evaluator: false}
+train: {steps: 6, samples: 32}
+checkpoint: {every: 2}
+launches:
+  - checkpoint: {dir: pretrain}
+  - {start: warm, from: [{dir: pretrain}], faults: [{kill: all, after_step: 5}]}
+  - {start: resume, from: [{dir: pretrain}]}
+matrix:
+  input:
+    none:
+    offsets: {protocol.offsets: {step: 1, schedule: 1, data: 4, versions: 1}}
+    restores_epoch: {protocol.restores_epoch: false}
+    warm_restores: {protocol.warm_restores: [dense]}
+    warm_keeps: {protocol.warm_keeps: [schedule]}
+    resume_keeps_from: {protocol.resume_keeps_from: true}
+""",
+        )
+        built_in, replaced = (
+            [
+                cell["trace_digest"]
+                for cell in self.json_lines(
+                    "run", scenario, f"--set=protocol.rebase={rebase}", status=1
+                )
+            ]
+            for rebase in ("standard", plugin)
+        )
+        self.assertEqual(len(set(built_in)), 6)
+        self.assertEqual(replaced, built_in)
+
+
 class VersionResetSuite(PluginCase):
     def caught(self, plugin, status=1):
         """From each failing cell's (start, reset, saved) to its result."""
