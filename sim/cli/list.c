@@ -5,6 +5,7 @@
 #include "runtime/protocol/points.h"
 #include "sim/base/encode.h"
 #include "sim/cli/command.h"
+#include "sim/faults/fault_set.h"
 #include "sim/scenario/keys.h"
 
 static const char *protocol = "atomic";
@@ -57,13 +58,15 @@ static void list_faults(const struct job *job, json_t *list)
     (void)job;
     for (const struct section *kind = fault_section.kinds; kind->keys; kind++)
         add(list, kind->keys[0].name, kind->keys[0].help);
-    const struct key *damage = damage_section.kinds[DAMAGE_TO_CHECKPOINT].keys;
+    const struct key *damage = fault_type_named("damage")->keys.keys;
     for (const char *const *kind = damage->choices; *kind; kind++) {
         char *name = xasprintf("damage: %s", *kind);
         add(list, name, "in 'before': done to a checkpoint between launches");
         free(name);
     }
-    for (const struct section *kind = &damage_section.kinds[DAMAGE_MOVE]; kind->keys; kind++) {
+    for (const struct section *kind = damage_section.kinds; kind->keys; kind++) {
+        if (kind->keys == damage)
+            continue;
         char *summary = xasprintf("in 'before': %s", kind->keys[0].help);
         add(list, kind->keys[0].name, summary);
         free(summary);

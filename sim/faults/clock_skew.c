@@ -1,8 +1,9 @@
-#include "sim/faults/kit.h"
+#include "sim/faults/descriptor.h"
 
-struct settings {
+struct clock_skew_settings {
     int64_t behind, ahead;
 };
+#define SETTINGS_TYPE struct clock_skew_settings
 
 static const struct key clock_skew_keys[] = {
     VICTIM_KEY("clock_skew", "it dates the files that it changes by a wrong clock"),
@@ -20,14 +21,17 @@ static int finish(struct binder *binder, const struct node *node, void *target)
     return 0;
 }
 
-static int64_t clock_offset(struct agent *agent, const struct fault *fault)
+static int64_t clock_offset(struct caller *caller, const struct fault *fault)
 {
-    return fault_strike(agent, fault) ? SETTINGS(fault)->ahead - SETTINGS(fault)->behind : 0;
+    return fault_strike(caller, fault) ? SETTINGS(fault)->ahead - SETTINGS(fault)->behind : 0;
 }
 
-static const struct fault_type clock_skew = {
+static struct fault_type clock_skew = {
     {"a skewed clock", clock_skew_keys, finish},
     "its victim changed no file while it lasted",
+    .needs = TARGET_FILE_CLOCK,
+    .search = {10, FAMILY_SURROUNDINGS, 1,
+               "{clock_skew: $writer, <behind|ahead>: <$time|1h>, $moment}"},
     .clock_offset = clock_offset,
 };
 REGISTER_FAULT(clock_skew)

@@ -1,4 +1,4 @@
-#include "sim/faults/kit.h"
+#include "sim/faults/descriptor.h"
 
 static const struct key end_of_input_keys[] = {
     WHOLE_JOB_KEY("end_of_input", "the data runs out, so the job ends before train.steps"),
@@ -6,29 +6,30 @@ static const struct key end_of_input_keys[] = {
     {0},
 };
 
-static bool fire(struct supervisor *supervisor, const struct fault *fault)
+static bool fire(struct live_launch *live, const struct fault *fault)
 {
     (void)fault;
-    supervisor->end->input_ended = true;
-    supervisor_tell_chief(supervisor, MESSAGE_END_OF_INPUT);
+    live->end->input_ended = true;
+    live->target->end_input(live);
     return true;
 }
 
-static char *find_no_effect(const struct supervisor *supervisor, const struct fault *fault)
+static char *find_no_effect(const struct live_launch *live, const struct fault *fault)
 {
     (void)fault;
-    const struct world *world = supervisor->world;
     bool trained_to_the_end = false;
-    VEC_EACH (each, &supervisor->run->records)
-        if ((*each)->kind == EVENT_TRAINED && (*each)->launch == world->launch_index &&
+    VEC_EACH (each, &live->run->records)
+        if ((*each)->kind == EVENT_TRAINED && (*each)->launch == live->index &&
             !(*each)->second_job)
-            trained_to_the_end = (*each)->step >= world->launch->job.train.steps;
+            trained_to_the_end = (*each)->step >= live->spec->job.train.steps;
     return trained_to_the_end ? xstrdup("the job had read all its input") : NULL;
 }
 
-static const struct fault_type end_of_input = {
+static struct fault_type end_of_input = {
     {"an early end of input", end_of_input_keys},
-    .deed = fire,
+    .needs = TARGET_END_OF_INPUT,
+    .search = {6, FAMILY_SURROUNDINGS, 1, "{end_of_input: all, $moment}"},
+    .action = fire,
     .find_no_effect = find_no_effect,
 };
 REGISTER_FAULT(end_of_input)

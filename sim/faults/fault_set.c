@@ -1,44 +1,28 @@
 #include "sim/faults/fault_set.h"
 
 #include "sim/base/parse.h"
-#include "sim/history/record.h"
 
-#define OP(name) (1U << FILE_OP_##name)
-#define SPAN "<times: $count|for: $time|lasting: true>"
+enum { MAX_FAULT_TYPES = 32 }; /* so that a set of them fits a mask */
 
-const struct fault_type fault_types[] = {
-    {"kill", "faults", FAMILY_STOP, 8, "{kill: $victim, $moment}", SWEEP_VICTIMS},
-    {"power_loss", "faults", FAMILY_POWER, 5, "{power_loss: $disk, $moment}", SWEEP_STATES},
-    {"io_error", "faults", FAMILY_STOP, 3, "{io_error: $writer, times: <1|1|2|$count>, $moment}",
-     SWEEP_CALLS, ~0U},
-    {"disk_full", "faults", FAMILY_STOP, 1, "{disk_full: $writer, " SPAN ", $moment}", SWEEP_CALLS,
-     OP(WRITE) | OP(MKDIR)},
-    {"fsync_error", "faults", FAMILY_STOP, 2,
-     "{fsync_error: $writer, times: <1|1|2|$count>, $moment}", SWEEP_CALLS, OP(SYNC)},
-    {"sigterm", "faults", FAMILY_STOP, 2, "{sigterm: all, grace: $time, $moment}"},
-    {"end_of_input", "faults", FAMILY_SURROUNDINGS, 1, "{end_of_input: all, $moment}"},
-    {"second_job", "faults", FAMILY_SURROUNDINGS, 1, "{second_job: <same|fresh>, $moment}"},
-    {"short_io", "faults", FAMILY_SURROUNDINGS, 1,
-     "{short_io: $writer, bytes: <300|1000|4096>, times: $count, $moment}"},
-    {"late_files", "faults", FAMILY_SURROUNDINGS, 2,
-     "{late_files: $victim, delay: $time, $moment}"},
-    {"clock_skew", "faults", FAMILY_SURROUNDINGS, 1,
-     "{clock_skew: $writer, <behind|ahead>: <$time|1h>, $moment}"},
-    {"slow_io", "faults", FAMILY_TIMING, 1, "{slow_io: $victim, delay: $time, " SPAN ", $moment}"},
-    {"pause", "faults", FAMILY_TIMING, 2, "{pause: $role, for: $time, $moment}"},
-    {"slow", "faults", FAMILY_TIMING, 1, "{slow: $role, factor: <3|10|100>, $moment}"},
-    {"delay_messages", "faults", FAMILY_TIMING, 2,
-     "{delay_messages: $victim, delay: $time, " SPAN ", $moment}"},
-    {"drop_messages", "faults", FAMILY_MESSAGES, 1,
-     "{drop_messages: $victim, times: $count, $moment}"},
-    {"repeat_messages", "faults", FAMILY_MESSAGES, 1,
-     "{repeat_messages: $victim, times: $count, $moment}"},
-    {"damage", "before", FAMILY_DAMAGE, 2,
-     "{damage: <remove|truncate|corrupt|stale>, checkpoint: $saved, shard: $shard}", SWEEP_FILES},
-    {"move", "before", FAMILY_SURROUNDINGS, 1, "{move: $folder, to: $elsewhere}"},
-    {"file_times", "before", FAMILY_SURROUNDINGS, 1, "{file_times: <equal|reversed|future>}"},
-    {0},
-};
+struct fault_type fault_types[MAX_FAULT_TYPES + 1];
+
+/* Constructors run in link order, so the table is kept sorted. */
+void fault_type_register(struct fault_type *type)
+{
+    type->name = type->keys.keys[0].name;
+    type->list = type->apply ? "before" : "faults";
+    int rank = type->search.rank;
+    bool usable = rank >= 0 && rank < MAX_FAULT_TYPES;
+    size_t at = 0;
+    for (; fault_types[at].name; at++)
+        usable &= fault_types[at].search.rank != rank;
+    if (!usable)
+        die("the fault %s needs a rank of its own, below %d", type->name, MAX_FAULT_TYPES);
+    for (; at > 0 && fault_types[at - 1].search.rank > rank; at--)
+        fault_types[at] = fault_types[at - 1];
+    fault_types[at] = *type;
+    fault_keys_register(&type->keys, type, type->apply != NULL);
+}
 
 const struct fault_type *fault_type_of(const struct node *entry)
 {
@@ -48,19 +32,27 @@ const struct fault_type *fault_type_of(const struct node *entry)
     return NULL;
 }
 
+const struct fault_type *fault_type_named(const char *name)
+{
+    for (const struct fault_type *type = fault_types; type->name; type++)
+        if (strcmp(type->name, name) == 0)
+            return type;
+    return NULL;
+}
+
 static int choose_one(const char *name, bool for_sweep, unsigned *types, struct error *error)
 {
-    struct nearest nearest = {.word = name};
-    for (const struct fault_type *type = fault_types; type->name; type++) {
-        nearest_offer(&nearest, type->name);
-        if (strcmp(type->name, name) != 0)
-            continue;
-        if (for_sweep && type->sweep == SWEEP_NEVER)
-            return fail(error, "a sweep has no use for %s; --seeds draws it", name);
-        *types |= fault_type_bit(type);
-        return 0;
+    const struct fault_type *type = fault_type_named(name);
+    if (!type) {
+        struct nearest nearest = {.word = name};
+        for (type = fault_types; type->name; type++)
+            nearest_offer(&nearest, type->name);
+        return fail(error, "unknown fault '%s'; the nearest is '%s'", name, nearest.best);
     }
-    return fail(error, "unknown fault '%s'; the nearest is '%s'", name, nearest.best);
+    if (for_sweep && type->search.sweep == SWEEP_NEVER)
+        return fail(error, "a sweep has no use for %s; --seeds draws it", name);
+    *types |= fault_type_bit(type);
+    return 0;
 }
 
 int fault_types_choose(const char *names, bool for_sweep, unsigned *types, struct error *error)
@@ -68,7 +60,7 @@ int fault_types_choose(const char *names, bool for_sweep, unsigned *types, struc
     *types = 0;
     if (!names) {
         for (const struct fault_type *type = fault_types; type->name; type++)
-            *types |= !for_sweep || type->sweep != SWEEP_NEVER ? fault_type_bit(type) : 0;
+            *types |= !for_sweep || type->search.sweep != SWEEP_NEVER ? fault_type_bit(type) : 0;
         return 0;
     }
     char *list = xstrdup(names);

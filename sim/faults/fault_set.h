@@ -1,53 +1,27 @@
-/* Everything that a search can do to a job. */
+/* All the kinds of fault, and the set of them that a search may use. */
 #pragma once
-#include "sim/disk/crash.h"
-#include "sim/scenario/document.h"
+#include "sim/target/fault_type.h"
 
-/* One symptom under faults of two families is taken to have two causes. */
-enum family {
-    FAMILY_STOP, /* work is left half done */
-    FAMILY_POWER,
-    FAMILY_DAMAGE,
-    FAMILY_TIMING,
-    FAMILY_MESSAGES,
-    FAMILY_SURROUNDINGS,
-};
+/* In order of rank, and ended by one without a name. */
+extern struct fault_type fault_types[];
 
-enum sweep_method {
-    SWEEP_NEVER,
-    SWEEP_VICTIMS, /* at every moment, for each role and for all */
-    SWEEP_STATES,  /* each distinct state of the disk */
-    SWEEP_CALLS,   /* each file operation in `ops` */
-    SWEEP_FILES,   /* each file of the last checkpoint */
-};
+void fault_type_register(struct fault_type *type);
 
-struct fault_type {
-    const char *name; /* the key that marks it */
-    const char *list; /* the launch's key that holds it */
-    enum family family;
-    int weight;        /* how often it is drawn, against the others */
-    const char *drawn; /* YAML for a random one; draw.c fills in each $word */
-    enum sweep_method sweep;
-    unsigned ops; /* a mask of 1 << enum file_op */
-};
-
-/* Ended by a row without a name. There are fewer than 32, so a set of them is a mask. */
-extern const struct fault_type fault_types[];
-
-/* Of an entry of `faults` or `before`; NULL for one that the table lacks. */
+/* Returns NULL if there is none of that name. */
+const struct fault_type *fault_type_named(const char *name);
+/* Returns the type of an entry of `faults` or `before`, or NULL if it has none. */
 const struct fault_type *fault_type_of(const struct node *entry);
 
 static inline unsigned fault_type_bit(const struct fault_type *type)
 {
-    return 1U << (type - fault_types);
+    return 1U << type->search.rank;
 }
 
-/* What a search may use. */
 struct fault_set {
-    unsigned types;
+    unsigned types; /* a mask of fault_type_bit */
     enum disk_model disk;
     int64_t combinations; /* of losses at one moment, beyond which a sweep tries a sample */
 };
 
-/* `names` has commas between, or is NULL for every type that the search has a use for. */
+/* `names` is separated by commas, or is NULL for every type that the search has a use for. */
 int fault_types_choose(const char *names, bool for_sweep, unsigned *types, struct error *error);

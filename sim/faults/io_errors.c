@@ -1,17 +1,18 @@
 /* The faults that make a file operation fail. */
 #include <errno.h>
 
-#include "sim/faults/kit.h"
+#include "sim/faults/descriptor.h"
 
-struct settings {
+struct io_error_settings {
     int error;
     unsigned ops;
 };
+#define SETTINGS_TYPE struct io_error_settings
 
-static int error_for(struct agent *agent, const struct fault *fault, enum file_op op)
+static int error_for(struct caller *caller, const struct fault *fault, enum file_op op)
 {
-    return SETTINGS(fault)->ops >> op & 1 && fault_strike(agent, fault) ? SETTINGS(fault)->error
-                                                                        : 0;
+    return SETTINGS(fault)->ops >> op & 1 && fault_strike(caller, fault) ? SETTINGS(fault)->error
+                                                                         : 0;
 }
 
 static const struct key io_error_keys[] = {
@@ -31,9 +32,11 @@ static int finish_io_error(struct binder *binder, const struct node *node, void 
     return strike_once_by_default(binder, node, target);
 }
 
-static const struct fault_type io_error = {
+static struct fault_type io_error = {
     {"an I/O error", io_error_keys, finish_io_error},
     "its victim made no such file operation while it lasted",
+    .search = {2, FAMILY_STOP, 3, "{io_error: $writer, times: <1|1|2|$count>, $moment}",
+               SWEEP_CALLS, ~0U},
     .file_error = error_for,
 };
 REGISTER_FAULT(io_error)
@@ -49,13 +52,16 @@ static int finish_disk_full(struct binder *binder, const struct node *node, void
 {
     (void)binder;
     (void)node;
-    *SETTINGS(target) = (struct settings){ENOSPC, 1U << FILE_OP_WRITE | 1U << FILE_OP_MKDIR};
+    *SETTINGS(target) =
+        (struct io_error_settings){ENOSPC, 1U << FILE_OP_WRITE | 1U << FILE_OP_MKDIR};
     return 0;
 }
 
-static const struct fault_type disk_full = {
+static struct fault_type disk_full = {
     {"a full disk", disk_full_keys, finish_disk_full},
     "its victim needed no space while it lasted",
+    .search = {3, FAMILY_STOP, 1, "{disk_full: $writer, " ANY_SPAN ", $moment}", SWEEP_CALLS,
+               1U << FILE_OP_WRITE | 1U << FILE_OP_MKDIR},
     .file_error = error_for,
 };
 REGISTER_FAULT(disk_full)
@@ -70,13 +76,15 @@ static const struct key fsync_error_keys[] = {
 
 static int finish_fsync_error(struct binder *binder, const struct node *node, void *target)
 {
-    *SETTINGS(target) = (struct settings){EIO, 1U << FILE_OP_SYNC};
+    *SETTINGS(target) = (struct io_error_settings){EIO, 1U << FILE_OP_SYNC};
     return strike_once_by_default(binder, node, target);
 }
 
-static const struct fault_type fsync_error = {
+static struct fault_type fsync_error = {
     {"a failed fsync", fsync_error_keys, finish_fsync_error},
     "its victim synced nothing while it lasted",
+    .search = {4, FAMILY_STOP, 2, "{fsync_error: $writer, times: <1|1|2|$count>, $moment}",
+               SWEEP_CALLS, 1U << FILE_OP_SYNC},
     .file_error = error_for,
 };
 REGISTER_FAULT(fsync_error)

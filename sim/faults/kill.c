@@ -1,4 +1,4 @@
-#include "sim/faults/kit.h"
+#include "sim/faults/descriptor.h"
 
 static const struct key kill_keys[] = {
     VICTIM_KEY("kill",
@@ -7,17 +7,15 @@ static const struct key kill_keys[] = {
     {0},
 };
 
-static bool fire(struct supervisor *supervisor, const struct fault *fault)
+static bool fire(struct live_launch *live, const struct fault *fault)
 {
-    if (fault->role != ALL_ROLES)
-        return supervisor_kill(supervisor, fault->role);
-    supervisor_end(supervisor, OUTCOME_KILLED);
-    return true;
+    return live->target->kill(live, fault->role);
 }
 
-static const struct fault_type kill_fault = {
+static struct fault_type kill_fault = {
     {"a kill", kill_keys},
     "its victim was not running at that moment",
-    .deed = fire,
+    .search = {0, FAMILY_STOP, 8, "{kill: $victim, $moment}", SWEEP_VICTIMS},
+    .action = fire,
 };
 REGISTER_FAULT(kill_fault)

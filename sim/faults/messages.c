@@ -1,11 +1,13 @@
 /* The faults of the network. */
-#include "sim/faults/kit.h"
+#include "runtime/env/message.h"
+#include "sim/faults/descriptor.h"
 
-struct settings {
+struct message_settings {
     int to;
-    unsigned types; /* from MESSAGE_HELLO on: the environment's own come first, and are no choice */
+    unsigned types; /* counted from MESSAGE_HELLO, since the harness's own cannot be chosen */
     int64_t delay;
 };
+#define SETTINGS_TYPE struct message_settings
 
 static const struct key message_keys[] = {
     {"to", &key_roles, OWN(to), "all", "only those to this role"},
@@ -24,23 +26,21 @@ static int finish_messages(struct binder *binder, const struct node *node, void 
 }
 
 static const struct section message_section = {"a fault", message_keys, finish_messages};
-#define MESSAGE_KEYS                                                                               \
-    {                                                                                              \
-        NULL, &key_include, .section = &message_section                                            \
-    }
-#define IDLE "no such message was sent while it lasted"
+#define MESSAGE_KEYS ROW(NULL, &key_include, .section = &message_section)
+#define NO_EFFECT "no such message was sent while it lasted"
 
-static bool strikes(struct agent *agent, const struct fault *fault, const struct passage *passage)
+static bool strikes(struct caller *caller, const struct fault *fault,
+                    const struct delivery *delivery)
 {
-    const struct settings *settings = SETTINGS(fault);
-    if (!(settings->types << MESSAGE_HELLO >> passage->type & 1) ||
-        (settings->to != ALL_ROLES && settings->to != passage->receiver) ||
-        !fault_strike(agent, fault))
+    const struct message_settings *settings = SETTINGS(fault);
+    if (!(settings->types << MESSAGE_HELLO >> delivery->type & 1) ||
+        (settings->to != ALL_ROLES && settings->to != delivery->receiver) ||
+        !fault_strike(caller, fault))
         return false;
-    agent_record(agent, (struct record){.kind = RECORD_MESSAGE,
-                                        .peer = passage->receiver,
-                                        .name = message_type_names[passage->type],
-                                        .text = fault->text});
+    history_append(caller, (struct record){.kind = RECORD_MESSAGE,
+                                           .peer = delivery->receiver,
+                                           .name = message_type_names[delivery->type],
+                                           .text = fault->text});
     return true;
 }
 
@@ -53,15 +53,18 @@ static const struct key delay_keys[] = {
     {0},
 };
 
-static void delay(struct agent *agent, const struct fault *fault, struct passage *passage)
+static void delay(struct caller *caller, const struct fault *fault, struct delivery *delivery)
 {
-    if (strikes(agent, fault, passage))
-        passage->delay += SETTINGS(fault)->delay;
+    if (strikes(caller, fault, delivery))
+        delivery->delay += SETTINGS(fault)->delay;
 }
 
-static const struct fault_type delay_messages = {
+static struct fault_type delay_messages = {
     {"delayed messages", delay_keys},
-    IDLE,
+    NO_EFFECT,
+    .needs = TARGET_MESSAGES,
+    .search = {14, FAMILY_TIMING, 2,
+               "{delay_messages: $victim, delay: $time, " ANY_SPAN ", $moment}"},
     .message = delay,
 };
 REGISTER_FAULT(delay_messages)
@@ -74,18 +77,20 @@ static const struct key drop_keys[] = {
     {0},
 };
 
-static void drop(struct agent *agent, const struct fault *fault, struct passage *passage)
+static void drop(struct caller *caller, const struct fault *fault, struct delivery *delivery)
 {
-    if (!strikes(agent, fault, passage))
+    if (!strikes(caller, fault, delivery))
         return;
-    passage->lost = true;
+    delivery->lost = true;
     if (fault->times < 0)
-        passage->down_until = fault_end(agent->world, fault);
+        delivery->down_until = fault_end(caller->live, fault);
 }
 
-static const struct fault_type drop_messages = {
+static struct fault_type drop_messages = {
     {"dropped messages", drop_keys, strike_once_by_default},
-    IDLE,
+    NO_EFFECT,
+    .needs = TARGET_MESSAGES,
+    .search = {15, FAMILY_MESSAGES, 1, "{drop_messages: $victim, times: $count, $moment}"},
     .message = drop,
 };
 REGISTER_FAULT(drop_messages)
@@ -98,15 +103,17 @@ static const struct key repeat_keys[] = {
     {0},
 };
 
-static void repeat(struct agent *agent, const struct fault *fault, struct passage *passage)
+static void repeat(struct caller *caller, const struct fault *fault, struct delivery *delivery)
 {
-    if (strikes(agent, fault, passage))
-        passage->copies++;
+    if (strikes(caller, fault, delivery))
+        delivery->copies++;
 }
 
-static const struct fault_type repeat_messages = {
+static struct fault_type repeat_messages = {
     {"repeated messages", repeat_keys, strike_once_by_default},
-    IDLE,
+    NO_EFFECT,
+    .needs = TARGET_MESSAGES,
+    .search = {16, FAMILY_MESSAGES, 1, "{repeat_messages: $victim, times: $count, $moment}"},
     .message = repeat,
 };
 REGISTER_FAULT(repeat_messages)

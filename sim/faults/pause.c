@@ -1,4 +1,4 @@
-#include "sim/faults/kit.h"
+#include "sim/faults/descriptor.h"
 
 static const struct key pause_keys[] = {
     VICTIM_KEY("pause", "it stands still, as under SIGSTOP, and then goes on"),
@@ -7,9 +7,10 @@ static const struct key pause_keys[] = {
     {0},
 };
 
-static const struct fault_type pause_fault = {
+static struct fault_type pause_fault = {
     {"a pause", pause_keys},
     "its victim had nothing to do while it lasted",
-    .halts = true,
+    .search = {12, FAMILY_TIMING, 2, "{pause: $role, for: $time, $moment}"},
+    .pauses = true,
 };
 REGISTER_FAULT(pause_fault)

@@ -1,12 +1,15 @@
 #include <inttypes.h>
 
-#include "sim/faults/kit.h"
-#include "sim/target/simulated/power.h"
+#include "runtime/base/rng.h"
+#include "runtime/protocol/paths.h"
+#include "sim/base/fs.h"
+#include "sim/faults/descriptor.h"
 
-struct settings {
+struct power_loss_settings {
     enum disk_model disk;
     int64_t state, combinations;
 };
+#define SETTINGS_TYPE struct power_loss_settings
 
 static const struct key power_loss_keys[] = {
     {"power_loss", &key_choice, OWN(disk), NULL,
@@ -30,28 +33,77 @@ static int finish(struct binder *binder, const struct node *node, void *target)
     return 0;
 }
 
-static bool fire(struct supervisor *supervisor, const struct fault *fault)
+static int empty_folder(const char *folder, struct error *error)
 {
-    power_cut(supervisor, SETTINGS(fault)->disk, (size_t)SETTINGS(fault)->combinations,
-              SETTINGS(fault)->state);
+    strings names = {0};
+    int status = fs_list(folder, &names, error);
+    for (size_t i = 0; status == 0 && i < names.count; i++) {
+        char *path = path_join(folder, names.items[i]);
+        status = fs_remove_tree(path, error);
+        free(path);
+    }
+    strings_free(&names);
+    return status;
+}
+
+/* Replaces the run's folder by one of the states that the crash can leave. */
+static int leave_state(struct live_launch *live, const struct disk_crash *crash, size_t number)
+{
+    const char *folder = live->run->folder;
+    struct disk_state state;
+    disk_crash_state(crash, number, &state);
+    char *losses = disk_state_describe(&state);
+    history_append(&live->harness, (struct record){.kind = RECORD_POWER_LOST,
+                                                   .role = HARNESS,
+                                                   .disk_state = number,
+                                                   .text = losses});
+    free(losses);
+    live->end->disk_state = number;
+    int status =
+        empty_folder(folder, live->error) < 0 ? -1 : disk_state_write(&state, folder, live->error);
+    disk_state_free(&state);
+    return status < 0 ? -1 : history_scan_storage(live, false);
+}
+
+static bool fire(struct live_launch *live, const struct fault *fault)
+{
+    const struct power_loss_settings *settings = SETTINGS(fault);
+    live->target->kill(live, ALL_ROLES);
+    struct disk_log *log = live->broken ? NULL : live->target->disk_log(live);
+    if (!log) {
+        live->broken = true;
+        return true;
+    }
+    struct disk_crash *crash =
+        disk_crash_new(log, &(struct disk_crash_options){settings->disk, disk_log_length(log),
+                                                         (size_t)settings->combinations});
+    if (live->options->on_crash)
+        live->options->on_crash(live->options->context, crash);
+    live->end->disk_states = disk_crash_count(crash);
+    live->end->disk_states_bounded = disk_crash_bounded(crash);
+    uint64_t rng = rng_derive(rng_derive(live->options->seed, 'p'), live->index);
+    size_t number = settings->state < 0 ? disk_crash_pick(crash, rng) : (size_t)settings->state;
+    if (number < disk_crash_count(crash) && leave_state(live, crash, number) < 0)
+        live->broken = true;
+    disk_crash_free(crash);
     return true;
 }
 
-static char *find_no_effect(const struct supervisor *supervisor, const struct fault *fault)
+static char *find_no_effect(const struct live_launch *live, const struct fault *fault)
 {
-    int64_t last = (int64_t)supervisor->end->disk_states - 1;
+    int64_t last = (int64_t)live->end->disk_states - 1;
     return SETTINGS(fault)->state <= last
                ? NULL
                : xasprintf("there is no state of that number; the last is %" PRId64 "%s", last,
-                           supervisor->end->disk_states_bounded
-                               ? ", unless you raise `combinations`"
-                               : "");
+                           live->end->disk_states_bounded ? ", unless you raise `combinations`"
+                                                          : "");
 }
 
-static const struct fault_type power_loss = {
+static struct fault_type power_loss = {
     {"a power loss", power_loss_keys, finish},
-    .deed = fire,
+    .needs = TARGET_POWER_LOSS,
+    .search = {1, FAMILY_POWER, 5, "{power_loss: $disk, $moment}", SWEEP_STATES},
+    .action = fire,
     .find_no_effect = find_no_effect,
-    .cuts_power = true,
 };
 REGISTER_FAULT(power_loss)

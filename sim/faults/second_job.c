@@ -1,14 +1,11 @@
-/*
- * Another job over the same storage, from its start to its end. In lockstep the first stands still
- * meanwhile; in free mode it runs on, though nobody attends to its exits and faults.
- */
-#include "sim/faults/kit.h"
-#include "sim/target/simulated/network.h"
+/* Another job over the same storage, from its start to its end. */
+#include "sim/faults/descriptor.h"
 
-struct settings {
+struct second_job_settings {
     enum { STARTS_THE_SAME, STARTS_FRESH } start;
     int64_t steps;
 };
+#define SETTINGS_TYPE struct second_job_settings
 
 static const struct key second_job_keys[] = {
     {"second_job", &key_choice, OWN(start), NULL,
@@ -20,44 +17,22 @@ static const struct key second_job_keys[] = {
     {0},
 };
 
-static const struct launch *plan_launch(struct supervisor *first, const struct fault *fault)
+static bool fire(struct live_launch *live, const struct fault *fault)
 {
-    struct launch *launch = arena_copy(&first->agent.arena, first->world->launch, sizeof *launch);
-    launch->faults.count = 0;
+    struct launch second = *live->spec;
+    second.faults.count = 0;
     if (SETTINGS(fault)->steps >= 0)
-        launch->job.train.steps = SETTINGS(fault)->steps;
+        second.job.train.steps = SETTINGS(fault)->steps;
     if (SETTINGS(fault)->start == STARTS_FRESH)
-        launch->job.start = (struct start){START_FRESH, .reset_param_version = CKPTSIM_NONE};
-    return launch;
+        second.job.start = (struct start){START_FRESH, .reset_param_version = CKPTSIM_NONE};
+    return live->target->run_second_job(live, &second, (int)(fault - live->spec->faults.items) + 1);
 }
 
-static bool fire(struct supervisor *first, const struct fault *fault)
-{
-    struct world *host = first->world;
-    if (atomic_load(&host->roles[cluster_chief(&host->launch->job.cluster)].exited))
-        return false;
-    struct world *world =
-        world_create(first->run, &host->options, host->launch_index, plan_launch(first, fault),
-                     (struct world_clock){host->origin, host->now});
-    world->first = host;
-    world->second_job = (int)(fault - host->launch->faults.items) + 1;
-    world->io = host->io;
-    struct launch_end end = {0};
-    struct supervisor second = {world, agent_create(world, world->supervisor, HARNESS), first->run,
-                                &end, .error = first->error};
-    first->broken = supervisor_run(&second) < 0;
-    agent_record(&second.agent,
-                 (struct record){.kind = RECORD_ENDED, .role = HARNESS, .outcome = end.outcome});
-    agent_free(&second.agent);
-    VEC_FREE(&end.memory);
-    scheduler_skip_to(host, world->now);
-    network_announce_change(&first->agent);
-    return !first->broken;
-}
-
-static const struct fault_type second_job = {
+static struct fault_type second_job = {
     {"a second job", second_job_keys},
     "the first job had finished",
-    .deed = fire,
+    .needs = TARGET_SECOND_JOB,
+    .search = {7, FAMILY_SURROUNDINGS, 1, "{second_job: <same|fresh>, $moment}"},
+    .action = fire,
 };
 REGISTER_FAULT(second_job)

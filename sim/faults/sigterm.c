@@ -1,10 +1,9 @@
-#include <sys/param.h>
+#include "sim/faults/descriptor.h"
 
-#include "sim/faults/kit.h"
-
-struct settings {
+struct sigterm_settings {
     int64_t grace;
 };
+#define SETTINGS_TYPE struct sigterm_settings
 
 static const struct key sigterm_keys[] = {
     WHOLE_JOB_KEY("sigterm", "SIGTERM to the job, and SIGKILL after a grace period"),
@@ -13,24 +12,23 @@ static const struct key sigterm_keys[] = {
     {0},
 };
 
-static bool fire(struct supervisor *supervisor, const struct fault *fault)
+static bool fire(struct live_launch *live, const struct fault *fault)
 {
-    supervisor->kill_at =
-        MIN(supervisor->kill_at, scheduler_now(supervisor->world) + SETTINGS(fault)->grace);
-    supervisor_tell_chief(supervisor, MESSAGE_TERMINATE);
+    live->target->terminate(live, SETTINGS(fault)->grace);
     return true;
 }
 
-static char *find_no_effect(const struct supervisor *supervisor, const struct fault *fault)
+static char *find_no_effect(const struct live_launch *live, const struct fault *fault)
 {
     (void)fault;
-    return supervisor->end->outcome == OUTCOME_COMPLETED ? xstrdup("the job completed all the same")
-                                                         : NULL;
+    return live->end->outcome == OUTCOME_COMPLETED ? xstrdup("the job completed all the same")
+                                                   : NULL;
 }
 
-static const struct fault_type sigterm = {
+static struct fault_type sigterm = {
     {"a SIGTERM", sigterm_keys},
-    .deed = fire,
+    .search = {5, FAMILY_STOP, 2, "{sigterm: all, grace: $time, $moment}"},
+    .action = fire,
     .find_no_effect = find_no_effect,
 };
 REGISTER_FAULT(sigterm)

@@ -1,9 +1,10 @@
-#include "sim/faults/kit.h"
+#include "sim/faults/descriptor.h"
 
-struct settings {
+struct slow_io_settings {
     int64_t delay;
     unsigned ops;
 };
+#define SETTINGS_TYPE struct slow_io_settings
 
 static const struct key slow_io_keys[] = {
     VICTIM_KEY("slow_io", "its file operations take longer"),
@@ -14,15 +15,16 @@ static const struct key slow_io_keys[] = {
     {0},
 };
 
-static int64_t file_delay(struct agent *agent, const struct fault *fault, enum file_op op)
+static int64_t file_delay(struct caller *caller, const struct fault *fault, enum file_op op)
 {
-    return SETTINGS(fault)->ops >> op & 1 && fault_strike(agent, fault) ? SETTINGS(fault)->delay
-                                                                        : 0;
+    return SETTINGS(fault)->ops >> op & 1 && fault_strike(caller, fault) ? SETTINGS(fault)->delay
+                                                                         : 0;
 }
 
-static const struct fault_type slow_io = {
+static struct fault_type slow_io = {
     {"slow I/O", slow_io_keys},
     "its victim made no such file operation while it lasted",
+    .search = {11, FAMILY_TIMING, 1, "{slow_io: $victim, delay: $time, " ANY_SPAN ", $moment}"},
     .file_delay = file_delay,
 };
 REGISTER_FAULT(slow_io)

@@ -24,8 +24,9 @@ struct moment {
 
 struct fault_type;
 
+/* An entry of `faults`, or of `before`, which has no victim, moment or span. */
 struct fault {
-    int kind; /* its index among fault_section's */
+    int kind; /* its index among the kinds of fault_section or damage_section */
     const struct fault_type *type;
     int role; /* the victim, or ALL_ROLES */
     struct moment when;
@@ -34,30 +35,9 @@ struct fault {
     int64_t times, duration;
     int lasting; /* 1, 0, or -1 if it is not given */
 
-    _Alignas(int64_t) char settings[FAULT_SETTINGS_BYTES]; /* its own; see sim/faults/kit.h */
+    _Alignas(
+        int64_t) char settings[FAULT_SETTINGS_BYTES]; /* its own; see sim/faults/descriptor.h */
 
     char *text;  /* as the scenario has it, on one line */
     char *place; /* file:line:column */
-};
-
-enum damage_form { DAMAGE_TO_CHECKPOINT, DAMAGE_MOVE, DAMAGE_FILE_TIMES };
-enum damage_kind { DAMAGE_REMOVE, DAMAGE_TRUNCATE, DAMAGE_CORRUPT, DAMAGE_STALE };
-enum file_times { FILE_TIMES_EQUAL, FILE_TIMES_REVERSED, FILE_TIMES_FUTURE };
-
-/* An item of `before`. */
-struct damage {
-    enum damage_form form;
-    char *dir; /* the launch's checkpoint.dir by default */
-
-    enum damage_kind kind;
-    int64_t checkpoint; /* its step */
-    int64_t shard;      /* -1 if `file` names the target, or the whole checkpoint is removed */
-    char *file;         /* a path template, such as "{checkpoint}/manifest.json" */
-    int64_t offset;     /* where to truncate or corrupt; -1 lets the seed choose */
-
-    char *to;
-    enum file_times times;
-
-    char *text;
-    char *place;
 };

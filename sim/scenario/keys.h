@@ -91,8 +91,7 @@ extern const struct section scenario_section, header_section; /* keys_scenario.c
 extern const struct section settings_section, launch_section; /* keys_scenario.c */
 extern const struct section job_section, start_section;       /* keys_job.c */
 extern const struct section protocol_section, row_section;    /* keys_protocol.c */
-extern const struct section fault_section;                    /* keys_fault.c */
-extern const struct section damage_section;                   /* keys_damage.c */
+extern const struct section fault_section, damage_section;    /* keys_fault.c */
 extern const struct section model_section;                    /* keys_model.c */
 extern const struct section tf_section;                       /* keys_tf.c */
 extern const struct section matrix_section;                   /* matrix.c */
@@ -102,7 +101,8 @@ extern const struct section expect_section;                   /* keys_expect.c *
 extern const struct section moment_section, span_section;
 /* A `finish` for a fault that strikes once unless its span says otherwise. */
 int strike_once_by_default(struct binder *binder, const struct node *node, void *target);
-void fault_register(const struct section *keys, const struct fault_type *type);
+/* Adds a kind to `faults` or to `before`. The reader only passes `type` on to its entries. */
+void fault_keys_register(const struct section *keys, const struct fault_type *type, bool before);
 
 /* Checks the mapping's keys, binds them, fills in the defaults and runs `finish`. */
 int bind_section(struct binder *binder, const struct section *section, const struct node *node,

@@ -7,23 +7,27 @@
 
 enum { MAX_FAULT_KINDS = 64 };
 
-/* Both in order of name. */
-static struct section kinds[MAX_FAULT_KINDS + 1];
-static const struct fault_type *types[MAX_FAULT_KINDS];
+/* Both arrays are in order of name. */
+struct kind_list {
+    struct section keys[MAX_FAULT_KINDS + 1];
+    const struct fault_type *types[MAX_FAULT_KINDS];
+};
+static struct kind_list in_faults, in_before;
 
-void fault_register(const struct section *keys, const struct fault_type *type)
+void fault_keys_register(const struct section *keys, const struct fault_type *type, bool before)
 {
+    struct kind_list *list = before ? &in_before : &in_faults;
     size_t at = 0;
-    while (kinds[at].keys)
+    while (list->keys[at].keys)
         at++;
     if (at == MAX_FAULT_KINDS)
         die("too many kinds of fault");
-    for (; at > 0 && strcmp(kinds[at - 1].keys->name, keys->keys->name) > 0; at--) {
-        kinds[at] = kinds[at - 1];
-        types[at] = types[at - 1];
+    for (; at > 0 && strcmp(list->keys[at - 1].keys->name, keys->keys->name) > 0; at--) {
+        list->keys[at] = list->keys[at - 1];
+        list->types[at] = list->types[at - 1];
     }
-    kinds[at] = *keys;
-    types[at] = type;
+    list->keys[at] = *keys;
+    list->types[at] = type;
 }
 
 #define AT(field) offsetof(struct fault, field)
@@ -84,7 +88,7 @@ static int finish_moment(struct binder *binder, const struct node *node, void *t
 {
     struct fault *fault = target;
     struct moment *when = &fault->when;
-    if (kinds[fault->kind].keys->type != &key_roles)
+    if (in_faults.keys[fault->kind].keys->type != &key_roles)
         fault->role = ALL_ROLES;
     int given = 0;
     for (enum moment_kind kind = AFTER_STEP; kind <= AT_TIME; kind++) {
@@ -139,15 +143,28 @@ int strike_once_by_default(struct binder *binder, const struct node *node, void 
 
 #undef AT
 
-static int finish_fault(struct binder *binder, const struct node *node, void *target)
+static int finish_entry(struct binder *binder, const struct node *node, struct fault *fault,
+                        const struct kind_list *list)
 {
-    struct fault *fault = target;
-    fault->type = types[fault->kind];
-    if (!section_key(&kinds[fault->kind], "times"))
+    fault->type = list->types[fault->kind];
+    if (!section_key(&list->keys[fault->kind], "times"))
         fault->times = -1;
     fault->text = binder_keep(binder, node_format_line(node));
     fault->place = binder_keep(binder, place_format(node->place));
     return 0;
 }
 
-const struct section fault_section = {"a fault", NULL, finish_fault, sizeof(struct fault), kinds};
+static int finish_fault(struct binder *binder, const struct node *node, void *target)
+{
+    return finish_entry(binder, node, target, &in_faults);
+}
+
+static int finish_before(struct binder *binder, const struct node *node, void *target)
+{
+    return finish_entry(binder, node, target, &in_before);
+}
+
+const struct section fault_section = {"a fault", NULL, finish_fault, sizeof(struct fault),
+                                      in_faults.keys};
+const struct section damage_section = {"an item of 'before'", NULL, finish_before,
+                                       sizeof(struct fault), in_before.keys};

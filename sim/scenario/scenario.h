@@ -25,8 +25,7 @@ struct launch {
     struct io_options io;  /* keys: io.engine, io.queue_depth, io.buffered */
     int64_t restart_delay; /* ns before a killed role is started again, or NEVER */
     enum ends_with ends_with;
-    VEC(struct damage) before;
-    VEC(struct fault) faults;
+    VEC(struct fault) before, faults;
     strings notes; /* worth telling the user, but no error */
 };
 

@@ -1,29 +1,96 @@
-/* Runs a scenario's launches as real processes, and records what they do. It judges nothing. */
+/*
+ * A target is the job that a scenario is run on.
+ *
+ * Method. target_run goes through the scenario's launches in one scratch folder. For each it
+ * applies the `before` list to storage, has the target run the job, and then lists the checkpoints
+ * and the faults that did nothing. A target is one `struct target`: it starts and signals its
+ * processes, appends what they do to the history (launch.h), and at each file operation or other
+ * moment asks faults.h what the faults do to it. Nothing here judges a run; sim/check does that
+ * from the history.
+ */
 #pragma once
-#include <sched.h>
-
 #include "sim/disk/crash.h"
 #include "sim/history/record.h"
 
+struct live_launch;
+
+/* What only some targets can do. A fault that needs more than its target has is refused. */
+enum target_feature {
+    TARGET_POWER_LOSS = 1 << 0,   /* it has the method disk_log */
+    TARGET_END_OF_INPUT = 1 << 1, /* it has the method end_input */
+    TARGET_SECOND_JOB = 1 << 2,   /* it has the method run_second_job */
+    TARGET_MESSAGES = 1 << 3,     /* it calls faults_alter_message */
+    TARGET_FILE_CLOCK = 1 << 4,   /* it calls faults_clock_offset */
+    TARGET_LATE_NAMES = 1 << 5,   /* it calls faults_hidden_until */
+    TARGET_SLOWDOWN = 1 << 6,     /* it calls faults_slowdown */
+};
+
+struct stored_checkpoint {
+    char *name;
+    int64_t step;
+};
+typedef VEC(struct stored_checkpoint) stored_checkpoints;
+
+/* A method that fails leaves the cause in the launch's `error`. Only `now` is called in a role. */
+struct target {
+    const char *name;   /* for messages, as in "the simulated job" */
+    unsigned features;  /* a mask of enum target_feature */
+    size_t launch_size; /* of the target's own struct, which starts with a struct live_launch */
+
+    /* Fills in the target's own part. `previous` is NULL for the first launch. */
+    void (*prepare)(struct live_launch *live, const struct live_launch *previous);
+    /*
+     * Runs the job to its end, sets end->outcome and leaves no process behind. It calls
+     * faults_begin first, and faults_run_due whenever a fault may be due.
+     */
+    int (*launch)(struct live_launch *live);
+    /* Frees what the launches handed on to each other, after the last one or a failure. */
+    void (*finish)(struct live_launch *last);
+    /* Returns the nanoseconds since the run began. */
+    int64_t (*now)(const struct live_launch *live);
+
+    /* Sends SIGKILL. ALL_ROLES ends the launch. Returns false if the role was not running. */
+    bool (*kill)(struct live_launch *live, int role);
+    /* Sends the job SIGTERM, and SIGKILL after `grace` nanoseconds. */
+    void (*terminate)(struct live_launch *live, int64_t grace);
+
+    /* Appends the checkpoints that `dir` holds on any host, in order of step. */
+    int (*list_checkpoints)(struct live_launch *live, const char *dir, stored_checkpoints *found);
+    /*
+     * Appends the real paths of a checkpoint's files on every host: those that match `file` if it
+     * is not NULL, else those of `shard` if it is not -1, else all.
+     */
+    int (*find_files)(struct live_launch *live, const char *dir, const char *checkpoint,
+                      const char *file, int64_t shard, strings *paths);
+
+    /* Optional. Returns the file operations since storage was last durable, or NULL on failure. */
+    struct disk_log *(*disk_log)(struct live_launch *live);
+    /* Optional. Tells the job that its data has run out. */
+    void (*end_input)(struct live_launch *live);
+    /* Optional. Runs another job on the same storage. Returns false if this one had finished. */
+    bool (*run_second_job)(struct live_launch *live, const struct launch *spec, int id);
+};
+
+extern const struct target simulated_target;
+
 struct target_options {
     int64_t seed;
-    bool free;          /* in parallel on the real clock, rather than in lockstep */
+    bool free;          /* run in parallel on the real clock, rather than in lockstep */
     bool unobserved;    /* for benchmarks: hash no state and no file, so nothing can be judged */
     bool measure_heap;  /* ask jemalloc, which takes a little time */
     const char *folder; /* the storage, left in place; NULL for a scratch folder */
     bool one_of_many;   /* freeing the run keeps its shared memory for the next */
-    /* Optional: is shown the states among which each power loss chooses. */
+    /* If set, it is called with the states among which each power loss chooses. */
     void (*on_crash)(void *context, const struct disk_crash *crash);
     void *context;
+    const struct target *target; /* NULL for the simulated job */
 };
 
 /*
- * Call it with no other thread running. Fails only if the harness does, or is interrupted. Free
- * the run in either case.
+ * Runs the scenario and leaves its history in `run`, which the caller frees in any case. No other
+ * thread may be running. Returns STATUS_REFUSED if the target cannot honour one of the faults, and
+ * STATUS_FAILED if the harness fails or is interrupted.
  */
 int target_run(const struct scenario *scenario, const struct target_options *options,
                struct run *run, struct error *error);
 void run_free(struct run *run);
-
-/* As a lockstep run is. If this succeeds, `before` has the cores to go back to. */
-bool pin_to_this_core(cpu_set_t *before);

@@ -2,6 +2,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
 #include "sim/scenario/document.h"
+#include "sim/scenario/keys.h"
 #include "sim/scenario/matrix.h"
 #include "tests/support/scenarios.h"
 #include "tests/support/test.h"
@@ -16,7 +17,9 @@ static void expect_clean_result(const struct scenario *scenario)
     EXPECT_INT(launch->restart_delay, 10 * SECOND);
     EXPECT_TEXT(launch->job.checkpoint.dir, "my läuf");
     REQUIRE(launch->before.count == 1);
-    EXPECT_INT(launch->before.items[0].offset, 64 << 20);
+    const struct fault *damage = launch->before.items;
+    const struct key *offset = section_key(&damage_section.kinds[damage->kind], "offset");
+    EXPECT_INT(*(const int64_t *)(const void *)((const char *)damage + offset->offset), 64 << 20);
 }
 
 #define REST(newline)                                                                              \

@@ -278,10 +278,10 @@ static struct node *draw_entry(struct drawing *drawing, const struct fault_type 
 {
     struct buffer text = {0};
     drawing->role = -1;
-    fill_in(drawing, type->drawn, &text);
+    fill_in(drawing, type->search.pattern, &text);
     struct node *entry = script_value("%s", buffer_text(&text));
     buffer_free(&text);
-    if (type->family <= FAMILY_POWER && one_in(drawing, 10))
+    if (type->search.family <= FAMILY_POWER && one_in(drawing, 10))
         node_put(entry, "after_bytes", node_text("%" PRId64, up_to(drawing, 4000)));
     return entry;
 }
@@ -293,7 +293,7 @@ static const struct fault_type *pick_type(struct drawing *drawing, unsigned type
     int total = 0;
     for (const struct fault_type *type = fault_types; type->name; type++)
         if (types & fault_type_bit(type) &&
-            between(drawing, 1, total += type->weight) <= type->weight)
+            between(drawing, 1, total += type->search.weight) <= type->search.weight)
             picked = type;
     return picked;
 }

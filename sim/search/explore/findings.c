@@ -28,8 +28,8 @@ static json_t *pack_faults(const struct attempt *attempt, const struct node *scr
         free(text);
         const struct node *victim = node_get(entry, "kill");
         run->subtle += !victim || strcmp(victim->text, "all") != 0;
-        run->families |= type ? 1U << type->family : 0;
-        added |= type && script_added(entry) ? 1U << type->family : 0;
+        run->families |= type ? 1U << type->search.family : 0;
+        added |= type && script_added(entry) ? 1U << type->search.family : 0;
     }
     VEC_FREE(&all);
     run->suspect = added & (added - 1) ? SEVERAL_FAMILIES : added;

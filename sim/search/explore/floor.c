@@ -13,8 +13,8 @@
 #include "runtime/base/allocator.h"
 #include "runtime/base/clock.h"
 #include "runtime/ipc/doorbell.h"
+#include "sim/base/affinity.h"
 #include "sim/search/explore/tally.h"
-#include "sim/target/target.h"
 
 enum { LAUNCHES_PER_BARE_LAUNCH = 8 };
 

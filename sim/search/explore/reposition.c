@@ -40,7 +40,7 @@ static bool try_at(struct shrinker *self, const struct node *script, struct addr
                    const struct injection_point *at)
 {
     const struct fault_type *type = fault_type_of(script_entry(script, address));
-    int states = type && type->sweep == SWEEP_STATES ? MAX_STATES : 1;
+    int states = type && type->search.sweep == SWEEP_STATES ? MAX_STATES : 1;
     enum answer answer = NO_SYMPTOM;
     for (int state = 0; state < states && answer == NO_SYMPTOM; state++) {
         struct node *candidate = node_copy(script);

@@ -337,7 +337,7 @@ static int narrow_fault_set(struct search *search, struct error *error)
             draw_script(search->script, (struct fault_set){fault_type_bit(type), wanted->disk}, 1);
         scenarios bound = {0};
         if (script_bind(sample, &bound, error) < 0)
-            search->usable.types &= type->sweep == SWEEP_NEVER ? ~fault_type_bit(type) : 0;
+            search->usable.types &= type->search.sweep == SWEEP_NEVER ? ~fault_type_bit(type) : 0;
         scenarios_free(&bound);
         node_free(sample);
         if (search->usable.types == 0)

@@ -18,7 +18,7 @@ static void add(struct sweep *sweep, const struct fault_type *type, size_t place
     struct injection injection = {(uint32_t)place, (int16_t)variant, (uint8_t)(type - fault_types)};
     const struct injection *last =
         sweep->injections.count ? &sweep->injections.items[sweep->injections.count - 1] : NULL;
-    if (type->sweep == SWEEP_STATES && sweep->singles == 0 && last &&
+    if (type->search.sweep == SWEEP_STATES && sweep->singles == 0 && last &&
         last->type == injection.type && last->place == place)
         sweep->batches.items[sweep->batches.count - 1].count++;
     else
@@ -80,7 +80,7 @@ static void plan_calls(const struct planner *planner, const struct fault_type *t
     struct sweep *sweep = planner->sweep;
     for (size_t i = 0; i < sweep->points.all.count; i++) {
         const struct injection_point *at = &sweep->points.all.items[i];
-        if (at->offset == 0 || !(type->ops >> at->op & 1) || !is_wanted(planner, at))
+        if (at->offset == 0 || !(type->search.ops >> at->op & 1) || !is_wanted(planner, at))
             continue;
         add(sweep, type, i, at->role);
         add_torn(sweep, type, i, at->role);
@@ -90,19 +90,19 @@ static void plan_calls(const struct planner *planner, const struct fault_type *t
 static struct node *make_fault(const struct sweep *sweep, struct injection injection)
 {
     const struct fault_type *type = &fault_types[injection.type];
-    if (type->sweep == SWEEP_FILES)
+    if (type->search.sweep == SWEEP_FILES)
         return script_value("%s", sweep->damages.items[injection.place]);
     const struct injection_point *at = &sweep->points.all.items[injection.place];
     struct role_name victim = {"all"};
-    if (type->sweep != SWEEP_STATES && injection.variant != ALL_ROLES)
+    if (type->search.sweep != SWEEP_STATES && injection.variant != ALL_ROLES)
         victim = role_name(&sweep->clusters.items[at->launch], injection.variant);
     struct node *fault = script_value(
         "{%s: %s}", type->name,
-        type->sweep == SWEEP_STATES ? disk_model_name(sweep->fault_set.disk) : victim.text);
+        type->search.sweep == SWEEP_STATES ? disk_model_name(sweep->fault_set.disk) : victim.text);
     injection_point_assign(at, fault);
-    if (type->sweep == SWEEP_STATES)
+    if (type->search.sweep == SWEEP_STATES)
         node_put(fault, "state", node_text("%d", injection.variant));
-    if (type->sweep == SWEEP_STATES && sweep->fault_set.combinations != DISK_DEFAULT_LIMIT)
+    if (type->search.sweep == SWEEP_STATES && sweep->fault_set.combinations != DISK_DEFAULT_LIMIT)
         node_put(fault, "combinations", node_text("%" PRId64, sweep->fault_set.combinations));
     if (injection.torn)
         node_put(fault, "after_bytes", node_text("%" PRId64, at->bytes / 2));
@@ -263,8 +263,9 @@ static void plan_files(const struct planner *planner, const struct fault_type *t
 static int plan_all(const struct planner *planner)
 {
     for (const struct fault_type *type = fault_types; type->name; type++) {
-        enum sweep_method method =
-            planner->sweep->fault_set.types & fault_type_bit(type) ? type->sweep : SWEEP_NEVER;
+        enum sweep_method method = planner->sweep->fault_set.types & fault_type_bit(type)
+                                       ? type->search.sweep
+                                       : SWEEP_NEVER;
         if (method == SWEEP_VICTIMS)
             plan_victims(planner, type);
         else if (method == SWEEP_CALLS)
@@ -308,7 +309,7 @@ void sweep_free(struct sweep *sweep)
 /* Damage gets a launch of its own, after all the others. */
 static size_t launch_of(const struct sweep *sweep, struct injection injection)
 {
-    return fault_types[injection.type].sweep == SWEEP_FILES
+    return fault_types[injection.type].search.sweep == SWEEP_FILES
                ? sweep->clusters.count
                : (size_t)sweep->points.all.items[injection.place].launch;
 }

@@ -1,23 +1,23 @@
 /*
- * What carries messages. Those from one task to another arrive in the order of their sending, so
+ * The network. Messages from one task to another arrive in the order of their sending, so
  * one that is held up holds up the rest, as on a TCP connection.
  */
 #pragma once
-#include "sim/target/simulated/world.h"
+#include "sim/target/simulated/simulated.h"
 
-/* A role's own message, which is open to faults if it leaves the role's process. */
-void network_send(struct agent *agent, int to, int type, int64_t generation, const void *body,
+/* Sends a role's own message. Faults can strike it if it leaves the role's process. */
+void network_send(struct sim_task *self, int to, int type, int64_t generation, const void *body,
                   size_t size);
 /*
- * When the task's transport next has a message to send again, or NEVER. Tries that an outage is
- * sure to swallow are left out, so that one without end leaves nothing to wait for: a proved hang.
+ * Returns when the task's transport next resends a message, or NEVER. Tries that are sure to be
+ * lost are left out, so that an endless outage leaves nothing to wait for and shows as a hang.
  */
-int64_t network_next_resend(const struct agent *agent);
+int64_t network_next_resend(const struct sim_task *self);
 /* Runs the transport's timers if that time has come. No other task runs meanwhile. */
-void network_resend(struct agent *agent);
-/* One from the environment, which no fault touches. */
-void network_post(struct agent *agent, int to, int type, const void *body, size_t size);
+void network_resend(struct sim_task *self);
+/* Sends a message from the harness, which no fault touches. */
+void network_post(struct sim_task *self, int to, int type, const void *body, size_t size);
 /* Wakes those who watch the storage. */
-void network_announce_change(struct agent *agent);
-/* Has the task itself hear of a change to storage at that time. */
-void network_remind(struct agent *agent, int64_t time);
+void network_announce_change(struct sim_task *self);
+/* Wakes the task at that time, if it watches the storage. */
+void network_remind(struct sim_task *self, int64_t time);

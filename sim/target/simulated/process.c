@@ -9,13 +9,12 @@
 
 #include "runtime/base/allocator.h"
 #include "runtime/roles/roles.h"
-#include "sim/target/simulated/environment.h"
 #include "sim/target/simulated/scheduler.h"
 #include "sim/target/simulated/supervisor.h"
 
 enum { MAX_ROLE_TASKS = 2 + MAX_SAVERS };
 
-/* Gives how many. */
+/* Lists the role's tasks, and returns how many there are. */
 static int tasks_of(const struct job *job, int role, int tasks[MAX_ROLE_TASKS])
 {
     int count = 0;
@@ -32,42 +31,42 @@ void process_start(struct supervisor *supervisor, int role)
 {
     pid_t pid = allocator_fork();
     if (pid == 0)
-        environment_run_role(supervisor->world, role);
+        environment_run_role(supervisor->sim, role);
     if (pid < 0)
-        supervisor_fail_errno(supervisor, errno, "cannot start %s",
-                              role_name(&supervisor->world->launch->job.cluster, role).text);
+        launch_fail_errno(supervisor->live, errno, "cannot start %s",
+                          role_name(&supervisor->live->spec->job.cluster, role).text);
     supervisor->processes[role] = (struct process){MAX(pid, 0), NEVER};
 }
 
 void process_prepare(struct supervisor *supervisor, int role)
 {
     int tasks[MAX_ROLE_TASKS];
-    for (int i = tasks_of(&supervisor->world->launch->job, role, tasks); i-- > 0;)
-        scheduler_add_task(supervisor->world, tasks[i]);
+    for (int i = tasks_of(&supervisor->live->spec->job, role, tasks); i-- > 0;)
+        scheduler_add_task(supervisor->sim, tasks[i]);
 }
 
-/* A holder that has died meanwhile would be waited for in vain, hence the limit. */
-static void doom(struct task_slot *slot)
+/* The wait has a limit, because the task that holds the guard may have died. */
+static void close_guard(struct task_slot *slot)
 {
     int64_t deadline = monotonic_ns() + 5 * SECOND;
     for (int open = GUARD_OPEN;
-         !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_DOOMED) && open == GUARD_HELD &&
+         !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_CLOSED) && open == GUARD_HELD &&
          monotonic_ns() < deadline;
          open = GUARD_OPEN)
         sched_yield();
 }
 
-void process_doom(struct world *world, int role)
+void process_close_guards(struct sim_launch *sim, int role)
 {
     int tasks[MAX_ROLE_TASKS];
-    for (int i = tasks_of(&world->launch->job, role, tasks); i-- > 0;)
-        doom(&world->tasks[tasks[i]]);
+    for (int i = tasks_of(&sim->live.spec->job, role, tasks); i-- > 0;)
+        close_guard(&sim->tasks[tasks[i]]);
 }
 
 void process_signal_kill(struct supervisor *supervisor, int role)
 {
-    if (!supervisor->broken)
-        process_doom(supervisor->world, role);
+    if (!supervisor->live->broken)
+        process_close_guards(supervisor->sim, role);
     supervisor->processes[role].killed = true;
     if (kill(supervisor->processes[role].pid, SIGKILL) < 0)
         die("cannot kill a role: %s", strerror(errno));
@@ -75,24 +74,24 @@ void process_signal_kill(struct supervisor *supervisor, int role)
 
 static void check_status(struct supervisor *supervisor, int role, int status)
 {
-    const struct world *world = supervisor->world;
-    struct role_name name = role_name(&world->launch->job.cluster, role);
+    const struct sim_launch *sim = supervisor->sim;
+    struct role_name name = role_name(&sim->live.spec->job.cluster, role);
     if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL && supervisor->processes[role].killed
-                            : WEXITSTATUS(status) == 0 && atomic_load(&world->roles[role].exited))
+                            : WEXITSTATUS(status) == 0 && atomic_load(&sim->roles[role].exited))
         return;
-    if (*world->fatal.text && !supervisor->broken) {
-        *supervisor->error = world->fatal;
-        supervisor->broken = true;
+    if (*sim->fatal.text && !supervisor->live->broken) {
+        *supervisor->live->error = sim->fatal;
+        supervisor->live->broken = true;
     } else if (WIFSIGNALED(status))
-        supervisor_fail(supervisor, "%s died of a signal that no fault sent: %s", name.text,
-                        strsignal(WTERMSIG(status)));
+        launch_fail(supervisor->live, "%s died of a signal that no fault sent: %s", name.text,
+                    strsignal(WTERMSIG(status)));
     else
-        supervisor_fail(supervisor, "%s exited with status %d", name.text, WEXITSTATUS(status));
+        launch_fail(supervisor->live, "%s exited with status %d", name.text, WEXITSTATUS(status));
 }
 
 void process_reap(struct supervisor *supervisor, int role, bool wait)
 {
-    struct world *world = supervisor->world;
+    struct sim_launch *sim = supervisor->sim;
     struct process *process = &supervisor->processes[role];
     struct rusage usage;
     int status;
@@ -106,14 +105,14 @@ void process_reap(struct supervisor *supervisor, int role, bool wait)
     process->pid = 0;
     check_status(supervisor, role, status);
 
-    struct role_slot *slot = &world->roles[role];
-    struct role_memory *memory = &supervisor->end->memory.items[role];
+    struct role_slot *slot = &sim->roles[role];
+    struct role_memory *memory = &supervisor->live->end->memory.items[role];
     *memory = (struct role_memory){MAX(memory->resident, usage.ru_maxrss * 1024),
                                    atomic_load(&slot->heap)};
     if (slot->memory_size >= HUGE_PAGE)
         (void)segment_discard(slot->memory, slot->memory_size); /* it only saves memory */
     slot->memory_size = 0;
     int tasks[MAX_ROLE_TASKS];
-    for (int i = tasks_of(&world->launch->job, role, tasks); i-- > 0;)
-        scheduler_remove_task(world, tasks[i]);
+    for (int i = tasks_of(&sim->live.spec->job, role, tasks); i-- > 0;)
+        scheduler_remove_task(sim, tasks[i]);
 }

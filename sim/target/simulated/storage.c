@@ -11,10 +11,11 @@
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
 #include "sim/history/pieces.h"
-#include "sim/target/simulated/disk_faults.h"
-#include "sim/target/simulated/faults.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
+
+/* Files are dated by virtual time, from 2020, so that an order by file time replays too. */
+#define VIRTUAL_EPOCH (INT64_C(1577836800) * SECOND)
 
 /* What an operation must find in the host's own view of the names, which may be behind. */
 enum lookup { FINDS_NOTHING, FINDS_NAME, FINDS_FOLDER };
@@ -46,32 +47,31 @@ static struct role_storage *storage_of(struct files *files)
 
 static bool observes(const struct role_storage *storage)
 {
-    return !storage->agent->world->options.unobserved;
+    return !storage->task->sim->live.options->unobserved;
 }
 
 static _Noreturn void give_up(struct role_storage *storage, const char *verb, const char *path,
                               int cause)
 {
-    agent_abort(storage->agent, cause, "cannot %s %s in %s", verb, path,
-                storage->agent->world->folder);
+    sim_task_abort(storage->task, cause, "cannot %s %s in %s", verb, path,
+                   storage->task->sim->live.run->folder);
 }
 
 static void attach(struct role_storage *storage)
 {
-    struct agent *agent = storage->agent;
-    char *root = world_storage_root(agent->world, agent->role);
+    struct sim_task *self = storage->task;
+    char *root = launch_role_root(self->caller.live, self->caller.role);
     struct error error;
     if ((storage->root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         give_up(storage, "open", "the storage", errno);
-    /* That the harness got a ring does not mean that every role will, as rings use locked memory.
-     */
-    struct io_options io = agent->world->io;
+    /* Rings use locked memory, so a role may be refused one although the harness was not. */
+    struct io_options io = self->sim->storage->io;
     if (io.engine == IO_URING)
-        io.engine = agent->world->launch->io.engine;
-    io.refusal_told = &agent->world->first->ring_refusal_told;
+        io.engine = self->sim->live.spec->io.engine;
+    io.refusal_told = &self->sim->storage->ring_refusal_told;
     if (!(storage->real = files_create(root, &io, &error))) {
-        agent->world->fatal.code = error.code;
-        agent_abort(agent, 0, "%s", error.text);
+        self->sim->fatal.code = error.code;
+        sim_task_abort(self, 0, "%s", error.text);
     }
     free(root);
 }
@@ -88,14 +88,17 @@ static const char *confine(const char *path)
 
 static bool is_hidden(struct role_storage *storage, const char *path)
 {
-    int64_t until = storage->bypasses_cache ? -1 : disk_faults_hidden_until(storage->agent, path);
+    int64_t until =
+        storage->bypasses_cache ? -1 : faults_hidden_until(&storage->task->caller, path);
+    if (until >= 0)
+        network_remind(storage->task, until);
     storage->stale_until = MAX(storage->stale_until, until);
     return until >= 0;
 }
 
 static bool misses(struct role_storage *storage, enum lookup lookup, const char *path)
 {
-    if (lookup == FINDS_NOTHING || !storage->agent->world->names_may_lag)
+    if (lookup == FINDS_NOTHING || !storage->task->sim->storage->names_may_lag)
         return false;
     if (lookup == FINDS_NAME)
         return is_hidden(storage, path);
@@ -112,26 +115,27 @@ static bool wrapped_revalidate(struct files *files)
     struct role_storage *storage = storage_of(files);
     storage->revalidated = storage->stale_until >= 0;
     if (storage->revalidated)
-        scheduler_sleep(storage->agent,
-                        storage->stale_until - scheduler_now(storage->agent->world));
+        scheduler_sleep(storage->task, storage->stale_until - scheduler_now(storage->task->sim));
     return storage->revalidated;
 }
 
 /* Lets the operation's time pass, and faults fire. Its result is set if one makes it fail. */
 static struct record arrive(struct role_storage *storage, enum file_op op, const char *path)
 {
-    struct agent *agent = storage->agent;
-    const struct launch *launch = agent->world->launch;
+    struct sim_task *self = storage->task;
+    const struct launch *launch = self->sim->live.spec;
     if (!storage->real)
         attach(storage);
-    scheduler_spend(agent, ops[op].cost);
-    faults_notice(agent, AT_FILE_OP, NULL, 0);
-    disk_faults_delay(agent, op);
+    scheduler_spend(self, ops[op].cost);
+    scheduler_await_faults(self, faults_notice(&self->caller, AT_FILE_OP, NULL, 0));
+    int64_t delay = faults_file_delay(&self->caller, op);
+    if (delay > 0)
+        scheduler_sleep(self, delay);
     path = confine(path);
     storage->stale_until = -1;
     storage->bypasses_cache = storage->revalidated;
     storage->revalidated = false;
-    int result = disk_faults_error(agent, op);
+    int result = faults_file_error(&self->caller, op);
     if (result == 0 && misses(storage, ops[op].lookup, path))
         result = -ENOENT;
     return (struct record){
@@ -140,25 +144,25 @@ static struct record arrive(struct role_storage *storage, enum file_op op, const
         .path = path,
         .result = result,
         .injected = result < 0,
-        .host = launch->storage == STORAGE_LOCAL ? launch->hosts.items[agent->role] : NULL};
+        .host = launch->storage == STORAGE_LOCAL ? launch->hosts.items[self->caller.role] : NULL};
 }
 
-static bool is_guarded(const struct world *world, enum file_op op)
+static bool is_guarded(const struct sim_launch *sim, enum file_op op)
 {
-    return ops[op].changes_names || world->power_may_fail;
+    return ops[op].changes_names || sim->storage->power_may_fail;
 }
 
 /* From here to `end` the role neither waits for another nor meets a fault. */
 static void enter(struct role_storage *storage, enum file_op op)
 {
-    struct task_slot *slot = agent_slot(storage->agent);
-    struct world *world = storage->agent->world;
+    struct task_slot *slot = sim_task_slot(storage->task);
+    struct sim_launch *sim = storage->task->sim;
     int open = GUARD_OPEN;
-    if (is_guarded(world, op) && !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_HELD))
+    if (is_guarded(sim, op) && !atomic_compare_exchange_strong(&slot->guard, &open, GUARD_HELD))
         for (;;)
             pause(); /* the SIGKILL is on its way */
     atomic_store(&slot->outside, true);
-    while (world->power_may_fail && atomic_exchange(&world->first->disk_busy, true))
+    while (sim->storage->power_may_fail && atomic_exchange(&sim->storage->busy, true))
         sched_yield();
 }
 
@@ -185,7 +189,8 @@ static void set_parent_time(struct role_storage *storage, const char *path, int6
 
 static void date_change(struct role_storage *storage, struct record *record)
 {
-    record->file_time = disk_faults_file_time(storage->agent);
+    record->file_time = VIRTUAL_EPOCH + scheduler_now(storage->task->sim) +
+                        faults_clock_offset(&storage->task->caller);
     if (record->op == FILE_OP_WRITE || record->op == FILE_OP_CREATE || record->op == FILE_OP_MKDIR)
         set_time(storage, record->path, record->file_time);
     if (record->op != FILE_OP_WRITE)
@@ -194,8 +199,8 @@ static void date_change(struct role_storage *storage, struct record *record)
         set_parent_time(storage, record->name, record->file_time);
 }
 
-/* Errors that a protocol's own acts can cause. Any other is this machine's, and no verdict. */
-static bool is_protocols_own(int result)
+/* Whether a protocol can cause this error. Any other is the machine's, and aborts the run. */
+static bool is_protocol_error(int result)
 {
     static const int causes[] = {ENOENT,    ENOTDIR, EISDIR,      EEXIST,      EINVAL,
                                  ENOTEMPTY, ENODATA, EWOULDBLOCK, ENAMETOOLONG};
@@ -207,24 +212,24 @@ static bool is_protocols_own(int result)
 
 static int end(struct role_storage *storage, struct record record, int result)
 {
-    struct agent *agent = storage->agent;
-    struct world *world = agent->world;
-    if (result < 0 && !record.injected && !is_protocols_own(result))
+    struct sim_task *self = storage->task;
+    struct sim_launch *sim = self->sim;
+    if (result < 0 && !record.injected && !is_protocol_error(result))
         give_up(storage, file_op_names[record.op], record.path, -result);
     record.result = result < 0 ? result : 0;
     bool changed = result >= 0 && (ops[record.op].changes_names || record.op == FILE_OP_WRITE);
     if (changed)
         date_change(storage, &record);
-    agent_record(agent, record);
+    history_append(&self->caller, record);
     if (changed) {
-        atomic_fetch_add(&world->first->storage_changes, 1);
-        network_announce_change(agent);
+        atomic_fetch_add(&sim->storage->changes, 1);
+        network_announce_change(self);
     }
-    if (world->power_may_fail)
-        atomic_store(&world->first->disk_busy, false);
-    atomic_store(&agent_slot(agent)->outside, false);
-    if (is_guarded(world, record.op))
-        atomic_store(&agent_slot(agent)->guard, GUARD_OPEN);
+    if (sim->storage->power_may_fail)
+        atomic_store(&sim->storage->busy, false);
+    atomic_store(&sim_task_slot(self)->outside, false);
+    if (is_guarded(sim, record.op))
+        atomic_store(&sim_task_slot(self)->guard, GUARD_OPEN);
     return result;
 }
 
@@ -237,7 +242,7 @@ static struct open_file *find_open(struct role_storage *storage, int handle)
     VEC_EACH (file, &storage->open)
         if (file->handle == handle)
             return file;
-    agent_abort(storage->agent, 0, "a role used the handle %d, which is not open", handle);
+    sim_task_abort(storage->task, 0, "a role used the handle %d, which is not open", handle);
 }
 
 static struct stat status_of(struct role_storage *storage, const struct open_file *file)
@@ -250,7 +255,8 @@ static struct stat status_of(struct role_storage *storage, const struct open_fil
 
 static bool would_replace(const struct role_storage *storage, const char *path)
 {
-    return storage->agent->world->names_may_lag && faccessat(storage->root, path, F_OK, 0) == 0;
+    return storage->task->sim->storage->names_may_lag &&
+           faccessat(storage->root, path, F_OK, 0) == 0;
 }
 
 static int wrapped_open(struct files *files, const char *path, enum file_mode mode)
@@ -266,7 +272,7 @@ static int wrapped_open(struct files *files, const char *path, enum file_mode mo
     struct open_file *file = VEC_ADD(&storage->open);
     *file = (struct open_file){handle, -1, .path = xstrdup(record.path)};
     bool reads_back = mode == FILE_CREATE && observes(storage);
-    if (reads_back || storage->agent->world->power_may_fail)
+    if (reads_back || storage->task->sim->storage->power_may_fail)
         record.inode = file->inode = status_of(storage, file).st_ino;
     if (reads_back &&
         (file->read_back = openat(storage->root, file->path, O_RDONLY | O_CLOEXEC)) < 0 &&
@@ -305,7 +311,7 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
                       const struct transfer *transfer, int64_t from, int64_t to)
 {
     bool whole = from == 0 && to == size_of(transfer);
-    bool keeps_data = storage->agent->world->power_may_fail;
+    bool keeps_data = storage->task->sim->storage->power_may_fail;
     char *bytes = whole && !keeps_data ? NULL : gather(transfer, to);
     enter(storage, FILE_OP_WRITE);
     record.inode = file->inode;
@@ -338,7 +344,7 @@ static int64_t cut_short(struct role_storage *storage, struct open_file *file,
     int64_t end = transfer->offset + size;
     bool is_owed = file->rest.from < file->rest.to;
     bool is_rest = is_owed && transfer->offset == file->rest.from && end == file->rest.to;
-    int64_t limit = is_rest ? file->rest.limit : disk_faults_request_limit(storage->agent, size);
+    int64_t limit = is_rest ? file->rest.limit : faults_request_limit(&storage->task->caller, size);
     int64_t moved = limit > 0 && !is_rest && transfer->unwritten ? limit : size;
     files_limit_requests(storage->real, limit);
     file->has_gap |= is_owed && !is_rest;
@@ -352,21 +358,22 @@ static int64_t cut_short(struct role_storage *storage, struct open_file *file,
 static int wrapped_write(struct files *files, int handle, const struct transfer *transfer)
 {
     struct role_storage *storage = storage_of(files);
-    struct agent *agent = storage->agent;
+    struct sim_task *self = storage->task;
     struct open_file *file = find_open(storage, handle);
     struct record record = arrive(storage, FILE_OP_WRITE, file->path);
     int64_t size = size_of(transfer);
     int64_t goal = record.injected ? size : cut_short(storage, file, transfer);
     for (int64_t done = 0;;) {
-        int64_t part = record.injected ? goal - done : MIN(goal - done, faults_bytes_left(agent));
+        int64_t part =
+            record.injected ? goal - done : MIN(goal - done, faults_bytes_left(&self->caller));
         int result = part > 0 || goal == 0
                          ? write_part(storage, file, record, transfer, done, done + part)
                          : 0;
         if (result < 0)
             return result;
-        faults_notice_bytes(agent, part);
+        scheduler_await_faults(self, faults_notice_bytes(&self->caller, part));
         if ((done += part) < goal) {
-            record.result = disk_faults_error(agent, FILE_OP_WRITE);
+            record.result = faults_file_error(&self->caller, FILE_OP_WRITE);
             record.injected = record.result < 0;
             continue;
         }
@@ -374,7 +381,7 @@ static int wrapped_write(struct files *files, int handle, const struct transfer 
             *transfer->unwritten = size - goal;
         else if (part < size)
             transfer_make_checksums(transfer);
-        /* A role that stops here believes in a file that the disk never held. */
+        /* If the role stops here, the file that it reports is not the one on disk. */
         if (goal < size || file->has_gap)
             storage->last_written = ~storage->last_written;
         return 0;
@@ -389,12 +396,13 @@ static int wrapped_read(struct files *files, int handle, const struct transfer *
     if (record.injected)
         return end(storage, record, record.result);
     /* A read may ask for more than there is, which is no reason for it to come up short. */
-    int64_t there =
-        faults_next(storage->agent, NULL) ? status_of(storage, file).st_size - transfer->offset : 0;
-    files_limit_requests(storage->real,
-                         disk_faults_request_limit(storage->agent, MIN(there, size_of(transfer))));
+    int64_t there = faults_any_condition(&storage->task->caller)
+                        ? status_of(storage, file).st_size - transfer->offset
+                        : 0;
+    files_limit_requests(
+        storage->real, faults_request_limit(&storage->task->caller, MIN(there, size_of(transfer))));
     int result = storage->real->read(storage->real, handle, transfer);
-    uint64_t changes = atomic_load(&storage->agent->world->first->storage_changes) + 1;
+    uint64_t changes = atomic_load(&storage->task->sim->storage->changes) + 1;
     if (result == 0 && observes(storage) && file->hashed_at != changes) {
         /* A file that changed between two reads was never seen whole. */
         uint64_t content = hash_file(storage, file, handle);
@@ -489,7 +497,7 @@ static int wrapped_list(struct files *files, const char *path, strings *names)
     struct record record = begin(storage, FILE_OP_LIST, path);
     size_t first = names->count;
     int result = END(storage, record, storage->real->list(storage->real, record.path, names));
-    for (size_t i = names->count; i-- > first && faults_next(storage->agent, NULL);) {
+    for (size_t i = names->count; i-- > first && faults_any_condition(&storage->task->caller);) {
         char *inner = path_join(record.path, names->items[i]);
         if (is_hidden(storage, inner)) {
             free(names->items[i]);
@@ -511,16 +519,16 @@ void storage_decode_written(struct role_storage *storage, const char *path, stru
 {
     VEC_EACH (file, &storage->open)
         if (file->read_back >= 0 && strcmp(file->path, confine(path)) == 0 &&
-            pieces_decode(file->read_back, &storage->agent->world->launch->job.model, out) < 0)
+            pieces_decode(file->read_back, &storage->task->sim->live.spec->job.model, out) < 0)
             give_up(storage, "read back", file->path, errno);
 }
 
-void storage_init(struct role_storage *storage, struct agent *agent)
+void storage_init(struct role_storage *storage, struct sim_task *self)
 {
     *storage = (struct role_storage){{wrapped_open, wrapped_write, wrapped_read, wrapped_sync,
                                       wrapped_lock, wrapped_close, wrapped_rename, wrapped_unlink,
                                       wrapped_mkdir, wrapped_rmdir, wrapped_list, wrapped_stat,
                                       wrapped_revalidate},
-                                     agent,
+                                     self,
                                      .stale_until = -1};
 }

@@ -1,6 +1,6 @@
-/* A role's table of file operations: the real one, scheduled, recorded and open to faults. */
+/* A role's file operations. Each wraps a real one, takes virtual time, is recorded and can fail. */
 #pragma once
-#include "sim/target/simulated/world.h"
+#include "sim/target/simulated/simulated.h"
 
 struct open_file {
     int handle;
@@ -11,12 +11,12 @@ struct open_file {
     bool has_gap; /* the role went on without writing such a rest */
     char *path;
     uint64_t inode, content;
-    uint64_t hashed_at; /* world.storage_changes + 1 when it was last hashed for a read */
+    uint64_t hashed_at; /* storage_state.changes + 1 when it was last hashed for a read */
 };
 
 struct role_storage {
     struct files table;
-    struct agent *agent;
+    struct sim_task *task;
     struct files *real; /* made at the first operation, since most tasks have none */
     int root;
     VEC(struct open_file) open;
@@ -26,6 +26,6 @@ struct role_storage {
     bool bypasses_cache; /* this one does */
 };
 
-void storage_init(struct role_storage *storage, struct agent *agent);
+void storage_init(struct role_storage *storage, struct sim_task *self);
 /* Appends the struct stored_file of a file that is open for writing, if the run is observed. */
 void storage_decode_written(struct role_storage *storage, const char *path, struct buffer *out);

@@ -1,23 +1,37 @@
-#include "sim/target/simulated/file_times.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "runtime/base/clock.h"
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/faults/descriptor.h"
 
 #define YEAR (SECOND * 86400 * 365)
 
-struct tree {
+enum file_times { FILE_TIMES_EQUAL, FILE_TIMES_REVERSED, FILE_TIMES_FUTURE };
+
+struct file_times_settings {
+    enum file_times times;
+    char *dir;
+};
+#define SETTINGS_TYPE struct file_times_settings
+
+static const struct key file_times_keys[] = {
+    {"file_times", &key_choice, OWN(times), NULL,
+     "dates all in the folder alike, in the opposite order, or a year ahead, as a copy may",
+     CHOICES("equal", "reversed", "future")},
+    DIR_KEY,
+    {0},
+};
+
+struct dated_tree {
     strings paths;
     VEC(int64_t) times;
     int64_t first, last;
 };
 
-static int read_tree(const char *folder, struct tree *tree, struct error *error)
+static int read_tree(const char *folder, struct dated_tree *tree, struct error *error)
 {
     strings names = {0};
     int status = fs_list(folder, &names, error);
@@ -40,9 +54,10 @@ static int read_tree(const char *folder, struct tree *tree, struct error *error)
     return status;
 }
 
-int file_times_rewrite(const char *folder, enum file_times how, struct error *error)
+/* Dates everything below the folder anew. Returns 1 if some time changed, 0 if none did, or -1. */
+static int redate(const char *folder, enum file_times how, struct error *error)
 {
-    struct tree tree = {.first = INT64_MAX};
+    struct dated_tree tree = {.first = INT64_MAX};
     int status = read_tree(folder, &tree, error);
     for (size_t i = 0; status >= 0 && i < tree.times.count; i++) {
         int64_t old = tree.times.items[i];
@@ -58,3 +73,28 @@ int file_times_rewrite(const char *folder, enum file_times how, struct error *er
     VEC_FREE(&tree.times);
     return status;
 }
+
+static int apply(struct live_launch *live, const struct fault *fault, struct storage_change *change)
+{
+    const char *dir = SETTINGS(fault)->dir ?: live->spec->job.checkpoint.dir;
+    strings roots = {0};
+    launch_roots_with(live, dir, &roots);
+    int changed = 0;
+    for (size_t i = 0; changed >= 0 && i < roots.count; i++) {
+        char *folder = path_join(roots.items[i], dir);
+        change->obstacle = "no time changed";
+        if ((changed = redate(folder, SETTINGS(fault)->times, live->error)) > 0)
+            fault_record_damage(live, fault, change, folder);
+        free(folder);
+    }
+    strings_free(&roots);
+    return changed < 0 ? -1 : 0;
+}
+
+static struct fault_type file_times = {
+    {"new file times", file_times_keys},
+    "there is no such folder",
+    .search = {19, FAMILY_SURROUNDINGS, 1, "{file_times: <equal|reversed|future>}"},
+    .apply = apply,
+};
+REGISTER_FAULT(file_times)

@@ -1,8 +1,0 @@
-#pragma once
-#include "runtime/base/error.h"
-
-/*
- * A new folder under TMPDIR, or else on tmpfs. The caller removes it and frees the path. If this
- * process dies first, even by SIGKILL, a janitor process removes it.
- */
-char *scratch_create(struct error *error);
