@@ -79,9 +79,8 @@ struct search_finding search_finding_unpack(json_t *packed)
     if (status < 0)
         die("a worker sent a malformed finding");
     run.position = position;
-    struct finding finding = {
-        run.causes[position],  launch, NULL, xstrdup(summary), unpack_texts(details),
-        unpack_texts(evidence)};
+    struct finding finding = {run.causes[position], launch, .summary = xstrdup(summary),
+                              unpack_texts(details), unpack_texts(evidence)};
     return (struct search_finding){finding, run, xstrdup(script), unpack_texts(faults), .runs = 1};
 }
 
