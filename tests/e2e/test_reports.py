@@ -139,7 +139,8 @@ class Reports(CrashCase):
         self.assertEqual(len(list((self.dir / "out").iterdir())), len(files) + 1)
 
     def test_a_pass_joins_what_one_reason_leaves_unjudged_and_omits_memory(self) -> None:
-        job = {"faults": [{"kill": "all", "after_step": 15}], "expect": {"outcome": "killed"}}
+        launch = {"faults": [{"kill": "all", "after_step": 15}]}
+        job = {"launches": [launch], "expect": {"outcome": "killed"}}
         text = self.ckptsim("run", self.write("job.yaml", json.dumps(job))).stdout
         self.assertEqual(
             [line for line in text.splitlines() if "not judged" in line],
