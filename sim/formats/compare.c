@@ -173,9 +173,9 @@ struct comparison parts_compare(struct folder *first_folder, const part_list *fi
     return comparison;
 }
 
-void comparison_free(struct comparison *diff)
+void comparison_free(struct comparison *comparison)
 {
-    VEC_EACH (difference, &diff->differences)
+    VEC_EACH (difference, &comparison->differences)
         free(difference->detail);
-    VEC_FREE(&diff->differences);
+    VEC_FREE(&comparison->differences);
 }

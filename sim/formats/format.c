@@ -113,7 +113,9 @@ enum read_result contents_read(struct folder *folder, struct contents *contents)
         if (!format)
             continue;
         char *prefix = xasprintf("%s/", *path);
-        format_read(format, (struct reader){folder, *path, prefix, .contents = contents});
+        struct reader request = {
+            .folder = folder, .path = *path, .prefix = prefix, .contents = contents};
+        format_read(format, request);
         VEC_PUSH(&covered, xstrdup(*path));
         free(prefix);
     }
