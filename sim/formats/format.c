@@ -107,6 +107,7 @@ void folder_gather(const struct folder *folder, const char *path, strings *paths
 enum read_result contents_read(struct folder *folder, struct contents *contents)
 {
     strings paths = {0}, covered = {0};
+    *contents = (struct contents){0};
     folder_gather(folder, ".", &paths, &contents->failures);
     VEC_EACH (path, &paths) {
         const struct file_format *format = format_recognise(folder, *path);

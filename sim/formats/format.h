@@ -166,7 +166,7 @@ void format_register(const struct file_format *format);
 const struct file_format *format_recognise(struct folder *folder, const char *path);
 /* Gives the first failure that it added, or READ_WHOLE. */
 enum read_result format_read(const struct file_format *format, struct reader request);
-/* Reads every file of an opened file or folder, and sorts the parts. Each is named "FILE/NAME". */
+/* Fills `contents` from all of an opened file or folder. Parts are sorted, and named FILE/NAME. */
 enum read_result contents_read(struct folder *folder, struct contents *contents);
 
 /* Appends the paths of the files in `path` and in the folders below it, sorted. `failures`, unless
