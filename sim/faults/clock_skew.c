@@ -9,8 +9,7 @@ static const struct key clock_skew_keys[] = {
     VICTIM_KEY("clock_skew", "it dates the files that it changes by a wrong clock"),
     {"behind", &key_duration, OWN(behind), NULL, "by this much", 1, MAX_DURATION},
     {"ahead", &key_duration, OWN(ahead), NULL, "in place of behind", 1, MAX_DURATION},
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -26,7 +25,7 @@ static int64_t clock_offset(struct caller *caller, const struct fault *fault)
     return fault_strike(caller, fault) ? SETTINGS(fault)->ahead - SETTINGS(fault)->behind : 0;
 }
 
-static struct fault_type clock_skew = {
+FAULT_TYPE(clock_skew) = {
     {"a skewed clock", clock_skew_keys, finish},
     "its victim changed no file while it lasted",
     .needs = TARGET_FILE_CLOCK,
@@ -34,4 +33,3 @@ static struct fault_type clock_skew = {
                "{clock_skew: $writer, <behind|ahead>: <$time|1h>, $moment}"},
     .clock_offset = clock_offset,
 };
-REGISTER_FAULT(clock_skew)

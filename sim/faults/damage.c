@@ -132,7 +132,7 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     return status;
 }
 
-static struct fault_type damage = {
+FAULT_TYPE(damage) = {
     {"damage", damage_keys, finish_damage},
     "there is no checkpoint of that step",
     .search = {17, FAMILY_DAMAGE, 2,
@@ -140,4 +140,3 @@ static struct fault_type damage = {
                SWEEP_FILES},
     .apply = apply,
 };
-REGISTER_FAULT(damage)

@@ -2,7 +2,7 @@
  * What the file of a fault includes.
  *
  * Method. Each kind of fault is one `struct fault_type` (sim/target/fault_type.h), which holds its
- * keys, its effect and how a search places it. REGISTER_FAULT adds it to the scenario reader and to
+ * keys, its effect and how a search places it. FAULT_TYPE adds it to the scenario reader and to
  * the searches, so nothing else lists the faults. An effect uses only the target's methods and the
  * history, and so works on every target that has the features in its `needs`. A fault with keys of
  * its own declares a struct for them, and names it in SETTINGS_TYPE.
@@ -33,14 +33,17 @@
         .choices = file_op_names)
 #define DIR_KEY                                                                                    \
     ROW("dir", &key_path, OWN(dir), NULL, "the folder; the launch's checkpoint.dir by default")
-#define SPAN_KEYS ROW(NULL, &key_include, .section = &span_section)
 #define MOMENT_KEYS ROW(NULL, &key_include, .section = &moment_section)
+#define CONDITION_KEYS ROW(NULL, &key_include, .section = &span_section), MOMENT_KEYS
 
 /* The part of a search's pattern that says how long a condition lasts. */
 #define ANY_SPAN "<times: $count|for: $time|lasting: true>"
 
-#define REGISTER_FAULT(type)                                                                       \
-    __attribute__((constructor)) static void register_##type(void)                                 \
+/* Defines and registers a descriptor, as in `FAULT_TYPE(kill) = {...};`. */
+#define FAULT_TYPE(name)                                                                           \
+    static struct fault_type name##_type;                                                          \
+    __attribute__((constructor)) static void register_##name(void)                                 \
     {                                                                                              \
-        fault_type_register(&(type));                                                              \
-    }
+        fault_type_register(&name##_type);                                                         \
+    }                                                                                              \
+    static struct fault_type name##_type

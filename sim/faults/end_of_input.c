@@ -25,11 +25,10 @@ static char *find_no_effect(const struct live_launch *live, const struct fault *
     return trained_to_the_end ? xstrdup("the job had read all its input") : NULL;
 }
 
-static struct fault_type end_of_input = {
+FAULT_TYPE(end_of_input) = {
     {"an early end of input", end_of_input_keys},
     .needs = TARGET_END_OF_INPUT,
     .search = {6, FAMILY_SURROUNDINGS, 1, "{end_of_input: all, $moment}"},
     .action = fire,
     .find_no_effect = find_no_effect,
 };
-REGISTER_FAULT(end_of_input)

@@ -91,10 +91,9 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     return changed < 0 ? -1 : 0;
 }
 
-static struct fault_type file_times = {
+FAULT_TYPE(file_times) = {
     {"new file times", file_times_keys},
     "there is no such folder",
     .search = {19, FAMILY_SURROUNDINGS, 1, "{file_times: <equal|reversed|future>}"},
     .apply = apply,
 };
-REGISTER_FAULT(file_times)

@@ -20,8 +20,7 @@ static const struct key io_error_keys[] = {
     {"error", &key_choice, OWN(error), "EIO", "with this error",
      CHOICES("EIO", "ENOSPC", "EDQUOT", "EROFS", "EACCES", "ESTALE", "ETIMEDOUT", "EMFILE")},
     OPS_KEY,
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -32,19 +31,17 @@ static int finish_io_error(struct binder *binder, const struct node *node, void 
     return strike_once_by_default(binder, node, target);
 }
 
-static struct fault_type io_error = {
+FAULT_TYPE(io_error) = {
     {"an I/O error", io_error_keys, finish_io_error},
     "its victim made no such file operation while it lasted",
     .search = {2, FAMILY_STOP, 3, "{io_error: $writer, times: <1|1|2|$count>, $moment}",
                SWEEP_CALLS, ~0U},
     .file_error = error_for,
 };
-REGISTER_FAULT(io_error)
 
 static const struct key disk_full_keys[] = {
     VICTIM_KEY("disk_full", "its writes and new folders fail with ENOSPC from now on"),
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -57,20 +54,18 @@ static int finish_disk_full(struct binder *binder, const struct node *node, void
     return 0;
 }
 
-static struct fault_type disk_full = {
+FAULT_TYPE(disk_full) = {
     {"a full disk", disk_full_keys, finish_disk_full},
     "its victim needed no space while it lasted",
     .search = {3, FAMILY_STOP, 1, "{disk_full: $writer, " ANY_SPAN ", $moment}", SWEEP_CALLS,
                1U << FILE_OP_WRITE | 1U << FILE_OP_MKDIR},
     .file_error = error_for,
 };
-REGISTER_FAULT(disk_full)
 
 static const struct key fsync_error_keys[] = {
     VICTIM_KEY("fsync_error",
                "its next fsync fails, and that data stays at risk even if a later one succeeds"),
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -80,11 +75,10 @@ static int finish_fsync_error(struct binder *binder, const struct node *node, vo
     return strike_once_by_default(binder, node, target);
 }
 
-static struct fault_type fsync_error = {
+FAULT_TYPE(fsync_error) = {
     {"a failed fsync", fsync_error_keys, finish_fsync_error},
     "its victim synced nothing while it lasted",
     .search = {4, FAMILY_STOP, 2, "{fsync_error: $writer, times: <1|1|2|$count>, $moment}",
                SWEEP_CALLS, 1U << FILE_OP_SYNC},
     .file_error = error_for,
 };
-REGISTER_FAULT(fsync_error)

@@ -12,10 +12,9 @@ static bool fire(struct live_launch *live, const struct fault *fault)
     return live->target->kill(live, fault->role);
 }
 
-static struct fault_type kill_fault = {
+FAULT_TYPE(kill) = {
     {"a kill", kill_keys},
     "its victim was not running at that moment",
     .search = {0, FAMILY_STOP, 8, "{kill: $victim, $moment}", SWEEP_VICTIMS},
     .action = fire,
 };
-REGISTER_FAULT(kill_fault)

@@ -11,8 +11,7 @@ struct late_files_settings {
 static const struct key late_files_keys[] = {
     VICTIM_KEY("late_files", "it sees the names that other hosts make only after a delay"),
     DELAY_KEY("from a name's making until it is seen"),
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -87,11 +86,10 @@ static int64_t hidden_until(struct caller *caller, const struct fault *fault, co
     return MIN(maker->time + delay, fault_end(live, fault));
 }
 
-static struct fault_type late_files = {
+FAULT_TYPE(late_files) = {
     {"late files", late_files_keys, finish},
     "its victim looked for no file that another host had just made",
     .needs = TARGET_LATE_NAMES,
     .search = {9, FAMILY_SURROUNDINGS, 2, "{late_files: $victim, delay: $time, $moment}"},
     .hidden_until = hidden_until,
 };
-REGISTER_FAULT(late_files)

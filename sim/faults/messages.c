@@ -48,8 +48,7 @@ static const struct key delay_keys[] = {
     VICTIM_KEY("delay_messages", "the messages that it sends arrive late"),
     DELAY_KEY("added to each"),
     MESSAGE_KEYS,
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -59,7 +58,7 @@ static void delay(struct caller *caller, const struct fault *fault, struct deliv
         delivery->delay += SETTINGS(fault)->delay;
 }
 
-static struct fault_type delay_messages = {
+FAULT_TYPE(delay_messages) = {
     {"delayed messages", delay_keys},
     NO_EFFECT,
     .needs = TARGET_MESSAGES,
@@ -67,13 +66,11 @@ static struct fault_type delay_messages = {
                "{delay_messages: $victim, delay: $time, " ANY_SPAN ", $moment}"},
     .message = delay,
 };
-REGISTER_FAULT(delay_messages)
 
 static const struct key drop_keys[] = {
     VICTIM_KEY("drop_messages", "its next message is lost; see protocol.resend_after"),
     MESSAGE_KEYS,
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -86,20 +83,18 @@ static void drop(struct caller *caller, const struct fault *fault, struct delive
         delivery->down_until = fault_end(caller->live, fault);
 }
 
-static struct fault_type drop_messages = {
+FAULT_TYPE(drop_messages) = {
     {"dropped messages", drop_keys, strike_once_by_default},
     NO_EFFECT,
     .needs = TARGET_MESSAGES,
     .search = {15, FAMILY_MESSAGES, 1, "{drop_messages: $victim, times: $count, $moment}"},
     .message = drop,
 };
-REGISTER_FAULT(drop_messages)
 
 static const struct key repeat_keys[] = {
     VICTIM_KEY("repeat_messages", "its next message comes twice; see protocol.deduplicate"),
     MESSAGE_KEYS,
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -109,11 +104,10 @@ static void repeat(struct caller *caller, const struct fault *fault, struct deli
         delivery->copies++;
 }
 
-static struct fault_type repeat_messages = {
+FAULT_TYPE(repeat_messages) = {
     {"repeated messages", repeat_keys, strike_once_by_default},
     NO_EFFECT,
     .needs = TARGET_MESSAGES,
     .search = {16, FAMILY_MESSAGES, 1, "{repeat_messages: $victim, times: $count, $moment}"},
     .message = repeat,
 };
-REGISTER_FAULT(repeat_messages)

@@ -64,10 +64,9 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     return status;
 }
 
-static struct fault_type move = {
+FAULT_TYPE(move) = {
     {"a move", move_keys, finish},
     "there is no such folder",
-    .search = {18, FAMILY_SURROUNDINGS, 1, "{move: $folder, to: $elsewhere}"},
+    .search = {18, FAMILY_SURROUNDINGS, 1, "{move: $folder, to: moved}"},
     .apply = apply,
 };
-REGISTER_FAULT(move)

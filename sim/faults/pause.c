@@ -7,10 +7,9 @@ static const struct key pause_keys[] = {
     {0},
 };
 
-static struct fault_type pause_fault = {
+FAULT_TYPE(pause) = {
     {"a pause", pause_keys},
     "its victim had nothing to do while it lasted",
     .search = {12, FAMILY_TIMING, 2, "{pause: $role, for: $time, $moment}"},
     .pauses = true,
 };
-REGISTER_FAULT(pause_fault)

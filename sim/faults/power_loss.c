@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "runtime/base/rng.h"
-#include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
 #include "sim/faults/descriptor.h"
 
@@ -33,19 +32,6 @@ static int finish(struct binder *binder, const struct node *node, void *target)
     return 0;
 }
 
-static int empty_folder(const char *folder, struct error *error)
-{
-    strings names = {0};
-    int status = fs_list(folder, &names, error);
-    for (size_t i = 0; status == 0 && i < names.count; i++) {
-        char *path = path_join(folder, names.items[i]);
-        status = fs_remove_tree(path, error);
-        free(path);
-    }
-    strings_free(&names);
-    return status;
-}
-
 /* Replaces the run's folder by one of the states that the crash can leave. */
 static int leave_state(struct live_launch *live, const struct disk_crash *crash, size_t number)
 {
@@ -59,8 +45,9 @@ static int leave_state(struct live_launch *live, const struct disk_crash *crash,
                                                    .text = losses});
     free(losses);
     live->end->disk_state = number;
-    int status =
-        empty_folder(folder, live->error) < 0 ? -1 : disk_state_write(&state, folder, live->error);
+    int status = fs_each_child(folder, fs_remove_tree, live->error) < 0
+                     ? -1
+                     : disk_state_write(&state, folder, live->error);
     disk_state_free(&state);
     return status < 0 ? -1 : history_scan_storage(live, false);
 }
@@ -99,11 +86,10 @@ static char *find_no_effect(const struct live_launch *live, const struct fault *
                                                           : "");
 }
 
-static struct fault_type power_loss = {
+FAULT_TYPE(power_loss) = {
     {"a power loss", power_loss_keys, finish},
     .needs = TARGET_POWER_LOSS,
     .search = {1, FAMILY_POWER, 5, "{power_loss: $disk, $moment}", SWEEP_STATES},
     .action = fire,
     .find_no_effect = find_no_effect,
 };
-REGISTER_FAULT(power_loss)

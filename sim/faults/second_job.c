@@ -28,11 +28,10 @@ static bool fire(struct live_launch *live, const struct fault *fault)
     return live->target->run_second_job(live, &second, (int)(fault - live->spec->faults.items) + 1);
 }
 
-static struct fault_type second_job = {
+FAULT_TYPE(second_job) = {
     {"a second job", second_job_keys},
     "the first job had finished",
     .needs = TARGET_SECOND_JOB,
     .search = {7, FAMILY_SURROUNDINGS, 1, "{second_job: <same|fresh>, $moment}"},
     .action = fire,
 };
-REGISTER_FAULT(second_job)

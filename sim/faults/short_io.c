@@ -8,8 +8,7 @@ struct short_io_settings {
 static const struct key short_io_keys[] = {
     VICTIM_KEY("short_io", "its reads and writes move only a part at a time"),
     {"bytes", &key_size, OWN(bytes), "100", "the most that one request moves", 1, INT64_MAX},
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -19,11 +18,10 @@ static int64_t request_size(struct caller *caller, const struct fault *fault, in
                                                                         : size;
 }
 
-static struct fault_type short_io = {
+FAULT_TYPE(short_io) = {
     {"short I/O", short_io_keys},
     "its victim read or wrote nothing that large while it lasted",
     .search = {8, FAMILY_SURROUNDINGS, 1,
                "{short_io: $writer, bytes: <300|1000|4096>, times: $count, $moment}"},
     .request_size = request_size,
 };
-REGISTER_FAULT(short_io)

@@ -25,10 +25,9 @@ static char *find_no_effect(const struct live_launch *live, const struct fault *
                                                    : NULL;
 }
 
-static struct fault_type sigterm = {
+FAULT_TYPE(sigterm) = {
     {"a SIGTERM", sigterm_keys},
     .search = {5, FAMILY_STOP, 2, "{sigterm: all, grace: $time, $moment}"},
     .action = fire,
     .find_no_effect = find_no_effect,
 };
-REGISTER_FAULT(sigterm)

@@ -10,8 +10,7 @@ struct slow_settings {
 static const struct key slow_keys[] = {
     VICTIM_KEY("slow", "all that it does takes longer"),
     {"factor", &key_real, OWN(factor), "10", "so many times as long", 1, 1000000},
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -28,11 +27,10 @@ static int64_t slowdown(struct caller *caller, const struct fault *fault, int64_
     return fault_strike(caller, fault) ? (int64_t)MIN(extra, (double)MAX_DELAY) : 0;
 }
 
-static struct fault_type slow = {
+FAULT_TYPE(slow) = {
     {"a slow role", slow_keys, finish},
     "its victim had nothing to do while it lasted",
     .needs = TARGET_SLOWDOWN,
     .search = {13, FAMILY_TIMING, 1, "{slow: $role, factor: <3|10|100>, $moment}"},
     .slowdown = slowdown,
 };
-REGISTER_FAULT(slow)

@@ -10,8 +10,7 @@ static const struct key slow_io_keys[] = {
     VICTIM_KEY("slow_io", "its file operations take longer"),
     DELAY_KEY("added to each"),
     OPS_KEY,
-    SPAN_KEYS,
-    MOMENT_KEYS,
+    CONDITION_KEYS,
     {0},
 };
 
@@ -21,10 +20,9 @@ static int64_t file_delay(struct caller *caller, const struct fault *fault, enum
                                                                          : 0;
 }
 
-static struct fault_type slow_io = {
+FAULT_TYPE(slow_io) = {
     {"slow I/O", slow_io_keys},
     "its victim made no such file operation while it lasted",
     .search = {11, FAMILY_TIMING, 1, "{slow_io: $victim, delay: $time, " ANY_SPAN ", $moment}"},
     .file_delay = file_delay,
 };
-REGISTER_FAULT(slow_io)

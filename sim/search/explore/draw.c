@@ -8,7 +8,7 @@
 #include "runtime/base/rng.h"
 #include "runtime/protocol/points.h"
 
-/* A draw that the scenario's rules refuse is made again, and at last without any setting. */
+/* A draw that gives an invalid scenario is repeated. The last try draws no settings. */
 enum { MAX_TRIES = 16, MOST_FAULTS_IN_A_LAUNCH = 4, MOST_STEPS_IN_A_LAUNCH = 8 };
 
 /* A value that is listed twice is twice as likely. "-" leaves the default. */
@@ -39,7 +39,7 @@ struct drawing {
     struct node *script;
     /* For the launch that is being given faults. */
     const struct job *job;
-    int64_t first_step;   /* at the most */
+    int64_t first_step;   /* the latest step that it may start from */
     int role;             /* the victim of the fault being drawn, or -1 */
     struct buffer moment; /* the last one drawn */
 };
@@ -54,7 +54,7 @@ static bool one_in(struct drawing *drawing, int odds)
     return between(drawing, 1, odds) == 1;
 }
 
-/* From 1, with each order of magnitude as likely as the next. */
+/* Draws from 1 to `most`, with each order of magnitude equally likely. */
 static int64_t up_to(struct drawing *drawing, int64_t most)
 {
     int64_t scale = INT64_C(1) << between(drawing, 0, 63 - __builtin_clzll(MAX(most, 1)));
@@ -87,7 +87,7 @@ static void draw_settings(struct drawing *drawing, struct node *layer)
     }
 }
 
-/* A script that names no step can be cut short, and save often, which is where the bugs are. */
+/* A script that names no step can be made short and save often, which finds bugs sooner. */
 static bool length_is_open(const struct node *base)
 {
     static const char *const keys[] = {"train.steps", "checkpoint.every", "faults", "before",
@@ -107,7 +107,7 @@ static void draw_lengths(struct drawing *drawing)
     for (size_t i = 0; i < launches; i++) {
         bool last = i + 1 == launches;
         steps += last ? between(drawing, 0, 2) : between(drawing, 2, MOST_STEPS_IN_A_LAUNCH);
-        /* A new run in a folder that an earlier one has used. */
+        /* Now and then a fresh run starts in the folder that an earlier one used. */
         if (i > 0 && !last && one_in(drawing, 8))
             node_put(script_launch(drawing->script, i), "start", script_value("fresh"));
         script_set(last ? drawing->script : script_launch(drawing->script, i), "train.steps",
@@ -133,7 +133,7 @@ static int any_role(struct drawing *drawing)
     return (int)between(drawing, 0, cluster_roles(&drawing->job->cluster) - 1);
 }
 
-/* One of those who do the file operations that a checkpoint depends on, most of the time. */
+/* Usually draws a role that takes part in a save, and now and then any role. */
 static int any_writer(struct drawing *drawing)
 {
     const struct job *job = drawing->job;
@@ -189,7 +189,7 @@ static void add_new_moment(struct drawing *drawing, struct buffer *out)
             (double)between(drawing, 0, step_us * (train->steps - drawing->first_step + 1)) / 1000);
 }
 
-/* Independent moments seldom fall within one short window, such as a role's being dead. */
+/* Independent moments seldom overlap, so a fault sometimes reuses the previous one's. */
 static void add_moment(struct drawing *drawing, struct buffer *out)
 {
     if (drawing->moment.size == 0 || !one_in(drawing, 3)) {
@@ -207,7 +207,7 @@ static void add_victim(struct drawing *drawing, int role, int odds_of_all, struc
         add_role(drawing, drawing->role = role, out);
 }
 
-/* A step that the launch before may have saved. */
+/* Draws a step that the launch before may have saved. */
 static int64_t saved_step(struct drawing *drawing)
 {
     int64_t every = MAX(drawing->job->checkpoint.every, 1);
@@ -215,14 +215,12 @@ static int64_t saved_step(struct drawing *drawing)
     return one_in(drawing, 3) ? drawing->first_step : every * MAX(1, saves);
 }
 
-static void add_folder(struct drawing *drawing, bool elsewhere, struct buffer *out)
+static void add_folder(struct drawing *drawing, struct buffer *out)
 {
-    struct node *folder =
-        elsewhere ? node_text("moved") : node_text("%s", drawing->job->checkpoint.dir);
-    char *quoted = node_format_line(folder);
+    char *quoted =
+        node_format_line(&(struct node){NODE_TEXT, .text = drawing->job->checkpoint.dir});
     buffer_printf(out, "%s", quoted);
     free(quoted);
-    node_free(folder);
 }
 
 static void add_word(struct drawing *drawing, const char *word, struct buffer *out)
@@ -245,8 +243,8 @@ static void add_word(struct drawing *drawing, const char *word, struct buffer *o
         buffer_printf(out, "%" PRId64, saved_step(drawing));
     else if (strcmp(word, "shard") == 0)
         buffer_printf(out, "%" PRId64, between(drawing, 0, drawing->job->cluster.ps - 1));
-    else if (strcmp(word, "folder") == 0 || strcmp(word, "elsewhere") == 0)
-        add_folder(drawing, strcmp(word, "elsewhere") == 0, out);
+    else if (strcmp(word, "folder") == 0)
+        add_folder(drawing, out);
     else
         die("a fault's pattern has the unknown word $%s", word);
 }
@@ -286,7 +284,7 @@ static struct node *draw_entry(struct drawing *drawing, const struct fault_type 
     return entry;
 }
 
-/* NULL if there is none. */
+/* Draws a type by weight. Returns NULL if the set is empty. */
 static const struct fault_type *pick_type(struct drawing *drawing, unsigned types)
 {
     const struct fault_type *picked = NULL;
@@ -305,7 +303,7 @@ static unsigned pick_types(struct drawing *drawing)
     return types ? types : drawing->fault_set.types;
 }
 
-/* The job follows its folder. That is done once, and only to a script that has a single folder. */
+/* Points later launches at the moved folder. Only a script with a single folder allows that. */
 static bool follow_move(struct drawing *drawing, size_t from_launch, const struct node *move)
 {
     for (size_t i = 0; i < script_launch_count(drawing->script); i++)
@@ -319,7 +317,7 @@ static bool follow_move(struct drawing *drawing, size_t from_launch, const struc
     return true;
 }
 
-/* What is done to storage comes after the launch, and before the next. */
+/* An entry of `before` goes to the next launch, so that it changes what this one saved. */
 static void draw_fault(struct drawing *drawing, const struct launch *launches, size_t index,
                        const struct fault_type *type)
 {
@@ -347,7 +345,7 @@ static void draw_faults(struct drawing *drawing, const struct scenario *bound, s
     }
 }
 
-/* Gives how many launches, from the first, are to have faults. */
+/* Returns how many launches, from the first, are to have faults. */
 static size_t draw_launches(struct drawing *drawing)
 {
     struct node *script = drawing->script;

@@ -40,7 +40,7 @@ static bool changes_storage(const struct record *record)
            (record->kind == RECORD_FILE && record->result == 0 && op_changes_storage(record->op));
 }
 
-/* Gives the index of the next launch's first record. */
+/* Returns the index of the next launch's first record. */
 static size_t list_launch(const struct run *run, size_t index, struct injection_points *points)
 {
     int launch = run->records.items[index]->launch;

@@ -142,7 +142,7 @@ bool shrinker_isolate_last_fault(struct shrinker *self)
     return kept;
 }
 
-/* A point says what the job was doing, which a count of operations or a time does not. */
+/* Prefers a named point, which tells a reader more than a count of operations or a time. */
 bool shrinker_name_the_moment(struct shrinker *self)
 {
     const struct last_fault *last = find_last_fault(self);

@@ -188,8 +188,7 @@ static int plan_states(const struct planner *planner, const struct fault_type *t
     return status;
 }
 
-/* The bytes of the smallest file with tensors that the run's last save wrote; 0 if there is none.
- */
+/* Returns the size of the smallest file with tensors that the run's last save wrote, or 0. */
 static int64_t smallest_shard(const struct run *run, int64_t *shards)
 {
     const struct record *save = NULL;
