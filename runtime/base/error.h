@@ -41,3 +41,15 @@ void error_prepend(struct error *error, const char *format, ...) PRINTF_LIKE(2, 
         vsnprintf(array, sizeof(array), format, arguments);                                        \
         va_end(arguments);                                                                         \
     } while (0)
+
+/* The same into a new string, which the caller frees. */
+#define FORMAT_NEW(format)                                                                         \
+    ({                                                                                             \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        char *formatted;                                                                           \
+        if (vasprintf(&formatted, format, arguments) < 0)                                          \
+            die("out of memory");                                                                  \
+        va_end(arguments);                                                                         \
+        formatted;                                                                                 \
+    })

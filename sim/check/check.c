@@ -1,20 +1,6 @@
 #include "sim/check/check.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "sim/history/trace.h"
-
-#define FORMAT(format)                                                                             \
-    ({                                                                                             \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        char *formatted;                                                                           \
-        if (vasprintf(&formatted, format, arguments) < 0)                                          \
-            die("out of memory");                                                                  \
-        va_end(arguments);                                                                         \
-        formatted;                                                                                 \
-    })
 
 static struct finding *latest(const struct check *check)
 {
@@ -23,7 +9,7 @@ static struct finding *latest(const struct check *check)
 
 struct cause *violate(struct check *check, int symptom, const char *format, ...)
 {
-    char *text = FORMAT(format);
+    char *text = FORMAT_NEW(format);
     int launch = check->ledger->launch;
     VEC_PUSH(&check->verdict->violations, {{check->invariant, symptom},
                                            launch,
@@ -35,7 +21,7 @@ struct cause *violate(struct check *check, int symptom, const char *format, ...)
 
 void explain(struct check *check, const char *format, ...)
 {
-    VEC_PUSH(&latest(check)->details, FORMAT(format));
+    VEC_PUSH(&latest(check)->details, FORMAT_NEW(format));
 }
 
 void cite(struct check *check, const struct record *record)
@@ -47,7 +33,7 @@ void cite(struct check *check, const struct record *record)
 
 void cite_as(struct check *check, const struct record *record, const char *format, ...)
 {
-    char *text = FORMAT(format);
+    char *text = FORMAT_NEW(format);
     struct buffer line = {0};
     trace_name_author(check->ledger->run, record, &line);
     buffer_printf(&line, "%s", text);

@@ -35,7 +35,7 @@ static json_t *unfired_faults(const struct search *search)
     for (const struct fault_type *type = fault_types; type->name; type++)
         if (search->options.fault_set.types & fault_type_bit(type) &&
             tally_get(json_object_get(search->tally, "faults"), type->name) == 0)
-            add_once(names, type->name);
+            json_array_append_new(names, json_string(type->name));
     return names;
 }
 

@@ -16,11 +16,7 @@ struct node *node_text(const char *format, ...)
 {
     struct node *node = xcalloc(1, sizeof *node);
     node->kind = NODE_TEXT;
-    va_list args;
-    va_start(args, format);
-    if (vasprintf(&node->text, format, args) < 0)
-        die("out of memory");
-    va_end(args);
+    node->text = FORMAT_NEW(format);
     return node;
 }
 

@@ -1,7 +1,5 @@
 #include "sim/search/explore/script.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "sim/scenario/layers.h"
@@ -12,12 +10,7 @@ static const char author[] = "(explore)";
 
 struct node *script_value(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        die("out of memory");
-    va_end(arguments);
+    char *text = FORMAT_NEW(format);
     struct error error;
     struct node *value = document_parse_value(text, author, &error);
     if (!value)

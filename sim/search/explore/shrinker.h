@@ -1,4 +1,4 @@
-/* What the passes of shrinking share. Each proposes edits, which are kept if the symptom stays. */
+/* What the passes of shrinking share. Each proposes edits, which are kept if the cause stays. */
 #pragma once
 #include "sim/base/digest_map.h"
 #include "sim/search/explore/injection_points.h"
