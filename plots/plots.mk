@@ -21,8 +21,7 @@ WITH_TORCH = $(shell $(TORCH_PYTHON) -c 'import torch, safetensors' 2>/dev/null 
                      echo --torch $(TORCH_PYTHON))
 
 SWEEPS       := size shards depth engine rows processes
-MEASUREMENTS := save save-one-ps reshard reshard-rows $(SWEEPS) rows-libc
-BENCH_PROGRAM = $(BUILD)/ckptsim
+MEASUREMENTS := save save-one-ps reshard reshard-rows $(SWEEPS)
 BENCH_ARGS    = $*
 measure-save:         BENCH_ARGS = save --repeats 7 $(WITH_TORCH)
 measure-save-one-ps:  BENCH_ARGS = save --repeats 5 --ps 1
@@ -30,16 +29,10 @@ measure-size:         BENCH_ARGS = size $(WITH_TORCH)
 measure-reshard:      BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3
 measure-reshard-rows: BENCH_ARGS = depth --repeats 5 --values 16,64 --ps 4 --restore-ps 3 --rows 8e6
 measure-rows:         BENCH_ARGS = rows --repeats 5
-measure-rows-libc:    BENCH_ARGS = rows --repeats 5
-measure-rows-libc:    BENCH_PROGRAM = $(BUILD)/libc/ckptsim
-measure-rows-libc:    $(BUILD)/libc/ckptsim
-
-$(BUILD)/libc/ckptsim: FORCE
-	@$(MAKE) $(PARALLEL) BUILD=$(@D) ALLOCATOR=libc $@
 
 .PHONY: plots figures $(MEASUREMENTS:%=measure-%)
 $(MEASUREMENTS:%=measure-%): measure-%: $(BUILD)/ckptsim
-	$(BENCH_WRAPPER) $(BENCH_PROGRAM) bench $(BENCH_ARGS) --fio --dir $(BENCH_DIR) --json \
+	$(BENCH_WRAPPER) $(BUILD)/ckptsim bench $(BENCH_ARGS) --fio --dir $(BENCH_DIR) --json \
 	    >$(BUILD)/$*.json
 	mv $(BUILD)/$*.json plots/results/
 

@@ -1,8 +1,5 @@
 /* A growable array of any type. All zeros is an empty one. */
 #pragma once
-#include <stdlib.h>
-#include <string.h>
-
 #include "runtime/base/alloc.h"
 
 #define VEC(type)                                                                                  \

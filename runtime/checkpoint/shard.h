@@ -8,11 +8,14 @@
 #include "runtime/io/files.h"
 #include "runtime/model/store.h"
 
-/* Readers and writers give 0 or one of these, since only damage is a reason to fall back. */
+/*
+ * Readers and writers give 0 or one of these, since only damage is a reason to fall back. Damage is
+ * what fail() gives; the others keep clear of enum status.
+ */
 enum load_failure {
     LOAD_DAMAGED = -1,  /* missing, truncated, corrupt, or not what the manifest says */
-    LOAD_IO_ERROR = -2, /* the file may be fine */
-    LOAD_UNUSABLE = -3, /* intact, but a shape differs or the format is newer */
+    LOAD_IO_ERROR = -10, /* the file may be fine */
+    LOAD_UNUSABLE = -11, /* intact, but a shape differs or the format is newer */
 };
 
 /* Says which save a shard belongs to. */

@@ -12,9 +12,9 @@ enum plan_kind { PLAN_SAVE, PLAN_RESTORE };
 
 /* These go on from enum load_failure. A missing file counts as damage in a save too. */
 enum plan_failure {
-    PLAN_SKIPPED = -4,     /* the target exists, and the row says to leave it */
-    PLAN_CANCELLED = -5,   /* another role failed */
-    PLAN_INTERRUPTED = -6, /* an urgent message cut a wait short */
+    PLAN_SKIPPED = -12,     /* the target exists, and the row says to leave it */
+    PLAN_CANCELLED = -13,   /* another role failed */
+    PLAN_INTERRUPTED = -14, /* an urgent message cut a wait short */
 };
 
 /* Asks a role for one attempt at a plan. */
