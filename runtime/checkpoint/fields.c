@@ -41,11 +41,10 @@ static bool read_hex(const char *digits, uint64_t *value)
 
 static void set_words(json_t *object, const char *key, const uint64_t *words, size_t count)
 {
-    char *text = xmalloc(count * HEX_DIGITS);
+    AUTO_FREE char *text = xmalloc(count * HEX_DIGITS);
     for (size_t i = 0; i < count; i++)
         write_hex(text + i * HEX_DIGITS, words[i]);
     field_set(object, key, json_stringn(text, count * HEX_DIGITS));
-    free(text);
 }
 
 static int get_words(const json_t *object, const char *key, uint64_t *words, size_t count,

@@ -8,7 +8,7 @@ enum { MAX_MANIFEST = 16 << 20 };
 int manifest_write(struct files *files, int handle, const struct manifest *manifest,
                    struct error *error)
 {
-    json_t *root = json_object();
+    json_auto_t *root = json_object();
     field_set_bits(root, "checksum", 0);
     field_set_count(root, "ckptsim_format", CHECKPOINT_FORMAT);
     field_set_count(root, "run", manifest->run);
@@ -25,13 +25,11 @@ int manifest_write(struct files *files, int handle, const struct manifest *manif
         if (json_array_append_new(shards, entry) < 0)
             die("out of memory");
     }
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     field_dump(root, JSON_INDENT(2), &text);
-    json_decref(root);
     buffer_add(&text, "\n", 1);
     seal_apply(text.data, text.size, OPENING);
     int result = files_write_bytes(files, handle, text.data, text.size);
-    buffer_free(&text);
     if (result == 0)
         return 0;
     error_format(error, "cannot write: %s", strerror(-result));
@@ -77,22 +75,19 @@ static int parse(const struct buffer *text, struct manifest *manifest, struct er
     if (!seal_holds(text->data, text->size, OPENING, &checksum))
         return fail(error, "corrupt or truncated: it does not match its own checksum");
     json_error_t problem;
-    json_t *root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &problem);
     if (!root)
         return fail(error, "not JSON (at line %d)", problem.line);
-    int result = parse_fields(root, manifest, error);
-    json_decref(root);
-    return result;
+    return parse_fields(root, manifest, error);
 }
 
 int manifest_read(struct files *files, const char *path, struct manifest *manifest,
                   struct error *error)
 {
     *manifest = (struct manifest){0};
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     int result = files_read_whole(files, path, MAX_MANIFEST, &text);
     result = result < 0 ? load_failure_from_errno(result, error) : parse(&text, manifest, error);
-    buffer_free(&text);
     if (result < 0) {
         manifest_free(manifest);
         error_prepend(error, "%s", path);

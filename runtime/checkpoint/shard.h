@@ -13,7 +13,7 @@
  * what fail() gives; the others keep clear of enum status.
  */
 enum load_failure {
-    LOAD_DAMAGED = -1,  /* missing, truncated, corrupt, or not what the manifest says */
+    LOAD_DAMAGED = -1,   /* missing, truncated, corrupt, or not what the manifest says */
     LOAD_IO_ERROR = -10, /* the file may be fine */
     LOAD_UNUSABLE = -11, /* intact, but a shape differs or the format is newer */
 };

@@ -148,7 +148,7 @@ static int check_tensors(struct shard_file *file, const uint64_t *checksums, str
 int shard_file_fetch(struct shard_file *file, bool verify, struct error *error)
 {
     size_t count = file->header.tensors.count;
-    uint64_t *checksums = verify ? xcalloc(count + 1, sizeof *checksums) : NULL;
+    AUTO_FREE uint64_t *checksums = verify ? xcalloc(count + 1, sizeof *checksums) : NULL;
     struct transfer transfer = {file->header.data_offset, file->pieces, count, checksums,
                                 .pager = file->pager};
     int result = 0;
@@ -160,7 +160,6 @@ int shard_file_fetch(struct shard_file *file, bool verify, struct error *error)
         result = load_failure_from_errno(result, error);
     else if (verify)
         result = check_tensors(file, checksums, error);
-    free(checksums);
     skip_everything(file);
     return result;
 }

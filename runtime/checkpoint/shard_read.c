@@ -79,12 +79,11 @@ static void print_shape(struct buffer *out, bool table, int64_t id_limit, const 
 static int refuse_shape(const struct safetensor *array, bool table, int64_t id_limit,
                         const struct param *param, struct error *error)
 {
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     print_shape(&text, table, id_limit, array->shape, array->rank);
     buffer_printf(&text, " in the file, but ");
     print_shape(&text, param->table, param->shape[0], param->shape, param->rank);
     error_format(error, "%s is %s in the model", param->name, buffer_text(&text));
-    buffer_free(&text);
     return LOAD_UNUSABLE;
 }
 
@@ -193,7 +192,7 @@ static int place_rows(struct store *store, int index, struct saved *saved, struc
     const struct param *param = &store->model->params.items[index];
     struct tensor *tensor = &store->tensors[index];
     size_t words = param->shape[0] / 64 + 1;
-    uint64_t *in_file = xcalloc(2 * words, sizeof *in_file);
+    AUTO_FREE uint64_t *in_file = xcalloc(2 * words, sizeof *in_file);
     uint64_t *in_store = in_file + words;
     for (int64_t row = 0; row < tensor->rows; row++)
         test_and_set(in_store, tensor->ids[row]);
@@ -212,7 +211,6 @@ static int place_rows(struct store *store, int index, struct saved *saved, struc
         else
             tensor->ids[saved->places[row] = tensor->rows++] = id;
     }
-    free(in_file);
     store_expect_rows(store, index, tensor->rows);
     store_complete_rows(store, index, first_new, saved->parts);
     return result;

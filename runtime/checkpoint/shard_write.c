@@ -33,12 +33,11 @@ static void describe_save(struct writer *writer, const struct shard_label *label
     field_set_count(metadata, "sequence", label->sequence);
     field_set_count(metadata, "shard", label->shard);
     field_set_count(metadata, "shards", label->shards);
-    struct buffer list = {0};
+    AUTO(buffer_free) struct buffer list = {0};
     for (size_t bit = 0; bit < COUNT_OF(shard_item_names); bit++)
         if (writer->items >> bit & 1)
             buffer_printf(&list, "%s%s", list.size ? "," : "", shard_item_names[bit]);
     field_set(metadata, "state", json_string(buffer_text(&list)));
-    buffer_free(&list);
     if (writer->items & STATE_OPTIMIZER)
         field_set(metadata, "optimizer",
                   json_string(shard_optimizer_names[writer->store->train->optimizer]));
@@ -157,7 +156,7 @@ static int write_file(struct writer *writer, struct files *files, int handle, st
                       struct file_sum *sum)
 {
     size_t count = writer->entries.count;
-    uint64_t *checksums = xcalloc(count + 1, sizeof *checksums);
+    AUTO_FREE uint64_t *checksums = xcalloc(count + 1, sizeof *checksums);
     struct transfer data = {0, pieces + 1, count, checksums};
     int64_t data_size = transfer_end(&data);
     bool small = data_size <= SMALL_SHARD;
@@ -176,7 +175,6 @@ static int write_file(struct writer *writer, struct files *files, int handle, st
         pieces[0] = (struct piece){writer->header.data, writer->header.size};
         result = files->write(files, handle, &(struct transfer){0, pieces, small ? count + 1 : 1});
     }
-    free(checksums);
     return result;
 }
 
@@ -193,7 +191,7 @@ int shard_write(struct files *files, int handle, const struct store *store, unsi
             (only_param == EVERY_PARAM || only_param == i))
             add_param(&writer, param, &store->tensors[i]);
     }
-    struct piece *pieces = xcalloc(writer.entries.count + 1, sizeof *pieces);
+    AUTO_FREE struct piece *pieces = xcalloc(writer.entries.count + 1, sizeof *pieces);
     struct file_sum unwanted;
     int result = place_entries(&writer, pieces + 1, error);
     if (result == 0 &&
@@ -201,7 +199,6 @@ int shard_write(struct files *files, int handle, const struct store *store, unsi
         error_format(error, "cannot write: %s", strerror(-result));
         result = LOAD_IO_ERROR;
     }
-    free(pieces);
     VEC_EACH (entry, &writer.entries) {
         free(entry->name);
         json_decref(entry->shape);

@@ -45,15 +45,13 @@ static int write_rest(struct files *files, int handle, const struct transfer *tr
     struct cursor cursor = cursor_start(transfer);
     cursor_gather(&cursor, NULL, offset - transfer->offset);
     size_t count = transfer->count - cursor.piece;
-    struct piece *rest = xcalloc(count, sizeof *rest);
+    AUTO_FREE struct piece *rest = xcalloc(count, sizeof *rest);
     memcpy(rest, transfer->pieces + cursor.piece, count * sizeof *rest);
     rest->data = (char *)rest->data + cursor.within;
     rest->size -= cursor.within;
     *unwritten = 0;
-    int result = files->write(files, handle,
-                              &(struct transfer){offset, rest, count, .unwritten = unwritten});
-    free(rest);
-    return result;
+    return files->write(files, handle,
+                        &(struct transfer){offset, rest, count, .unwritten = unwritten});
 }
 
 static int client_write(struct files *files, int handle, const struct transfer *transfer)

@@ -126,7 +126,7 @@ static int real_list(struct files *files, const char *path, strings *names)
     DIR *folder = fdopendir(fd);
     if (!folder)
         return close_after_failure(fd);
-    strings found = {0};
+    AUTO_FREE strings found = {0};
     const struct dirent *entry;
     while (errno = 0, (entry = readdir(folder)))
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
@@ -139,7 +139,6 @@ static int real_list(struct files *files, const char *path, strings *names)
     strings_sort(&found);
     VEC_EACH (name, &found)
         VEC_PUSH(names, *name);
-    VEC_FREE(&found);
     return result;
 }
 

@@ -39,12 +39,11 @@ int files_read_whole(struct files *files, const char *path, size_t limit, struct
     int handle = files->open(files, path, FILE_READ);
     if (handle < 0)
         return handle;
-    struct buffer content = {0};
+    AUTO(buffer_free) struct buffer content = {0};
     int result = read_open_file(files, handle, limit, &content);
     int closed = files->close(files, handle);
     if (result == 0 && closed == 0)
         buffer_add(out, buffer_text(&content), content.size);
-    buffer_free(&content);
     return result < 0 ? result : closed;
 }
 

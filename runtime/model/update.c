@@ -43,7 +43,7 @@ static void update_param(struct store *store, int param, const struct gradient *
                          size_t count, double rate)
 {
     struct tensor *tensor = &store->tensors[param];
-    VEC(struct term) terms = {0};
+    AUTO_FREE VEC(struct term) terms = {0};
     for (size_t i = 0; i < count; i++) {
         const struct rows *rows = &gradients[i].values.params[param];
         for (size_t row = 0; row < rows->ids.count; row++)
@@ -55,7 +55,7 @@ static void update_param(struct store *store, int param, const struct gradient *
         !store->model->params.items[param].table || store->train->sparse_reduction == REDUCE_MEAN;
     struct optimizer_step step =
         optimizer_prepare(store->train->optimizer, rate, ++tensor->optimizer_steps);
-    float *sum = xmalloc(tensor->width * sizeof *sum);
+    AUTO_FREE float *sum = xmalloc(tensor->width * sizeof *sum);
     for (size_t at = 0; at < terms.count;) {
         int64_t id = terms.items[at].id;
         memset(sum, 0, tensor->width * sizeof *sum);
@@ -66,8 +66,6 @@ static void update_param(struct store *store, int param, const struct gradient *
             sum[i] /= (float)count;
         apply_to_row(store, param, &step, id, sum);
     }
-    free(sum);
-    VEC_FREE(&terms);
 }
 
 void update_apply(struct store *store, struct gradient *gradients, size_t count)

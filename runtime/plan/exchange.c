@@ -41,27 +41,24 @@ static notes *early_notes(const struct plan_run *run)
 
 static int pack_files(struct plan_run *run, const struct op_call *call, struct buffer *out)
 {
-    matches found = {0};
+    AUTO(matches_free) matches found = {0};
     int status = call_matches(run, call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++) {
         const char *path = found.items[i].path;
-        struct buffer bytes = {0};
+        AUTO(buffer_free) struct buffer bytes = {0};
         status = run_check(run, files_read_whole(run->files, path, SIZE_MAX, &bytes), "read", path);
         wire_put_text(out, path);
         wire_put_number(out, (int64_t)bytes.size);
         wire_put(out, bytes.data, bytes.size);
-        buffer_free(&bytes);
     }
     wire_put_text(out, "");
-    matches_free(&found);
     return status;
 }
 
 static int write_copy(struct plan_run *run, const char *path, const void *bytes, size_t size)
 {
-    char *folder = xasprintf("%.*s.", (int)(path_last_name(path) - path), path);
+    AUTO_FREE char *folder = xasprintf("%.*s.", (int)(path_last_name(path) - path), path);
     int result = path_make_folders(run->files, folder);
-    free(folder);
     int handle = result < 0 ? result : run->files->open(run->files, path, FILE_CREATE);
     if (handle < 0)
         return handle;
@@ -93,7 +90,7 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
     unsigned items = row_items(row, run->request->items);
     struct note header = {run->task->generation, run->request->id, row - run->rows->items, me,
                           run->status < 0,       run->written};
-    struct buffer body = {0};
+    AUTO(buffer_free) struct buffer body = {0};
     wire_put(&body, &header, sizeof header);
     if (run->status == 0 && row->op == OP_GATHER)
         store_pack(run->shard, items, false, partition, &body);
@@ -110,7 +107,6 @@ static void send_note(struct plan_run *run, const struct row *row, int to,
                                                   .bytes = (int64_t)(body.size - sizeof header)});
         task_send(run->task, task_in_plan(run, to), MESSAGE_NOTE, body.data, body.size);
     }
-    buffer_free(&body);
 }
 
 /* Gives NULL if the wait is cut short. The caller frees the note. */
@@ -154,12 +150,11 @@ int op_exchange(struct plan_run *run, const struct op_call *call)
     struct role_range receivers = receivers_of(run, row);
     int me = run->task->env->role;
     if (is_sender(run, row, me)) {
-        struct buffer files = {0};
+        AUTO(buffer_free) struct buffer files = {0};
         if (run->status == 0 && row->op == OP_COPY)
             run->status = pack_files(run, call, &files);
         for (int to = receivers.first; range_has(receivers, to); to++)
             send_note(run, row, to, &files);
-        buffer_free(&files);
     }
     if (!range_has(receivers, me))
         return run->status;
@@ -167,12 +162,11 @@ int op_exchange(struct plan_run *run, const struct op_call *call)
     for (int from = cluster_roles(&run->job->cluster); from-- > 0;) {
         if (!is_sender(run, row, from))
             continue;
-        struct note *note = await_note(run, row, from);
+        AUTO_FREE struct note *note = await_note(run, row, from);
         if (!note)
             return PLAN_INTERRUPTED;
         if (run->status == 0)
             run->status = take_note(run, row, note);
-        free(note);
     }
     return run->status;
 }

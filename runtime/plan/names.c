@@ -19,32 +19,30 @@ static int clear_target(struct plan_run *run, const struct op_call *call, const 
     }
     if (call->row->if_exists == EXISTS_REPLACE)
         return run_check(run, path_remove(run->files, target, NULL), "remove", target);
-    char *aside =
+    AUTO_FREE char *aside =
         xasprintf("%s/replaced-%s-%s", run->request->dir, path_last_name(target), run->unique);
     int status = rename_path(run, target, aside);
     if (status == 0)
         task_warn(run->task, HERE, "%s already existed, and is now %s", target, aside);
-    free(aside);
     return status;
 }
 
 int op_mkdir(struct plan_run *run, const struct op_call *call)
 {
-    char *path = call_path(run, call, call->row->path);
+    AUTO_FREE char *path = call_path(run, call, call->row->path);
     int made = path_make_folders(run->files, path);
     int status = run_check(run, made, "make", path);
     /* Several roles may make one folder, so by default an existing one is simply used. */
     if (made == 0 && call->row->if_exists != EXISTS_REPLACE &&
         (status = clear_target(run, call, path)) == 0)
         status = run_check(run, path_make_folders(run->files, path), "make", path);
-    free(path);
     return status;
 }
 
 int op_rename(struct plan_run *run, const struct op_call *call)
 {
-    char *from = call_path(run, call, call->row->path);
-    char *to = call_path(run, call, call->row->to);
+    AUTO_FREE char *from = call_path(run, call, call->row->path);
+    AUTO_FREE char *to = call_path(run, call, call->row->to);
     struct file_info target;
     int found = run->files->stat(run->files, to, &target);
     int status = path_is_absent(found) ? 0 : run_check(run, found, "look at", to);
@@ -53,19 +51,16 @@ int op_rename(struct plan_run *run, const struct op_call *call)
         status = clear_target(run, call, to);
     if (status == 0)
         status = rename_path(run, from, to);
-    free(from);
-    free(to);
     return status;
 }
 
 int op_remove(struct plan_run *run, const struct op_call *call)
 {
-    matches found = {0};
+    AUTO(matches_free) matches found = {0};
     int status = call_matches(run, call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = run_check(run, path_remove(run->files, found.items[i].path, NULL), "remove",
                            found.items[i].path);
-    matches_free(&found);
     return status;
 }
 
@@ -76,12 +71,10 @@ int op_set_aside(struct plan_run *run, const struct op_call *call)
     for (size_t i = 0; status == 0 && i < rejected->count; i++) {
         struct op_call member = *call;
         member.fields.checkpoint = rejected->items[i];
-        char *from = path_join(run->request->dir, rejected->items[i]);
-        char *to = call_path(run, &member, call->row->to);
+        AUTO_FREE char *from = path_join(run->request->dir, rejected->items[i]);
+        AUTO_FREE char *to = call_path(run, &member, call->row->to);
         int result = run->files->rename(run->files, from, to);
         status = result == -ENOENT ? 0 : run_check(run, result, "set aside", from);
-        free(from);
-        free(to);
     }
     return status;
 }

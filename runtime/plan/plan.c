@@ -11,10 +11,8 @@ static int (*const ops[])(struct plan_run *, const struct op_call *) = {
 
 char *call_path(const struct plan_run *run, const struct op_call *call, const char *template)
 {
-    char *name = template_format(template, &call->fields);
-    char *path = path_join(run->request->dir, name);
-    free(name);
-    return path;
+    AUTO_FREE char *name = template_format(template, &call->fields);
+    return path_join(run->request->dir, name);
 }
 
 int run_check(struct plan_run *run, int result, const char *verb, const char *path)
@@ -93,10 +91,9 @@ static void run_row(struct plan_run *run, const struct row *row)
 {
     bool acting = run->status == 0 && acts_in(run, row);
     if (acting) {
-        char *point =
+        AUTO_FREE char *point =
             xasprintf("%s.%s", run->request->kind == PLAN_SAVE ? "save" : "restore", row->name);
         task_point(run->task, point);
-        free(point);
     }
     struct op_call call = call_of(run, row);
     if (op_is_exchange(row->op)) {

@@ -78,7 +78,7 @@ static int delete_checkpoint(struct plan_run *run, const struct op_call *call,
 
 static void mark_remembered(const struct plan_run *run, struct catalog *catalog)
 {
-    strings names = saves_remembered(run->context);
+    AUTO(strings_free) strings names = saves_remembered(run->context);
     for (size_t i = catalog->entries.count; i-- > 0;)
         if (strcmp(catalog->entries.items[i].dir, run->request->dir) != 0)
             catalog_drop(catalog, i);
@@ -89,7 +89,6 @@ static void mark_remembered(const struct plan_run *run, struct catalog *catalog)
             catalog_add(catalog, run->request->dir, *name, number);
     }
     catalog_mark_remembered(catalog, run->request->dir, &names);
-    strings_free(&names);
 }
 
 int op_prune(struct plan_run *run, const struct op_call *call)
@@ -106,7 +105,7 @@ int op_prune(struct plan_run *run, const struct op_call *call)
         catalog_free(&catalog);
         return 0;
     }
-    struct ckptsim_checkpoint *facts = catalog_facts(&catalog);
+    AUTO_FREE struct ckptsim_checkpoint *facts = catalog_facts(&catalog);
     struct ckptsim_prune_query query = {
         facts, catalog.entries.count, run->job->checkpoint.keep,
         saving && saving->members.count > 0 ? saving - catalog.entries.items : CKPTSIM_NONE};
@@ -117,7 +116,6 @@ int op_prune(struct plan_run *run, const struct op_call *call)
         if (answer.remove[i])
             status = delete_checkpoint(run, call, &catalog.entries.items[i]);
     free(answer.remove);
-    free(facts);
     catalog_free(&catalog);
     return status;
 }

@@ -55,22 +55,20 @@ static int read_listed(struct reading *reading, struct op_call call,
          call.fields.shard++) {
         if (own_only && call.fields.shard != store->partition.shard)
             continue;
-        char *path = call_path(reading->run, &call, call.row->path);
+        AUTO_FREE char *path = call_path(reading->run, &call, call.row->path);
         status = read_file(reading, path, &manifest->shards.items[call.fields.shard].sum);
-        free(path);
     }
     return status;
 }
 
 static int refuse_matches(struct reading *reading, const struct op_call *call, const matches *found)
 {
-    char *pattern = call_path(reading->run, call, call->row->path);
+    AUTO_FREE char *pattern = call_path(reading->run, call, call->row->path);
     if (found->count == 0)
         error_format(reading->run->error, "no file matches %s", pattern);
     else
         error_format(reading->run->error, "%zu files match %s, but their names count %" PRId64,
                      found->count, pattern, found->items[0].fields.shards);
-    free(pattern);
     return LOAD_DAMAGED;
 }
 
@@ -80,7 +78,7 @@ static int read_matching(struct reading *reading, struct op_call call, bool may_
     struct plan_run *run = reading->run;
     if (reading->scope != FILES_OWN)
         call.fields.shard = call.fields.shards = -1;
-    matches found = {0};
+    AUTO(matches_free) matches found = {0};
     int status = call_matches(run, &call, &found);
     bool too_few = found.count == 0 ? !may_be_absent
                                     : reading->scope == FILES_ALL &&
@@ -95,7 +93,6 @@ static int read_matching(struct reading *reading, struct op_call call, bool may_
         on_every_shard && reading->shards > (int64_t)found.count)
         status = fail(run->error, "%s is one of %d files, but there are only %zu",
                       found.items[0].path, reading->shards, found.count);
-    matches_free(&found);
     return status;
 }
 
@@ -140,10 +137,9 @@ static int read_files(struct reading *reading, struct op_call call)
 static int read_by_manifest(struct reading reading, const struct op_call *call)
 {
     struct plan_run *run = reading.run;
-    char *path = call_path(run, call, run->job->protocol.layout.manifest);
+    AUTO_FREE char *path = call_path(run, call, run->job->protocol.layout.manifest);
     struct manifest manifest;
     int status = manifest_read(run->files, path, &manifest, run->error);
-    free(path);
     if (status < 0)
         return status;
     int64_t named_step = call->fields.step;
@@ -176,13 +172,10 @@ int op_read(struct plan_run *run, const struct op_call *call)
 {
     const struct row *row = call->row;
     if (row->content != CONTENT_STATE) {
-        char *path = call_path(run, call, row->path);
-        struct buffer text = {0};
-        int status =
-            run_check(run, files_read_whole(run->files, path, MAX_NOTE_SIZE, &text), "read", path);
-        buffer_free(&text);
-        free(path);
-        return status;
+        AUTO_FREE char *path = call_path(run, call, row->path);
+        AUTO(buffer_free) struct buffer text = {0};
+        return run_check(run, files_read_whole(run->files, path, MAX_NOTE_SIZE, &text), "read",
+                         path);
     }
     bool own = row->files == FILES_OWN || row->each_ps;
     struct reading reading = {run,

@@ -110,12 +110,11 @@ void plan_announce_unnamed(struct task *task, struct plan_request request)
 
 void plan_request_send(struct task *task, int to, const struct plan_request *request)
 {
-    struct buffer body = {0};
+    AUTO(buffer_free) struct buffer body = {0};
     wire_put(&body, request, sizeof *request);
     wire_put_text(&body, request->dir);
     wire_put_text(&body, request->name);
     task_send(task, to, MESSAGE_PLAN, body.data, body.size);
-    buffer_free(&body);
 }
 
 struct plan_request plan_request_read(const struct message *message)

@@ -34,10 +34,8 @@ static char *final_path(const plan *save, const struct row *row)
 
 static bool ends_up_at(const struct protocol *protocol, const struct row *row, const char *template)
 {
-    char *path = final_path(&protocol->save, row);
-    bool same = strcmp(path, template) == 0;
-    free(path);
-    return same;
+    AUTO_FREE char *path = final_path(&protocol->save, row);
+    return strcmp(path, template) == 0;
 }
 
 const struct row *row_listed(const struct protocol *protocol)

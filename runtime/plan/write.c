@@ -69,6 +69,7 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
         VEC_PUSH(&run->peer_shards, run->written);
     fields.shards =
         run->peer_shards.count > 0 ? run->peer_shards.items[0].shards : run->job->cluster.ps;
+    AUTO(manifest_free)
     struct manifest manifest = {
         run->request->run, run->request->sequence, run->request->progress,
         routing_fingerprint(&run->job->model, layout->routing, fields.shards)};
@@ -81,7 +82,6 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
                 shard->sum = peer->sum;
     }
     int status = manifest_write(run->files, file->handle, &manifest, run->error);
-    manifest_free(&manifest);
     if (status < 0)
         error_prepend(run->error, "%s", file->path);
     return status < 0 ? LOAD_IO_ERROR : 0;
@@ -89,10 +89,10 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
 
 static void format_pointer(const struct plan_run *run, struct buffer *text)
 {
-    strings recalled = saves_remembered(run->context);
+    AUTO(strings_free) strings recalled = saves_remembered(run->context);
     const strings *names = &recalled;
     size_t keep = run->job->checkpoint.keep;
-    strings paths = {0};
+    AUTO(strings_free) strings paths = {0};
     for (size_t i = keep > 0 && names->count > keep ? names->count - keep : 0; i < names->count;
          i++)
         if (strcmp(names->items[i], run->request->name) != 0)
@@ -106,8 +106,6 @@ static void format_pointer(const struct plan_run *run, struct buffer *text)
         }
     }
     pointer_format(&paths, text);
-    strings_free(&recalled);
-    strings_free(&paths);
 }
 
 static int write_content(struct plan_run *run, const struct file_to_write *file)
@@ -119,14 +117,13 @@ static int write_content(struct plan_run *run, const struct file_to_write *file)
     if (content == CONTENT_MANIFEST) {
         status = write_manifest(run, file);
     } else {
-        struct buffer text = {0};
+        AUTO(buffer_free) struct buffer text = {0};
         if (content == CONTENT_POINTER)
             format_pointer(run, &text);
         else
             buffer_printf(&text, "%s\n", run->request->name);
         status = run_check(run, files_write_bytes(run->files, file->handle, text.data, text.size),
                            "write", file->path);
-        buffer_free(&text);
     }
     if (status == 0 && (content == CONTENT_MANIFEST || content == CONTENT_MARKER))
         report_wrote(run, file, PART_SEAL, -1);
@@ -145,8 +142,8 @@ static bool next_row_syncs(const struct plan_run *run, const struct row *row)
 static int write_file(struct plan_run *run, const struct op_call *call, int only_param)
 {
     const struct row *row = call->row;
-    char *path = call_path(run, call, row->path);
-    char *first = call_path(run, call, row->via ? row->via : row->path);
+    AUTO_FREE char *path = call_path(run, call, row->path);
+    AUTO_FREE char *first = call_path(run, call, row->via ? row->via : row->path);
     struct file_to_write file = {call, first, path,
                                  run->files->open(run->files, first, FILE_CREATE), only_param};
     int status = run_check(run, file.handle, "create", first);
@@ -160,8 +157,6 @@ static int write_file(struct plan_run *run, const struct op_call *call, int only
     }
     if (status == 0 && row->via)
         status = run_check(run, run->files->rename(run->files, first, path), "rename", first);
-    free(first);
-    free(path);
     return status;
 }
 
@@ -205,11 +200,10 @@ static int sync_parents(struct plan_run *run, char *path)
 
 static int sync_matches(struct plan_run *run, const struct op_call *call)
 {
-    matches found = {0};
+    AUTO(matches_free) matches found = {0};
     int status = call_matches(run, call, &found);
     for (size_t i = 0; status == 0 && i < found.count; i++)
         status = sync_path(run, found.items[i].path);
-    matches_free(&found);
     return status;
 }
 
@@ -217,8 +211,6 @@ int op_sync(struct plan_run *run, const struct op_call *call)
 {
     if (strstr(call->row->path, "{param}") || strstr(call->row->path, "{any}"))
         return sync_matches(run, call);
-    char *path = call_path(run, call, call->row->path);
-    int status = call->row->parents ? sync_parents(run, path) : sync_path(run, path);
-    free(path);
-    return status;
+    AUTO_FREE char *path = call_path(run, call, call->row->path);
+    return call->row->parents ? sync_parents(run, path) : sync_path(run, path);
 }

@@ -95,12 +95,12 @@ static int check(struct scan *scan, int result, const char *path)
 /* With `only`, takes just the checkpoint of that name. */
 static int list_folder(struct scan *scan, const char *dir, const char *only)
 {
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     int result = check(scan, scan->files->list(scan->files, dir, &names), dir);
     VEC_EACH (member, &names) {
         int64_t number;
         int length = layout_member(scan->layout, *member, &number);
-        char *name = xstrndup(*member, MAX(length, 0));
+        AUTO_FREE char *name = xstrndup(*member, MAX(length, 0));
         if (length < 0 && !only) {
             VEC_PUSH(&scan->catalog->others, xstrdup(*member));
         } else if (!only || strcmp(name, only) == 0) {
@@ -109,29 +109,26 @@ static int list_folder(struct scan *scan, const char *dir, const char *only)
                 entry = catalog_add(scan->catalog, dir, name, number);
             VEC_PUSH(&entry->members, xstrdup(*member));
         }
-        free(name);
     }
-    strings_free(&names);
     return result;
 }
 
 static int point_at(struct scan *scan, const char *dir, const char *path)
 {
     const char *name = path_last_name(path);
-    char *home =
+    AUTO_FREE char *home =
         path[0] == '/' && name > path + 1 ? xstrndup(path + 1, name - path - 2) : xstrdup(dir);
     int result = strcmp(home, dir) == 0 ? 0 : list_folder(scan, home, name);
     VEC_EACH (entry, &scan->catalog->entries)
         entry->facts.pointed_at = strcmp(entry->name, name) == 0 && strcmp(entry->dir, home) == 0;
-    free(home);
     return result;
 }
 
 static int follow_pointer(struct scan *scan, const char *dir)
 {
-    char *file = path_join(dir, scan->layout->pointer);
-    struct buffer text = {0};
-    strings paths = {0};
+    AUTO_FREE char *file = path_join(dir, scan->layout->pointer);
+    AUTO(buffer_free) struct buffer text = {0};
+    AUTO(strings_free) strings paths = {0};
     int got = files_read_whole(scan->files, file, MAX_POINTER_SIZE, &text);
     if (got < 0 && !path_is_absent(got))
         scan->catalog->pointer_flaw = POINTER_UNREADABLE;
@@ -142,9 +139,6 @@ static int follow_pointer(struct scan *scan, const char *dir)
         VEC_PUSH(&scan->catalog->pointed, xstrdup(path_last_name(*path)));
     if (paths.count > 0)
         result = point_at(scan, dir, paths.items[paths.count - 1]);
-    strings_free(&paths);
-    buffer_free(&text);
-    free(file);
     return result;
 }
 
@@ -161,7 +155,7 @@ static int check_validity(struct scan *scan, struct catalog_entry *entry)
     entry->facts.valid = true;
     if (layout->valid == VALID_ALWAYS)
         return 0;
-    matches found = {0};
+    AUTO(matches_free) matches found = {0};
     int result = find_files(
         scan, entry, layout->valid == VALID_MARKER ? layout->marker : "{checkpoint}/{any}", &found);
     entry->facts.valid = found.count > 0;
@@ -171,14 +165,13 @@ static int check_validity(struct scan *scan, struct catalog_entry *entry)
                        &first);
         entry->facts.valid = first.shards == (int64_t)found.count;
     }
-    matches_free(&found);
     return result;
 }
 
 /* Without its manifest a checkpoint cannot load, but it must still take its place in the order. */
 static int identify_by_shards(struct scan *scan, struct catalog_entry *entry)
 {
-    matches found = {0};
+    AUTO(matches_free) matches found = {0};
     int result = find_files(scan, entry, scan->layout->shard, &found);
     for (size_t i = 0; result != LOAD_IO_ERROR && i < found.count; i++) {
         struct shard_summary summary;
@@ -188,19 +181,16 @@ static int identify_by_shards(struct scan *scan, struct catalog_entry *entry)
             entry->facts.run = summary.label.run;
         }
     }
-    matches_free(&found);
     return result == LOAD_IO_ERROR ? result : 0;
 }
 
 static int identify(struct scan *scan, struct catalog_entry *entry)
 {
     struct fields fields = layout_fields(scan->layout, entry->name);
-    char *name = template_format(scan->layout->manifest, &fields);
-    char *path = path_join(entry->dir, name);
+    AUTO_FREE char *name = template_format(scan->layout->manifest, &fields);
+    AUTO_FREE char *path = path_join(entry->dir, name);
     struct manifest manifest;
     int result = manifest_read(scan->files, path, &manifest, scan->error);
-    free(path);
-    free(name);
     if (result == 0) {
         entry->facts.sequence = manifest.sequence;
         entry->facts.run = manifest.run;
@@ -219,11 +209,10 @@ static int examine(struct scan *scan, struct catalog_entry *entry)
 {
     int result = 0;
     for (size_t i = 0; result == 0 && i < entry->members.count; i++) {
-        char *path = path_join(entry->dir, entry->members.items[i]);
+        AUTO_FREE char *path = path_join(entry->dir, entry->members.items[i]);
         struct file_info info = {0};
         result = check(scan, scan->files->stat(scan->files, path, &info), path);
         entry->facts.modified_ns = MAX(entry->facts.modified_ns, info.modified_ns);
-        free(path);
     }
     if (result == 0)
         result = check_validity(scan, entry);

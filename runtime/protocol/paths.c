@@ -24,9 +24,8 @@ int path_make_folders(struct files *files, const char *path)
 {
     int result = files->mkdir(files, path);
     if (result == -ENOENT && path_last_name(path) > path + 1) {
-        char *parent = xstrndup(path, path_last_name(path) - path - 1);
+        AUTO_FREE char *parent = xstrndup(path, path_last_name(path) - path - 1);
         result = path_make_folders(files, parent);
-        free(parent);
         if (result >= 0)
             result = files->mkdir(files, path);
     }
@@ -35,14 +34,12 @@ int path_make_folders(struct files *files, const char *path)
 
 static int remove_folder(struct files *files, const char *path, const struct removal_hook *hook)
 {
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     int result = files->list(files, path, &names);
     for (size_t i = 0; result == 0 && i < names.count; i++) {
-        char *inner = path_join(path, names.items[i]);
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
         result = path_remove(files, inner, hook);
-        free(inner);
     }
-    strings_free(&names);
     return result < 0 ? result : files->rmdir(files, path);
 }
 
@@ -67,13 +64,12 @@ static int match_below(struct files *files, const char *dir, const char *pattern
 static int match_through(struct files *files, const char *dir, const char *name, const char *rest,
                          struct fields fields, matches *found)
 {
-    char *path = path_join(dir, name);
+    AUTO_FREE char *path = path_join(dir, name);
     int result = 0;
     if (*rest)
         result = match_below(files, path, rest + 1, fields, found);
     else
         VEC_PUSH(found, {xstrdup(path), fields});
-    free(path);
     return result;
 }
 
@@ -81,8 +77,8 @@ static int match_below(struct files *files, const char *dir, const char *pattern
                        struct fields fields, matches *found)
 {
     const char *rest = pattern + strcspn(pattern, "/");
-    char *component = xstrndup(pattern, rest - pattern);
-    strings names = {0};
+    AUTO_FREE char *component = xstrndup(pattern, rest - pattern);
+    AUTO(strings_free) strings names = {0};
     int result = *rest && !strchr(component, '{')
                      ? match_through(files, dir, component, rest, fields, found)
                      : files->list(files, dir, &names);
@@ -91,18 +87,14 @@ static int match_below(struct files *files, const char *dir, const char *pattern
         if (template_match(component, names.items[i], true, &filled) >= 0)
             result = match_through(files, dir, names.items[i], rest, filled, found);
     }
-    strings_free(&names);
-    free(component);
     return path_is_absent(result) ? 0 : result;
 }
 
 int path_match(struct files *files, const char *dir, const char *template,
                const struct fields *fields, matches *found)
 {
-    char *pattern = template_format(template, fields);
-    int result = match_below(files, dir, pattern, *fields, found);
-    free(pattern);
-    return result;
+    AUTO_FREE char *pattern = template_format(template, fields);
+    return match_below(files, dir, pattern, *fields, found);
 }
 
 void matches_free(matches *found)

@@ -54,12 +54,11 @@ bool gradients_apply(struct task *task, struct store *store, gradients *accepted
         return false;
     task_point(task, "train.apply");
     update_apply(store, accepted->items, accepted->count);
-    VEC(struct applied_batch) batches = {0};
+    AUTO_FREE VEC(struct applied_batch) batches = {0};
     VEC_EACH (gradient, accepted)
         VEC_PUSH(&batches, {gradient->batch, gradient->ticket});
     task_report(task, (struct event){EVENT_APPLIED, .store = store, .data = batches.items,
                                      .size = batches.count * sizeof *batches.items});
-    VEC_FREE(&batches);
     gradients_clear(accepted);
     return true;
 }

@@ -29,14 +29,13 @@ static int check_pointer(struct task *task, const struct candidates *candidates,
 
 int candidates_select(struct task *task, struct candidates *candidates, struct error *error)
 {
-    struct ckptsim_checkpoint *facts = catalog_facts(&candidates->catalog);
+    AUTO_FREE struct ckptsim_checkpoint *facts = catalog_facts(&candidates->catalog);
     struct ckptsim_select_query query = {facts, candidates->catalog.entries.count};
     struct ckptsim_select_answer answer = {xcalloc(query.count + 1, sizeof(size_t))};
     task_decide(task, DECIDE_SELECT, &query, &answer);
     for (size_t i = 0; i < answer.count; i++)
         VEC_PUSH(&candidates->order, answer.order[i]);
     free(answer.order);
-    free(facts);
     return check_pointer(task, candidates, error);
 }
 

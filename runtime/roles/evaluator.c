@@ -37,22 +37,20 @@ static double held_out_loss(struct evaluator *evaluator)
 
 static double read_best(struct task *task)
 {
-    char *path = path_join(task->job->checkpoint.dir, "best");
-    struct buffer text = {0};
+    AUTO_FREE char *path = path_join(task->job->checkpoint.dir, "best");
+    AUTO(buffer_free) struct buffer text = {0};
     int result = files_read_whole(task->env->files, path, 4096, &text);
     if (result < 0 && !path_is_absent(result))
         task_fail(task, HERE, "cannot read %s: %s", path, strerror(-result));
     char *end;
     double best = strtod(buffer_text(&text), &end);
     best = end > buffer_text(&text) ? best : INFINITY;
-    buffer_free(&text);
-    free(path);
     return best;
 }
 
 static int publish_text(struct files *files, const char *path, const char *text)
 {
-    char *draft = xasprintf("%s.new", path);
+    AUTO_FREE char *draft = xasprintf("%s.new", path);
     int handle = files->open(files, draft, FILE_CREATE);
     int result = handle < 0 ? handle : files_write_bytes(files, handle, text, strlen(text));
     if (result == 0)
@@ -60,7 +58,6 @@ static int publish_text(struct files *files, const char *path, const char *text)
     int closed = handle < 0 ? 0 : files->close(files, handle);
     if (result == 0)
         result = closed < 0 ? closed : files->rename(files, draft, path);
-    free(draft);
     return result;
 }
 
@@ -69,15 +66,13 @@ static void keep_if_best(struct evaluator *evaluator, const char *name, double l
     struct task *task = &evaluator->task;
     if (!task->job->evaluator.keep_best || !(loss < evaluator->best))
         return;
-    char *path = path_join(task->job->checkpoint.dir, "best");
-    char *text = xasprintf("%.17g %s\n", loss, name);
+    AUTO_FREE char *path = path_join(task->job->checkpoint.dir, "best");
+    AUTO_FREE char *text = xasprintf("%.17g %s\n", loss, name);
     int result = publish_text(task->env->files, path, text);
     if (result < 0)
         task_fail(task, HERE, "cannot write %s: %s", path, strerror(-result));
     evaluator->best = loss;
     task_report(task, (struct event){EVENT_KEPT_BEST, .step = evaluator->last_step, .value = loss});
-    free(text);
-    free(path);
 }
 
 static bool is_wanted(const struct job *job, int64_t step)

@@ -8,7 +8,7 @@ static void send_status(struct ps *ps, const struct shard_status *verdicts)
 {
     struct task *task = &ps->participant.task;
     const struct store *store = ps->store;
-    struct shard_status *status = xcalloc(1, status_size(task->job));
+    AUTO_FREE struct shard_status *status = xcalloc(1, status_size(task->job));
     *status = verdicts ? *verdicts : (struct shard_status){NO_TICKET};
     status->started = ps->started;
     status->loaded = store->loaded;
@@ -24,7 +24,6 @@ static void send_status(struct ps *ps, const struct shard_status *verdicts)
     }
     task_send(task, coordinator_task(&task->job->cluster), MESSAGE_STATUS, status,
               status_size(task->job));
-    free(status);
 }
 
 /* A worker counts from its own rebased version until the first update after any warm-up. */

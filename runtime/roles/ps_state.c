@@ -69,11 +69,10 @@ static struct store *state_to_save(struct ps *ps, const struct plan_request *req
 
 void ps_run_plan(struct ps *ps, const struct message *message)
 {
-    struct plan_request request = plan_request_read(message);
+    AUTO(plan_request_free) struct plan_request request = plan_request_read(message);
     ps->started &= request.kind == PLAN_SAVE;
     participant_run_plan(&ps->participant, &request,
                          request.kind == PLAN_SAVE ? state_to_save(ps, &request) : ps->store);
-    plan_request_free(&request);
 }
 
 static struct plan_outcome try_save(struct ps *ps, bool *announced)

@@ -99,8 +99,8 @@ static int resume(struct coordinator *self, sources *list, struct candidates *ow
 
 static int load(struct coordinator *self, enum ckptsim_start *start, struct error *error)
 {
-    struct candidates own = {0};
-    sources list = {0};
+    AUTO(candidates_free) struct candidates own = {0};
+    AUTO(sources_free) sources list = {0};
     self->run = self->task.env->launch_id;
     int status = scan_own_folder(self, &own, error);
     if (status == 0)
@@ -113,8 +113,6 @@ static int load(struct coordinator *self, enum ckptsim_start *start, struct erro
     if (status == 0)
         status = *start == CKPTSIM_RESUME ? resume(self, &list, &own, scope.items, error)
                                           : sources_load(self, &list, *start, scope.items, error);
-    sources_free(&list);
-    candidates_free(&own);
     return status;
 }
 
@@ -147,7 +145,7 @@ static void warn_of_mixed_versions(struct coordinator *self,
 static void rebase(struct coordinator *self, struct start_request *request)
 {
     const struct job *job = self->job;
-    struct ckptsim_saved_param *saved = xcalloc(job->model.params.count, sizeof *saved);
+    AUTO_FREE struct ckptsim_saved_param *saved = xcalloc(job->model.params.count, sizeof *saved);
     for (size_t i = 0; i < job->model.params.count; i++)
         saved[i] = (struct ckptsim_saved_param){
             job->model.params.items[i].name,
@@ -157,7 +155,6 @@ static void rebase(struct coordinator *self, struct start_request *request)
     task_decide(&self->task, DECIDE_REBASE, &query, &answer);
     request->counters = rebase_counters(job, request->start, &answer);
     warn_of_mixed_versions(self, &query, request->params);
-    free(saved);
 }
 
 static size_t request_size(const struct job *job)
@@ -184,7 +181,7 @@ bool start_from_storage(struct coordinator *self)
         task_fail(task, HERE + error.origin, "refusing to start: %s", error.text);
 
     task_point(task, "restore.rebase");
-    struct start_request *request = xcalloc(1, request_size(job));
+    AUTO_FREE struct start_request *request = xcalloc(1, request_size(job));
     *request = (struct start_request){self->run, self->sequence, start};
     rebase(self, request);
     int64_t step = self->step = self->start_step = request->counters.initial.step;
@@ -193,9 +190,7 @@ bool start_from_storage(struct coordinator *self)
                                .size = request_size(job) - sizeof *request});
     self->saved_step = start == CKPTSIM_RESUME ? step : -1;
     self->save_due = plan_save_is_due(job, step, step);
-    bool started = coordinator_poll_shards(self, MESSAGE_START, request, request_size(job));
-    free(request);
-    return started;
+    return coordinator_poll_shards(self, MESSAGE_START, request, request_size(job));
 }
 
 bool start_from_memory(struct coordinator *self)
@@ -213,13 +208,12 @@ bool start_from_memory(struct coordinator *self)
         task_fail(&self->task, HERE + error.origin, "%s", error.text);
     candidates_free(&own);
 
-    struct start_request *request = xcalloc(1, request_size(self->job));
+    AUTO_FREE struct start_request *request = xcalloc(1, request_size(self->job));
     self->run = survivor->started ? survivor->run : self->run;
     *request = (struct start_request){self->run, self->sequence, CKPTSIM_FRESH, .rejoin = true};
     request->counters.initial =
         survivor->started ? survivor->progress : progress_at(&self->job->train, self->step);
     bool started = coordinator_poll_shards(self, MESSAGE_START, request, request_size(self->job));
-    free(request);
     self->step = coordinator_slowest(self)->progress.step;
     return started;
 }

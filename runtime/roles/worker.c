@@ -37,10 +37,8 @@ static void forget_versions(struct worker *worker, bool values_too)
 
 static bool run_plan(struct worker *worker, const struct message *message)
 {
-    struct plan_request request = plan_request_read(message);
-    bool finished = participant_run_plan(&worker->participant, &request, NULL);
-    plan_request_free(&request);
-    return finished;
+    AUTO(plan_request_free) struct plan_request request = plan_request_read(message);
+    return participant_run_plan(&worker->participant, &request, NULL);
 }
 
 static void send_pull(struct worker *worker, int ps, int64_t after_step)

@@ -9,22 +9,20 @@
 /* A file that cannot be read is empty, and so sets no limit. The caller frees the text. */
 static char *read_text(const char *folder, const char *name)
 {
-    char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
     struct buffer text = {0};
     struct error ignored;
     if (fs_read(path, 16 << 20, &text, &ignored) < 0)
         buffer_free(&text);
-    free(path);
     return buffer_take(&text);
 }
 
 /* The number after `label`. In v2, no limit is spelt "max". */
 static int64_t read_limit(const char *folder, const char *name, const char *label)
 {
-    char *text = read_text(folder, name);
+    AUTO_FREE char *text = read_text(folder, name);
     const char *found = strstr(text, label);
     int64_t limit = found ? strtoll(found + strlen(label), NULL, 10) : 0;
-    free(text);
     return limit > 0 ? limit : INT64_MAX;
 }
 
@@ -46,17 +44,15 @@ static int64_t lowest_limit(char *folder, size_t top, bool v2)
 
 static bool lists_memory(const char *names)
 {
-    char *padded = xasprintf(",%s,", names);
-    bool found = strstr(padded, ",memory,");
-    free(padded);
-    return found;
+    AUTO_FREE char *padded = xasprintf(",%s,", names);
+    return strstr(padded, ",memory,");
 }
 
 /* A mount may show only a part of the hierarchy, which mountinfo's fourth field names. */
 static int64_t limit_of_group(const char *root, const char *group, bool v2)
 {
     int64_t lowest = INT64_MAX;
-    char *mounts = read_text(root, "proc/self/mountinfo");
+    AUTO_FREE char *mounts = read_text(root, "proc/self/mountinfo");
     for (char *rest = mounts; rest;) {
         const char *line = strsep(&rest, "\n");
         const char *tail = strstr(line, " - ");
@@ -68,19 +64,17 @@ static int64_t limit_of_group(const char *root, const char *group, bool v2)
         size_t hidden = strcmp(part, "/") == 0 ? 0 : strlen(part);
         if (strncmp(group, part, hidden) != 0 || (group[hidden] && group[hidden] != '/'))
             continue;
-        char *folder = xasprintf("%s%s%s", root, point, group + hidden);
+        AUTO_FREE char *folder = xasprintf("%s%s%s", root, point, group + hidden);
         int64_t limit = lowest_limit(folder, strlen(root) + strlen(point), v2);
         lowest = MIN(lowest, limit);
-        free(folder);
     }
-    free(mounts);
     return lowest;
 }
 
 int64_t cgroup_memory_limit(const char *root)
 {
     int64_t lowest = INT64_MAX;
-    char *groups = read_text(root, "proc/self/cgroup");
+    AUTO_FREE char *groups = read_text(root, "proc/self/cgroup");
     for (char *rest = groups; rest;) {
         /* A line is "number:controllers:group", and that of v2 names no controller. */
         char *group = strsep(&rest, "\n");
@@ -91,6 +85,5 @@ int64_t cgroup_memory_limit(const char *root)
         int64_t limit = limit_of_group(root, group, !*controllers);
         lowest = MIN(lowest, limit);
     }
-    free(groups);
     return lowest;
 }

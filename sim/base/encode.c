@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "runtime/base/buffer.h"
-
 /* The length of the well-formed sequence at `s`, or 0. The ranges are those of RFC 3629. */
 static size_t sequence_length(const unsigned char *s)
 {
@@ -37,10 +35,8 @@ json_t *json_text(const char *text)
 {
     if (!text)
         return json_null();
-    char *repaired = utf8_repair(text);
-    json_t *value = json_string(repaired);
-    free(repaired);
-    return value;
+    AUTO_FREE char *repaired = utf8_repair(text);
+    return json_string(repaired);
 }
 
 json_t *json_texts(const strings *texts)
@@ -53,20 +49,18 @@ json_t *json_texts(const strings *texts)
 
 void json_add_line(struct buffer *out, json_t *value)
 {
-    char *line = json_dumps(value, JSON_REAL_PRECISION(9));
+    AUTO_FREE char *line = json_dumps(value, JSON_REAL_PRECISION(9));
     if (!line)
         die("cannot build a JSON report");
     buffer_printf(out, "%s\n", line);
-    free(line);
     json_decref(value);
 }
 
 void json_print_line(json_t *value)
 {
-    struct buffer line = {0};
+    AUTO(buffer_free) struct buffer line = {0};
     json_add_line(&line, value);
     fputs(line.data, stdout);
-    buffer_free(&line);
 }
 
 void json_print_report(json_t *report)

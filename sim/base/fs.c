@@ -87,7 +87,7 @@ int fs_digest_path(const char *path, uint64_t *digest, struct error *error)
 
 int fs_make_dirs(const char *path, struct error *error)
 {
-    char *partial = xstrdup(path);
+    AUTO_FREE char *partial = xstrdup(path);
     int status = 0;
     for (size_t end = 1, length = strlen(path); end <= length && status == 0; end++) {
         if (path[end] != '/' && path[end] != '\0')
@@ -97,7 +97,6 @@ int fs_make_dirs(const char *path, struct error *error)
             status = fs_cannot(error, "create", partial);
         partial[end] = path[end];
     }
-    free(partial);
     struct stat info;
     if (status == 0 && (stat(path, &info) < 0 || !S_ISDIR(info.st_mode)))
         return fail(error, "'%s' is not a folder", path);
@@ -126,14 +125,12 @@ int fs_list(const char *path, strings *names, struct error *error)
 int fs_each_child(const char *folder, int (*visit)(const char *path, struct error *error),
                   struct error *error)
 {
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     int status = fs_list(folder, &names, error);
     for (size_t i = 0; i < names.count && status == 0; i++) {
-        char *child = xasprintf("%s/%s", folder, names.items[i]);
+        AUTO_FREE char *child = xasprintf("%s/%s", folder, names.items[i]);
         status = visit(child, error);
-        free(child);
     }
-    strings_free(&names);
     return status;
 }
 
@@ -187,16 +184,13 @@ int fs_copy_tree(const char *from, const char *to, struct error *error)
         return copy_link(from, to, error);
     if (!S_ISDIR(info.st_mode))
         return fail(error, "cannot copy %s: it is not a file, folder or link", from);
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     int status = fs_list(from, &names, error) < 0 ? -1 : fs_make_dirs(to, error);
     for (size_t i = 0; i < names.count && status == 0; i++) {
-        char *source = xasprintf("%s/%s", from, names.items[i]);
-        char *target = xasprintf("%s/%s", to, names.items[i]);
+        AUTO_FREE char *source = xasprintf("%s/%s", from, names.items[i]);
+        AUTO_FREE char *target = xasprintf("%s/%s", to, names.items[i]);
         status = fs_copy_tree(source, target, error);
-        free(source);
-        free(target);
     }
-    strings_free(&names);
     const struct timespec times[2] = {info.st_atim, info.st_mtim};
     if (status == 0 && utimensat(AT_FDCWD, to, times, 0) < 0)
         return fs_cannot(error, "set the time of", to);

@@ -1,7 +1,6 @@
 #include "sim/base/parse.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -120,7 +119,7 @@ struct short_text format_duration(int64_t ns)
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t width = strlen(b);
-    size_t *row = xcalloc(width + 1, sizeof *row);
+    AUTO_FREE size_t *row = xcalloc(width + 1, sizeof *row);
     for (size_t j = 0; j <= width; j++)
         row[j] = j;
     for (; *a; a++) {
@@ -134,7 +133,6 @@ static size_t edit_distance(const char *a, const char *b)
         }
     }
     size_t distance = row[width];
-    free(row);
     return distance;
 }
 

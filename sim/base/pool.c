@@ -116,7 +116,7 @@ int pool_start(struct pool *pool, int index,
 /* In the pipe, a result is its size and then its bytes. */
 void worker_send(struct pool_worker *worker, const void *data, size_t size)
 {
-    struct buffer frame = {0};
+    AUTO(buffer_free) struct buffer frame = {0};
     buffer_add(&frame, &size, sizeof size);
     buffer_add(&frame, data, size);
     for (size_t done = 0; done < frame.size;) {
@@ -126,7 +126,6 @@ void worker_send(struct pool_worker *worker, const void *data, size_t size)
             die("cannot send a worker's result: %s", strerror(errno));
         done += count;
     }
-    buffer_free(&frame);
 }
 
 /* Gives false if the pipe ends first. */

@@ -50,7 +50,7 @@ static int await_end(const char *name, pid_t child, int err, struct error *error
     }
     if (status == 0)
         return 0;
-    struct buffer said = {0};
+    AUTO(buffer_free) struct buffer said = {0};
     read_back(err, &said);
     while (said.size && said.data[said.size - 1] == '\n')
         said.data[--said.size] = '\0';
@@ -58,7 +58,6 @@ static int await_end(const char *name, pid_t child, int err, struct error *error
                  WIFEXITED(status) ? "exited with status" : "died of signal",
                  WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), said.size ? ":\n" : "",
                  buffer_text(&said) + said.size - MIN(said.size, (size_t)QUOTED_BYTES));
-    buffer_free(&said);
     return STATUS_FAILED;
 }
 

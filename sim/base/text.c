@@ -59,7 +59,7 @@ int names_find(const strings *names, const char *name)
 char *printable(const char *text)
 {
     struct buffer out = {0};
-    char *valid = utf8_repair(text);
+    AUTO_FREE char *valid = utf8_repair(text);
     for (const unsigned char *at = (const unsigned char *)valid; *at; at++) {
         if (at[0] == 0xc2 && at[1] < 0xa0) /* U+0080 to U+009F */
             buffer_printf(&out, "\\x%02x", *++at);
@@ -68,6 +68,5 @@ char *printable(const char *text)
         else
             buffer_add(&out, at, 1);
     }
-    free(valid);
     return buffer_take(&out);
 }

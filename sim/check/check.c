@@ -9,13 +9,12 @@ static struct finding *latest(const struct check *check)
 
 struct cause *violate(struct check *check, int symptom, const char *format, ...)
 {
-    char *text = FORMAT_NEW(format);
+    AUTO_FREE char *text = FORMAT_NEW(format);
     int launch = check->ledger->launch;
     VEC_PUSH(&check->verdict->violations, {{check->invariant, symptom},
                                            launch,
                                            .summary = xasprintf("launch %d %s", launch + 1, text)});
     check->verdict->violated |= 1U << check->invariant;
-    free(text);
     return &latest(check)->cause;
 }
 
@@ -33,12 +32,11 @@ void cite(struct check *check, const struct record *record)
 
 void cite_as(struct check *check, const struct record *record, const char *format, ...)
 {
-    char *text = FORMAT_NEW(format);
+    AUTO_FREE char *text = FORMAT_NEW(format);
     struct buffer line = {0};
     trace_name_author(check->ledger->run, record, &line);
     buffer_printf(&line, "%s", text);
     VEC_PUSH(&latest(check)->evidence, buffer_take(&line));
-    free(text);
 }
 
 void leave_unjudged(struct check *check, enum obstacle why)

@@ -48,10 +48,9 @@ static struct store *first_state(const struct session *root)
 static struct store *carry_over(struct store *store, const struct job *job)
 {
     struct store *next = reference_create(&job->model, &job->train, 0);
-    struct buffer packed = {0};
+    AUTO(buffer_free) struct buffer packed = {0};
     store_pack(store, STATE_ALL, false, WHOLE_MODEL, &packed);
     store_unpack(next, STATE_ALL, packed.data);
-    buffer_free(&packed);
     store_destroy(store);
     return next;
 }
@@ -66,7 +65,7 @@ static struct reference_difference compare(const struct store *store, const stru
     for (size_t ps = 0; ps < shards; ps++)
         states[ps] = updates < session->ps_states[ps].count ? session->ps_states[ps].items[updates]
                                                             : last_state(&session->ps_states[ps]);
-    struct observed *right = xcalloc(1, observed_size(model));
+    AUTO_FREE struct observed *right = xcalloc(1, observed_size(model));
     observe_store(store, true, right);
     struct reference_difference difference = {0};
     for (size_t i = 0; !difference.state && i < model->params.count; i++) {
@@ -76,7 +75,6 @@ static struct reference_difference compare(const struct store *store, const stru
                 states[0], model->params.items[i].name,
                 actual.values != right->params[i].values ? "values" : "optimizer slots"};
     }
-    free(right);
     return difference;
 }
 
@@ -111,7 +109,7 @@ void check_equivalent(struct check *check)
 {
     if (!can_judge_whole_job(check))
         return;
-    lineage links = lineage_of(check->ledger->session);
+    AUTO_FREE lineage links = lineage_of(check->ledger->session);
     enum obstacle obstacle = find_obstacle(&links);
     int64_t step;
     if (obstacle != OBSTACLE_NONE) {
@@ -124,5 +122,4 @@ void check_equivalent(struct check *check)
         if (first.state)
             cite(check, first.state);
     }
-    VEC_FREE(&links);
 }

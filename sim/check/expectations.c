@@ -32,11 +32,10 @@ static void compare_versions(const struct expect *expect, const struct model *mo
         size_t before = unmet->count;
         for (size_t i = 0; i < model->params.count && unmet->count == before; i++) {
             const char *name = model->params.items[i].name;
-            char *key = xasprintf("the start version of %s", name);
+            AUTO_FREE char *key = xasprintf("the start version of %s", name);
             if (!expected->name || strcmp(expected->name, name) == 0)
                 compare_number(unmet, key, expected->version,
                                last->start_versions ? last->start_versions[i] : CKPTSIM_NONE);
-            free(key);
         }
     }
 }
@@ -52,12 +51,10 @@ static char *format_steps(const int64_t *steps, size_t count)
 static void compare_steps(strings *unmet, const char *what, const struct expected_steps *wanted,
                           const int64_t *steps, size_t count)
 {
-    char *expected = format_steps(wanted->steps.items, wanted->steps.count);
-    char *actual = format_steps(steps, count);
+    AUTO_FREE char *expected = format_steps(wanted->steps.items, wanted->steps.count);
+    AUTO_FREE char *actual = format_steps(steps, count);
     if (wanted->given && strcmp(expected, actual) != 0)
         VEC_PUSH(unmet, xasprintf("%s are [%s], but [%s] were expected", what, actual, expected));
-    free(expected);
-    free(actual);
 }
 
 static bool was_warned(const struct verdict *verdict, const char *part)

@@ -150,7 +150,7 @@ static void search_from(const struct folder_view *disk, const struct save *save,
     disk_node dir = tree_lookup(names, top, save->dir, strlen(save->dir));
     if (dir == DISK_NO_NODE)
         return;
-    slot_list candidates = {0};
+    AUTO_FREE slot_list candidates = {0};
     if (wanted && wanted->place) {
         disk_node node = tree_lookup(names, dir, wanted->place, strlen(wanted->place));
         if (node != DISK_NO_NODE)
@@ -165,7 +165,6 @@ static void search_from(const struct folder_view *disk, const struct save *save,
                          (wanted->place || !is_draft(names, save, wanted, dir, *slot)))))
             *search = (struct file_search){wanted, file, dir, *slot};
     }
-    VEC_FREE(&candidates);
 }
 
 static struct file_search find_file(const struct ledger *ledger, const struct save *save,
@@ -213,7 +212,7 @@ bool save_can_spare(const struct save *save, const struct saved_file *file)
 static char *find_flaw_in_contents(const struct save *save)
 {
     char *flaw = save_find_unwritten(save, true);
-    record_list needed = {0};
+    AUTO_FREE record_list needed = {0};
     VEC_EACH (file, &save->files) {
         const struct stored_file *stored = file->wrote->data;
         if (!flaw && stored && !stored->readable)
@@ -222,15 +221,13 @@ static char *find_flaw_in_contents(const struct save *save)
             VEC_PUSH(&needed, file->wrote);
     }
     flaw = flaw ? flaw : coverage_find_gap(save, &needed);
-    VEC_FREE(&needed);
     return flaw;
 }
 
 void save_assess(struct save *save)
 {
-    char *flaw = find_flaw_in_contents(save);
+    AUTO_FREE char *flaw = find_flaw_in_contents(save);
     save->covers = !flaw;
-    free(flaw);
 }
 
 static const struct saved_file *find_lost_file(const struct ledger *ledger, const struct save *save)

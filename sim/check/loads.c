@@ -50,7 +50,7 @@ static struct load_flaw find_gap(const struct ledger *ledger, const struct load 
     if (!save)
         return (struct load_flaw){UNKNOWN_SAVE, xstrdup("no save ever had that name")};
     struct load_flaw gap = {UNWRITTEN, save_find_unwritten(save, false)};
-    record_list loaded = {0};
+    AUTO_FREE record_list loaded = {0};
     VEC_EACH (file, &save->files) {
         if (was_read(load, file->wrote->content))
             VEC_PUSH(&loaded, file->wrote);
@@ -63,7 +63,6 @@ static struct load_flaw find_gap(const struct ledger *ledger, const struct load 
     if (!gap.text)
         gap = (struct load_flaw){MISSING_ROWS,
                                  coverage_find_missing_rows(save, &loaded, &ledger->job->model)};
-    VEC_FREE(&loaded);
     return gap;
 }
 

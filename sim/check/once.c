@@ -113,7 +113,7 @@ void check_once(struct check *check)
 {
     if (!can_judge_whole_job(check))
         return;
-    lineage links = lineage_of(check->ledger->session);
+    AUTO_FREE lineage links = lineage_of(check->ledger->session);
     if (links.count == 0)
         leave_unjudged(check, OBSTACLE_UNKNOWN_PARENT);
     int64_t most_ps = 0;
@@ -123,7 +123,7 @@ void check_once(struct check *check)
     bool holds = true;
     for (int ps = 0; holds && ps < most_ps; ps++) {
         const struct session *root = links.items[0].session;
-        spans applied = {0};
+        AUTO_FREE spans applied = {0};
         int64_t updates = collect(&links, ps, &applied);
         int64_t due = target_step(check->ledger) - root->job->start.start_step;
         holds = check_cover(check, root, &applied);
@@ -133,7 +133,5 @@ void check_once(struct check *check)
                     due);
             holds = false;
         }
-        VEC_FREE(&applied);
     }
-    VEC_FREE(&links);
 }

@@ -26,8 +26,8 @@ static void descend(struct store *store, int param, const struct param_values *g
     for (int64_t i = 0; i < count; i++)
         VEC_EACH (id, &gradients[i].params[param].ids)
             row_of(store, param, *id);
-    float *sums = xcalloc(tensor->rows * tensor->width, sizeof *sums);
-    bool *touched = xcalloc(tensor->rows, sizeof *touched);
+    AUTO_FREE float *sums = xcalloc(tensor->rows * tensor->width, sizeof *sums);
+    AUTO_FREE bool *touched = xcalloc(tensor->rows, sizeof *touched);
     for (int64_t i = 0; i < count; i++) {
         const struct rows *rows = &gradients[i].params[param];
         for (size_t term = 0; term < rows->ids.count; term++) {
@@ -52,8 +52,6 @@ static void descend(struct store *store, int param, const struct param_values *g
             slots[slot] = tensor->slots[slot] + start;
         optimizer_apply(&step, tensor->values + start, slots, sums + start, tensor->width);
     }
-    free(touched);
-    free(sums);
 }
 
 double reference_step(struct store *store)
@@ -61,8 +59,8 @@ double reference_step(struct store *store)
     const struct model *model = store->model;
     const struct train *train = store->train;
     struct progress *progress = &store->progress;
-    struct param_values weights = param_values_create(model);
-    struct param_values *gradients = xcalloc(train->grads_to_wait, sizeof *gradients);
+    AUTO(param_values_free) struct param_values weights = param_values_create(model);
+    AUTO_FREE struct param_values *gradients = xcalloc(train->grads_to_wait, sizeof *gradients);
     double loss = 0;
     for (int64_t i = 0; i < train->grads_to_wait; i++) {
         struct micro_batch batch = {progress->data.next, progress->generator};
@@ -81,7 +79,5 @@ double reference_step(struct store *store)
     rng_next(&progress->generator);
     for (int64_t i = 0; i < train->grads_to_wait; i++)
         param_values_free(&gradients[i]);
-    free(gradients);
-    param_values_free(&weights);
     return loss / (double)train->grads_to_wait;
 }

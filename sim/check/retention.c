@@ -79,9 +79,8 @@ static void check_required_is_kept(struct check *check, const struct training *t
     cause->reason = !required->covers                    ? NEVER_WHOLE
                     : save_has_remains(ledger, required) ? DAMAGED
                                                          : REMOVED;
-    char *flaw = save_find_flaw(ledger, required);
+    AUTO_FREE char *flaw = save_find_flaw(ledger, required);
     explain(check, "%s", flaw);
-    free(flaw);
     cite(check, required->began);
     size_t last = check->index;
     while (last > 0 && (ledger->run->records.items[last]->kind == RECORD_SCANNED ||

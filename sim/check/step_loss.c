@@ -34,7 +34,7 @@ double step_loss(const struct run *run, size_t applied)
 void launch_losses(const struct run *run, int launch, double *first, double *last)
 {
     const struct record *const *records = run->records.items;
-    VEC(size_t) updates = {0};
+    AUTO_FREE VEC(size_t) updates = {0};
     for (size_t i = 0; i < run->records.count; i++) {
         const struct record *record = records[i];
         if (record->launch != launch || record->second_job)
@@ -48,5 +48,4 @@ void launch_losses(const struct run *run, int launch, double *first, double *las
     }
     *first = updates.count ? step_loss(run, updates.items[0]) : NAN;
     *last = updates.count ? step_loss(run, updates.items[updates.count - 1]) : NAN;
-    VEC_FREE(&updates);
 }

@@ -118,7 +118,7 @@ static void note_record(const struct ledger *ledger, const struct record *record
 void verdict_reach(const struct run *run, struct verdict *verdict)
 {
     *verdict = (struct verdict){.trace_digest = trace_digest(run)};
-    struct ledger ledger = {run};
+    AUTO(ledger_free) struct ledger ledger = {run};
     for (size_t i = 0; i < run->records.count; i++) {
         struct check check = {&ledger, ledger_take(&ledger, i), run->records.items[i], i,
                               .verdict = verdict};
@@ -134,7 +134,6 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
             if (!(verdict->violated >> check.invariant & 1))
                 checkers[check.invariant](&check);
     }
-    ledger_free(&ledger);
     expectations_compare(run, verdict);
 }
 

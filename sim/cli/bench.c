@@ -3,7 +3,6 @@
 #include "runtime/protocol/job.h"
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
-#include "sim/base/parse.h"
 #include "sim/base/terminal.h"
 #include "sim/cli/command.h"
 #include "sim/perf/bench/rounds.h"
@@ -69,10 +68,9 @@ static int read_baseline(const bench_results *results, bench_results *baseline, 
         const struct bench_result *before = bench_results_find(baseline, result);
         if (before && before->samples[METRIC_SAVE].count >= REPEATS_TO_COMPARE)
             continue;
-        char *wanted = bench_describe(&result->settings, NULL);
+        AUTO_FREE char *wanted = bench_describe(&result->settings, NULL);
         error_format(error, "%s has no result of `bench %s` with %d repeats or more for %s",
                      baseline_path, result->benchmark, REPEATS_TO_COMPARE, wanted);
-        free(wanted);
         return -1;
     }
     return 0;
@@ -95,9 +93,8 @@ static void print_ratio(const struct bench_result *result, enum metric metric)
 
 static void print_text(const struct bench_result *result, const struct bench_result *before)
 {
-    char *description = bench_describe(&result->settings, NULL);
+    AUTO_FREE char *description = bench_describe(&result->settings, NULL);
     printf("\n%s\n", description);
-    free(description);
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         if (!result->samples[metric].count)
             continue;
@@ -121,7 +118,7 @@ static void print_text(const struct bench_result *result, const struct bench_res
 static size_t report(const struct bench_result *result, const struct bench_result *before,
                      bool json)
 {
-    json_t *slower = json_array();
+    json_auto_t *slower = json_array();
     for (int metric = 0; before && metric < METRIC_COUNT; metric++)
         if (bench_is_slower(result, before, metric))
             json_array_append_new(slower, json_string(metrics[metric].key));
@@ -134,7 +131,6 @@ static size_t report(const struct bench_result *result, const struct bench_resul
     } else {
         print_text(result, before);
     }
-    json_decref(slower);
     return count;
 }
 
@@ -167,12 +163,9 @@ static enum exit_status measure(const struct invocation *invocation, bench_resul
 
 static enum exit_status run(const struct invocation *invocation)
 {
-    bench_results results = {0};
-    bench_results baseline = {0};
-    enum exit_status status = measure(invocation, &results, &baseline);
-    bench_results_free(&results);
-    bench_results_free(&baseline);
-    return status;
+    AUTO(bench_results_free) bench_results results = {0};
+    AUTO(bench_results_free) bench_results baseline = {0};
+    return measure(invocation, &results, &baseline);
 }
 
 static const struct command bench_command = {

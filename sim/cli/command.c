@@ -180,20 +180,18 @@ static struct command_option junit_option(const char **path)
 
 void command_refuse(int argc, char **argv)
 {
-    struct junit junit = {"ckptsim"};
-    words operands = {0};
+    AUTO(junit_free) struct junit junit = {"ckptsim"};
+    AUTO_FREE words operands = {0};
     struct error ignored;
     const struct command_option options[] = {junit_option(&junit.path), {0}};
     (void)parse_options(options, argc, argv, &operands, &ignored);
     if (junit.path && junit_claim(junit.suite, junit.path, &ignored) == 0)
         conclude_junit(&junit, EXIT_BAD_INPUT);
-    junit_free(&junit);
-    VEC_FREE(&operands);
 }
 
 enum exit_status command_invoke(const struct command *command, int argc, char **argv)
 {
-    struct junit junit = {command->junit_suite};
+    AUTO(junit_free) struct junit junit = {command->junit_suite};
     struct invocation invocation = {.junit = &junit};
     bool help = false;
     struct command_option options[MAX_OPTIONS] = {0};
@@ -226,7 +224,6 @@ enum exit_status command_invoke(const struct command *command, int argc, char **
         status = flush_report(command->run(&invocation));
     if (junit.path)
         status = conclude_junit(&junit, status);
-    junit_free(&junit);
     VEC_FREE(&invocation.operands);
     return status;
 }

@@ -41,14 +41,13 @@ static const struct command_option option_table[] = {
 /* Part 0 is part N, so that both 1..N and 0..N-1 cover the search. */
 static int read_shard(struct error *error)
 {
-    char *part = xstrdup(shard);
+    AUTO_FREE char *part = xstrdup(shard);
     char *parts = part;
     int64_t number = -1;
     strsep(&parts, "/");
     bool valid = parts && parse_integer(part, &number, error) == 0 &&
                  parse_integer(parts, &options.shards, error) == 0 && options.shards >= 1 &&
                  options.shards <= INT32_MAX && number >= 0 && number <= options.shards;
-    free(part);
     if (!valid)
         return fail(error, "--shard is '%s'; it takes I/N with I at most N, as in 2/8", shard);
     options.shard = (number + options.shards - 1) % options.shards;
@@ -58,18 +57,15 @@ static int read_shard(struct error *error)
 /* Better now than after an hour's search. The folder itself is made only if there is a finding. */
 static int check_out(struct error *error)
 {
-    char *path = xstrdup(options.out);
+    AUTO_FREE char *path = xstrdup(options.out);
     char *nearest = path;
     while (access(nearest, F_OK) < 0 && errno == ENOENT && *options.out &&
            strcmp(nearest, ".") != 0)
         nearest = dirname(nearest);
-    char *inside = xasprintf("%s/.", nearest);
-    int status = *nearest && access(inside, W_OK | X_OK) == 0
-                     ? 0
-                     : fail(error, "--out: cannot write in '%s': %s", nearest, strerror(errno));
-    free(inside);
-    free(path);
-    return status;
+    AUTO_FREE char *inside = xasprintf("%s/.", nearest);
+    return *nearest && access(inside, W_OK | X_OK) == 0
+               ? 0
+               : fail(error, "--out: cannot write in '%s': %s", nearest, strerror(errno));
 }
 
 static int read_options(const words *operands, struct error *error)
@@ -97,7 +93,7 @@ static enum exit_status search_script(const struct node *script,
                                       const struct invocation *invocation)
 {
     const char *path = invocation->operands.items[0];
-    struct search search;
+    AUTO(search_free) struct search search;
     struct error error;
     int outcome = search_run(script, &options, &search, &error);
     if (search.began || interrupted())
@@ -105,17 +101,15 @@ static enum exit_status search_script(const struct node *script,
     search_add_junit(&search, path, invocation->junit);
     enum exit_status status = search.findings.count > 0 ? EXIT_FINDING : EXIT_AS_EXPECTED;
     if (outcome == 0 && search.items > 0 && !search_is_complete(&search)) {
-        char *counts = search_shortfall(&search);
+        AUTO_FREE char *counts = search_shortfall(&search);
         if (report_cut_short(invocation, counts, require_complete) == EXIT_FINDING)
             status = EXIT_FINDING;
-        free(counts);
     }
     if (outcome < 0)
         status = complain(exit_status_of(outcome), "%s: %s%s%s", path, error.text,
                           search.culprit ? "\n  replay: ckptsim run " : "", search.culprit ?: "");
     else if (tally_get(search.tally, "runs") == 0 && !interrupted())
         status = complain(EXIT_BAD_INPUT, "the budget ran out before the first run");
-    search_free(&search);
     return status;
 }
 

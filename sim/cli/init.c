@@ -47,9 +47,10 @@ static int write_files(const char *path, const char *text, bool json, struct err
 {
     if (exists(path))
         return fail(error, "%s exists, and is left as it is; name another file", path);
-    char *copy = xstrdup(path);
+    AUTO_FREE char *copy = xstrdup(path);
     const char *folder = dirname(copy);
-    char *schema = strchr(path, '/') ? xasprintf("%s/" SCHEMA_NAME, folder) : xstrdup(SCHEMA_NAME);
+    AUTO_FREE char *schema =
+        strchr(path, '/') ? xasprintf("%s/" SCHEMA_NAME, folder) : xstrdup(SCHEMA_NAME);
     bool needs_schema = !exists(schema);
     int status = fs_make_dirs(folder, error);
     if (status == 0)
@@ -58,8 +59,6 @@ static int write_files(const char *path, const char *text, bool json, struct err
         status = write_new(schema, scenario_schema_text(), error);
     if (status == 0)
         report(path, needs_schema ? schema : NULL, json);
-    free(schema);
-    free(copy);
     return status;
 }
 
@@ -73,13 +72,12 @@ static enum exit_status run(const struct invocation *invocation)
                         example_name);
     if (invocation->operands.count > 1)
         return complain(EXIT_BAD_INPUT, "init writes one file");
-    char *path = invocation->operands.count ? xstrdup(invocation->operands.items[0])
-                                            : xasprintf("%s.yaml", example->name);
+    AUTO_FREE char *path = invocation->operands.count ? xstrdup(invocation->operands.items[0])
+                                                      : xasprintf("%s.yaml", example->name);
     struct error error;
     enum exit_status status = EXIT_AS_EXPECTED;
     if (write_files(path, example->text, invocation->json, &error) < 0)
         status = complain(EXIT_BAD_INPUT, "%s", error.text);
-    free(path);
     return status;
 }
 

@@ -12,16 +12,13 @@ static struct {
 
 static int write_scenario(const struct survey *survey, struct error *error)
 {
-    strings caveats = {0};
-    char *text = reproduce(survey, &caveats, error);
+    AUTO(strings_free) strings caveats = {0};
+    AUTO_FREE char *text = reproduce(survey, &caveats, error);
     int result = text ? fs_write_new(settings.scenario, text, strlen(text), error) : -1;
     for (size_t i = 0; result == 0 && i < caveats.count; i++) {
-        char *caveat = printable(caveats.items[i]);
+        AUTO_FREE char *caveat = printable(caveats.items[i]);
         fprintf(stderr, "%s: %s\n", settings.scenario, caveat);
-        free(caveat);
     }
-    strings_free(&caveats);
-    free(text);
     return result;
 }
 

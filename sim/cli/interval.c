@@ -58,11 +58,10 @@ static int read_save_costs(struct job_costs *costs, struct error *error)
     if (bench_path) {
         if (save != UNSET || stall != UNSET)
             return fail(error, "--bench gives the save's times; leave out --save and --stall");
-        bench_results results = {0};
+        AUTO(bench_results_free) bench_results results = {0};
         int result = bench_results_read(bench_path, &results, error);
         if (result == 0)
             result = take_from_bench(&results, costs, error);
-        bench_results_free(&results);
         return result;
     }
     if (save <= 0 || restart == UNSET)
@@ -132,13 +131,11 @@ static void print_text(const struct advice *advice, const strings *drawn)
 static enum exit_status report(const struct advice *advice, bool json)
 {
     struct error error;
-    figures list = {0};
-    strings drawn = {0};
+    AUTO(figures_free) figures list = {0};
+    AUTO(strings_free) strings drawn = {0};
     interval_figure(advice, &list);
     int result = no_plot ? 0 : figures_draw(&list, out, &drawn, &error);
     (json ? print_json : print_text)(advice, &drawn);
-    strings_free(&drawn);
-    figures_free(&list);
     if (result < 0)
         return complain(exit_status_of(result), "%s", error.text);
     return EXIT_AS_EXPECTED;

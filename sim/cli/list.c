@@ -28,29 +28,27 @@ static void list_decisions(const struct job *job, json_t *list)
     (void)job;
     for (enum decision_kind kind = 0; kind < DECISION_KINDS; kind++) {
         for (const struct builtin_decision *builtin = builtin_decisions; builtin->name; builtin++) {
-            char *name = xasprintf("%s: %s", decision_kind_names[kind], builtin->name);
+            AUTO_FREE char *name = xasprintf("%s: %s", decision_kind_names[kind], builtin->name);
             if (plugin_supplies(&builtin->functions, kind))
                 add(list, name, builtin->summary);
-            free(name);
         }
     }
 }
 
 static void list_points(const struct job *job, json_t *list)
 {
-    points all = {0};
+    AUTO(points_free) points all = {0};
     points_list(job, &all);
     VEC_EACH (point, &all) {
         const struct row *row = point->row;
-        char *summary = !row ? xstrdup(point->summary)
-                             : xasprintf("%s: before %s%s%s",
-                                         section_key(&row_section, "actor")->choices[row->actor],
-                                         section_key(&row_section, "op")->choices[row->op],
-                                         row->path ? " " : "", row->path ? row->path : "");
+        AUTO_FREE char *summary =
+            !row ? xstrdup(point->summary)
+                 : xasprintf("%s: before %s%s%s",
+                             section_key(&row_section, "actor")->choices[row->actor],
+                             section_key(&row_section, "op")->choices[row->op],
+                             row->path ? " " : "", row->path ? row->path : "");
         add(list, point->name, summary);
-        free(summary);
     }
-    points_free(&all);
 }
 
 static void list_faults(const struct job *job, json_t *list)
@@ -60,16 +58,14 @@ static void list_faults(const struct job *job, json_t *list)
         add(list, kind->keys[0].name, kind->keys[0].help);
     const struct key *damage = fault_type_named("damage")->keys.keys;
     for (const char *const *kind = damage->choices; *kind; kind++) {
-        char *name = xasprintf("damage: %s", *kind);
+        AUTO_FREE char *name = xasprintf("damage: %s", *kind);
         add(list, name, "in 'before': done to a checkpoint between launches");
-        free(name);
     }
     for (const struct section *kind = damage_section.kinds; kind->keys; kind++) {
         if (kind->keys == damage)
             continue;
-        char *summary = xasprintf("in 'before': %s", kind->keys[0].help);
+        AUTO_FREE char *summary = xasprintf("in 'before': %s", kind->keys[0].help);
         add(list, kind->keys[0].name, summary);
-        free(summary);
     }
 }
 
@@ -106,7 +102,7 @@ static void print_topic(const char *name, json_t *list)
 static enum exit_status show(const struct invocation *invocation, const struct job *job)
 {
     const char *only = invocation->operands.count > 0 ? invocation->operands.items[0] : NULL;
-    json_t *all = json_object();
+    json_auto_t *all = json_object();
     for (const struct list_topic *topic = topics; topic < topics + COUNT_OF(topics); topic++) {
         if (only && strcasecmp(only, topic->name) != 0)
             continue;
@@ -119,7 +115,6 @@ static enum exit_status show(const struct invocation *invocation, const struct j
     bool known = json_object_size(all) > 0;
     if (known && invocation->json)
         json_print_line(json_incref(all));
-    json_decref(all);
     return known ? EXIT_AS_EXPECTED
                  : complain(EXIT_BAD_INPUT,
                             "cannot list '%s'; there are presets, decisions, points, faults and "
@@ -131,16 +126,12 @@ static enum exit_status list(const struct invocation *invocation)
 {
     if (invocation->operands.count > 1)
         return complain(EXIT_BAD_INPUT, "list takes one topic at most");
-    char *setting = xasprintf("protocol=%s", protocol);
-    scenarios read = {0};
+    AUTO_FREE char *setting = xasprintf("protocol=%s", protocol);
+    AUTO(scenarios_free) scenarios read = {0};
     struct error error;
-    enum exit_status status =
-        scenario_parse("{}", 2, "list", (const char *const[]){setting}, 1, &read, &error) < 0
-            ? complain(EXIT_BAD_INPUT, "%s", error.text)
-            : show(invocation, &read.items[0].launches.items[0].job);
-    scenarios_free(&read);
-    free(setting);
-    return status;
+    return scenario_parse("{}", 2, "list", (const char *const[]){setting}, 1, &read, &error) < 0
+               ? complain(EXIT_BAD_INPUT, "%s", error.text)
+               : show(invocation, &read.items[0].launches.items[0].job);
 }
 
 static const struct command list_command = {

@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
@@ -60,7 +58,7 @@ static int check_param(const struct scenario *scenario, struct error *error)
 static int add_run(const struct scenario *scenario, figures *list, struct error *error)
 {
     struct target_options how = {.seed = seed == UNSET ? scenario->seed : seed, .free = free_mode};
-    struct run run;
+    AUTO(run_free) struct run run;
     interrupt_catch();
     int result = target_run(scenario, &how, &run, error);
     if (result == 0) {
@@ -68,19 +66,17 @@ static int add_run(const struct scenario *scenario, figures *list, struct error 
         versions_figure(&run, param, list);
         result = loss_figure(&run, list, error);
     }
-    run_free(&run);
     return result < 0 ? STATUS_FAILED : 0;
 }
 
 static int add_scenario(const char *path, figures *list, struct error *error)
 {
-    scenarios read = {0};
+    AUTO(scenarios_free) scenarios read = {0};
     const struct scenario *scenario = NULL;
     int status = STATUS_REFUSED;
     if (scenario_read(path, settings.items, settings.count, &read, error) == 0 &&
         (scenario = choose_cell(&read, error)) && (!param || check_param(scenario, error) == 0))
         status = add_run(scenario, list, error);
-    scenarios_free(&read);
     return status;
 }
 
@@ -88,7 +84,7 @@ static int add_results(const words *paths, figures *list, struct error *error)
 {
     if (seed != UNSET || settings.count || cell || param || free_mode)
         return fail(error, "only --out and --json go with bench results; a scenario ends in .yaml");
-    bench_results results = {0};
+    AUTO(bench_results_free) bench_results results = {0};
     int result = 0;
     VEC_EACH (path, paths)
         if (result == 0)
@@ -96,19 +92,17 @@ static int add_results(const words *paths, figures *list, struct error *error)
                                         : bench_results_read(*path, &results, error);
     if (result == 0)
         result = bench_figures(&results, list, error);
-    bench_results_free(&results);
     return result;
 }
 
 static int draw(const figures *list, bool json, struct error *error)
 {
-    strings drawn = {0};
+    AUTO(strings_free) strings drawn = {0};
     int result = figures_draw(list, out, &drawn, error);
     if (result == 0 && json)
         json_print_line(json_pack("{s:o}", "files", drawn_to_json(&drawn)));
     else if (!json)
         drawn_print(&drawn);
-    strings_free(&drawn);
     return result;
 }
 
@@ -118,7 +112,7 @@ static enum exit_status run(const struct invocation *invocation)
     if (paths->count == 0)
         return complain(EXIT_BAD_INPUT, "name a scenario, or files from `ckptsim bench --json`");
     struct error error;
-    figures list = {0};
+    AUTO(figures_free) figures list = {0};
     int status = 0;
     if (paths->count == 1 && is_scenario(paths->items[0]))
         status = add_scenario(paths->items[0], &list, &error);
@@ -126,7 +120,6 @@ static enum exit_status run(const struct invocation *invocation)
         status = STATUS_REFUSED;
     if (status == 0)
         status = draw(&list, invocation->json, &error);
-    figures_free(&list);
     VEC_FREE(&settings);
     return status == 0 ? EXIT_AS_EXPECTED : complain(exit_status_of(status), "%s", error.text);
 }

@@ -99,10 +99,9 @@ static void describe(const struct suite_run *suite, const struct run *run,
     buffer_printf(body, "%s", buffer_text(&texts[TEXT_JUNIT_DETAIL]));
     /* A launch that is shown has its warnings beneath it. */
     bool shows_launches = options.verbose || (in_full && verdict->pass);
-    strings caveats = {0};
+    AUTO(strings_free) strings caveats = {0};
     report_caveats(verdict, !shows_launches, &caveats);
     add_caveats(&caveats, body);
-    strings_free(&caveats);
     if (shows_launches)
         report_launches(run, verdict, body);
     if (options.verbose)
@@ -119,9 +118,9 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
     int64_t began = monotonic_ns();
     if (target_run(scenario, &how, run, error) < 0)
         return STATUS_FAILED;
-    struct verdict verdict;
+    AUTO(verdict_free) struct verdict verdict;
     verdict_reach(run, &verdict);
-    strings caveats = {0};
+    AUTO(strings_free) strings caveats = {0};
     report_caveats(&verdict, true, &caveats);
     struct scenario_report report = {index,
                                      verdict.pass,
@@ -138,8 +137,6 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
     }
     for (int i = 0; i < TEXT_COUNT; i++)
         buffer_free(&texts[i]);
-    strings_free(&caveats);
-    verdict_free(&verdict);
     return 0;
 }
 
@@ -157,8 +154,8 @@ static void show(struct suite_run *suite, const struct scenario_report *report)
         texts[i] = at;
     for (size_t i = 0; i < report->caveat_count; i++, at += strlen(at) + 1)
         VEC_PUSH(&cell.caveats, xstrdup(at));
-    char *name = full_name(scenario);
-    struct buffer caveats = {0};
+    AUTO_FREE char *name = full_name(scenario);
+    AUTO(buffer_free) struct buffer caveats = {0};
     add_caveats(&cell.caveats, &caveats);
     junit_add(suite->junit, (struct junit_case){name, report->pass ? JUNIT_PASS : JUNIT_FAILURE,
                                                 texts[TEXT_HEADLINE], texts[TEXT_JUNIT_DETAIL],
@@ -182,56 +179,47 @@ static void show(struct suite_run *suite, const struct scenario_report *report)
         matrix_print(stdout, &suite->cells);
         cell_results_free(&suite->cells);
     }
-    buffer_free(&caveats);
-    free(name);
 }
 
 /* Several scenarios each get a folder of their own, numbered since names may repeat. */
 static int keep(const struct suite_run *suite, const struct run *run, struct error *error)
 {
     const char *file = path_last_name(run->scenario->path);
-    char *folder = suite->all.count == 1 ? xstrdup(options.keep)
-                                         : xasprintf("%s/%td-%.*s", options.keep,
-                                                     run->scenario - suite->all.items + 1,
-                                                     (int)strcspn(file, "."), file);
-    int status = keep_run(run, folder, error);
-    free(folder);
-    return status;
+    AUTO_FREE char *folder = suite->all.count == 1 ? xstrdup(options.keep)
+                                                   : xasprintf("%s/%td-%.*s", options.keep,
+                                                               run->scenario - suite->all.items + 1,
+                                                               (int)strcspn(file, "."), file);
+    return keep_run(run, folder, error);
 }
 
 static enum exit_status run_next_here(struct suite_run *suite)
 {
     size_t index = next_to_show(suite);
-    struct run run;
-    struct buffer report = {0};
+    AUTO(run_free) struct run run;
+    AUTO(buffer_free) struct buffer report = {0};
     struct error error;
     enum exit_status status = EXIT_AS_EXPECTED;
     int64_t began = monotonic_ns();
     if (run_and_judge(suite, index, &run, &report, &error) < 0) {
-        char *name = full_name(&suite->all.items[index]);
+        AUTO_FREE char *name = full_name(&suite->all.items[index]);
         junit_add(suite->junit, (struct junit_case){name, JUNIT_ERROR, error.text,
                                                     .seconds = to_seconds(monotonic_ns() - began)});
         status = complain(EXIT_HARNESS_FAILED, "%s: %s", name, error.text);
-        free(name);
     } else {
         show(suite, (const void *)report.data);
         if (options.keep && keep(suite, &run, &error) < 0)
             status = complain(EXIT_BAD_INPUT, "%s", error.text);
     }
-    buffer_free(&report);
-    run_free(&run);
     return status;
 }
 
 static int run_in_worker(void *suite, int64_t item, struct pool_worker *worker, struct error *error)
 {
-    struct run run;
-    struct buffer report = {0};
+    AUTO(run_free) struct run run;
+    AUTO(buffer_free) struct buffer report = {0};
     int status = run_and_judge(suite, item, &run, &report, error);
     if (status == 0)
         worker_send(worker, report.data, report.size);
-    buffer_free(&report);
-    run_free(&run);
     return status;
 }
 

@@ -16,9 +16,8 @@ static enum exit_status run(const struct invocation *invocation)
         json_print_line(scenario_schema());
         return EXIT_AS_EXPECTED;
     }
-    char *text = markdown ? scenario_reference() : scenario_schema_text();
+    AUTO_FREE char *text = markdown ? scenario_reference() : scenario_schema_text();
     fputs(text, stdout);
-    free(text);
     return EXIT_AS_EXPECTED;
 }
 

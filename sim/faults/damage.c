@@ -69,13 +69,12 @@ static int alter(const struct damage_settings *damage, struct storage_change *ch
 static int rewrite(const struct damage_settings *damage, struct storage_change *change,
                    const char *path, const char *earlier_path, struct error *error)
 {
-    struct buffer bytes = {0};
+    AUTO(buffer_free) struct buffer bytes = {0};
     int changed = fs_read(path, SIZE_MAX - 1, &bytes, error) < 0
                       ? -1
                       : alter(damage, change, &bytes, earlier_path, error);
     if (changed > 0 && fs_write(path, buffer_text(&bytes), bytes.size, error) < 0)
         changed = -1;
-    buffer_free(&bytes);
     return changed;
 }
 
@@ -84,7 +83,7 @@ static int damage_file(struct live_launch *live, const struct fault *fault,
                        struct storage_change *change, const char *path, const char *earlier_path)
 {
     bool removes = SETTINGS(fault)->kind == DAMAGE_REMOVE;
-    char *dated = removes ? xstrndup(path, path_last_name(path) - path) : xstrdup(path);
+    AUTO_FREE char *dated = removes ? xstrndup(path, path_last_name(path) - path) : xstrdup(path);
     struct stat before;
     int changed = 0;
     if (stat(dated, &before) < 0)
@@ -96,7 +95,6 @@ static int damage_file(struct live_launch *live, const struct fault *fault,
     if (changed > 0 &&
         utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
         changed = fs_cannot(live->error, "date", dated);
-    free(dated);
     if (changed > 0)
         fault_record_damage(live, fault, change, path);
     return changed < 0 ? -1 : 0;
@@ -107,7 +105,7 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     const struct damage_settings *damage = SETTINGS(fault);
     const char *dir = damage->dir ?: live->spec->job.checkpoint.dir;
     const char *name = NULL, *earlier_name = NULL;
-    stored_checkpoints stored = {0};
+    AUTO(stored_checkpoints_free) stored_checkpoints stored = {0};
     strings paths = {0}, earlier = {0};
     int status = live->target->list_checkpoints(live, dir, &stored);
     VEC_EACH (checkpoint, &stored) {
@@ -128,7 +126,6 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
                              i < earlier.count ? earlier.items[i] : NULL);
     strings_free(&earlier);
     strings_free(&paths);
-    stored_checkpoints_free(&stored);
     return status;
 }
 

@@ -63,12 +63,11 @@ int fault_types_choose(const char *names, bool for_sweep, unsigned *types, struc
             *types |= !for_sweep || type->search.sweep != SWEEP_NEVER ? fault_type_bit(type) : 0;
         return 0;
     }
-    char *list = xstrdup(names);
+    AUTO_FREE char *list = xstrdup(names);
     int status = 0;
     for (char *rest = list; rest && status == 0;) {
         const char *name = strsep(&rest, ",");
         status = choose_one(name + strspn(name, " "), for_sweep, types, error);
     }
-    free(list);
     return status;
 }

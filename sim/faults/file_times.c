@@ -33,7 +33,7 @@ struct dated_tree {
 
 static int read_tree(const char *folder, struct dated_tree *tree, struct error *error)
 {
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     int status = fs_list(folder, &names, error);
     for (size_t i = 0; status == 0 && i < names.count; i++) {
         char *path = path_join(folder, names.items[i]);
@@ -50,7 +50,6 @@ static int read_tree(const char *folder, struct dated_tree *tree, struct error *
         if (S_ISDIR(info.st_mode))
             status = read_tree(path, tree, error);
     }
-    strings_free(&names);
     return status;
 }
 
@@ -77,17 +76,15 @@ static int redate(const char *folder, enum file_times how, struct error *error)
 static int apply(struct live_launch *live, const struct fault *fault, struct storage_change *change)
 {
     const char *dir = SETTINGS(fault)->dir ?: live->spec->job.checkpoint.dir;
-    strings roots = {0};
+    AUTO(strings_free) strings roots = {0};
     launch_roots_with(live, dir, &roots);
     int changed = 0;
     for (size_t i = 0; changed >= 0 && i < roots.count; i++) {
-        char *folder = path_join(roots.items[i], dir);
+        AUTO_FREE char *folder = path_join(roots.items[i], dir);
         change->obstacle = "no time changed";
         if ((changed = redate(folder, SETTINGS(fault)->times, live->error)) > 0)
             fault_record_damage(live, fault, change, folder);
-        free(folder);
     }
-    strings_free(&roots);
     return changed < 0 ? -1 : 0;
 }
 

@@ -29,9 +29,9 @@ static int finish(struct binder *binder, const struct node *node, void *target)
 static int move_on_host(struct live_launch *live, const struct move_settings *move,
                         const char *root, struct storage_change *change)
 {
-    char *from = path_join(root, move->dir);
-    char *to = path_join(root, move->to);
-    char *parent = xstrndup(to, path_last_name(to) - to);
+    AUTO_FREE char *from = path_join(root, move->dir);
+    AUTO_FREE char *to = path_join(root, move->to);
+    AUTO_FREE char *parent = xstrndup(to, path_last_name(to) - to);
     const char *host = root + strlen(live->run->folder);
     int status = fs_make_dirs(parent, live->error);
     if (status == 0 && rename(from, to) == 0) {
@@ -47,20 +47,16 @@ static int move_on_host(struct live_launch *live, const struct move_settings *mo
     } else if (status == 0) {
         status = fs_cannot(live->error, "move", from);
     }
-    free(parent);
-    free(to);
-    free(from);
     return status;
 }
 
 static int apply(struct live_launch *live, const struct fault *fault, struct storage_change *change)
 {
-    strings roots = {0};
+    AUTO(strings_free) strings roots = {0};
     launch_roots_with(live, SETTINGS(fault)->dir, &roots);
     int status = 0;
     for (size_t i = 0; status == 0 && i < roots.count; i++)
         status = move_on_host(live, SETTINGS(fault), roots.items[i], change);
-    strings_free(&roots);
     return status;
 }
 

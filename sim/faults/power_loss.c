@@ -36,19 +36,17 @@ static int finish(struct binder *binder, const struct node *node, void *target)
 static int leave_state(struct live_launch *live, const struct disk_crash *crash, size_t number)
 {
     const char *folder = live->run->folder;
-    struct disk_state state;
+    AUTO(disk_state_free) struct disk_state state;
     disk_crash_state(crash, number, &state);
-    char *losses = disk_state_describe(&state);
+    AUTO_FREE char *losses = disk_state_describe(&state);
     history_append(&live->harness, (struct record){.kind = RECORD_POWER_LOST,
                                                    .role = HARNESS,
                                                    .disk_state = number,
                                                    .text = losses});
-    free(losses);
     live->end->disk_state = number;
     int status = fs_each_child(folder, fs_remove_tree, live->error) < 0
                      ? -1
                      : disk_state_write(&state, folder, live->error);
-    disk_state_free(&state);
     return status < 0 ? -1 : history_scan_storage(live, false);
 }
 

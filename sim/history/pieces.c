@@ -22,7 +22,7 @@ static int read_at(int fd, int64_t offset, int64_t size, struct buffer *out)
 static int read_header(int fd, struct safetensors *header)
 {
     struct stat info;
-    struct buffer start = {0};
+    AUTO(buffer_free) struct buffer start = {0};
     struct error ignored;
     int status = fstat(fd, &info) < 0 ? -1 : read_at(fd, 0, SAFETENSORS_PREFIX, &start);
     if (status == 0) {
@@ -34,7 +34,6 @@ static int read_header(int fd, struct safetensors *header)
             status = -1;
         }
     }
-    buffer_free(&start);
     return status;
 }
 
@@ -60,8 +59,8 @@ static int hash_rows(int fd, const struct safetensor *values, const struct safet
     int64_t width = piece->rows > 0 ? values->size / piece->rows / (int64_t)sizeof(float) : 0;
     int64_t row_bytes = width * (int64_t)sizeof(float);
     int64_t chunk_rows = MAX(1, CHUNK_BYTES / MAX(row_bytes, 1));
-    struct buffer floats = {0};
-    struct buffer keys = {0};
+    AUTO(buffer_free) struct buffer floats = {0};
+    AUTO(buffer_free) struct buffer keys = {0};
     int status = 0;
     for (int64_t first = 0; status == 0 && first < piece->rows; first += chunk_rows) {
         int64_t count = MIN(chunk_rows, piece->rows - first);
@@ -73,15 +72,13 @@ static int hash_rows(int fd, const struct safetensor *values, const struct safet
             piece->digest += observe_row((const float *)floats.data, row, width,
                                          ids ? ((const int64_t *)keys.data)[row] : 0);
     }
-    buffer_free(&floats);
-    buffer_free(&keys);
     return status;
 }
 
 static int add_pieces(int fd, const struct safetensors *header, const struct model *model,
                       struct buffer *out)
 {
-    struct buffer key = {0};
+    AUTO(buffer_free) struct buffer key = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < model->params.count; i++) {
         const struct param *param = &model->params.items[i];
@@ -92,7 +89,6 @@ static int add_pieces(int fd, const struct safetensors *header, const struct mod
         if (values && (ids || !param->table) && (status = hash_rows(fd, values, ids, &piece)) == 0)
             buffer_add(out, &piece, sizeof piece);
     }
-    buffer_free(&key);
     return status;
 }
 

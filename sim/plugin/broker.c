@@ -62,7 +62,7 @@ static int receive_ticket(int64_t *timeout)
 
 static void serve_caller(struct server *server, int channel, int64_t timeout)
 {
-    struct buffer question = {0};
+    AUTO(buffer_free) struct buffer question = {0};
     struct patience patience = {monotonic_ns() + timeout, SHARED_SOCKET};
     if (line_read(channel, &question, patience) == LINE_OK) {
         question.data[question.size - 1] = '\0';
@@ -71,14 +71,12 @@ static void serve_caller(struct server *server, int channel, int64_t timeout)
             server_ask(server, strcmp(question.data, "null") ? question.data : "", timeout, &error);
         if (!answer)
             answer = json_pack("{so}", "error", json_text(error.text));
-        char *text = json_dumps(answer, 0);
+        AUTO_FREE char *text = json_dumps(answer, 0);
         patience.deadline = monotonic_ns() + timeout;
         if (text)
             line_write(channel, text, patience); /* which fails if the caller has died */
-        free(text);
         json_decref(answer);
     }
-    buffer_free(&question);
 }
 
 /* The exit handlers that a fork inherits would tidy up after a harness that is still running. */
@@ -151,16 +149,14 @@ json_t *broker_ask(const struct broker *broker, const json_t *question, int64_t 
 
     /* The broker keeps the time, which starts only when this question's turn has come. */
     const struct patience patience = {NEVER, -1};
-    char *text = json_dumps(question ? question : json_null(), JSON_ENCODE_ANY);
-    struct buffer line = {0};
+    AUTO_FREE char *text = json_dumps(question ? question : json_null(), JSON_ENCODE_ANY);
+    AUTO(buffer_free) struct buffer line = {0};
     json_t *answer = NULL;
     if (sent && text && line_write(ends[0], text, patience) == LINE_OK &&
         line_read(ends[0], &line, patience) == LINE_OK)
         answer = json_loadb(line.data, line.size, 0, NULL);
     if (!answer)
         error_format(error, interrupted() ? "it was interrupted" : "the channel to it is broken");
-    buffer_free(&line);
-    free(text);
     close(ends[0]);
     return answer;
 }

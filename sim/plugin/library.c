@@ -41,13 +41,12 @@ static json_t *answer(const struct ckptsim_plugin *plugin, json_t *question, str
     }
     if (loading)
         return json_object();
-    struct exchange exchange;
+    AUTO(exchange_free) struct exchange exchange;
     json_t *reply = NULL;
     if (wire_read_query(kind, question, &exchange, error) == 0 &&
         decision_call_plugin(plugin, kind, &exchange.query, &exchange.answer, error) == 0 &&
         decision_check_answer(kind, &exchange.query, &exchange.answer, error) == 0)
         reply = wire_write_answer(kind, &exchange.query, &exchange.answer);
-    exchange_free(&exchange);
     return reply;
 }
 

@@ -29,7 +29,7 @@ static enum line_status await(int fd, short event, struct patience patience)
 
 enum line_status line_write(int fd, const char *text, struct patience patience)
 {
-    char *line = xasprintf("%s\n", text);
+    AUTO_FREE char *line = xasprintf("%s\n", text);
     enum line_status status = LINE_OK;
     for (size_t done = 0, size = strlen(line); done < size && status == LINE_OK;) {
         ssize_t put = send(fd, line + done, size - done, MSG_NOSIGNAL);
@@ -40,7 +40,6 @@ enum line_status line_write(int fd, const char *text, struct patience patience)
         else
             status = errno == EAGAIN ? await(fd, POLLOUT, patience) : LINE_CLOSED;
     }
-    free(line);
     return status;
 }
 

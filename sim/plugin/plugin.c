@@ -109,15 +109,13 @@ static int call(const void *context, enum decision_kind kind, const void *query,
                 struct error *error)
 {
     const struct binding *binding = context;
-    json_t *reply = ask(binding, wire_write_query(kind, query), binding->timeout, error);
+    json_auto_t *reply = ask(binding, wire_write_query(kind, query), binding->timeout, error);
     int status = reply ? wire_read_answer(kind, query, reply, answer, error) : -1;
     if (reply && status < 0) {
-        char *text = json_dumps(reply, 0);
+        AUTO_FREE char *text = json_dumps(reply, 0);
         struct error cause = *error;
         error_format(error, "%s; it answered %.300s", cause.text, text ? text : "");
-        free(text);
     }
-    json_decref(reply);
     return status;
 }
 
@@ -127,10 +125,8 @@ static int check_loads(const struct binding *binding, int64_t timeout, struct er
     json_t *question = binding->plugin->kind == PLUGIN_COMMAND
                            ? NULL
                            : json_pack("{ss}", "load", decision_kind_names[binding->kind]);
-    json_t *answer = ask(binding, question, timeout, error);
-    int status = answer ? 0 : -1;
-    json_decref(answer);
-    return status;
+    json_auto_t *answer = ask(binding, question, timeout, error);
+    return answer ? 0 : -1;
 }
 
 static const struct binding *find_binding(const struct binding *wanted)

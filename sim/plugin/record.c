@@ -61,11 +61,10 @@ static int read_choice(const struct member *member, const json_t *json, int *val
     for (*value = 0; json_is_string(json) && member->choices[*value]; ++*value)
         if (strcmp(member->choices[*value], json_string_value(json)) == 0)
             return 0;
-    struct buffer names = {0};
+    AUTO(buffer_free) struct buffer names = {0};
     for (const char *const *choice = member->choices; *choice; choice++)
         buffer_printf(&names, "%s\"%s\"", names.size ? ", " : "", *choice);
     error_format(error, "\"%s\" must be one of %s", member->name, buffer_text(&names));
-    buffer_free(&names);
     return -1;
 }
 

@@ -75,9 +75,9 @@ static int start(struct server *server, struct error *error)
 /* The broker is a subreaper, so whatever left the plug-in's process group is now its child. */
 static void kill_orphans(void)
 {
-    char *path = xasprintf("/proc/self/task/%d/children", getpid());
+    AUTO_FREE char *path = xasprintf("/proc/self/task/%d/children", getpid());
     for (bool found = true; found;) {
-        struct buffer pids = {0};
+        AUTO(buffer_free) struct buffer pids = {0};
         struct error ignored; /* without /proc, killing the group is all that can be done */
         found = false;
         fs_read(path, MAX_LINE_BYTES, &pids, &ignored);
@@ -86,9 +86,7 @@ static void kill_orphans(void)
             /* The first wait proves that it is our child, whichever namespace /proc shows. */
             found |= waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0 &&
                      kill(pid, SIGKILL) == 0 && waitpid(pid, NULL, 0) == pid;
-        buffer_free(&pids);
     }
-    free(path);
 }
 
 /* Leaves it unreaped, so that its id still names its group and nothing else. */
@@ -209,9 +207,8 @@ json_t *server_ask(struct server *server, const char *question, int64_t timeout,
         return NULL;
     if (!*question)
         return json_object();
-    struct buffer output = {0};
+    AUTO(buffer_free) struct buffer output = {0};
     json_t *answer = converse(server, question, timeout, &output, error);
-    buffer_free(&output);
     if (!answer)
         server_stop(server, 0);
     return answer;

@@ -117,11 +117,10 @@ static int read_select_answer(const void *query, json_t *json, void *answer, str
 {
     const struct ckptsim_select_query *select = query;
     struct ckptsim_select_answer *chosen = answer;
-    bool *seen = xcalloc(select->count + 1, sizeof *seen);
+    AUTO_FREE bool *seen = xcalloc(select->count + 1, sizeof *seen);
     int status =
         read_names(select->checkpoints, select->count, json, "order", seen, chosen->order, error);
     chosen->count = status < 0 ? 0 : json_array_size(json_object_get(json, "order"));
-    free(seen);
     return status;
 }
 

@@ -110,26 +110,24 @@ static void add_names(struct buffer *out, const char *title, json_t *names)
 static void add_counts(struct buffer *out, const struct search *search, json_t *counts,
                        const char *title, const char *why)
 {
-    counted_list list = sort_counts(search, counts);
+    AUTO_FREE counted_list list = sort_counts(search, counts);
     VEC_EACH (each, &list)
         buffer_printf(out, "%s%s (%" PRId64 ")", each == list.items ? title : ", ", each->name,
                       each->count);
     if (list.count > 0)
         buffer_printf(out, "%s%s\n", why ? ": " : "", why ?: "");
-    VEC_FREE(&list);
 }
 
 static void add_messages(struct buffer *out, const struct search *search, const char *key,
                          const char *title)
 {
-    counted_list list = sort_counts(search, json_object_get(search->tally, key));
+    AUTO_FREE counted_list list = sort_counts(search, json_object_get(search->tally, key));
     for (size_t i = 0; i < list.count && i < MESSAGES_SHOWN; i++)
         buffer_printf(out, "  %s: %s (%" PRId64 ")\n", title, list.items[i].name,
                       list.items[i].count);
     if (list.count > MESSAGES_SHOWN)
         buffer_printf(out, "  and %zu more kind%s, which --json lists\n",
                       list.count - MESSAGES_SHOWN, plural(list.count - MESSAGES_SHOWN));
-    VEC_FREE(&list);
 }
 
 /* What the runs covered, and what a pass does not. */
@@ -223,19 +221,16 @@ static void print_headline(const struct search *search, const char *path)
 void search_print_text(const struct search *search, const char *path)
 {
     VEC_EACH (found, &search->findings) {
-        char *body = describe_finding(found);
+        AUTO_FREE char *body = describe_finding(found);
         finding_print("FOUND", &found->finding, NULL, body);
-        free(body);
     }
     print_headline(search, path);
     if (search->items >= 0 && !search_is_complete(search)) {
-        char *shortfall = search_shortfall(search);
+        AUTO_FREE char *shortfall = search_shortfall(search);
         printf("  %s\n", shortfall);
-        free(shortfall);
     }
-    char *coverage = describe_coverage(search);
+    AUTO_FREE char *coverage = describe_coverage(search);
     fputs(coverage, stdout);
-    free(coverage);
     int64_t reruns = tally_get(search->tally, "reruns");
     if (reruns > 0)
         printf("  %" PRId64 " run%s repeated, with the same trace\n", reruns, plural(reruns));
@@ -245,21 +240,17 @@ void search_print_text(const struct search *search, const char *path)
 
 void search_add_junit(const struct search *search, const char *path, struct junit *junit)
 {
-    char *coverage = describe_coverage(search);
+    AUTO_FREE char *coverage = describe_coverage(search);
     VEC_EACH (found, &search->findings) {
-        char *subject = xasprintf("%s: %s", path, cause_name(found->finding.cause));
-        char *body = describe_finding(found);
+        AUTO_FREE char *subject = xasprintf("%s: %s", path, cause_name(found->finding.cause));
+        AUTO_FREE char *body = describe_finding(found);
         finding_add_junit(junit, subject, &found->finding, body, coverage);
-        free(body);
-        free(subject);
     }
     if (search->findings.count == 0 && tally_get(search->tally, "runs") > 0) {
-        char *name = xasprintf("%s: no run that was tried fails", path);
+        AUTO_FREE char *name = xasprintf("%s: no run that was tried fails", path);
         junit_add(junit, (struct junit_case){name, .output = coverage});
-        free(name);
     }
     junit->seconds = to_seconds(search->duration);
-    free(coverage);
 }
 
 static json_t *findings_json(const struct search *search)
@@ -280,13 +271,11 @@ static json_t *findings_json(const struct search *search)
 static json_t *counts_json(json_t *json, const struct search *search, json_t *counts,
                            const char *why)
 {
-    counted_list list = sort_counts(search, counts);
+    AUTO_FREE counted_list list = sort_counts(search, counts);
     VEC_EACH (each, &list) {
-        char *key = xasprintf("%s%s%s", each->name, why ? ": " : "", why ?: "");
+        AUTO_FREE char *key = xasprintf("%s%s%s", each->name, why ? ": " : "", why ?: "");
         tally_count(json, key, each->count);
-        free(key);
     }
-    VEC_FREE(&list);
     return json;
 }
 

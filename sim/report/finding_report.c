@@ -17,31 +17,27 @@ void finding_title(const struct finding *finding, const char *label, struct buff
 void finding_print(const char *word, const struct finding *finding, const char *label,
                    const char *body)
 {
-    struct buffer title = {0};
+    AUTO(buffer_free) struct buffer title = {0};
     finding_title(finding, label, &title);
     printf("%s%s%s  %s\n%s\n", colour(stdout, COLOUR_BAD), word, colour(stdout, COLOUR_RESET),
            title.data, body);
-    buffer_free(&title);
 }
 
 void finding_add_junit(struct junit *junit, const char *subject, const struct finding *finding,
                        const char *body, const char *output)
 {
-    char *name = xasprintf("%s: %s", subject, finding->summary);
+    AUTO_FREE char *name = xasprintf("%s: %s", subject, finding->summary);
     junit_add(junit, (struct junit_case){name, JUNIT_FAILURE, finding->summary, body, output});
-    free(name);
 }
 
 json_t *finding_json(const struct finding *finding, bool joined)
 {
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     buffer_printf(&text, "%s", finding->summary);
     for (size_t i = 0; joined && i < finding->details.count; i++)
         buffer_printf(&text, "%s%s", i == 0 ? ": " : "; ", finding->details.items[i]);
-    json_t *json = json_pack("{ss so so* so}", "invariant", cause_name(finding->cause),
-                             joined ? "detail" : "summary", json_text(text.data), "details",
-                             joined ? NULL : json_texts(&finding->details), "evidence",
-                             json_texts(&finding->evidence));
-    buffer_free(&text);
-    return json;
+    return json_pack("{ss so so* so}", "invariant", cause_name(finding->cause),
+                     joined ? "detail" : "summary", json_text(text.data), "details",
+                     joined ? NULL : json_texts(&finding->details), "evidence",
+                     json_texts(&finding->evidence));
 }

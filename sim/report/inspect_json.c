@@ -35,13 +35,12 @@ static json_t *problems_json(const problem_list *list)
 {
     json_t *array = json_array();
     VEC_EACH (problem, list) {
-        char *sentence = xasprintf("%s %s", problem->file, problem->summary);
+        AUTO_FREE char *sentence = xasprintf("%s %s", problem->file, problem->summary);
         json_array_append_new(array, json_pack("{s:s, s:o, s:o, s:o}", "kind",
                                                problem_kind_name(problem->cause.symptom), "file",
                                                json_text(problem->file), "shard",
                                                number_unless(problem->shard, NO_SHARD), "detail",
                                                json_text(sentence)));
-        free(sentence);
     }
     return array;
 }

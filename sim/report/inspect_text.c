@@ -17,9 +17,8 @@ PRINTF_LIKE(1, 2) static void print_line(const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    char *safe = printable(line);
+    AUTO_FREE char *safe = printable(line);
     puts(safe);
-    free(safe);
 }
 
 static int widen(int width, const char *text)

@@ -10,7 +10,7 @@
 
 static void add_escaped(struct buffer *out, const char *text)
 {
-    char *valid = utf8_repair(text);
+    AUTO_FREE char *valid = utf8_repair(text);
     for (const char *c = valid; *c; c++) {
         /* XML 1.0 cannot hold other control characters, U+FFFE or U+FFFF, even as references. */
         if (strchr("<>&\"'\r", *c)) {
@@ -24,7 +24,6 @@ static void add_escaped(struct buffer *out, const char *text)
             buffer_add(out, c, 1);
         }
     }
-    free(valid);
 }
 
 void junit_add(struct junit *junit, struct junit_case test)
@@ -93,29 +92,25 @@ int junit_claim(const char *suite, const char *path, struct error *error)
         return 0;
     if (check_replaceable(path, error) < 0)
         return -1;
-    struct junit junit = {suite, path};
+    AUTO(junit_free) struct junit junit = {suite, path};
     junit_add(&junit, (struct junit_case){"the test ends", JUNIT_ERROR,
                                           "ckptsim crashed, was killed or is still running"});
-    int status = junit_write(&junit, error);
-    junit_free(&junit);
-    return status;
+    return junit_write(&junit, error);
 }
 
 int junit_write(const struct junit *junit, struct error *error)
 {
     const int *counts = junit->counts;
-    char *xml = xasprintf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-                          "<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "
-                          "skipped=\"%d\" time=\"%.3f\">\n"
-                          "%s</testsuite>\n</testsuites>\n",
-                          junit->suite,
-                          counts[JUNIT_PASS] + counts[JUNIT_FAILURE] + counts[JUNIT_ERROR] +
-                              counts[JUNIT_SKIPPED],
-                          counts[JUNIT_FAILURE], counts[JUNIT_ERROR], counts[JUNIT_SKIPPED],
-                          junit->seconds, buffer_text(&junit->cases));
-    int status = fs_write(junit->path, xml, strlen(xml), error);
-    free(xml);
-    return status;
+    AUTO_FREE char *xml = xasprintf(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+        "<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "
+        "skipped=\"%d\" time=\"%.3f\">\n"
+        "%s</testsuite>\n</testsuites>\n",
+        junit->suite,
+        counts[JUNIT_PASS] + counts[JUNIT_FAILURE] + counts[JUNIT_ERROR] + counts[JUNIT_SKIPPED],
+        counts[JUNIT_FAILURE], counts[JUNIT_ERROR], counts[JUNIT_SKIPPED], junit->seconds,
+        buffer_text(&junit->cases));
+    return fs_write(junit->path, xml, strlen(xml), error);
 }
 
 void junit_free(struct junit *junit)

@@ -202,7 +202,7 @@ static void print_verdict(FILE *out, const struct cell_result *results, size_t c
 
 static void print_caveats(FILE *out, const cell_results *cells)
 {
-    json_t *cells_by_caveat = json_object();
+    json_auto_t *cells_by_caveat = json_object();
     VEC_EACH (cell, cells) {
         VEC_EACH (caveat, &cell->caveats) {
             if (!json_object_get(cells_by_caveat, *caveat))
@@ -219,7 +219,6 @@ static void print_caveats(FILE *out, const cell_results *cells)
             fprintf(out, " and %zu more", json_object_size(names) - 1);
         fputc('\n', out);
     }
-    json_decref(cells_by_caveat);
 }
 
 void cell_results_free(cell_results *cells)

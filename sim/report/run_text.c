@@ -76,7 +76,7 @@ void report_findings(const struct run *run, const struct verdict *verdict, struc
 void report_caveats(const struct verdict *verdict, bool with_warnings, strings *lines)
 {
     VEC_EACH (gap, &verdict->unjudged) {
-        struct buffer names = {0};
+        AUTO(buffer_free) struct buffer names = {0};
         const struct unjudged *first = NULL;
         VEC_EACH (other, &verdict->unjudged) {
             if (other->launch != gap->launch || other->why != gap->why)
@@ -87,7 +87,6 @@ void report_caveats(const struct verdict *verdict, bool with_warnings, strings *
         if (gap == first)
             VEC_PUSH(lines, xasprintf("not judged: %sin launch %d: %s", names.data, gap->launch + 1,
                                       obstacle_texts[gap->why]));
-        buffer_free(&names);
     }
     for (size_t i = 0; with_warnings && i < verdict->launches.count; i++)
         VEC_EACH (warning, &verdict->launches.items[i].warnings)

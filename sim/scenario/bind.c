@@ -15,10 +15,9 @@ char *binder_keep(struct binder *binder, char *text)
 
 void type_error(struct binder *binder, const struct key *key, const struct node *node)
 {
-    char *found = node_format_line(node);
+    AUTO_FREE char *found = node_format_line(node);
     error_at(binder->error, node->place, "%s takes %s, not %.80s", key->name, key->type->name,
              node->kind == NODE_NULL && !*node->text ? "an empty value" : found);
-    free(found);
 }
 
 /* "; did you mean 'a'? (there are: a, b)" */
@@ -50,9 +49,8 @@ int choose_word(const char *word, struct place place, const char *what, const st
     for (size_t i = 0; i < names->count; i++)
         if (strcasecmp(names->items[i], word) == 0)
             return (int)i;
-    char *hint = suggest(word, names);
+    AUTO_FREE char *hint = suggest(word, names);
     error_at(error, place, "unknown %s '%.80s'%s", what, word, hint);
-    free(hint);
     return -1;
 }
 
@@ -82,9 +80,9 @@ static void list_names(const struct section *section, strings *names)
 
 static int unknown_key(const struct section *section, const struct node *entry, struct error *error)
 {
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     list_names(section, &names);
-    char *hint = suggest(entry->key, &names);
+    AUTO_FREE char *hint = suggest(entry->key, &names);
     /* To YAML {kill:all} is one key, and {steps: 1,000} is two. */
     bool digits = *entry->key && !entry->key[strspn(entry->key, "0123456789")];
     bool glued = strchr(entry->key, ':') && !strstr(entry->key, "\u00a0");
@@ -92,8 +90,6 @@ static int unknown_key(const struct section *section, const struct node *entry, 
              glued    ? "; put a space after the colon"
              : digits ? "; write a number without a comma"
                       : hint);
-    free(hint);
-    strings_free(&names);
     return -1;
 }
 
@@ -102,10 +98,9 @@ static int check_mapping(const struct section *section, const struct node *node,
 {
     if (node->kind == NODE_MAP || node->kind == NODE_NULL)
         return 0;
-    char *found = node_format_line(node);
+    AUTO_FREE char *found = node_format_line(node);
     error_at(error, node->place, "%s must be a mapping of keys to values, not %.80s", section->what,
              found);
-    free(found);
     return -1;
 }
 
@@ -202,11 +197,10 @@ static int choose_kind(const struct section *section, const struct node *node, s
     VEC_EACH (entry, &node->children)
         if (!any_kind_has(section, (*entry)->key))
             return unknown_key(section, *entry, error);
-    struct buffer names = {0};
+    AUTO(buffer_free) struct buffer names = {0};
     for (const struct section *kind = section->kinds; kind->keys; kind++)
         buffer_printf(&names, "%s%s", names.size ? ", " : "", kind->keys[0].name);
     error_at(error, node->place, "%s needs one of: %s", section->what, buffer_text(&names));
-    buffer_free(&names);
     return -1;
 }
 

@@ -186,14 +186,13 @@ static struct node *child_named(const struct node *node, const char *part)
 
 static const struct node *descend(const struct node *node, const char *path, bool *arrived)
 {
-    strings parts = {0};
+    AUTO(strings_free) strings parts = {0};
     *arrived = split_path(path, &parts);
     for (size_t i = 0; *arrived && i < parts.count; i++) {
         const struct node *child = child_named(node, parts.items[i]);
         *arrived = child != NULL;
         node = child ? child : node;
     }
-    strings_free(&parts);
     return node;
 }
 
@@ -238,7 +237,7 @@ static struct node *make_child(struct node *node, const char *name, const char *
 
 int node_set(struct node *root, const char *path, struct node *value, struct error *error)
 {
-    strings parts = {0};
+    AUTO(strings_free) strings parts = {0};
     struct node *node = root;
     if (!split_path(path, &parts) || parts.count > MAX_NESTING) {
         error_at(error, value->place, "'%s' is not a path such as train.steps or launches.0.start",
@@ -248,7 +247,6 @@ int node_set(struct node *root, const char *path, struct node *value, struct err
     for (size_t i = 0; node && i < parts.count; i++)
         node = make_child(node, i ? parts.items[i - 1] : "the document", parts.items[i],
                           value->place, error);
-    strings_free(&parts);
     if (node)
         node_replace(node, value);
     else
@@ -270,7 +268,6 @@ void error_at(struct error *error, struct place place, const char *format, ...)
     va_start(args, format);
     vsnprintf(cause.text, sizeof cause.text, format, args);
     va_end(args);
-    char *where = place_format(place);
+    AUTO_FREE char *where = place_format(place);
     error_format(error, "%s: %s", where, cause.text);
-    free(where);
 }

@@ -256,13 +256,13 @@ static int read_node(struct yaml_reader *reader, struct node *node, int depth)
     if (tag && strncmp(tag, "tag:yaml.org,2002:", 18) != 0)
         return fail_at(reader->error, node->place,
                        "the tag %s means nothing here; quote text that starts with !", tag);
-    char *anchor = event->data.scalar.anchor ? xstrdup((char *)event->data.scalar.anchor) : NULL;
+    AUTO_FREE char *anchor =
+        event->data.scalar.anchor ? xstrdup((char *)event->data.scalar.anchor) : NULL;
     int status = event->type == YAML_SCALAR_EVENT           ? read_scalar(reader, node)
                  : event->type == YAML_SEQUENCE_START_EVENT ? read_items(reader, node, depth)
                                                             : read_entries(reader, node, depth);
     if (status == 0 && anchor)
         status = remember(reader, anchor, node);
-    free(anchor);
     return status;
 }
 
@@ -363,10 +363,9 @@ struct node *document_parse_value(const char *text, const char *name, struct err
 
 struct node *document_read(const char *path, struct error *error)
 {
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     struct node *root = NULL;
     if (fs_read(path, MAX_DOCUMENT_BYTES, &text, error) == 0)
         root = document_parse(buffer_text(&text), text.size, path, error);
-    buffer_free(&text);
     return root;
 }

@@ -27,7 +27,7 @@ static void write_text(struct buffer *out, const char *text, bool in_brackets)
         buffer_printf(out, "%s", text);
         return;
     }
-    char *repaired = utf8_repair(text);
+    AUTO_FREE char *repaired = utf8_repair(text);
     buffer_printf(out, "\"");
     for (const unsigned char *c = (unsigned char *)repaired; *c; c++) {
         if (*c == '"' || *c == '\\') {
@@ -45,7 +45,6 @@ static void write_text(struct buffer *out, const char *text, bool in_brackets)
         }
     }
     buffer_printf(out, "\"");
-    free(repaired);
 }
 
 static void write_line(struct buffer *out, const struct node *node, bool in_brackets)
@@ -91,7 +90,7 @@ static void write_block(struct buffer *out, const struct node *node, int indent)
             write_text(out, child->key, false);
         buffer_printf(out, node->kind == NODE_MAP ? ":" : "-");
 
-        char *line = node_format_line(child);
+        AUTO_FREE char *line = node_format_line(child);
         bool fits = indent + out->size - start + 1 + strlen(line) <= LINE_WIDTH;
         /* The launches read best as a list of blocks, however short they are. */
         bool outer_list = indent == 0 && child->kind == NODE_LIST;
@@ -105,7 +104,6 @@ static void write_block(struct buffer *out, const struct node *node, int indent)
                 buffer_printf(out, " ");
             write_block(out, child, indent + INDENT);
         }
-        free(line);
     }
 }
 

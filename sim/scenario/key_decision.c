@@ -125,10 +125,9 @@ static int bind_builtin(struct binder *binder, const struct key *key, const stru
 {
     if (decision_find(decision_kind_named(key->name), node->text, decision))
         return 0;
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     list_builtins(key, &names);
     choose_word(node->text, node->place, key->name, &names, binder->error);
-    strings_free(&names);
     return -1;
 }
 

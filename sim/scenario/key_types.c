@@ -224,13 +224,12 @@ int choose_role(struct binder *binder, const char *name, struct place place)
     int role = role_find(cluster, name);
     if (role >= 0)
         return role;
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     for (int each = 0; each < cluster_roles(cluster); each++)
         VEC_PUSH(&names, xstrdup(role_name(cluster, each).text));
     if (!cluster->named_chief)
         VEC_PUSH(&names, xstrdup("chief"));
     choose_word(name, place, "role", &names, binder->error);
-    strings_free(&names);
     return -1;
 }
 

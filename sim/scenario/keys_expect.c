@@ -25,11 +25,10 @@ static int bind_version(struct binder *binder, const struct node *entry, struct 
         &binder->scenario->launches.items[binder->scenario->launches.count - 1];
     int param = model_find(&last->job.model, entry->key);
     if (param < 0) {
-        strings names = {0};
+        AUTO(strings_free) strings names = {0};
         VEC_EACH (each, &last->job.model.params)
             VEC_PUSH(&names, xstrdup(each->name));
         param = choose_word(entry->key, entry->key_place, "parameter", &names, binder->error);
-        strings_free(&names);
     }
     if (param < 0)
         return -1;

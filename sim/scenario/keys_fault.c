@@ -54,8 +54,8 @@ static int resolve_point(struct binder *binder, const struct node *node, struct 
 {
     struct moment *when = &fault->when;
     const struct job *job = &binder->launch->job;
-    points all = {0};
-    strings names = {0};
+    AUTO(points_free) points all = {0};
+    AUTO(strings_free) strings names = {0};
     points_list(job, &all);
     VEC_EACH (point, &all)
         VEC_PUSH(&names, xstrdup(point->name));
@@ -66,8 +66,6 @@ static int resolve_point(struct binder *binder, const struct node *node, struct 
         when->point = binder_keep(binder, xstrdup(all.items[found].name));
         passers = all.items[found].roles;
     }
-    strings_free(&names);
-    points_free(&all);
     if (found < 0)
         return -1;
 

@@ -208,20 +208,18 @@ static const struct key protocol_keys[] = {
 static int check_row_names(struct binder *binder, const struct node *node, const char *plan_name,
                            const plan *rows)
 {
-    points all = {0};
+    AUTO(points_free) points all = {0};
     points_list(&binder->launch->job, &all);
     int status = 0;
     for (size_t i = rows->count; status == 0 && i-- > 0;) {
-        char *name = xjoin(plan_name, '.', rows->items[i].name);
+        AUTO_FREE char *name = xjoin(plan_name, '.', rows->items[i].name);
         int uses = 0;
         VEC_EACH (point, &all)
             uses += strcasecmp(point->name, name) == 0;
         if (uses > 1)
             status = reject(binder, node_get(node, plan_name)->children.items[i],
                             "there is already a point %s; give this row another name", name);
-        free(name);
     }
-    points_free(&all);
     return status;
 }
 

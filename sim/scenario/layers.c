@@ -29,13 +29,10 @@ int scenario_apply_setting(struct node *scenario, const char *setting, struct er
     const char *equals = strchr(setting, '=');
     if (!equals)
         return fail(error, "--set %s: a setting is KEY=VALUE, as in train.steps=100", setting);
-    char *name = xasprintf("--set %.200s", setting);
-    char *path = spell_path(setting, (int)(equals - setting));
+    AUTO_FREE char *name = xasprintf("--set %.200s", setting);
+    AUTO_FREE char *path = spell_path(setting, (int)(equals - setting));
     struct node *value = document_parse_value(equals + 1, name, error);
-    int status = value ? scenario_set(scenario, path, value, error) : -1;
-    free(path);
-    free(name);
-    return status;
+    return value ? scenario_set(scenario, path, value, error) : -1;
 }
 
 /* Parameters' names, unlike keys, differ by letter case. */

@@ -84,11 +84,10 @@ static int includes(const struct axis *axis, const struct node *labels, size_t i
 
 static struct axis *find_axis(const struct matrix *matrix, const struct node *entry)
 {
-    strings names = {0};
+    AUTO_FREE strings names = {0};
     VEC_EACH (axis, &matrix->axes)
         VEC_PUSH(&names, axis->values->key);
     int found = choose_word(entry->key, entry->key_place, "axis", &names, matrix->error);
-    VEC_FREE(&names);
     return found < 0 ? NULL : &matrix->axes.items[found];
 }
 
@@ -263,11 +262,10 @@ static int assign(const struct matrix *matrix, struct node *cell, const char *pa
 {
     const struct node *setting = find_setting(node_find(matrix->base, path));
     if (setting) {
-        char *where = place_format(value->place);
+        AUTO_FREE char *where = place_format(value->place);
         error_at(matrix->error, setting->place,
                  "the matrix sets %s itself, at %s; pick cells with --set only.AXIS=LABEL", path,
                  where);
-        free(where);
         return -1;
     }
     if (scenario_set(cell, path, node_copy(value), matrix->error) < 0)
@@ -283,9 +281,8 @@ static int assign_all(const struct matrix *matrix, struct node *cell, const char
 {
     int status = 0;
     for (size_t i = 0; settings && status == 0 && i < settings->children.count; i++) {
-        char *path = xasprintf("%s%s", prefix, settings->children.items[i]->key);
+        AUTO_FREE char *path = xasprintf("%s%s", prefix, settings->children.items[i]->key);
         status = assign(matrix, cell, path, settings->children.items[i]);
-        free(path);
     }
     return status;
 }
@@ -338,9 +335,8 @@ static int visit_cell(const struct matrix *matrix, cell_visitor *visit, void *co
     if (status == 0 && !skip && (status = visit(cell, coordinates, context, matrix->error)) < 0 &&
         matrix->axes.count > 0) {
         struct error cause = *matrix->error;
-        char *name = cell_name(coordinates);
+        AUTO_FREE char *name = cell_name(coordinates);
         error_format(matrix->error, "%s (in the cell %s)", cause.text, name);
-        free(name);
     }
     node_free(coordinates);
     node_free(cell);

@@ -10,8 +10,8 @@ static int find_row(struct node *protocol, const char *point, struct place place
                     struct found_row *found, struct error *error)
 {
     static const char *const plans[] = {"save", "restore"};
-    strings names = {0};
-    VEC(struct found_row) rows = {0};
+    AUTO(strings_free) strings names = {0};
+    AUTO_FREE VEC(struct found_row) rows = {0};
     for (size_t i = 0; i < COUNT_OF(plans); i++) {
         struct node *rows_of_plan = node_get(protocol, plans[i]);
         if (!node_is(rows_of_plan, NODE_LIST))
@@ -28,8 +28,6 @@ static int find_row(struct node *protocol, const char *point, struct place place
     bool exists = index >= 0 && rows.items;
     if (exists)
         *found = rows.items[index];
-    strings_free(&names);
-    VEC_FREE(&rows);
     return exists ? 0 : -1;
 }
 

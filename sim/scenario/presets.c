@@ -22,10 +22,9 @@ static const struct node *preset_document(size_t index, struct error *error)
 {
     static struct node *parsed[COUNT_OF(presets)];
     if (!parsed[index]) {
-        char *name = xasprintf("(preset) %s.yaml", presets[index].name);
+        AUTO_FREE char *name = xasprintf("(preset) %s.yaml", presets[index].name);
         parsed[index] =
             document_parse(presets[index].text, strlen(presets[index].text), name, error);
-        free(name);
     }
     return parsed[index];
 }

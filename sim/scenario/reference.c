@@ -26,13 +26,12 @@ static const struct topic *find_topic(const struct table_writer *writer,
 
 static void write_values(struct buffer *out, const struct key *key)
 {
-    strings words = {0};
+    AUTO(strings_free) strings words = {0};
     key_words(key, &words);
     bool only_words = key->type == &key_choice;
     buffer_printf(out, "%s", only_words ? "" : key->type->name);
     VEC_EACH (word, &words)
         buffer_printf(out, "%s`%s`", word > words.items ? ", " : only_words ? "" : ": ", *word);
-    strings_free(&words);
     if (key->type != &key_integer && key->type != &key_real)
         return;
     if (key->max == INT64_MAX)

@@ -14,13 +14,12 @@ struct builder {
 
 static json_t *parse_fragment(const char *fragment)
 {
-    char *text = xstrdup(fragment);
+    AUTO_FREE char *text = xstrdup(fragment);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
     json_t *schema = json_loads(text, 0, NULL);
     if (!schema)
         die("a key's type has the broken schema %s", fragment);
-    free(text);
     return schema;
 }
 
@@ -81,12 +80,11 @@ static json_t *reference_to(struct builder *builder, const struct section *secti
 
 static json_t *words_schema(const struct key *key)
 {
-    strings words = {0};
+    AUTO(strings_free) strings words = {0};
     key_words(key, &words);
     json_t *list = words.count ? json_array() : NULL;
     VEC_EACH (word, &words)
         json_array_append_new(list, json_string(*word));
-    strings_free(&words);
     return list ? json_pack("{so}", "enum", list) : NULL;
 }
 
@@ -94,7 +92,8 @@ static json_t *words_schema(const struct key *key)
 static void add_forms(struct builder *builder, const struct key *key, json_t *forms)
 {
     json_t *own = parse_fragment(key->type->schema), *words = words_schema(key);
-    json_t *section = key_section(key) ? reference_to(builder, key_section(key), key->name) : NULL;
+    json_auto_t *section =
+        key_section(key) ? reference_to(builder, key_section(key), key->name) : NULL;
     json_t *each_value = json_object_get(own, "additionalProperties");
     if (words)
         json_array_append(forms, words);
@@ -127,7 +126,6 @@ static void add_forms(struct builder *builder, const struct key *key, json_t *fo
         json_array_append_new(forms, json_pack("{ss}", "type", "null"));
     json_decref(own);
     json_decref(words);
-    json_decref(section);
 }
 
 static json_t *key_schema(struct builder *builder, const struct key *key)
@@ -159,12 +157,9 @@ json_t *scenario_schema(void)
 
 char *scenario_schema_text(void)
 {
-    json_t *schema = scenario_schema();
-    char *json = json_dumps(schema, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    json_auto_t *schema = scenario_schema();
+    AUTO_FREE char *json = json_dumps(schema, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     if (!json)
         die("out of memory");
-    char *text = xasprintf("%s\n", json);
-    free(json);
-    json_decref(schema);
-    return text;
+    return xasprintf("%s\n", json);
 }

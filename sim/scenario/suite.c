@@ -18,28 +18,26 @@ static int find_files(const char *folder, int depth, strings *files, struct erro
     if (depth > MAX_FOLDER_DEPTH)
         return fail(error, "%s: folders nest more than %d deep; is a link circular?", folder,
                     MAX_FOLDER_DEPTH);
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     int status = fs_list(folder, &names, error);
     for (size_t i = 0; status == 0 && i < names.count; i++) {
         const char *name = names.items[i];
         const char *extension = strrchr(name, '.');
-        char *path =
+        AUTO_FREE char *path =
             xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
         if (name[0] != '.' && is_folder(path))
             status = find_files(path, depth + 1, files, error);
         else if (name[0] != '.' && extension &&
                  (strcasecmp(extension, ".yaml") == 0 || strcasecmp(extension, ".yml") == 0))
             VEC_PUSH(files, xstrdup(path));
-        free(path);
     }
-    strings_free(&names);
     return status;
 }
 
 int suite_read(const char *const *paths, size_t count, const char *const *settings,
                size_t setting_count, scenarios *out, struct error *error)
 {
-    strings files = {0};
+    AUTO(strings_free) strings files = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++) {
         size_t before = files.count;
@@ -50,6 +48,5 @@ int suite_read(const char *const *paths, size_t count, const char *const *settin
     }
     for (size_t i = 0; status == 0 && i < files.count; i++)
         status = scenario_read(files.items[i], settings, setting_count, out, error);
-    strings_free(&files);
     return status;
 }

@@ -92,26 +92,23 @@ static struct node *parse_text(const char *text, const char *name, struct error 
     bool assigned = memchr(assignment, '=', start - assignment);
     if (*start != '\'' && *start != '"')
         return parse_value(text, start, !assigned, name, error);
-    char *word = shell_word(start);
+    AUTO_FREE char *word = shell_word(start);
     struct node *root =
         word ? parse_value(word, word + strspn(word, BLANKS), true, name, error) : NULL;
     if (!word)
         error_format(error, "%s: a shell quote is not closed", name);
-    free(word);
     return root;
 }
 
 static struct node *read_file(struct binder *binder, const struct node *name)
 {
-    char *path = binder_find_file(binder, name, name->text);
-    struct buffer text = {0};
+    AUTO_FREE char *path = binder_find_file(binder, name, name->text);
+    AUTO(buffer_free) struct buffer text = {0};
     struct node *root = NULL;
     if (fs_read(path, MAX_DOCUMENT_BYTES, &text, binder->error) == 0)
         root = strlen(buffer_text(&text)) == text.size
                    ? parse_text(buffer_text(&text), path, binder->error)
                    : document_parse(text.data, text.size, path, binder->error); /* UTF-16 */
-    buffer_free(&text);
-    free(path);
     return root;
 }
 
@@ -135,9 +132,8 @@ static int list_by_index(struct node *job, struct error *error)
     struct node *list = node_new(NODE_LIST);
     list->place = job->place;
     for (size_t i = 0; i < job->children.count; i++) {
-        char *index = xasprintf("%zu", i);
+        AUTO_FREE char *index = xasprintf("%zu", i);
         const struct node *address = node_get_exact(job, index);
-        free(index);
         if (!address) {
             node_free(list);
             return fail_at(error, job->place,

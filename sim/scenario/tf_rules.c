@@ -136,7 +136,7 @@ static const char *advice(const struct tf_config *config)
 
 int tf_config_judge(const struct tf_config *config, strings *notes, struct error *error)
 {
-    struct buffer verdicts = {0};
+    AUTO(buffer_free) struct buffer verdicts = {0};
     size_t refusals = 0;
     for (size_t i = 0; i < COUNT_OF(validators); i++) {
         struct error why;
@@ -154,6 +154,5 @@ int tf_config_judge(const struct tf_config *config, strings *notes, struct error
     else if (refusals > 0)
         VEC_PUSH(notes, xasprintf("TensorFlow's validators disagree on this tf_config: %s.%s",
                                   buffer_text(&verdicts), advice(config)));
-    buffer_free(&verdicts);
     return status;
 }

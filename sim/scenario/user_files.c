@@ -9,10 +9,8 @@
 
 static bool exists_in(const char *folder, const char *name)
 {
-    char *path = xasprintf("%s/%s", folder, name);
-    bool exists = access(path, F_OK) == 0;
-    free(path);
-    return exists;
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    return access(path, F_OK) == 0;
 }
 
 char *binder_folder(struct binder *binder, const struct node *node, const strings *names)
@@ -32,21 +30,18 @@ char *binder_find_file(struct binder *binder, const struct node *node, const cha
 {
     if (*name == '/')
         return xstrdup(name);
-    char *folder = binder_folder(binder, node, &(strings){(char **)&name, 1});
-    char *path = xasprintf("%s/%s", folder, strncmp(name, "./", 2) == 0 ? name + 2 : name);
-    free(folder);
-    return path;
+    AUTO_FREE char *folder = binder_folder(binder, node, &(strings){(char **)&name, 1});
+    return xasprintf("%s/%s", folder, strncmp(name, "./", 2) == 0 ? name + 2 : name);
 }
 
 /* Takes `relative` over. */
 static int put_absolute(struct binder *binder, struct node *map, const char *key, char *relative)
 {
-    char *absolute = realpath(relative, NULL);
+    AUTO_FREE char *absolute = realpath(relative, NULL);
     int status =
         absolute ? 0 : reject(binder, map, "cannot find %s: %s", relative, strerror(errno));
     if (absolute)
         node_put(map, key, node_text("%s", absolute));
-    free(absolute);
     free(relative);
     return status;
 }
@@ -66,14 +61,12 @@ static int anchor_plugin(struct binder *binder, struct node *decision)
         return put_absolute(binder, decision, "folder",
                             binder_find_file(binder, folder, folder->text));
     const struct node *named = node_get(decision, "command") ?: node_get(decision, "python") ?: node_get(decision, "library");
-    strings files = {0};
+    AUTO(strings_free) strings files = {0};
     VEC_EACH (word, &named->children)
         VEC_PUSH(&files, xstrdup((*word)->text));
     if (named->kind == NODE_TEXT)
         VEC_PUSH(&files, xstrndup(named->text, strcspn(named->text, ":")));
-    int status = put_absolute(binder, decision, "folder", binder_folder(binder, named, &files));
-    strings_free(&files);
-    return status;
+    return put_absolute(binder, decision, "folder", binder_folder(binder, named, &files));
 }
 
 static int anchor_layer(struct binder *binder, struct node *layer)

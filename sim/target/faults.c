@@ -166,14 +166,13 @@ void faults_list_unfired(struct live_launch *live)
 {
     VEC_EACH (fault, &live->spec->faults) {
         bool fired = is_in_phase(live, fault, FAULT_FIRED);
-        char *why = fired ? explain_no_effect(live, fault)
-                          : explain_unfired(fault, fault_state_of(live, fault));
+        AUTO_FREE char *why = fired ? explain_no_effect(live, fault)
+                                    : explain_unfired(fault, fault_state_of(live, fault));
         if (why)
             VEC_PUSH(&live->end->unfired,
                      {"faults", fault - live->spec->faults.items,
                       xasprintf("the fault %s (%s) %s: %s", fault->text, fault->place,
                                 fired ? "had no effect" : "never fired", why)});
-        free(why);
     }
 }
 

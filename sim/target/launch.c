@@ -1,11 +1,9 @@
 #include "sim/target/launch.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
-#include "sim/target/faults.h"
 
 struct live_launch *launch_create(struct live_launch fields)
 {
@@ -47,9 +45,9 @@ void history_collect(struct live_launch *live)
 
 static int record_tree(struct live_launch *live, const char *relative)
 {
-    char *path = path_join(live->run->folder, relative);
+    AUTO_FREE char *path = path_join(live->run->folder, relative);
     struct record file = {.kind = RECORD_FOUND, .role = HARNESS, .path = relative};
-    strings names = {0};
+    AUTO(strings_free) strings names = {0};
     struct stat info;
     int status = lstat(path, &info) < 0  ? fs_cannot(live->error, "look at", path)
                  : S_ISDIR(info.st_mode) ? fs_list(path, &names, live->error)
@@ -59,12 +57,9 @@ static int record_tree(struct live_launch *live, const char *relative)
         history_append(&live->harness, file);
     }
     for (size_t i = 0; status == 0 && i < names.count; i++) {
-        char *inner = path_join(relative, names.items[i]);
+        AUTO_FREE char *inner = path_join(relative, names.items[i]);
         status = record_tree(live, inner);
-        free(inner);
     }
-    strings_free(&names);
-    free(path);
     return status;
 }
 
@@ -89,10 +84,9 @@ char *launch_role_root(const struct live_launch *live, int role)
 /* Takes `root` over. */
 static void add_root(char *root, const char *dir, strings *roots)
 {
-    char *path = path_join(root, dir);
+    AUTO_FREE char *path = path_join(root, dir);
     struct stat info;
     bool wanted = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-    free(path);
     VEC_EACH (known, roots)
         wanted &= strcmp(*known, root) != 0;
     if (wanted)

@@ -43,9 +43,8 @@ static int make_roots(const struct run *run, struct error *error)
     VEC_EACH (launch, &run->scenario->launches) {
         for (size_t i = 0;
              status == 0 && launch->storage == STORAGE_LOCAL && i < launch->hosts.count; i++) {
-            char *root = path_join(run->folder, launch->hosts.items[i]);
+            AUTO_FREE char *root = path_join(run->folder, launch->hosts.items[i]);
             status = fs_make_dirs(root, error);
-            free(root);
         }
     }
     return status;
@@ -67,11 +66,10 @@ static int run_launch(struct live_launch *live)
     history_append(&live->harness, (struct record){.kind = RECORD_LAUNCH, .role = HARNESS});
     if (faults_apply_before(live) < 0 || live->target->launch(live) < 0)
         return -1;
-    stored_checkpoints stored = {0};
+    AUTO(stored_checkpoints_free) stored_checkpoints stored = {0};
     int status = live->target->list_checkpoints(live, live->spec->job.checkpoint.dir, &stored);
     VEC_EACH (checkpoint, &stored)
         VEC_PUSH(&live->end->checkpoints, checkpoint->step);
-    stored_checkpoints_free(&stored);
     if (status < 0)
         return -1;
     history_append(

@@ -165,7 +165,7 @@ int benchmark_plan(const struct benchmark *benchmark, const struct bench_setting
     if (!benchmark->apply)
         return values ? fail(error, "%s varies nothing, so it takes no --values", benchmark->name)
                       : add_point(benchmark, *base, results, error);
-    char *list = xstrdup(values ? values : benchmark->values);
+    AUTO_FREE char *list = xstrdup(values ? values : benchmark->values);
     int result = 0;
     for (char *rest = list; rest && result == 0;) {
         struct bench_settings settings = *base;
@@ -174,7 +174,6 @@ int benchmark_plan(const struct benchmark *benchmark, const struct bench_setting
         if (result == 0)
             result = add_point(benchmark, settings, results, error);
     }
-    free(list);
     return result;
 }
 

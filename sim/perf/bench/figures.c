@@ -45,10 +45,9 @@ static void set_captions(struct figure *figure, const char *heading,
 {
     struct error unreachable;
     const struct benchmark *benchmark = benchmark_find(result->benchmark, &unreachable);
-    char *settings = bench_describe(&result->settings, benchmark);
+    AUTO_FREE char *settings = bench_describe(&result->settings, benchmark);
     figure_set_text(figure, "heading", "%s%s%s (%s)", heading, benchmark->axis ? " by " : "",
                     benchmark->axis ? benchmark->axis : "", settings);
-    free(settings);
     figure_set_text(figure, "note", "median and range of %zu, on %s",
                     result->samples[METRIC_SAVE].count, result->machine);
 }
@@ -90,14 +89,13 @@ static void add_speed_bars(struct bar_chart *chart, const char *name,
 /* `axis` is NULL for the two panels of speed. */
 static void finish_bars(struct bar_chart *chart, const char *axis)
 {
-    strings panels = {0};
+    AUTO(strings_free) strings panels = {0};
     VEC_PUSH(&panels, xstrdup(axis ? axis : "durable save, GiB/s"));
     if (!axis)
         VEC_PUSH(&panels, xstrdup("cold restore, GiB/s"));
     figure_set_texts(chart->figure, "panels", &panels);
     figure_set_texts(chart->figure, "bars", &chart->names);
     figure_set_number(chart->figure, "height", 170 + 44 * (double)chart->names.count);
-    strings_free(&panels);
     strings_free(&chart->names);
 }
 
@@ -108,10 +106,9 @@ static void draw_speed_bars(const struct benchmark *benchmark, const result_grou
     struct bar_chart chart =
         start_bars(list, benchmark->name, "Save and restore", group->items[0], "%.2f");
     VEC_EACH (result, group) {
-        char *name = benchmark->axis ? benchmark_value(benchmark, &(*result)->settings)
-                                     : xstrdup(contenders[0].name);
+        AUTO_FREE char *name = benchmark->axis ? benchmark_value(benchmark, &(*result)->settings)
+                                               : xstrdup(contenders[0].name);
         add_speed_bars(&chart, name, &contenders[0], *result);
-        free(name);
     }
     for (size_t i = 1; i < COUNT_OF(contenders); i++)
         add_speed_bars(&chart, contenders[i].name, &contenders[i], group->items[0]);
@@ -181,8 +178,8 @@ static void draw_speed_lines(const struct benchmark *benchmark, result_group *gr
     qsort_r(group->items, group->count, sizeof *group->items, compare_positions, (void *)benchmark);
     struct figure *figure = figure_add(list, benchmark->name, "speeds.gp",
                                        "panel\tseries\ttick\tx\tmedian\tleast\tmost\tname");
-    strings ticks = {0};
-    strings series = {0};
+    AUTO(strings_free) strings ticks = {0};
+    AUTO(strings_free) strings series = {0};
     VEC_EACH (result, group)
         VEC_PUSH(&ticks, benchmark_value(benchmark, &(*result)->settings));
     for (size_t i = 0; i < COUNT_OF(contenders); i++)
@@ -192,8 +189,6 @@ static void draw_speed_lines(const struct benchmark *benchmark, result_group *gr
     figure_set_text(figure, "axis", "%s", benchmark->axis);
     figure_set_texts(figure, "ticks", &ticks);
     figure_set_texts(figure, "series", &series);
-    strings_free(&ticks);
-    strings_free(&series);
 }
 
 static int draw_group(const struct benchmark *benchmark, result_group *group, figures *list,
@@ -220,13 +215,12 @@ int bench_figures(const bench_results *results, figures *list, struct error *err
             return -1;
     int outcome = 0;
     for (const struct benchmark *each = benchmarks; each->name && outcome == 0; each++) {
-        result_group group = {0};
+        AUTO_FREE result_group group = {0};
         VEC_EACH (result, results)
             if (strcmp(result->benchmark, each->name) == 0)
                 VEC_PUSH(&group, result);
         if (group.count)
             outcome = draw_group(each, &group, list, error);
-        VEC_FREE(&group);
     }
     return outcome;
 }

@@ -71,11 +71,10 @@ int measure_memory(struct bench_result *result, struct error *error)
 static int run_for_json(const char *const *argv, const char *folder, json_t **report,
                         struct error *error)
 {
-    struct buffer output = {0};
+    AUTO(buffer_free) struct buffer output = {0};
     int result = program_run(argv, folder, &output, error);
     const char *start = strchr(buffer_text(&output), '{');
     *report = result == 0 && start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-    buffer_free(&output);
     return result == 0 && !*report ? fail(error, "%s printed no JSON", argv[0]) : result;
 }
 

@@ -37,7 +37,7 @@ static void describe_model(const struct bench_settings *settings, struct buffer 
 static int make_scenario(const struct bench_settings *settings, enum job_kind kind, scenarios *out,
                          struct error *error)
 {
-    struct buffer yaml = {0};
+    AUTO(buffer_free) struct buffer yaml = {0};
     buffer_printf(&yaml,
                   "cluster: {ps: %" PRId64 ", workers: %" PRId64 ", evaluator: false}\n"
                   "protocol: {base: atomic, trigger: {at_end: false}}\n"
@@ -53,7 +53,6 @@ static int make_scenario(const struct bench_settings *settings, enum job_kind ki
     int result = scenario_parse(yaml.data, yaml.size, "the benchmark's job", NULL, 0, out, error);
     if (result == 0)
         out->items[0].launches.items[0].io = settings->io;
-    buffer_free(&yaml);
     return result;
 }
 
@@ -130,8 +129,8 @@ static int add_samples(const struct run *run, enum job_kind kind, struct bench_r
 static int run_job_in(const char *folder, enum job_kind kind, struct bench_result *result,
                       struct error *error)
 {
-    scenarios list = {0};
-    struct run run = {0};
+    AUTO(scenarios_free) scenarios list = {0};
+    AUTO(run_free) struct run run = {0};
     struct target_options options = {.free = true, .unobserved = true, .folder = folder};
     machine_warm_memory(2 * result->settings.size); /* the state, and a snapshot or cached files */
     int outcome = make_scenario(&result->settings, kind, &list, error);
@@ -139,8 +138,6 @@ static int run_job_in(const char *folder, enum job_kind kind, struct bench_resul
         outcome = target_run(&list.items[0], &options, &run, error);
     if (outcome == 0)
         outcome = add_samples(&run, kind, result, error);
-    run_free(&run);
-    scenarios_free(&list);
     return outcome;
 }
 

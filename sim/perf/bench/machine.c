@@ -22,19 +22,17 @@
 /* The value of the first "key: value" line of a file in /proc, or NULL. The caller frees it. */
 static char *proc_field(const char *path, const char *key)
 {
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     struct error ignored;
     const char *line = fs_read(path, 16 << 20, &text, &ignored) < 0 ? "" : buffer_text(&text);
     const char *found = strstr(line, key);
     const char *value = found ? found + strlen(key) + strspn(found + strlen(key), " \t:") : NULL;
-    char *copy = value ? xstrndup(value, strcspn(value, "\n")) : NULL;
-    buffer_free(&text);
-    return copy;
+    return value ? xstrndup(value, strcspn(value, "\n")) : NULL;
 }
 
 static char *file_system_of(const char *folder)
 {
-    char *path = realpath(folder, NULL);
+    AUTO_FREE char *path = realpath(folder, NULL);
     FILE *mounts = path ? setmntent("/proc/self/mounts", "re") : NULL;
     char type[64] = "an unknown file system";
     size_t longest = 0;
@@ -48,20 +46,18 @@ static char *file_system_of(const char *folder)
     }
     if (mounts)
         endmntent(mounts);
-    free(path);
     return xstrdup(type);
 }
 
 bool machine_refuses_direct(const char *folder)
 {
-    char *path = xasprintf("%s/probe", folder);
+    AUTO_FREE char *path = xasprintf("%s/probe", folder);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool refuses = fd >= 0 && fcntl(fd, F_SETFL, O_DIRECT) < 0;
     if (fd >= 0) {
         close(fd);
         (void)unlink(path); /* if it stays, it goes with the folder */
     }
-    free(path);
     return refuses;
 }
 
@@ -69,24 +65,19 @@ char *machine_describe(const char *folder)
 {
     struct utsname system = {0};
     (void)uname(&system); /* it fails only for a bad pointer */
-    char *processor = proc_field("/proc/cpuinfo", "model name");
-    char *file_system = file_system_of(folder);
-    char *text =
-        xasprintf("%ld cores of %s, %s, Linux %.*s, %s%s, %s", sysconf(_SC_NPROCESSORS_ONLN),
-                  processor ? processor : system.machine,
-                  format_size(sysconf(_SC_PHYS_PAGES) * getpagesize()).text,
-                  (int)strcspn(system.release, "-"), system.release, file_system,
-                  machine_refuses_direct(folder) ? " without O_DIRECT" : "", allocator_name());
-    free(processor);
-    free(file_system);
-    return text;
+    AUTO_FREE char *processor = proc_field("/proc/cpuinfo", "model name");
+    AUTO_FREE char *file_system = file_system_of(folder);
+    return xasprintf("%ld cores of %s, %s, Linux %.*s, %s%s, %s", sysconf(_SC_NPROCESSORS_ONLN),
+                     processor ? processor : system.machine,
+                     format_size(sysconf(_SC_PHYS_PAGES) * getpagesize()).text,
+                     (int)strcspn(system.release, "-"), system.release, file_system,
+                     machine_refuses_direct(folder) ? " without O_DIRECT" : "", allocator_name());
 }
 
 int64_t machine_free_memory(void)
 {
-    char *kibibytes = proc_field("/proc/meminfo", "MemAvailable");
+    AUTO_FREE char *kibibytes = proc_field("/proc/meminfo", "MemAvailable");
     int64_t bytes = kibibytes ? strtoll(kibibytes, NULL, 10) * 1024 : INT64_MAX;
-    free(kibibytes);
     int64_t allowed = cgroup_memory_limit("");
     return MIN(bytes, allowed);
 }

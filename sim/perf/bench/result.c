@@ -62,11 +62,10 @@ static struct spread spread_without(const samples *values, size_t outliers)
     size_t count = values->count;
     if (count == 0)
         return (struct spread){0};
-    double *sorted = xmemdup(values->items, count * sizeof *sorted);
+    AUTO_FREE double *sorted = xmemdup(values->items, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, compare_doubles);
     struct spread spread = {(sorted[(count - 1) / 2] + sorted[count / 2]) / 2, sorted[outliers],
                             sorted[count - 1 - outliers]};
-    free(sorted);
     return spread;
 }
 
@@ -175,10 +174,9 @@ static int read_all(const char *path, const char *text, bench_results *results, 
         for (; counted < at; counted++)
             line += *counted == '\n';
         json_error_t cause;
-        json_t *root = json_loads(at, JSON_DISABLE_EOF_CHECK, &cause);
+        json_auto_t *root = json_loads(at, JSON_DISABLE_EOF_CHECK, &cause);
         int result =
             root ? read_result(root, VEC_ADD(results), error) : fail(error, "%s", cause.text);
-        json_decref(root);
         if (result < 0)
             return fail_within(error, "%s:%d: not a result of `ckptsim bench --json`", path, line);
         at += cause.position;
@@ -188,13 +186,12 @@ static int read_all(const char *path, const char *text, bench_results *results, 
 
 int bench_results_read(const char *path, bench_results *results, struct error *error)
 {
-    struct buffer file = {0};
+    AUTO(buffer_free) struct buffer file = {0};
     size_t before = results->count;
     int result = fs_read(path, MAX_RESULT_FILE, &file, error);
     const char *text = buffer_text(&file);
     if (result == 0)
         result = read_all(path, text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3), results, error);
-    buffer_free(&file);
     return result == 0 && results->count == before ? fail(error, "%s has no result", path) : result;
 }
 

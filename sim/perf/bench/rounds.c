@@ -4,7 +4,6 @@
 
 #include "sim/base/fs.h"
 #include "sim/base/interrupt.h"
-#include "sim/base/program.h"
 #include "sim/base/terminal.h"
 #include "sim/perf/bench/floors.h"
 #include "sim/perf/bench/job.h"

@@ -54,12 +54,11 @@ static char *printable(const char *text)
  */
 static void add_quoted(struct buffer *out, const char *text)
 {
-    char *clean = printable(text);
+    AUTO_FREE char *clean = printable(text);
     buffer_printf(out, "\"");
     for (const char *c = clean; *c; c++)
         buffer_printf(out, strchr("\"'`@\\#$", *c) ? "\\%04o" : "%c", *c);
     buffer_printf(out, "\"\n");
-    free(clean);
 }
 
 void figure_set_text(struct figure *figure, const char *variable, const char *format, ...)
@@ -104,12 +103,11 @@ void figure_add_row(struct figure *figure, const char *label, const char *format
     va_start(args, format);
     vsnprintf(cells, sizeof cells, format, args);
     va_end(args);
-    char *clean = printable(label ? label : "");
+    AUTO_FREE char *clean = printable(label ? label : "");
     /* A reader of the table would take one as the start of a quoted field. */
     for (char *quote = clean; (quote = strchr(quote, '"'));)
         *quote = '\'';
     buffer_printf(&figure->data, "%s%s%s\n", cells, label ? "\t" : "", clean);
-    free(clean);
 }
 
 static char *make_new_folder(struct error *error)
@@ -132,11 +130,10 @@ static int check_names_free(const figures *list, const char *folder, struct erro
     int result = 0;
     VEC_EACH (figure, list) {
         for (size_t i = 0; i < COUNT_OF(extensions) && result == 0; i++) {
-            char *path = xasprintf("%s/%s.%s", folder, figure->name, extensions[i]);
+            AUTO_FREE char *path = xasprintf("%s/%s.%s", folder, figure->name, extensions[i]);
             struct stat status;
             if (lstat(path, &status) == 0)
                 result = fail(error, "%s exists; remove it, or name another folder", path);
-            free(path);
         }
     }
     return result;
@@ -145,15 +142,13 @@ static int check_names_free(const figures *list, const char *folder, struct erro
 static int write_part(const char *folder, const struct figure *figure, const char *extension,
                       const struct buffer *content, struct error *error)
 {
-    char *path = xasprintf("%s/%s.%s", folder, figure->name, extension);
-    int result = fs_write_new(path, content->data, content->size, error);
-    free(path);
-    return result;
+    AUTO_FREE char *path = xasprintf("%s/%s.%s", folder, figure->name, extension);
+    return fs_write_new(path, content->data, content->size, error);
 }
 
 static int write_sources(const char *folder, const struct figure *figure, struct error *error)
 {
-    struct buffer script = {0};
+    AUTO(buffer_free) struct buffer script = {0};
     buffer_printf(&script,
                   "# In this folder, \"gnuplot %s.gp\" redraws the SVG; add -e png=1 before the\n"
                   "# file's name for the PNG.\n%s\n%s\n%s%s",
@@ -162,20 +157,18 @@ static int write_sources(const char *folder, const struct figure *figure, struct
     int result = write_part(folder, figure, "tsv", &figure->data, error);
     if (result == 0)
         result = write_part(folder, figure, "gp", &script, error);
-    buffer_free(&script);
     return result;
 }
 
 static int run_gnuplot(const char *folder, const struct figure *figure, struct error *error)
 {
-    char *script = xasprintf("./%s.gp", figure->name);
+    AUTO_FREE char *script = xasprintf("./%s.gp", figure->name);
     /* -d: without the user's start-up file. */
     const char *const svg[] = {"gnuplot", "-d", script, NULL};
     const char *const png[] = {"gnuplot", "-d", "-e", "png=1", script, NULL};
     int result = program_run(svg, folder, NULL, error);
     if (result == 0)
         result = program_run(png, folder, NULL, error);
-    free(script);
     if (result == STATUS_REFUSED)
         return fail(error,
                     "gnuplot is not installed, so nothing was drawn; the data and scripts are in "
@@ -203,10 +196,8 @@ static int draw_into(const figures *list, const char *folder, strings *drawn, st
 
 int figures_draw(const figures *list, const char *folder, strings *drawn, struct error *error)
 {
-    char *path = folder ? xstrdup(folder) : make_new_folder(error);
-    int result = path ? draw_into(list, path, drawn, error) : STATUS_REFUSED;
-    free(path);
-    return result;
+    AUTO_FREE char *path = folder ? xstrdup(folder) : make_new_folder(error);
+    return path ? draw_into(list, path, drawn, error) : STATUS_REFUSED;
 }
 
 json_t *drawn_to_json(const strings *drawn)
@@ -214,9 +205,8 @@ json_t *drawn_to_json(const strings *drawn)
     json_t *files = json_array();
     VEC_EACH (stem, drawn) {
         for (size_t i = 0; i < COUNT_OF(extensions); i++) {
-            char *path = xasprintf("%s.%s", *stem, extensions[i]);
+            AUTO_FREE char *path = xasprintf("%s.%s", *stem, extensions[i]);
             json_array_append_new(files, json_text(path));
-            free(path);
         }
     }
     return files;

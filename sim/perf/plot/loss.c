@@ -45,17 +45,16 @@ static int run_uninterrupted(const struct run *run, size_t first, loss_points *p
                              struct error *error)
 {
     struct scenario calm = *run->scenario;
-    struct launch *launches = xmemdup(calm.launches.items, (first + 1) * sizeof *launches);
+    AUTO_FREE struct launch *launches =
+        xmemdup(calm.launches.items, (first + 1) * sizeof *launches);
     launches[first].faults.count = 0;
     launches[first].job.train.steps = calm.launches.items[calm.launches.count - 1].job.train.steps;
     calm.launches.items = launches;
     calm.launches.count = first + 1;
-    struct run other;
+    AUTO(run_free) struct run other;
     int result = target_run(&calm, &(struct target_options){.seed = run->seed}, &other, error);
     if (result == 0)
         *points = collect_losses(&other, first);
-    run_free(&other);
-    free(launches);
     return result;
 }
 
@@ -84,14 +83,14 @@ int loss_figure(const struct run *run, figures *list, struct error *error)
     loss_points calm = {0};
     if (run_uninterrupted(run, first, &calm, error) < 0)
         return -1;
-    loss_points actual = collect_losses(run, first);
+    AUTO_FREE loss_points actual = collect_losses(run, first);
     struct figure *figure = figure_add(list, "loss", "loss.gp", "stretch\tstep\tloss\trun");
     run_captions(figure, run, "Loss");
     set_verdict(figure, &actual, &calm, run_job(run, (int)first)->train.mode == TRAIN_ASYNC);
     figure_set_number(figure, "steps", (double)MAX(calm.count, actual.count));
     VEC_EACH (point, &calm)
         figure_add_row(figure, "uninterrupted", "0\t%" PRId64 "\t%.9g", point->step, point->loss);
-    strings stretches = {0};
+    AUTO(strings_free) strings stretches = {0};
     VEC_EACH (point, &actual) {
         if (point == actual.items || point[-1].stretch != point->stretch)
             VEC_PUSH(&stretches, xasprintf("launch %d, from step %" PRId64, point->launch + 1,
@@ -100,8 +99,6 @@ int loss_figure(const struct run *run, figures *list, struct error *error)
                        stretches.count, point->step, point->loss);
     }
     figure_set_texts(figure, "stretches", &stretches);
-    strings_free(&stretches);
-    VEC_FREE(&actual);
     VEC_FREE(&calm);
     return 0;
 }

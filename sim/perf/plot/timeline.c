@@ -238,9 +238,8 @@ void timeline_figure(const struct run *run, figures *list)
     }
     figure_set_texts(timeline.figure, "lanes", &timeline.names);
     for (size_t i = 0; i < COUNT_OF(activity_names); i++) {
-        char *variable = xasprintf("any_%s", activity_names[i]);
+        AUTO_FREE char *variable = xasprintf("any_%s", activity_names[i]);
         figure_set_number(timeline.figure, variable, timeline.seen[i]);
-        free(variable);
     }
     size_t lanes = timeline.names.count;
     figure_set_number(timeline.figure, "height",

@@ -59,7 +59,7 @@ static int64_t version_shown(const struct run *run, const struct record *record,
 
 static void add_rows(struct figure *figure, const struct run *run, const char *param)
 {
-    struct time_axis axis = time_axis_create(run, figure);
+    AUTO(time_axis_free) struct time_axis axis = time_axis_create(run, figure);
     struct holding holdings[MAX_ROLES] = {0};
     int64_t highest = 1;
     int64_t on_ps = 0;
@@ -90,7 +90,6 @@ static void add_rows(struct figure *figure, const struct run *run, const char *p
             release(figure, cluster, role, &holdings[role], axis.places[i], holdings[role].version);
     }
     figure_set_number(figure, "highest", (double)highest);
-    time_axis_free(&axis);
 }
 
 void versions_figure(const struct run *run, const char *param, figures *list)

@@ -79,11 +79,10 @@ static void draw_settings(struct drawing *drawing, struct node *layer)
             script_sets(drawing->base, setting->path) ||
             (setting->unless && script_sets(drawing->base, setting->unless)))
             continue;
-        struct buffer value = {0};
+        AUTO(buffer_free) struct buffer value = {0};
         pick_word(drawing, setting->values, &value);
         if (strcmp(buffer_text(&value), "-") != 0)
             script_set(layer, setting->path, script_value("%s", value.data));
-        buffer_free(&value);
     }
 }
 
@@ -147,7 +146,7 @@ static int any_writer(struct drawing *drawing)
 
 static void add_point(struct drawing *drawing, struct buffer *out)
 {
-    points all = {0};
+    AUTO(points_free) points all = {0};
     points_list(drawing->job, &all);
     const struct point *point = &all.items[between(drawing, 0, (int64_t)all.count - 1)];
     int64_t arrivals = strncmp(point->name, "restore.", 8) == 0 ? 1 + one_in(drawing, 2)
@@ -159,7 +158,6 @@ static void add_point(struct drawing *drawing, struct buffer *out)
     add_role(drawing,
              (int)between(drawing, point->roles.first, point->roles.first + point->roles.count - 1),
              out);
-    points_free(&all);
 }
 
 static void add_operation(struct drawing *drawing, struct buffer *out)
@@ -217,10 +215,9 @@ static int64_t saved_step(struct drawing *drawing)
 
 static void add_folder(struct drawing *drawing, struct buffer *out)
 {
-    char *quoted =
+    AUTO_FREE char *quoted =
         node_format_line(&(struct node){NODE_TEXT, .text = drawing->job->checkpoint.dir});
     buffer_printf(out, "%s", quoted);
-    free(quoted);
 }
 
 static void add_word(struct drawing *drawing, const char *word, struct buffer *out)
@@ -259,26 +256,23 @@ static void fill_in(struct drawing *drawing, const char *pattern, struct buffer 
         }
         size_t length =
             *at == '<' ? strcspn(at + 1, ">") : strspn(at + 1, "abcdefghijklmnopqrstuvwxyz");
-        char *word = xstrndup(at + 1, length);
-        struct buffer choice = {0};
+        AUTO_FREE char *word = xstrndup(at + 1, length);
+        AUTO(buffer_free) struct buffer choice = {0};
         if (*at == '<')
             pick_word(drawing, word, &choice);
         else
             add_word(drawing, word, out);
         fill_in(drawing, buffer_text(&choice), out);
-        buffer_free(&choice);
-        free(word);
         at += length + (*at == '<');
     }
 }
 
 static struct node *draw_entry(struct drawing *drawing, const struct fault_type *type)
 {
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     drawing->role = -1;
     fill_in(drawing, type->search.pattern, &text);
     struct node *entry = script_value("%s", buffer_text(&text));
-    buffer_free(&text);
     if (type->search.family <= FAMILY_POWER && one_in(drawing, 10))
         node_put(entry, "after_bytes", node_text("%" PRId64, up_to(drawing, 4000)));
     return entry;
@@ -368,12 +362,11 @@ static bool draw_once(struct drawing *drawing, bool with_settings)
         if (length_is_open(drawing->base))
             draw_lengths(drawing);
     }
-    scenarios bound = {0};
+    AUTO(scenarios_free) scenarios bound = {0};
     struct error refusal;
     bool valid = script_bind(drawing->script, &bound, &refusal) == 0;
     if (valid)
         draw_faults(drawing, bound.items, faulty);
-    scenarios_free(&bound);
     return valid;
 }
 

@@ -17,7 +17,7 @@ static json_t *pack_faults(const struct attempt *attempt, const struct node *scr
 {
     json_t *faults = json_array();
     unsigned added = 0;
-    addresses all = script_entries(script);
+    AUTO_FREE addresses all = script_entries(script);
     for (size_t i = all.count; i-- > 0;) {
         const struct node *entry = script_entry(script, all.items[i]);
         const struct fault_type *type = fault_type_of(entry);
@@ -31,7 +31,6 @@ static json_t *pack_faults(const struct attempt *attempt, const struct node *scr
         run->families |= type ? 1U << type->search.family : 0;
         added |= type && script_added(entry) ? 1U << type->search.family : 0;
     }
-    VEC_FREE(&all);
     run->suspect = added & (added - 1) ? SEVERAL_FAMILIES : added;
     return faults;
 }
@@ -45,13 +44,11 @@ json_t *search_finding_pack(const struct attempt *attempt, const struct node *sc
     VEC_EACH (each, &attempt->findings)
         json_array_append_new(causes, json_pack("[iiI]", each->cause.invariant, each->cause.symptom,
                                                 (json_int_t)each->cause.reason));
-    char *text = document_format(script);
-    json_t *packed = json_pack(
-        "[iiiiII oooooo]", finding->launch, (int)position, run.families, run.suspect,
-        (json_int_t)run.subtle, (json_int_t)order, causes, json_text(finding->summary),
-        json_text(text), json_texts(&finding->details), json_texts(&finding->evidence), faults);
-    free(text);
-    return packed;
+    AUTO_FREE char *text = document_format(script);
+    return json_pack("[iiiiII oooooo]", finding->launch, (int)position, run.families, run.suspect,
+                     (json_int_t)run.subtle, (json_int_t)order, causes, json_text(finding->summary),
+                     json_text(text), json_texts(&finding->details), json_texts(&finding->evidence),
+                     faults);
 }
 
 static strings unpack_texts(const json_t *array)
@@ -236,12 +233,10 @@ static bool may_hold(const char *path, const char *text)
     struct stat info;
     if (lstat(path, &info) < 0)
         return true;
-    struct buffer held = {0};
+    AUTO(buffer_free) struct buffer held = {0};
     struct error unread;
-    bool same = S_ISREG(info.st_mode) && fs_read(path, strlen(text), &held, &unread) == 0 &&
-                (held.size == 0 || strcmp(buffer_text(&held), text) == 0);
-    buffer_free(&held);
-    return same;
+    return S_ISREG(info.st_mode) && fs_read(path, strlen(text), &held, &unread) == 0 &&
+           (held.size == 0 || strcmp(buffer_text(&held), text) == 0);
 }
 
 char *script_write(const char *text, const char *folder, const char *stem, struct error *error)
@@ -263,11 +258,9 @@ int search_finding_write(struct search_finding *found, const char *folder, struc
     const char *name = cause_name(found->finding.cause);
     struct node *header = node_new(NODE_MAP);
     node_put(header, "description", node_text("%s [%s]", found->finding.summary, name));
-    char *description = document_format(header);
-    char *text = xasprintf("%s%s", description, found->script);
+    AUTO_FREE char *description = document_format(header);
+    AUTO_FREE char *text = xasprintf("%s%s", description, found->script);
     found->scenario = script_write(text, folder, name, error);
-    free(text);
-    free(description);
     node_free(header);
     return found->scenario ? 0 : -1;
 }

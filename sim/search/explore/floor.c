@@ -76,7 +76,7 @@ static int run_bare_launch(const struct floor_pace *pace, struct error *error)
     cpu_set_t cores;
     bool pinned = pin_to_this_core(&cores);
     pid_t parent = getpid();
-    pid_t *pids = xcalloc(processes, sizeof *pids);
+    AUTO_FREE pid_t *pids = xcalloc(processes, sizeof *pids);
     for (int64_t i = 0; i < processes; i++) {
         if ((pids[i] = allocator_fork()) < 0)
             die("cannot start a process: %s", strerror(errno));
@@ -93,7 +93,6 @@ static int run_bare_launch(const struct floor_pace *pace, struct error *error)
             TEMP_FAILURE_RETRY(waitpid(pids[i], NULL, 0)) < 0)
             die("cannot end a process: %s", strerror(errno));
     }
-    free(pids);
     if (munmap(ring, size) < 0 || (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0))
         return fail(error, "cannot measure the floor: %s", strerror(errno));
     return 0;

@@ -46,7 +46,7 @@ static size_t list_launch(const struct run *run, size_t index, struct injection_
     int launch = run->records.items[index]->launch;
     const struct cluster *cluster = &run_job(run, launch)->cluster;
     int roles = cluster_roles(cluster);
-    struct role_count *counts = xcalloc(roles, sizeof *counts);
+    AUTO_FREE struct role_count *counts = xcalloc(roles, sizeof *counts);
     bool changed = false;
     for (; index < run->records.count && run->records.items[index]->launch == launch; index++) {
         const struct record *record = run->records.items[index];
@@ -73,7 +73,6 @@ static size_t list_launch(const struct run *run, size_t index, struct injection_
     }
     for (int role = 0; role < roles; role++)
         VEC_FREE(&counts[role].arrivals);
-    free(counts);
     return index;
 }
 

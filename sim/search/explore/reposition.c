@@ -26,12 +26,11 @@ static bool list_points_without(struct shrinker *self, const struct node *script
     struct node *probe = node_copy(script);
     script_remove_entry(probe, address);
     script_keep_launches(probe, address.launch + 1);
-    struct attempt attempt = {0};
+    AUTO(attempt_free) struct attempt attempt = {0};
     bool ran = shrinker_may_go_on(self) && shrinker_run(self, probe, &attempt);
     *points = (struct injection_points){0};
     if (ran)
         injection_points_list(&attempt.run, points);
-    attempt_free(&attempt);
     node_free(probe);
     return ran;
 }
@@ -106,10 +105,9 @@ bool shrinker_propose_repositioned(struct shrinker *self, struct node *candidate
 {
     bool kept = shrinker_propose(self, node_copy(candidate)) == KEPT;
     const struct last_fault *last = kept ? NULL : find_last_fault(self);
-    struct injection_points points = {0};
+    AUTO(injection_points_free) struct injection_points points = {0};
     if (last && list_points_without(self, candidate, last->address, &points))
         kept = try_similar_points(self, candidate, last, &points);
-    injection_points_free(&points);
     node_free(candidate);
     return kept;
 }
@@ -119,10 +117,9 @@ static bool propose_alone(struct shrinker *self, const struct last_fault *last, 
 {
     struct node *candidate = node_copy(self->job->script);
     struct node *fault = node_copy(script_entry(candidate, last->address));
-    addresses all = script_entries(candidate);
+    AUTO_FREE addresses all = script_entries(candidate);
     VEC_EACH (address, &all)
         script_remove_entry(candidate, *address);
-    VEC_FREE(&all);
     script_append(script_launch(candidate, launch), "faults", fault);
     struct last_fault moved = {{launch, "faults", 0}, .position = last->position};
     bool kept = list_points_without(self, candidate, moved.address, &moved.points) &&
@@ -134,12 +131,10 @@ static bool propose_alone(struct shrinker *self, const struct last_fault *last, 
 
 bool shrinker_isolate_last_fault(struct shrinker *self)
 {
-    addresses all = script_entries(self->job->script);
+    AUTO_FREE addresses all = script_entries(self->job->script);
     const struct last_fault *last = find_last_fault(self);
-    bool kept = last && ((last->address.launch > 0 && propose_alone(self, last, 0)) ||
-                         (all.count > 1 && propose_alone(self, last, last->address.launch)));
-    VEC_FREE(&all);
-    return kept;
+    return last && ((last->address.launch > 0 && propose_alone(self, last, 0)) ||
+                    (all.count > 1 && propose_alone(self, last, last->address.launch)));
 }
 
 /* Prefers a named point, which tells a reader more than a count of operations or a time. */

@@ -10,12 +10,11 @@ static const char author[] = "(explore)";
 
 struct node *script_value(const char *format, ...)
 {
-    char *text = FORMAT_NEW(format);
+    AUTO_FREE char *text = FORMAT_NEW(format);
     struct error error;
     struct node *value = document_parse_value(text, author, &error);
     if (!value)
         die("the search wrote bad YAML, %s: %s", text, error.text);
-    free(text);
     return value;
 }
 
@@ -62,9 +61,8 @@ struct node *script_read(const char *path, const char *const *settings, size_t s
     if (!document)
         return NULL;
     /* Reading it as `run` does gives the same errors, and makes the shape of the tree certain. */
-    scenarios checked = {0};
+    AUTO(scenarios_free) scenarios checked = {0};
     int status = scenario_from_document(document, path, settings, setting_count, &checked, error);
-    scenarios_free(&checked);
     for (size_t i = 0; status == 0 && i < setting_count; i++)
         status = scenario_apply_setting(document, settings[i], error);
     struct node *script = NULL;

@@ -11,7 +11,6 @@
 #include "sim/base/terminal.h"
 #include "sim/search/explore/draw.h"
 #include "sim/search/explore/shrink.h"
-#include "sim/search/explore/tally.h"
 #include "sim/search/explore/warm_up.h"
 
 enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
@@ -46,11 +45,10 @@ static int run_script(const struct work_item *self, struct node *script, struct 
 /* Takes the message over. */
 static void send_json(struct pool_worker *worker, json_t *message)
 {
-    char *text = json_dumps(message, JSON_COMPACT);
+    AUTO_FREE char *text = json_dumps(message, JSON_COMPACT);
     if (!text)
         die("cannot encode a result of the search");
     worker_send(worker, text, strlen(text));
-    free(text);
     json_decref(message);
 }
 
@@ -85,12 +83,11 @@ static int send_result(const struct work_item *self, const struct node *script,
 static int check_replays(const struct work_item *self, const struct node *script,
                          const struct attempt *first)
 {
-    struct attempt again;
+    AUTO(attempt_free) struct attempt again;
     /* This time just as `run` would. */
     int status = attempt_run(script, &(struct target_options){0}, &again, self->error);
     if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
         status = fail(self->error, "two runs of one seed differ; is a plug-in not deterministic?");
-    attempt_free(&again);
     if (status == 0)
         send_count(self->worker, "reruns", 1);
     return status;
@@ -99,7 +96,7 @@ static int check_replays(const struct work_item *self, const struct node *script
 /* Takes the script over. */
 static int try_script(struct work_item *self, struct node *script, bool twice)
 {
-    struct attempt attempt;
+    AUTO(attempt_free) struct attempt attempt;
     int status = run_script(self, script, &attempt);
     if (status == 0)
         status = send_result(self, script, &attempt);
@@ -108,7 +105,6 @@ static int try_script(struct work_item *self, struct node *script, bool twice)
         attempt.findings.count > 0 && (violated == 0 || violated & ~self->search->violated_anyway);
     if (status == 0 && twice)
         status = check_replays(self, script, &attempt);
-    attempt_free(&attempt);
     node_free(script);
     return status;
 }
@@ -144,22 +140,20 @@ static int try_pairs(struct work_item *self, size_t first)
 {
     const struct sweep *sweep = &self->search->sweep;
     struct node *script = sweep_script(sweep, first);
-    struct attempt attempt;
-    struct sweep deeper = {0};
+    AUTO(attempt_free) struct attempt attempt;
+    AUTO(sweep_free) struct sweep deeper = {0};
     int status = run_script(self, script, &attempt);
     /* A run that fails with one fault would show nothing new with two. */
     if (status == 0 && attempt.findings.count == 0)
         status = sweep_plan(script, &attempt.run, sweep->fault_set,
                             sweep_recovery_scope(sweep, first, &attempt.run),
                             planning_budget_until(self->search->deadline), &deeper, self->error);
-    attempt_free(&attempt);
     node_free(script);
     send_count(self->worker, "bounded", deeper.bounded);
     send_count(self->worker, "unplanned", deeper.unplanned);
     for (size_t i = 0; status == 0 && i < deeper.batches.count && !worker_must_stop(self->worker);
          i++)
         status = try_batch(self, &deeper, i);
-    sweep_free(&deeper);
     return status;
 }
 
@@ -196,7 +190,7 @@ static int run_item(void *context, int64_t own_item, struct pool_worker *worker,
 static void receive(void *context, const struct pool_result *result, int64_t finished)
 {
     struct search *search = context;
-    json_t *message = parse_result(result);
+    json_auto_t *message = parse_result(result);
     tally_merge(search->tally, json_object_get(message, "tally"));
     json_t *findings = json_object_get(message, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++)
@@ -213,7 +207,6 @@ static void receive(void *context, const struct pool_result *result, int64_t fin
     progress_show("%.0f%%, %" PRId64 " runs, %.0f a second, %zu symptoms",
                   100.0 * (double)finished / (double)search->items, runs, rate,
                   search->findings.count);
-    json_decref(message);
 }
 
 static int shrink_finding(void *context, int64_t item, struct pool_worker *worker,
@@ -241,7 +234,7 @@ static int shrink_finding(void *context, int64_t item, struct pool_worker *worke
 static void receive_shrunk(void *context, const struct pool_result *result, int64_t finished)
 {
     struct search *search = context;
-    json_t *message = parse_result(result);
+    json_auto_t *message = parse_result(result);
     tally_count(search->tally, "shrink_runs", tally_get(message, "runs"));
     struct search_finding *found = &search->findings.items[tally_get(message, "item")];
     struct search_finding small = search_finding_unpack(json_object_get(message, "finding"));
@@ -250,7 +243,6 @@ static void receive_shrunk(void *context, const struct pool_result *result, int6
     search_finding_free(found);
     *found = small;
     progress_show("shrunk %" PRId64 " of %zu", finished, search->findings.count);
-    json_decref(message);
 }
 
 static int run_in_pool(struct search *search, const struct pool_job *job, int64_t *finished,
@@ -271,11 +263,10 @@ static int run_in_pool(struct search *search, const struct pool_job *job, int64_
 static void list_points(struct search *search, const struct scenario *scenario)
 {
     VEC_EACH (launch, &scenario->launches) {
-        points all = {0};
+        AUTO(points_free) points all = {0};
         points_list(&launch->job, &all);
         VEC_EACH (point, &all)
             VEC_PUSH(&search->points, xstrdup(point->name));
-        points_free(&all);
     }
 }
 
@@ -307,7 +298,7 @@ static int plan_search(struct search *search, struct error *error)
     /* Else no fault would strike while a checkpoint is being loaded. */
     if (script_launch_count(script) == 1)
         script_insert_relaunch(script, 0);
-    struct attempt attempt;
+    AUTO(attempt_free) struct attempt attempt;
     int status = attempt_run(script, NULL, &attempt, error) < 0 ? STATUS_FAILED : 0;
     bool sound = status == 0 && attempt.findings.count == 0;
     search->violated_anyway = attempt.verdict.violated;
@@ -320,7 +311,6 @@ static int plan_search(struct search *search, struct error *error)
     if (status == 0 && sweeping && sound && !search->sweep.batches.count &&
         !search->sweep.unplanned)
         status = refuse_search(error, "none of the --faults has a place to strike in this job");
-    attempt_free(&attempt);
     node_free(script);
     return status;
 }
@@ -335,10 +325,9 @@ static int narrow_fault_set(struct search *search, struct error *error)
             continue;
         struct node *sample =
             draw_script(search->script, (struct fault_set){fault_type_bit(type), wanted->disk}, 1);
-        scenarios bound = {0};
+        AUTO(scenarios_free) scenarios bound = {0};
         if (script_bind(sample, &bound, error) < 0)
             search->usable.types &= type->search.sweep == SWEEP_NEVER ? ~fault_type_bit(type) : 0;
-        scenarios_free(&bound);
         node_free(sample);
         if (search->usable.types == 0)
             return -1;
@@ -410,9 +399,8 @@ int search_run(const struct node *script, const struct search_options *options,
     findings_deduplicate(&search->findings);
     VEC_EACH (found, &search->findings) {
         struct error cause;
-        if (search_finding_write(found, options->out, &cause) < 0 && status == 0) {
+        if (search_finding_write(found, options->out, &cause) < 0 && status == 0)
             status = refuse(error, "--out: %s", cause.text);
-        }
     }
     return status;
 }

@@ -11,11 +11,10 @@ static bool drop_unfired(struct shrinker *self)
     if (attempt_all_fired(&self->job->best))
         return false;
     struct node *candidate = node_copy(self->job->script);
-    addresses all = script_entries(candidate);
+    AUTO_FREE addresses all = script_entries(candidate);
     VEC_EACH (address, &all)
         if (!attempt_fired(&self->job->best, *address))
             script_remove_entry(candidate, *address);
-    VEC_FREE(&all);
     return shrinker_propose(self, candidate) == KEPT;
 }
 
@@ -34,13 +33,12 @@ static bool drop_launches(struct shrinker *self)
 static bool drop_faults(struct shrinker *self)
 {
     bool progress = false;
-    addresses all = script_entries(self->job->script);
+    AUTO_FREE addresses all = script_entries(self->job->script);
     VEC_EACH (address, &all) {
         struct node *candidate = node_copy(self->job->script);
         script_remove_entry(candidate, *address);
         progress |= shrinker_propose(self, candidate) == KEPT;
     }
-    VEC_FREE(&all);
     return progress;
 }
 
@@ -50,7 +48,7 @@ static bool plain_kills(struct shrinker *self)
     static const char *const keys[] = {"after_step", "at", "at_op",      "at_time",
                                        "nth",        "by", "after_bytes"};
     bool progress = false;
-    addresses all = script_entries(self->job->script);
+    AUTO_FREE addresses all = script_entries(self->job->script);
     VEC_EACH (address, &all) {
         const struct node *old = script_entry(self->job->script, *address);
         const struct node *victim = node_get(old, "kill");
@@ -64,7 +62,6 @@ static bool plain_kills(struct shrinker *self)
         node_replace(script_entry(candidate, *address), kill);
         progress |= shrinker_propose(self, candidate) == KEPT;
     }
-    VEC_FREE(&all);
     return progress;
 }
 
@@ -113,7 +110,7 @@ static bool drop_drawn_settings(struct shrinker *self)
 {
     bool progress = false;
     for (size_t layer = script_launch_count(self->job->script) + 1; layer-- > 0;) {
-        strings paths = {0};
+        AUTO(strings_free) strings paths = {0};
         list_drawn(self->job->original, layer_of(self->job->script, layer), "", &paths);
         VEC_EACH (path, &paths) {
             if (layer == 0 && is_size(*path))
@@ -122,7 +119,6 @@ static bool drop_drawn_settings(struct shrinker *self)
             script_remove(layer_of(candidate, layer), node_find(layer_of(candidate, layer), *path));
             progress |= shrinker_propose_repositioned(self, candidate);
         }
-        strings_free(&paths);
     }
     return progress;
 }
@@ -133,7 +129,7 @@ static bool drop_move(struct shrinker *self)
     if (script_sets(self->job->original, "before"))
         return false;
     struct node *candidate = node_copy(self->job->script);
-    addresses all = script_entries(candidate);
+    AUTO_FREE addresses all = script_entries(candidate);
     bool moves = false;
     VEC_EACH (address, &all) {
         if (node_get(script_entry(candidate, *address), "move")) {
@@ -141,7 +137,6 @@ static bool drop_move(struct shrinker *self)
             moves = true;
         }
     }
-    VEC_FREE(&all);
     for (size_t i = 0; i < script_launch_count(candidate); i++)
         script_remove(script_launch(candidate, i),
                       node_find(script_launch(candidate, i), "checkpoint.dir"));
@@ -180,12 +175,11 @@ static struct node *capped(const struct shrinker *self, const struct size *size,
         else if (size_in(run_job(&self->job->best.run, (int)i), size) > most)
             script_set(candidate, size->path, script_value("%" PRId64, most));
     }
-    addresses all = script_entries(candidate);
+    AUTO_FREE addresses all = script_entries(candidate);
     for (size_t i = 0; size->field == offsetof(struct job, train.steps) && i < all.count; i++) {
         cap(script_entry(candidate, all.items[i]), "after_step", most);
         cap(script_entry(candidate, all.items[i]), "checkpoint", most);
     }
-    VEC_FREE(&all);
     return candidate;
 }
 
@@ -235,7 +229,7 @@ static bool tidy_faults(struct shrinker *self)
 {
     static const char *const counts[] = {"nth", "after_step", "times", "after_bytes"};
     bool progress = false;
-    addresses all = script_entries(self->job->script);
+    AUTO_FREE addresses all = script_entries(self->job->script);
     VEC_EACH (address, &all) {
         /* The first key names the kind. A power loss keeps its state, so that no seed picks it. */
         for (size_t i = script_entry(self->job->script, *address)->children.count; i-- > 1;) {
@@ -259,7 +253,6 @@ static bool tidy_faults(struct shrinker *self)
             }
         }
     }
-    VEC_FREE(&all);
     return progress;
 }
 

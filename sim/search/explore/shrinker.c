@@ -33,9 +33,8 @@ static enum answer judge(struct shrinker *self, const struct node *candidate,
 
 enum answer shrinker_propose(struct shrinker *self, struct node *candidate)
 {
-    char *text = document_format(candidate);
+    AUTO_FREE char *text = document_format(candidate);
     uint64_t key = XXH3_64bits(text, strlen(text));
-    free(text);
     const size_t *known = digest_map_find(&self->refused, key);
     struct attempt attempt = {0};
     enum answer answer = known ? (enum answer) * known : judge(self, candidate, &attempt);

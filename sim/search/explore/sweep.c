@@ -120,10 +120,9 @@ static void collect_states(void *context, const struct disk_crash *crash)
     states->digests.count = 0; /* those of a power loss in an earlier launch */
     states->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
     for (size_t i = 0; i < MIN(disk_crash_count(crash), INT16_MAX); i++) {
-        struct disk_state state;
+        AUTO(disk_state_free) struct disk_state state;
         disk_crash_state(crash, i, &state);
         VEC_PUSH(&states->digests, state.digest);
-        disk_state_free(&state);
     }
 }
 
@@ -137,13 +136,12 @@ static int list_states(const struct planner *planner, struct injection injection
     struct address address = {launch, "faults",
                               node_index(node_get(script_launch(script, launch), "faults"), fault)};
     script_keep_launches(script, launch + 1);
-    struct attempt attempt;
+    AUTO(attempt_free) struct attempt attempt;
     int status =
         attempt_run(script, &(struct target_options){.on_crash = collect_states, .context = states},
                     &attempt, planner->error);
     if (status == 0 && !attempt_fired(&attempt, address))
         states->digests.count = 0;
-    attempt_free(&attempt);
     node_free(script);
     return status;
 }
@@ -161,7 +159,7 @@ static uint64_t acknowledged_before(const struct run *run, const struct injectio
 static int plan_states(const struct planner *planner, const struct fault_type *type)
 {
     struct sweep *sweep = planner->sweep;
-    struct digest_map seen = {0};
+    AUTO(digest_map_free) struct digest_map seen = {0};
     struct state_list states = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < sweep->points.all.count; i++) {
@@ -184,7 +182,6 @@ static int plan_states(const struct planner *planner, const struct fault_type *t
         }
     }
     VEC_FREE(&states.digests);
-    digest_map_free(&seen);
     return status;
 }
 
@@ -242,17 +239,14 @@ static void plan_files(const struct planner *planner, const struct fault_type *t
     int64_t size = smallest_shard(run, &shards);
     size_t first = damages->count;
     for (int64_t shard = 0; shard < shards; shard++) {
-        char *target = xasprintf("shard: %" PRId64, shard);
+        AUTO_FREE char *target = xasprintf("shard: %" PRId64, shard);
         add_damages(damages, step, target, size);
-        free(target);
     }
     const char *seal = layout->manifest ?: layout->marker;
     if (seal) {
-        char *quoted = node_format_line(&(struct node){NODE_TEXT, .text = (char *)seal});
-        char *target = xasprintf("file: %s", quoted);
+        AUTO_FREE char *quoted = node_format_line(&(struct node){NODE_TEXT, .text = (char *)seal});
+        AUTO_FREE char *target = xasprintf("file: %s", quoted);
         add_damages(damages, step, target, 0);
-        free(target);
-        free(quoted);
     }
     for (size_t i = first;
          i < (planner->scope.thin ? MIN(first + 1, damages->count) : damages->count); i++)
@@ -328,7 +322,7 @@ struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
                                         const struct run *run)
 {
     struct node *fault = make_fault(sweep, sweep->injections.items[index]);
-    char *text = node_format_line(fault);
+    AUTO_FREE char *text = node_format_line(fault);
     int launch = (int)launch_of(sweep, sweep->injections.items[index]);
     struct sweep_scope scope = {run->records.count, run->records.count, true};
     for (size_t i = 0; i < scope.end; i++) {
@@ -341,7 +335,6 @@ struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
                  strcmp(record->name, "save.done") == 0)
             scope.end = i + 1;
     }
-    free(text);
     node_free(fault);
     return scope;
 }

@@ -49,23 +49,20 @@ void tally_merge(json_t *total, json_t *part)
 /* Messages count as one kind if their origins are equal. Those without an origin go by text. */
 static void count_message(json_t *tally, const char *key, uint32_t origin, const char *message)
 {
-    char *text = utf8_repair(message);
-    char *kind = origin ? xasprintf("%u", origin) : xstrdup(text);
+    AUTO_FREE char *text = utf8_repair(message);
+    AUTO_FREE char *kind = origin ? xasprintf("%u", origin) : xstrdup(text);
     tally_count(section(tally, key), kind, 1);
     offer_example(section(tally, "examples"), kind, text);
-    free(kind);
-    free(text);
 }
 
 static void count_fired(json_t *faults, const struct attempt *attempt, const struct node *script)
 {
-    addresses all = script_entries(script);
+    AUTO_FREE addresses all = script_entries(script);
     VEC_EACH (address, &all) {
         const struct node *entry = script_entry(script, *address);
         if (script_added(entry) && attempt_fired(attempt, *address))
             tally_count(faults, fault_type_of(entry)->name, 1);
     }
-    VEC_FREE(&all);
 }
 
 json_t *tally_of(const struct attempt *attempt, const struct node *script)

@@ -11,10 +11,9 @@
 static void *use_the_libraries(void *unused)
 {
     json_error_t problem;
-    json_t *sample = json_loads("{\"a\": [1, \"b\", true]}", JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *sample = json_loads("{\"a\": [1, \"b\", true]}", JSON_REJECT_DUPLICATES, &problem);
     (void)json_unpack(sample, "{s[i]}", "a", &(int){0});
     free(json_dumps(sample, 0));
-    json_decref(sample);
 
     static const char bytes[1000];
     XXH3_state_t *hash = XXH3_createState();

@@ -13,11 +13,10 @@ static int match_paths(const strings *roots, const char *dir, const char *templa
         struct files *files = files_create(*root, &(struct io_options){IO_PREAD}, error);
         if (!files)
             return -1;
-        matches found = {0};
+        AUTO(matches_free) matches found = {0};
         int result = path_match(files, dir, template, fields, &found);
         VEC_EACH (match, &found)
             VEC_PUSH(paths, path_join(*root, match->path));
-        matches_free(&found);
         files_destroy(files);
         if (result < 0)
             return fail_errno(error, -result, "cannot list %s", dir);
@@ -51,7 +50,7 @@ static int find_by_content(const struct live_launch *live, const strings *roots,
     if (!layout->shard || live->options->unobserved)
         return 0;
     struct fields fields = layout_fields(layout, name);
-    strings shards = {0};
+    AUTO(strings_free) strings shards = {0};
     int status = match_paths(roots, dir, layout->shard, &fields, &shards, live->error);
     for (size_t i = 0; status == 0 && i < shards.count; i++) {
         struct stat info;
@@ -63,7 +62,6 @@ static int find_by_content(const struct live_launch *live, const strings *roots,
         if (save && (!*newest || save->time > (*newest)->time))
             *newest = save;
     }
-    strings_free(&shards);
     return status;
 }
 
@@ -83,7 +81,7 @@ static int64_t find_by_history(const struct run *run, const char *dir, const cha
 {
     int64_t elsewhere = -1; /* the folder may have been moved since */
     int64_t here = -1;
-    char *path = path_join(dir, name);
+    AUTO_FREE char *path = path_join(dir, name);
     bool used = false;
     for (size_t i = run->records.count; here < 0 && i-- > 0;) {
         const struct record *record = run->records.items[i];
@@ -95,7 +93,6 @@ static int64_t find_by_history(const struct run *run, const char *dir, const cha
         else if (used)
             here = record->step;
     }
-    free(path);
     return here < 0 ? elsewhere : here;
 }
 
@@ -129,9 +126,8 @@ int checkpoints_list(struct live_launch *live, const char *dir, stored_checkpoin
     history_collect(live);
     int status = 0;
     for (size_t i = 0; status == 0 && i < roots.count; i++) {
-        char *path = path_join(roots.items[i], dir);
+        AUTO_FREE char *path = path_join(roots.items[i], dir);
         status = fs_list(path, &entries, live->error);
-        free(path);
     }
     VEC_EACH (entry, &entries) {
         int64_t step;

@@ -37,8 +37,8 @@ static int replay_record(struct disk_replay *replay, const struct record *record
                          struct error *error)
 {
     const char *root = record->host ? record->host : ".";
-    char *path = path_join(root, record->path);
-    char *target = record->name ? path_join(root, record->name) : NULL;
+    AUTO_FREE char *path = path_join(root, record->path);
+    AUTO_FREE char *target = record->name ? path_join(root, record->name) : NULL;
     int status = 0;
     disk_log_set_time(replay->log, record->file_time);
     if (record->op == FILE_OP_OPEN || record->op == FILE_OP_CREATE)
@@ -51,8 +51,6 @@ static int replay_record(struct disk_replay *replay, const struct record *record
         status = disk_mkdir(replay->log, path, error);
     else if (record->op == FILE_OP_UNLINK || record->op == FILE_OP_RMDIR)
         status = disk_remove(replay->log, path, error);
-    free(target);
-    free(path);
     return status;
 }
 

@@ -161,11 +161,10 @@ static void env_report(struct env *env, const struct event *event)
     if (event->kind == EVENT_WROTE || event->kind == EVENT_READ)
         record.content = event->kind == EVENT_WROTE ? storage->last_written : storage->last_read;
     /* The reference of a warm start begins from the values themselves. */
-    struct buffer values = {0};
+    AUTO(buffer_free) struct buffer values = {0};
     if (event->kind == EVENT_TAKEN && !self->sim->live.options->unobserved &&
-        warm_start_follows(self->sim)) {
+        warm_start_follows(self->sim))
         store_pack(event->store, STATE_ALL, false, WHOLE_MODEL, &values);
-    }
     if (event->kind == EVENT_WROTE && event->part != PART_SEAL)
         storage_decode_written(storage, event->path, &values);
     if (values.size > 0) {
@@ -173,7 +172,6 @@ static void env_report(struct env *env, const struct event *event)
         record.size = values.size;
     }
     history_append(&self->caller, record);
-    buffer_free(&values);
     if (event->kind == EVENT_RETURNED || event->kind == EVENT_STARTED)
         measure_heap(self);
 }

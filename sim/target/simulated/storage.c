@@ -60,7 +60,7 @@ static _Noreturn void give_up(struct role_storage *storage, const char *verb, co
 static void attach(struct role_storage *storage)
 {
     struct sim_task *self = storage->task;
-    char *root = launch_role_root(self->caller.live, self->caller.role);
+    AUTO_FREE char *root = launch_role_root(self->caller.live, self->caller.role);
     struct error error;
     if ((storage->root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         give_up(storage, "open", "the storage", errno);
@@ -73,7 +73,6 @@ static void attach(struct role_storage *storage)
         self->sim->fatal.code = error.code;
         sim_task_abort(self, 0, "%s", error.text);
     }
-    free(root);
 }
 
 /* A path may come from a damaged pointer file, and must still stay within the run's folder. */
@@ -103,10 +102,8 @@ static bool misses(struct role_storage *storage, enum lookup lookup, const char 
     if (lookup == FINDS_NAME)
         return is_hidden(storage, path);
     int length = (int)(path_last_name(path) - path);
-    char *folder = xasprintf("%.*s", MAX(length - 1, 0), path);
-    bool hidden = is_hidden(storage, folder);
-    free(folder);
-    return hidden;
+    AUTO_FREE char *folder = xasprintf("%.*s", MAX(length - 1, 0), path);
+    return is_hidden(storage, folder);
 }
 
 /* The server answers once the names have spread, which takes as long as they are late. */
@@ -182,9 +179,8 @@ static void set_time(struct role_storage *storage, const char *path, int64_t tim
 
 static void set_parent_time(struct role_storage *storage, const char *path, int64_t time)
 {
-    char *parent = xasprintf("%.*s.", (int)(path_last_name(path) - path), path);
+    AUTO_FREE char *parent = xasprintf("%.*s.", (int)(path_last_name(path) - path), path);
     set_time(storage, parent, time);
-    free(parent);
 }
 
 static void date_change(struct role_storage *storage, struct record *record)
@@ -312,7 +308,7 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
 {
     bool whole = from == 0 && to == size_of(transfer);
     bool keeps_data = storage->task->sim->storage->power_may_fail;
-    char *bytes = whole && !keeps_data ? NULL : gather(transfer, to);
+    AUTO_FREE char *bytes = whole && !keeps_data ? NULL : gather(transfer, to);
     enter(storage, FILE_OP_WRITE);
     record.inode = file->inode;
     record.bytes = to - from;
@@ -328,7 +324,6 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
     record.content = storage->last_written =
         file->read_back < 0 ? 0 : hash_file(storage, file, file->read_back);
     result = end(storage, record, result);
-    free(bytes);
     return result;
 }
 
@@ -498,12 +493,11 @@ static int wrapped_list(struct files *files, const char *path, strings *names)
     size_t first = names->count;
     int result = END(storage, record, storage->real->list(storage->real, record.path, names));
     for (size_t i = names->count; i-- > first && faults_any_condition(&storage->task->caller);) {
-        char *inner = path_join(record.path, names->items[i]);
+        AUTO_FREE char *inner = path_join(record.path, names->items[i]);
         if (is_hidden(storage, inner)) {
             free(names->items[i]);
             VEC_REMOVE(names, i);
         }
-        free(inner);
     }
     return result;
 }
