@@ -64,10 +64,5 @@ char *xjoin(const char *first, char between, const char *second)
 
 char *xasprintf(const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    char *text;
-    int length = vasprintf(&text, format, args);
-    va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return FORMAT_NEW(format);
 }

@@ -4,6 +4,7 @@
  * empty when zeroed. Failures that a caller can handle go through error.h.
  */
 #pragma once
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -10,6 +10,12 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+void close_at(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
 int fs_cannot(struct error *error, const char *verb, const char *path)
 {
     return fail_errno(error, errno, "cannot %s %s", verb, path);
@@ -17,7 +23,7 @@ int fs_cannot(struct error *error, const char *verb, const char *path)
 
 int fs_read(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fs_cannot(error, "read", path);
     int status = 0;
@@ -33,7 +39,6 @@ int fs_read(const char *path, size_t limit, struct buffer *out, struct error *er
         else
             buffer_add(out, chunk, got);
     }
-    close(fd);
     return status;
 }
 
@@ -78,11 +83,8 @@ int fs_digest(int fd, uint64_t *digest)
 
 int fs_digest_path(const char *path, uint64_t *digest, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    int status = fd < 0 || fs_digest(fd, digest) < 0 ? fs_cannot(error, "read", path) : 0;
-    if (fd >= 0)
-        close(fd);
-    return status;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 || fs_digest(fd, digest) < 0 ? fs_cannot(error, "read", path) : 0;
 }
 
 int fs_make_dirs(const char *path, struct error *error)
@@ -148,7 +150,7 @@ int fs_remove_tree(const char *path, struct error *error)
 
 static int copy_file(const char *from, const char *to, const struct stat *info, struct error *error)
 {
-    int in = open(from, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int in = open(from, O_RDONLY | O_CLOEXEC);
     if (in < 0)
         return fs_cannot(error, "read", from);
     int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, info->st_mode & 0777);
@@ -159,7 +161,6 @@ static int copy_file(const char *from, const char *to, const struct stat *info, 
     int status = moved < 0 || futimens(out, times) < 0 ? fs_cannot(error, "write", to) : 0;
     if (out >= 0 && close(out) < 0 && status == 0)
         status = fs_cannot(error, "write", to);
-    close(in);
     return status;
 }
 

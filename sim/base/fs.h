@@ -6,6 +6,10 @@
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"
 
+/* Before a local descriptor, or -1, whose close can lose nothing. */
+#define AUTO_CLOSE AUTO(close_at)
+void close_at(const int *fd);
+
 /* Fails with "cannot VERB PATH" and the cause in errno. */
 int fs_cannot(struct error *error, const char *verb, const char *path);
 

@@ -132,8 +132,7 @@ static size_t edit_distance(const char *a, const char *b)
             row[j] = changed < gap ? changed : gap;
         }
     }
-    size_t distance = row[width];
-    return distance;
+    return row[width];
 }
 
 void nearest_offer(struct nearest *nearest, const char *candidate)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "sim/base/fs.h"
 #include "sim/base/interrupt.h"
 
 enum { QUOTED_BYTES = 600 };
@@ -54,19 +55,18 @@ static int await_end(const char *name, pid_t child, int err, struct error *error
     read_back(err, &said);
     while (said.size && said.data[said.size - 1] == '\n')
         said.data[--said.size] = '\0';
-    error_format(error, "%s %s %d%s%s", name,
-                 WIFEXITED(status) ? "exited with status" : "died of signal",
-                 WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), said.size ? ":\n" : "",
-                 buffer_text(&said) + said.size - MIN(said.size, (size_t)QUOTED_BYTES));
-    return STATUS_FAILED;
+    return fail(error, "%s %s %d%s%s", name,
+                WIFEXITED(status) ? "exited with status" : "died of signal",
+                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), said.size ? ":\n" : "",
+                buffer_text(&said) + said.size - MIN(said.size, (size_t)QUOTED_BYTES));
 }
 
 int program_run(const char *const *argv, const char *folder, struct buffer *output,
                 struct error *error)
 {
     /* Unlike pipes, these never fill up while nobody reads. */
-    int out = memfd_create("stdout", MFD_CLOEXEC);
-    int err = out < 0 ? -1 : memfd_create("stderr", MFD_CLOEXEC);
+    AUTO_CLOSE int out = memfd_create("stdout", MFD_CLOEXEC);
+    AUTO_CLOSE int err = out < 0 ? -1 : memfd_create("stderr", MFD_CLOEXEC);
     pid_t child = 0;
     int cause = err < 0 ? errno : start(argv, folder, out, err, &child);
     int result = cause == ENOENT ? STATUS_REFUSED : STATUS_FAILED;
@@ -74,9 +74,5 @@ int program_run(const char *const *argv, const char *folder, struct buffer *outp
         error_errno(error, cause, "cannot run %s", argv[0]);
     else if ((result = await_end(argv[0], child, err, error)) == 0 && output)
         read_back(out, output);
-    if (out >= 0)
-        close(out);
-    if (err >= 0)
-        close(err);
     return result;
 }

@@ -1,11 +1,11 @@
 #include "sim/base/terminal.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/error.h"
 
 static int64_t progress_drawn_ns;
 
@@ -27,10 +27,7 @@ void progress_show(const char *format, ...)
         return;
     progress_drawn_ns = now;
     char line[80]; /* a line that wraps could not be redrawn */
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
+    FORMAT_INTO(line, format);
     fprintf(stderr, "\r%s\033[K", line);
 }
 

@@ -69,9 +69,8 @@ static int read_baseline(const bench_results *results, bench_results *baseline, 
         if (before && before->samples[METRIC_SAVE].count >= REPEATS_TO_COMPARE)
             continue;
         AUTO_FREE char *wanted = bench_describe(&result->settings, NULL);
-        error_format(error, "%s has no result of `bench %s` with %d repeats or more for %s",
-                     baseline_path, result->benchmark, REPEATS_TO_COMPARE, wanted);
-        return -1;
+        return fail(error, "%s has no result of `bench %s` with %d repeats or more for %s",
+                    baseline_path, result->benchmark, REPEATS_TO_COMPARE, wanted);
     }
     return 0;
 }

@@ -33,17 +33,11 @@ const struct command *const *command_list(void)
 
 enum exit_status complain(enum exit_status status, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
+    AUTO_FREE char *message = FORMAT_NEW(format);
     fflush(stdout);
-    fputs("ckptsim: ", stderr);
-    vfprintf(stderr, format, args);
-    fputc('\n', stderr);
-    va_end(args);
-    va_start(args, format);
+    fprintf(stderr, "ckptsim: %s\n", message);
     if (status >= EXIT_BAD_INPUT)
-        vsnprintf(last_complaint.text, sizeof last_complaint.text, format, args);
-    va_end(args);
+        error_format(&last_complaint, "%s", message);
     return status;
 }
 

@@ -75,10 +75,9 @@ static enum exit_status run(const struct invocation *invocation)
     AUTO_FREE char *path = invocation->operands.count ? xstrdup(invocation->operands.items[0])
                                                       : xasprintf("%s.yaml", example->name);
     struct error error;
-    enum exit_status status = EXIT_AS_EXPECTED;
     if (write_files(path, example->text, invocation->json, &error) < 0)
-        status = complain(EXIT_BAD_INPUT, "%s", error.text);
-    return status;
+        return complain(EXIT_BAD_INPUT, "%s", error.text);
+    return EXIT_AS_EXPECTED;
 }
 
 static const struct command_option options[] = {

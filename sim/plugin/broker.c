@@ -67,7 +67,7 @@ static void serve_caller(struct server *server, int channel, int64_t timeout)
     if (line_read(channel, &question, patience) == LINE_OK) {
         question.data[question.size - 1] = '\0';
         struct error error;
-        json_t *answer =
+        json_auto_t *answer =
             server_ask(server, strcmp(question.data, "null") ? question.data : "", timeout, &error);
         if (!answer)
             answer = json_pack("{so}", "error", json_text(error.text));
@@ -75,7 +75,6 @@ static void serve_caller(struct server *server, int channel, int64_t timeout)
         patience.deadline = monotonic_ns() + timeout;
         if (text)
             line_write(channel, text, patience); /* which fails if the caller has died */
-        json_decref(answer);
     }
 }
 

@@ -62,19 +62,16 @@ int library_serve(const char *path)
     struct error error;
     void *library = dlopen(path, RTLD_NOW);
     const struct ckptsim_plugin *plugin = find_plugin(library, &error);
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     for (size_t room = 0; getline(&line, &room, questions) > 0;) {
-        json_t *question = json_loads(line, 0, NULL);
-        json_t *reply = plugin ? answer(plugin, question, &error) : NULL;
+        json_auto_t *question = json_loads(line, 0, NULL);
+        json_auto_t *reply = plugin ? answer(plugin, question, &error) : NULL;
         if (!reply)
             reply = json_pack("{so}", "error", json_text(error.text));
         fflush(stdout);
         if (json_dumpf(reply, answers, 0) < 0 || fputc('\n', answers) == EOF || fflush(answers))
             break;
-        json_decref(reply);
-        json_decref(question);
     }
-    free(line);
     if (library)
         dlclose(library); /* runs its destructors */
     return 0;

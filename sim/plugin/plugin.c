@@ -94,14 +94,13 @@ static json_t *ask(const struct binding *binding, json_t *question, int64_t time
 {
     if (question && binding->function)
         json_object_set_new(question, "function", json_string(binding->function));
-    json_t *answer = broker_ask(&binding->plugin->broker, question, timeout, error);
+    json_auto_t *answer = broker_ask(&binding->plugin->broker, question, timeout, error);
     json_decref(question);
     const json_t *complaint = json_object_get(answer, "error");
     if (!complaint || json_is_null(complaint))
-        return answer;
+        return json_incref(answer);
     error_format(error, "%s",
                  json_is_string(complaint) ? json_string_value(complaint) : "it reported an error");
-    json_decref(answer);
     return NULL;
 }
 

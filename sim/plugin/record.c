@@ -64,8 +64,7 @@ static int read_choice(const struct member *member, const json_t *json, int *val
     AUTO(buffer_free) struct buffer names = {0};
     for (const char *const *choice = member->choices; *choice; choice++)
         buffer_printf(&names, "%s\"%s\"", names.size ? ", " : "", *choice);
-    error_format(error, "\"%s\" must be one of %s", member->name, buffer_text(&names));
-    return -1;
+    return fail(error, "\"%s\" must be one of %s", member->name, buffer_text(&names));
 }
 
 static int read_member(const struct member *member, const json_t *json, void *value,

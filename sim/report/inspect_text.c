@@ -13,10 +13,7 @@
 PRINTF_LIKE(1, 2) static void print_line(const char *format, ...)
 {
     char line[8192];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
+    FORMAT_INTO(line, format);
     AUTO_FREE char *safe = printable(line);
     puts(safe);
 }

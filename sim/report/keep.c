@@ -12,11 +12,9 @@ static int check_free(const char *folder, const char *name, struct error *error)
 {
     AUTO_FREE char *path = path_join(folder, name);
     struct stat info;
-    int status =
-        lstat(path, &info) == 0
-            ? fail(error, "%s exists, and is left as it is; give --keep another folder", path)
-            : 0;
-    return status;
+    return lstat(path, &info) == 0
+               ? fail(error, "%s exists, and is left as it is; give --keep another folder", path)
+               : 0;
 }
 
 int keep_run(const struct run *run, const char *folder, struct error *error)
@@ -37,6 +35,5 @@ int keep_run(const struct run *run, const char *folder, struct error *error)
     AUTO(buffer_free) struct buffer trace = {0};
     trace_format(run, &trace);
     AUTO_FREE char *path = path_join(folder, TRACE_NAME);
-    status = fs_write_new(path, trace.data, trace.size, error);
-    return status;
+    return fs_write_new(path, trace.data, trace.size, error);
 }

@@ -50,8 +50,7 @@ int choose_word(const char *word, struct place place, const char *what, const st
         if (strcasecmp(names->items[i], word) == 0)
             return (int)i;
     AUTO_FREE char *hint = suggest(word, names);
-    error_at(error, place, "unknown %s '%.80s'%s", what, word, hint);
-    return -1;
+    return fail_at(error, place, "unknown %s '%.80s'%s", what, word, hint);
 }
 
 const struct key *section_key(const struct section *section, const char *name)
@@ -86,11 +85,11 @@ static int unknown_key(const struct section *section, const struct node *entry, 
     /* To YAML {kill:all} is one key, and {steps: 1,000} is two. */
     bool digits = *entry->key && !entry->key[strspn(entry->key, "0123456789")];
     bool glued = strchr(entry->key, ':') && !strstr(entry->key, "\u00a0");
-    error_at(error, entry->key_place, "unknown key '%.80s' in %s%s", entry->key, section->what,
-             glued    ? "; put a space after the colon"
-             : digits ? "; write a number without a comma"
-                      : hint);
-    return -1;
+    return fail_at(error, entry->key_place, "unknown key '%.80s' in %s%s", entry->key,
+                   section->what,
+                   glued    ? "; put a space after the colon"
+                   : digits ? "; write a number without a comma"
+                            : hint);
 }
 
 static int check_mapping(const struct section *section, const struct node *node,
@@ -99,9 +98,8 @@ static int check_mapping(const struct section *section, const struct node *node,
     if (node->kind == NODE_MAP || node->kind == NODE_NULL)
         return 0;
     AUTO_FREE char *found = node_format_line(node);
-    error_at(error, node->place, "%s must be a mapping of keys to values, not %.80s", section->what,
-             found);
-    return -1;
+    return fail_at(error, node->place, "%s must be a mapping of keys to values, not %.80s",
+                   section->what, found);
 }
 
 int check_keys(const struct section *section, const struct node *node, struct error *error)
@@ -200,8 +198,7 @@ static int choose_kind(const struct section *section, const struct node *node, s
     AUTO(buffer_free) struct buffer names = {0};
     for (const struct section *kind = section->kinds; kind->keys; kind++)
         buffer_printf(&names, "%s%s", names.size ? ", " : "", kind->keys[0].name);
-    error_at(error, node->place, "%s needs one of: %s", section->what, buffer_text(&names));
-    return -1;
+    return fail_at(error, node->place, "%s needs one of: %s", section->what, buffer_text(&names));
 }
 
 int bind_section(struct binder *binder, const struct section *section, const struct node *node,

@@ -109,6 +109,14 @@ void node_put(struct node *map, const char *key, struct node *child)
     node_append(map, child);
 }
 
+void node_wrap(struct node *node, const char *key)
+{
+    struct node *map = node_new(NODE_MAP);
+    map->place = node->place;
+    node_put(map, key, node_copy(node));
+    node_replace(node, map);
+}
+
 size_t node_index(const struct node *parent, const struct node *child)
 {
     size_t index = 0;
@@ -264,10 +272,7 @@ char *place_format(struct place place)
 void error_at(struct error *error, struct place place, const char *format, ...)
 {
     struct error cause;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cause.text, sizeof cause.text, format, args);
-    va_end(args);
+    FORMAT_INTO(cause.text, format);
     AUTO_FREE char *where = place_format(place);
     error_format(error, "%s: %s", where, cause.text);
 }

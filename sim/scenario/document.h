@@ -53,6 +53,13 @@ NEVER_NULL struct node *node_text(const char *format, ...) PRINTF_LIKE(1, 2);
 NEVER_NULL struct node *node_copy(const struct node *node);
 void node_free(struct node *node);
 
+/* Before a local variable that owns a node, or holds NULL. */
+#define AUTO_NODE AUTO(free_node_at)
+static inline void free_node_at(struct node **variable)
+{
+    node_free(*variable);
+}
+
 /* Neither missing nor null. */
 static inline bool node_given(const struct node *node)
 {
@@ -84,6 +91,8 @@ void node_insert(struct node *parent, size_t index, struct node *child);
 /* Gives `node` the contents and place of `value`, which is consumed. Its key stays. */
 void node_replace(struct node *node, struct node *value);
 
+/* Turns `node` into a map whose one entry, `key`, has its old contents. */
+void node_wrap(struct node *node, const char *key);
 size_t node_index(const struct node *parent, const struct node *child);
 /* Hands the child to the caller. NULL gives NULL. */
 struct node *node_detach(struct node *parent, struct node *child);

@@ -220,10 +220,8 @@ static int read_entries(struct yaml_reader *reader, struct node *map, int depth)
         if (read_entry(reader, map, depth) < 0)
             return -1;
     }
-    struct node *sources = node_detach(map, node_get_exact(map, "<<"));
-    int status = sources ? inherit(reader, map, sources, false) : 0;
-    node_free(sources);
-    return status;
+    AUTO_NODE struct node *sources = node_detach(map, node_get_exact(map, "<<"));
+    return sources ? inherit(reader, map, sources, false) : 0;
 }
 
 static int remember(struct yaml_reader *reader, const char *anchor, const struct node *node)

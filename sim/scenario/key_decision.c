@@ -148,12 +148,10 @@ static int bind_decision(struct binder *binder, const struct key *key, const str
         return reject_type(binder, key, node);
     if (!plugin_implied_key(node->text))
         return bind_builtin(binder, key, node, field);
-    struct node *spelt_out = node_new(NODE_MAP);
+    AUTO_NODE struct node *spelt_out = node_new(NODE_MAP);
     spelt_out->place = node->place;
     node_put(spelt_out, plugin_implied_key(node->text), node_copy(node));
-    int status = bind_plugin(binder, key, spelt_out, field);
-    node_free(spelt_out);
-    return status;
+    return bind_plugin(binder, key, spelt_out, field);
 }
 
 const struct key_type key_decision = {"a plug-in, or a built-in's name", bind_decision,

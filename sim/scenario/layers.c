@@ -49,11 +49,8 @@ static int merge_by_name(struct node *params, const struct node *changes, struct
         } else if (!old) {
             node_append(params, node_copy(change));
         } else {
-            if (old->kind == NODE_LIST && change->kind == NODE_MAP) {
-                struct node *spelt_out = node_new(NODE_MAP);
-                node_put(spelt_out, "shape", node_copy(old));
-                node_replace(old, spelt_out);
-            }
+            if (old->kind == NODE_LIST && change->kind == NODE_MAP)
+                node_wrap(old, "shape");
             node_merge(old, change);
         }
     }
@@ -107,8 +104,8 @@ static struct node *take_protocol(struct node *top, struct node *own, struct err
 {
     protocol_spell_out(top);
     protocol_spell_out(own);
-    struct node *protocol = node_detach(top, node_get(top, "protocol"));
-    struct node *changes = node_detach(own, node_get(own, "protocol"));
+    AUTO_NODE struct node *protocol = node_detach(top, node_get(top, "protocol"));
+    AUTO_NODE struct node *changes = node_detach(own, node_get(own, "protocol"));
     if (protocol && changes) {
         /* Two plug-ins do not add up to one. */
         for (enum decision_kind kind = 0; kind < DECISION_KINDS; kind++)
@@ -116,10 +113,7 @@ static struct node *take_protocol(struct node *top, struct node *own, struct err
                 node_remove(protocol, decision_kind_names[kind]);
         node_merge(protocol, changes);
     }
-    struct node *whole = protocol_resolve(protocol ? protocol : changes, error);
-    node_free(protocol);
-    node_free(changes);
-    return whole;
+    return protocol_resolve(protocol ? protocol : changes, error);
 }
 
 static int merge_layers(struct node *flat, struct node *top, struct node *own, struct error *error)
@@ -144,12 +138,11 @@ static int merge_layers(struct node *flat, struct node *top, struct node *own, s
 struct node *launch_flatten(const struct node *scenario, const struct node *launch,
                             struct error *error)
 {
-    struct node *flat = node_new(NODE_MAP), *top = settings_of(scenario), *own = node_copy(launch);
-    if (merge_layers(flat, top, own, error) < 0) {
-        node_free(flat);
-        flat = NULL;
-    }
-    node_free(top);
-    node_free(own);
-    return flat;
+    struct node *flat = node_new(NODE_MAP);
+    AUTO_NODE struct node *top = settings_of(scenario);
+    AUTO_NODE struct node *own = node_copy(launch);
+    if (merge_layers(flat, top, own, error) == 0)
+        return flat;
+    node_free(flat);
+    return NULL;
 }

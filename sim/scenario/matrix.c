@@ -263,10 +263,9 @@ static int assign(const struct matrix *matrix, struct node *cell, const char *pa
     const struct node *setting = find_setting(node_find(matrix->base, path));
     if (setting) {
         AUTO_FREE char *where = place_format(value->place);
-        error_at(matrix->error, setting->place,
-                 "the matrix sets %s itself, at %s; pick cells with --set only.AXIS=LABEL", path,
-                 where);
-        return -1;
+        return fail_at(matrix->error, setting->place,
+                       "the matrix sets %s itself, at %s; pick cells with --set only.AXIS=LABEL",
+                       path, where);
     }
     if (scenario_set(cell, path, node_copy(value), matrix->error) < 0)
         return -1;

@@ -139,9 +139,9 @@ static int apply_all(struct node *protocol, const struct edit_kind *kind, struct
 int plans_edit(struct node *protocol, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(edit_kinds); i++) {
-        struct node *edits = node_detach(protocol, node_get(protocol, edit_kinds[i].name));
+        AUTO_NODE struct node *edits =
+            node_detach(protocol, node_get(protocol, edit_kinds[i].name));
         int status = node_given(edits) ? apply_all(protocol, &edit_kinds[i], edits, error) : 0;
-        node_free(edits);
         if (status < 0)
             return -1;
     }

@@ -39,12 +39,8 @@ const char *preset_description(size_t index)
 void protocol_spell_out(struct node *settings)
 {
     struct node *protocol = node_get(settings, "protocol");
-    if (!node_is(protocol, NODE_TEXT))
-        return;
-    struct node *mapping = node_new(NODE_MAP);
-    mapping->place = protocol->place;
-    node_put(mapping, "base", node_copy(protocol));
-    node_replace(protocol, mapping);
+    if (node_is(protocol, NODE_TEXT))
+        node_wrap(protocol, "base");
 }
 
 static struct node *resolve_preset(const struct node *name, size_t depth, struct error *error);
@@ -88,10 +84,7 @@ struct node *protocol_resolve(const struct node *protocol, struct error *error)
                             .text = (char *)section_key(&protocol_section, "base")->fallback};
     if (!node_given(protocol))
         return resolve_preset(&standard, 0, error);
-    struct node *own = node_copy(protocol);
-    struct node *base = node_detach(own, node_get(own, "base"));
-    struct node *whole = extend(node_given(base) ? base : &standard, own, 0, error);
-    node_free(base);
-    node_free(own);
-    return whole;
+    AUTO_NODE struct node *own = node_copy(protocol);
+    AUTO_NODE struct node *base = node_detach(own, node_get(own, "base"));
+    return extend(node_given(base) ? base : &standard, own, 0, error);
 }

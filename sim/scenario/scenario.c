@@ -84,13 +84,11 @@ static int bind_launch(struct binder *binder, const struct node *document, const
                     binder->error) < 0 ||
         check_keys(&launch_section, node, binder->error) < 0)
         return -1;
-    struct node *flat = launch_flatten(document, node, binder->error);
+    AUTO_NODE struct node *flat = launch_flatten(document, node, binder->error);
     if (!flat)
         return -1;
     binder->launch = VEC_ADD(&binder->scenario->launches);
-    int status = bind_rows(binder, &launch_section, flat, binder->launch);
-    node_free(flat);
-    return status;
+    return bind_rows(binder, &launch_section, flat, binder->launch);
 }
 
 static int bind_scenario(struct binder *binder, const struct node *document)
@@ -172,7 +170,7 @@ int scenario_from_document(const struct node *document, const char *path,
         return fail_at(error, document->place, "the scenario is empty; `ckptsim init` writes one");
     if (document->kind != NODE_MAP)
         return check_keys(&scenario_section, document, error);
-    struct node *copy = node_copy(document);
+    AUTO_NODE struct node *copy = node_copy(document);
     int status = 0;
     for (size_t i = 0; status == 0 && i < setting_count; i++)
         status = scenario_apply_setting(copy, settings[i], error);
@@ -186,7 +184,6 @@ int scenario_from_document(const struct node *document, const char *path,
         status = matrix_expand(copy, add_scenario, &(struct scenario_reader){path, out}, error);
     while (status < 0 && out->count > count_before)
         scenario_free(&out->items[--out->count]);
-    node_free(copy);
     return status;
 }
 

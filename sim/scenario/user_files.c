@@ -15,14 +15,13 @@ static bool exists_in(const char *folder, const char *name)
 
 char *binder_folder(struct binder *binder, const struct node *node, const strings *names)
 {
-    char *copy = xstrdup(binder->scenario->path), *beside = xstrdup(dirname(copy));
-    free(copy);
+    AUTO_FREE char *copy = xstrdup(binder->scenario->path);
+    const char *beside = dirname(copy);
     if (!from_command_line(node))
-        return beside;
+        return xstrdup(beside);
     VEC_EACH (name, names)
         if (exists_in(beside, *name) && !exists_in(".", *name))
-            return beside;
-    free(beside);
+            return xstrdup(beside);
     return xstrdup(".");
 }
 
@@ -48,12 +47,8 @@ static int put_absolute(struct binder *binder, struct node *map, const char *key
 
 static int anchor_plugin(struct binder *binder, struct node *decision)
 {
-    if (node_is(decision, NODE_TEXT) && plugin_implied_key(decision->text)) {
-        struct node *spelt_out = node_new(NODE_MAP);
-        spelt_out->place = decision->place;
-        node_put(spelt_out, plugin_implied_key(decision->text), node_copy(decision));
-        node_replace(decision, spelt_out);
-    }
+    if (node_is(decision, NODE_TEXT) && plugin_implied_key(decision->text))
+        node_wrap(decision, plugin_implied_key(decision->text));
     if (!node_is(decision, NODE_MAP))
         return 0;
     const struct node *folder = node_get(decision, "folder");

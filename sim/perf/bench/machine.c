@@ -52,12 +52,10 @@ static char *file_system_of(const char *folder)
 bool machine_refuses_direct(const char *folder)
 {
     AUTO_FREE char *path = xasprintf("%s/probe", folder);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool refuses = fd >= 0 && fcntl(fd, F_SETFL, O_DIRECT) < 0;
-    if (fd >= 0) {
-        close(fd);
+    if (fd >= 0)
         (void)unlink(path); /* if it stays, it goes with the folder */
-    }
     return refuses;
 }
 
@@ -112,10 +110,8 @@ int machine_drop_cache(const char *path, struct error *error)
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return fs_each_child(path, machine_drop_cache, error);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     int cause = fd < 0 ? errno : posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    if (fd >= 0)
-        close(fd);
     return cause ? fail(error, "cannot drop %s from the cache: %s", path, strerror(cause)) : 0;
 }
 
@@ -123,9 +119,7 @@ int machine_empty_folder(const char *folder, struct error *error)
 {
     if (fs_each_child(folder, fs_remove_tree, error) < 0)
         return -1;
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int cause = fd < 0 || fsync(fd) < 0 ? errno : 0;
-    if (fd >= 0)
-        close(fd);
     return cause ? fail(error, "cannot sync %s: %s", folder, strerror(cause)) : 0;
 }

@@ -64,10 +64,7 @@ static void add_quoted(struct buffer *out, const char *text)
 void figure_set_text(struct figure *figure, const char *variable, const char *format, ...)
 {
     char text[MAX_TEXT];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
+    FORMAT_INTO(text, format);
     buffer_printf(&figure->variables, "%s = ", variable);
     add_quoted(&figure->variables, text);
 }
@@ -99,10 +96,7 @@ void figure_set_numbers(struct figure *figure, const char *variable, const numbe
 void figure_add_row(struct figure *figure, const char *label, const char *format, ...)
 {
     char cells[MAX_TEXT];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cells, sizeof cells, format, args);
-    va_end(args);
+    FORMAT_INTO(cells, format);
     AUTO_FREE char *clean = printable(label ? label : "");
     /* A reader of the table would take one as the start of a quoted field. */
     for (char *quote = clean; (quote = strchr(quote, '"'));)

@@ -80,7 +80,7 @@ static void set_verdict(struct figure *figure, const loss_points *actual, const 
 int loss_figure(const struct run *run, figures *list, struct error *error)
 {
     size_t first = first_launch_of_history(run->scenario);
-    loss_points calm = {0};
+    AUTO_FREE loss_points calm = {0};
     if (run_uninterrupted(run, first, &calm, error) < 0)
         return -1;
     AUTO_FREE loss_points actual = collect_losses(run, first);
@@ -99,6 +99,5 @@ int loss_figure(const struct run *run, figures *list, struct error *error)
                        stretches.count, point->step, point->loss);
     }
     figure_set_texts(figure, "stretches", &stretches);
-    VEC_FREE(&calm);
     return 0;
 }

@@ -25,13 +25,11 @@ static void add_mark(struct marks *marks, double from, double to, char *text)
 /* Sets <name>, <name>_from and <name>_to, and frees the marks. */
 static void set_marks(struct figure *figure, const char *name, struct marks *marks)
 {
-    char *from = xasprintf("%s_from", name);
-    char *to = xasprintf("%s_to", name);
+    AUTO_FREE char *from = xasprintf("%s_from", name);
+    AUTO_FREE char *to = xasprintf("%s_to", name);
     figure_set_texts(figure, name, &marks->texts);
     figure_set_numbers(figure, from, &marks->from);
     figure_set_numbers(figure, to, &marks->to);
-    free(from);
-    free(to);
     strings_free(&marks->texts);
     VEC_FREE(&marks->from);
     VEC_FREE(&marks->to);

@@ -256,11 +256,10 @@ char *script_write(const char *text, const char *folder, const char *stem, struc
 int search_finding_write(struct search_finding *found, const char *folder, struct error *error)
 {
     const char *name = cause_name(found->finding.cause);
-    struct node *header = node_new(NODE_MAP);
+    AUTO_NODE struct node *header = node_new(NODE_MAP);
     node_put(header, "description", node_text("%s [%s]", found->finding.summary, name));
     AUTO_FREE char *description = document_format(header);
     AUTO_FREE char *text = xasprintf("%s%s", description, found->script);
     found->scenario = script_write(text, folder, name, error);
-    node_free(header);
     return found->scenario ? 0 : -1;
 }

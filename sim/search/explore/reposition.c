@@ -23,7 +23,7 @@ static bool find_last_firing(const struct run *run, struct address *address, siz
 static bool list_points_without(struct shrinker *self, const struct node *script,
                                 struct address address, struct injection_points *points)
 {
-    struct node *probe = node_copy(script);
+    AUTO_NODE struct node *probe = node_copy(script);
     script_remove_entry(probe, address);
     script_keep_launches(probe, address.launch + 1);
     AUTO(attempt_free) struct attempt attempt = {0};
@@ -31,7 +31,6 @@ static bool list_points_without(struct shrinker *self, const struct node *script
     *points = (struct injection_points){0};
     if (ran)
         injection_points_list(&attempt.run, points);
-    node_free(probe);
     return ran;
 }
 
@@ -115,7 +114,7 @@ bool shrinker_propose_repositioned(struct shrinker *self, struct node *candidate
 /* Without an earlier fault, the last one's moment has another number, or is in another launch. */
 static bool propose_alone(struct shrinker *self, const struct last_fault *last, size_t launch)
 {
-    struct node *candidate = node_copy(self->job->script);
+    AUTO_NODE struct node *candidate = node_copy(self->job->script);
     struct node *fault = node_copy(script_entry(candidate, last->address));
     AUTO_FREE addresses all = script_entries(candidate);
     VEC_EACH (address, &all)
@@ -125,7 +124,6 @@ static bool propose_alone(struct shrinker *self, const struct last_fault *last, 
     bool kept = list_points_without(self, candidate, moved.address, &moved.points) &&
                 try_similar_points(self, candidate, &moved, &moved.points);
     injection_points_free(&moved.points);
-    node_free(candidate);
     return kept;
 }
 
@@ -144,7 +142,7 @@ bool shrinker_name_the_moment(struct shrinker *self)
     bool kept = false;
     if (last && !node_get(script_entry(self->job->script, last->address), "at") &&
         !node_get(script_entry(self->job->script, last->address), "after_step")) {
-        struct node *script = node_copy(self->job->script);
+        AUTO_NODE struct node *script = node_copy(self->job->script);
         bool timed = node_get(script_entry(script, last->address), "at_time");
         const struct injection_point *end = last->points.all.items + last->points.all.count;
         for (int direction = 1; !kept && direction >= -1; direction -= 2) {
@@ -159,7 +157,6 @@ bool shrinker_name_the_moment(struct shrinker *self)
             }
         }
         kept = kept || (timed && try_at(self, script, last->address, last->position));
-        node_free(script);
     }
     return kept;
 }

@@ -57,7 +57,7 @@ static void drop_commentary(struct node *script)
 struct node *script_read(const char *path, const char *const *settings, size_t setting_count,
                          struct error *error)
 {
-    struct node *document = document_read(path, error);
+    AUTO_NODE struct node *document = document_read(path, error);
     if (!document)
         return NULL;
     /* Reading it as `run` does gives the same errors, and makes the shape of the tree certain. */
@@ -68,7 +68,6 @@ struct node *script_read(const char *path, const char *const *settings, size_t s
     struct node *script = NULL;
     if (status == 0)
         status = matrix_expand(document, keep_cell, &script, error);
-    node_free(document);
     if (status == 0) {
         drop_commentary(script);
         spell_out_launches(script);

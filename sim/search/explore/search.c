@@ -139,7 +139,7 @@ static int try_batch(struct work_item *self, const struct sweep *sweep, size_t i
 static int try_pairs(struct work_item *self, size_t first)
 {
     const struct sweep *sweep = &self->search->sweep;
-    struct node *script = sweep_script(sweep, first);
+    AUTO_NODE struct node *script = sweep_script(sweep, first);
     AUTO(attempt_free) struct attempt attempt;
     AUTO(sweep_free) struct sweep deeper = {0};
     int status = run_script(self, script, &attempt);
@@ -148,7 +148,6 @@ static int try_pairs(struct work_item *self, size_t first)
         status = sweep_plan(script, &attempt.run, sweep->fault_set,
                             sweep_recovery_scope(sweep, first, &attempt.run),
                             planning_budget_until(self->search->deadline), &deeper, self->error);
-    node_free(script);
     send_count(self->worker, "bounded", deeper.bounded);
     send_count(self->worker, "unplanned", deeper.unplanned);
     for (size_t i = 0; status == 0 && i < deeper.batches.count && !worker_must_stop(self->worker);
@@ -294,7 +293,7 @@ static int refuse_search(struct error *error, const char *why)
 static int plan_search(struct search *search, struct error *error)
 {
     bool sweeping = search->options.seeds == 0;
-    struct node *script = node_copy(search->script);
+    AUTO_NODE struct node *script = node_copy(search->script);
     /* Else no fault would strike while a checkpoint is being loaded. */
     if (script_launch_count(script) == 1)
         script_insert_relaunch(script, 0);
@@ -311,7 +310,6 @@ static int plan_search(struct search *search, struct error *error)
     if (status == 0 && sweeping && sound && !search->sweep.batches.count &&
         !search->sweep.unplanned)
         status = refuse_search(error, "none of the --faults has a place to strike in this job");
-    node_free(script);
     return status;
 }
 
@@ -323,12 +321,11 @@ static int narrow_fault_set(struct search *search, struct error *error)
     for (const struct fault_type *type = fault_types; type->name; type++) {
         if (!(wanted->types & fault_type_bit(type)))
             continue;
-        struct node *sample =
+        AUTO_NODE struct node *sample =
             draw_script(search->script, (struct fault_set){fault_type_bit(type), wanted->disk}, 1);
         AUTO(scenarios_free) scenarios bound = {0};
         if (script_bind(sample, &bound, error) < 0)
             search->usable.types &= type->search.sweep == SWEEP_NEVER ? ~fault_type_bit(type) : 0;
-        node_free(sample);
         if (search->usable.types == 0)
             return -1;
     }

@@ -235,12 +235,11 @@ static bool tidy_faults(struct shrinker *self)
         for (size_t i = script_entry(self->job->script, *address)->children.count; i-- > 1;) {
             struct node *candidate = node_copy(self->job->script);
             struct node *entry = script_entry(candidate, *address);
-            struct node *part = node_detach(entry, entry->children.items[i]);
+            AUTO_NODE struct node *part = node_detach(entry, entry->children.items[i]);
             if (strcmp(part->key, "state") == 0)
                 node_free(candidate);
             else
                 progress |= shrinker_propose(self, candidate) == KEPT;
-            node_free(part);
         }
         for (size_t i = 0; i < COUNT_OF(counts); i++) {
             for (int64_t most = 1;

@@ -130,7 +130,7 @@ static int list_states(const struct planner *planner, struct injection injection
                        struct state_list *states)
 {
     int launch = planner->sweep->points.all.items[injection.place].launch;
-    struct node *script = node_copy(planner->sweep->script);
+    AUTO_NODE struct node *script = node_copy(planner->sweep->script);
     struct node *fault = make_fault(planner->sweep, injection);
     script_append(script_launch(script, launch), "faults", fault);
     struct address address = {launch, "faults",
@@ -142,7 +142,6 @@ static int list_states(const struct planner *planner, struct injection injection
                     &attempt, planner->error);
     if (status == 0 && !attempt_fired(&attempt, address))
         states->digests.count = 0;
-    node_free(script);
     return status;
 }
 
@@ -321,7 +320,7 @@ struct node *sweep_script(const struct sweep *sweep, size_t index)
 struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
                                         const struct run *run)
 {
-    struct node *fault = make_fault(sweep, sweep->injections.items[index]);
+    AUTO_NODE struct node *fault = make_fault(sweep, sweep->injections.items[index]);
     AUTO_FREE char *text = node_format_line(fault);
     int launch = (int)launch_of(sweep, sweep->injections.items[index]);
     struct sweep_scope scope = {run->records.count, run->records.count, true};
@@ -335,6 +334,5 @@ struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
                  strcmp(record->name, "save.done") == 0)
             scope.end = i + 1;
     }
-    node_free(fault);
     return scope;
 }

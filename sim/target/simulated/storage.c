@@ -285,14 +285,6 @@ static uint64_t hash_file(struct role_storage *storage, const struct open_file *
     return digest;
 }
 
-static int64_t size_of(const struct transfer *transfer)
-{
-    int64_t size = 0;
-    for (size_t i = 0; i < transfer->count; i++)
-        size += (int64_t)transfer->pieces[i].size;
-    return size;
-}
-
 /* The first bytes of a transfer. The caller frees them. */
 static char *gather(const struct transfer *transfer, int64_t size)
 {
@@ -306,7 +298,7 @@ static char *gather(const struct transfer *transfer, int64_t size)
 static int write_part(struct role_storage *storage, struct open_file *file, struct record record,
                       const struct transfer *transfer, int64_t from, int64_t to)
 {
-    bool whole = from == 0 && to == size_of(transfer);
+    bool whole = from == 0 && to == transfer_end(transfer) - transfer->offset;
     bool keeps_data = storage->task->sim->storage->power_may_fail;
     AUTO_FREE char *bytes = whole && !keeps_data ? NULL : gather(transfer, to);
     enter(storage, FILE_OP_WRITE);
@@ -323,8 +315,7 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
                   : &(struct transfer){record.offset, &(struct piece){bytes + from, to - from}, 1});
     record.content = storage->last_written =
         file->read_back < 0 ? 0 : hash_file(storage, file, file->read_back);
-    result = end(storage, record, result);
-    return result;
+    return end(storage, record, result);
 }
 
 /*
@@ -335,8 +326,8 @@ static int write_part(struct role_storage *storage, struct open_file *file, stru
 static int64_t cut_short(struct role_storage *storage, struct open_file *file,
                          const struct transfer *transfer)
 {
-    int64_t size = size_of(transfer);
-    int64_t end = transfer->offset + size;
+    int64_t size = transfer_end(transfer) - transfer->offset;
+    int64_t end = transfer_end(transfer);
     bool is_owed = file->rest.from < file->rest.to;
     bool is_rest = is_owed && transfer->offset == file->rest.from && end == file->rest.to;
     int64_t limit = is_rest ? file->rest.limit : faults_request_limit(&storage->task->caller, size);
@@ -356,7 +347,7 @@ static int wrapped_write(struct files *files, int handle, const struct transfer 
     struct sim_task *self = storage->task;
     struct open_file *file = find_open(storage, handle);
     struct record record = arrive(storage, FILE_OP_WRITE, file->path);
-    int64_t size = size_of(transfer);
+    int64_t size = transfer_end(transfer) - transfer->offset;
     int64_t goal = record.injected ? size : cut_short(storage, file, transfer);
     for (int64_t done = 0;;) {
         int64_t part =
@@ -395,7 +386,8 @@ static int wrapped_read(struct files *files, int handle, const struct transfer *
                         ? status_of(storage, file).st_size - transfer->offset
                         : 0;
     files_limit_requests(
-        storage->real, faults_request_limit(&storage->task->caller, MIN(there, size_of(transfer))));
+        storage->real, faults_request_limit(&storage->task->caller,
+                                            MIN(there, transfer_end(transfer) - transfer->offset)));
     int result = storage->real->read(storage->real, handle, transfer);
     uint64_t changes = atomic_load(&storage->task->sim->storage->changes) + 1;
     if (result == 0 && observes(storage) && file->hashed_at != changes) {

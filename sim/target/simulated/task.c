@@ -33,10 +33,7 @@ void sim_task_free(struct sim_task *self)
 
 void sim_task_abort(struct sim_task *self, int code, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(self->sim->fatal.text, sizeof self->sim->fatal.text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(self->sim->fatal.text, format);
     if (code)
         error_errno(&self->sim->fatal, code, "%s", self->sim->fatal.text);
     _exit(3);
