@@ -1,7 +1,6 @@
 #include "runtime/base/alloc.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "runtime/base/error.h"
 
 void die(const char *format, ...)
 {

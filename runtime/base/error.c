@@ -1,7 +1,5 @@
 #include "runtime/base/error.h"
 
-#include <string.h>
-
 uint32_t error_origin(const char *file, int line)
 {
     uint32_t hash = line;

@@ -1,7 +1,6 @@
 /* Serialises messages within one host. Items are padded, so a reader can use them in place. */
 #pragma once
 #include <stdint.h>
-#include <string.h>
 
 #include "runtime/base/buffer.h"
 

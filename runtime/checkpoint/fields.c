@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <xxhash.h>
 
 enum { HEX_DIGITS = 16 };

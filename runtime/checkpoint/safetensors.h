@@ -5,7 +5,6 @@
 #pragma once
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"

@@ -8,7 +8,6 @@
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/error.h"

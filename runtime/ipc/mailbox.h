@@ -5,9 +5,6 @@
  * into a private inbox, and marks each message as released so that its sender can reuse it.
  */
 #pragma once
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "runtime/base/vec.h"
 #include "runtime/ipc/segment.h"
 #include "runtime/ipc/stack.h"

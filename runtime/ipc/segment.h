@@ -5,7 +5,6 @@
  */
 #pragma once
 #include <stdbool.h>
-#include <stddef.h>
 
 #include "runtime/base/error.h"
 

@@ -1,5 +1,4 @@
 /* The built-in decisions. Each is a function and a row of the table at the end. */
-#include <string.h>
 
 #include "runtime/protocol/decision.h"
 

@@ -1,6 +1,5 @@
 #include "runtime/protocol/job.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 int64_t ps_memory_size(const struct job *job)

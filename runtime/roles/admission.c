@@ -1,7 +1,6 @@
 #include "runtime/roles/admission.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 void staleness_add(struct staleness *staleness, int64_t gradient_version, int64_t ps_version)
 {

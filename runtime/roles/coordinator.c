@@ -1,6 +1,5 @@
 #include "runtime/roles/coordinator.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "runtime/protocol/points.h"

@@ -1,6 +1,5 @@
 /* A worker: for each ticket, pull values, compute gradients and push them. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "runtime/base/wire.h"
 #include "runtime/model/network.h"

@@ -1,7 +1,6 @@
 #include "sim/base/cgroup.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "sim/base/fs.h"

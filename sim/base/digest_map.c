@@ -1,7 +1,6 @@
 #include "sim/base/digest_map.h"
 
 #include <stdbool.h>
-#include <stdlib.h>
 
 #include "runtime/base/alloc.h"
 #include "runtime/base/rng.h"

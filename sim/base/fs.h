@@ -1,7 +1,5 @@
 /* The harness's own file work. Roles never use it: they go through runtime/io. */
 #pragma once
-#include <stdint.h>
-
 #include "runtime/base/buffer.h"
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"

@@ -1,7 +1,5 @@
 /* Numbers as people write them. An error gives the cause; the caller adds the place. */
 #pragma once
-#include <stdint.h>
-
 #include "runtime/base/error.h"
 
 /* 1000, 1_000, 1e3 */

@@ -1,7 +1,6 @@
 /* Running another program, such as gnuplot or fio, to its end. */
 #pragma once
 #include "runtime/base/buffer.h"
-#include "runtime/base/error.h"
 #include "sim/base/status.h"
 
 /*

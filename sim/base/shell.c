@@ -1,7 +1,6 @@
 #include "sim/base/shell.h"
 
 #include <ctype.h>
-#include <string.h>
 
 bool shell_is_plain(const char *word)
 {

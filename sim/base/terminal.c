@@ -1,7 +1,5 @@
 #include "sim/base/terminal.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "runtime/base/clock.h"

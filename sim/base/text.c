@@ -1,6 +1,5 @@
 #include "sim/base/text.h"
 
-#include "runtime/base/buffer.h"
 #include "sim/base/encode.h"
 
 #define MAX_DIGITS 18

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "runtime/base/buffer.h"
-
 static void add_number(struct buffer *text, int64_t number)
 {
     if (number == CKPTSIM_NONE)

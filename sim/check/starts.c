@@ -1,5 +1,4 @@
 /* The invariants about the state that training starts from: roundtrip and counters. */
-#include "runtime/model/progress.h"
 #include "sim/check/check.h"
 
 /* The symptoms. */

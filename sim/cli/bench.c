@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "runtime/protocol/job.h"
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"

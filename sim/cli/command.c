@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"

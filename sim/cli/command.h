@@ -4,9 +4,6 @@
  * rest of the harness, prints the report, and turns the status into an exit status.
  */
 #pragma once
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "sim/base/shell.h"
 #include "sim/base/status.h"
 #include "sim/report/junit.h"

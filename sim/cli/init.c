@@ -1,5 +1,4 @@
 #include <libgen.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "sim/base/encode.h"

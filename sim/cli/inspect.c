@@ -1,5 +1,3 @@
-#include "sim/inspect/inspect.h"
-#include "runtime/io/files.h"
 #include "sim/base/fs.h"
 #include "sim/base/terminal.h"
 #include "sim/cli/command.h"

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "runtime/base/clock.h"
 #include "sim/base/encode.h"

@@ -1,12 +1,10 @@
 /* Each topic is gathered as JSON, and the text is printed from that. */
-#include <stdio.h>
 #include <strings.h>
 
 #include "runtime/protocol/points.h"
 #include "sim/base/encode.h"
 #include "sim/cli/command.h"
 #include "sim/faults/fault_set.h"
-#include "sim/scenario/keys.h"
 
 static const char *protocol = "atomic";
 

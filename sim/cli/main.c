@@ -1,5 +1,4 @@
 #include <signal.h>
-#include <stdio.h>
 
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"

@@ -1,6 +1,5 @@
 #include <err.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "runtime/base/clock.h"
@@ -8,7 +7,6 @@
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/pool.h"
-#include "sim/base/shell.h"
 #include "sim/base/terminal.h"
 #include "sim/cli/command.h"
 #include "sim/history/trace.h"

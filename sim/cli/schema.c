@@ -1,8 +1,6 @@
-#include <stdio.h>
-
+#include "sim/scenario/schema.h"
 #include "sim/base/encode.h"
 #include "sim/cli/command.h"
-#include "sim/scenario/schema.h"
 
 static bool markdown;
 

@@ -1,6 +1,5 @@
 /* Damage to the files of one checkpoint, between launches. */
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "runtime/base/rng.h"
 #include "runtime/protocol/paths.h"

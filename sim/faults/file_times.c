@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <stdio.h>
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"

@@ -3,7 +3,6 @@
  * neither the plan nor the role that wrote the file has a say in what a checkpoint contains.
  */
 #pragma once
-#include "runtime/base/buffer.h"
 #include "sim/history/record.h"
 
 /* A dense tensor, or some rows of a table. */

@@ -9,9 +9,6 @@
  */
 #pragma once
 #include "runtime/env/env.h"
-#include "runtime/env/event.h"
-#include "runtime/ipc/segment.h"
-#include "runtime/ipc/stack.h"
 #include "sim/scenario/scenario.h"
 
 /* The roles' events keep their kinds and fields. These are what the harness sees for itself. */

@@ -5,8 +5,6 @@
  * restarts. Each is followed by a restart from the newest checkpoint that had reached the disk.
  */
 #pragma once
-#include <stdint.h>
-
 #include "sim/perf/plot/figure.h"
 
 /* In seconds. */

@@ -1,9 +1,7 @@
 #include "sim/plugin/record.h"
 
 #include <math.h>
-#include <string.h>
 
-#include "runtime/base/buffer.h"
 #include "runtime/include/ckptsim_plugin.h"
 #include "sim/base/encode.h"
 

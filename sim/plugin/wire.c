@@ -1,8 +1,5 @@
 #include "sim/plugin/wire.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "sim/base/encode.h"
 #include "sim/plugin/record.h"
 

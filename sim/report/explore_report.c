@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "runtime/base/clock.h"
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"

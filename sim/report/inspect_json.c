@@ -1,5 +1,4 @@
 #include "sim/base/encode.h"
-#include "sim/inspect/inspect.h"
 #include "sim/report/inspect_report.h"
 
 static json_t *number_unless(int64_t number, int64_t absent)

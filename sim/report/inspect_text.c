@@ -1,9 +1,7 @@
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "sim/base/parse.h"
 #include "sim/base/terminal.h"
-#include "sim/inspect/inspect.h"
 #include "sim/report/inspect_report.h"
 
 #define MAX_PROBLEMS_SHOWN 12

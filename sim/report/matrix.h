@@ -1,7 +1,6 @@
 /* The cells of one matrix, as a table and as JSON. */
 #pragma once
 #include <jansson.h>
-#include <stdio.h>
 
 #include "sim/scenario/scenario.h"
 

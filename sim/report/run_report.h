@@ -2,7 +2,6 @@
 #pragma once
 #include <jansson.h>
 
-#include "runtime/base/buffer.h"
 #include "sim/check/verdict.h"
 
 /* What follows "PASS  file  ": the cause of a failure, or what happened. */

@@ -1,7 +1,6 @@
 /* Fills structs from a document, as the key tables say. */
 #include <strings.h>
 
-#include "runtime/base/buffer.h"
 #include "sim/base/parse.h"
 #include "sim/scenario/keys.h"
 

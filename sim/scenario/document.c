@@ -1,7 +1,5 @@
 #include "sim/scenario/document.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 struct node *node_new(enum node_kind kind)

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "runtime/base/buffer.h"
 #include "sim/base/encode.h"
 #include "sim/scenario/document.h"
 

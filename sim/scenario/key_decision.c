@@ -1,7 +1,6 @@
 /* A decision: a built-in's name, or the user's own logic. */
 #include <sys/param.h>
 
-#include "runtime/base/buffer.h"
 #include "runtime/base/clock.h"
 #include "sim/plugin/plugin.h"
 #include "sim/scenario/keys.h"

@@ -1,9 +1,7 @@
 /* The types that a key's row can name. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include "runtime/base/buffer.h"
 #include "runtime/protocol/template.h"
 #include "sim/base/parse.h"
 #include "sim/scenario/keys.h"

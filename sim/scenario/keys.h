@@ -3,8 +3,6 @@
  * the JSON Schema and the reference (`make reference`) all come from those rows.
  */
 #pragma once
-#include <stddef.h>
-
 #include "sim/scenario/document.h"
 #include "sim/scenario/scenario.h"
 

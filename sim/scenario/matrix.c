@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "runtime/base/buffer.h"
 #include "sim/scenario/keys.h"
 #include "sim/scenario/layers.h"
 

@@ -1,7 +1,6 @@
 /* The tables of docs/keys.md. */
 #include <inttypes.h>
 
-#include "runtime/base/buffer.h"
 #include "sim/scenario/keys.h"
 #include "sim/scenario/schema.h"
 

@@ -5,7 +5,6 @@
  */
 #include <inttypes.h>
 
-#include "runtime/base/buffer.h"
 #include "sim/scenario/tf_config.h"
 
 static bool is_standard_job(const char *name)

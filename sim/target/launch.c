@@ -1,9 +1,8 @@
 #include "sim/target/launch.h"
 
-#include <sys/stat.h>
-
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/target/faults.h"
 
 struct live_launch *launch_create(struct live_launch fields)
 {

@@ -1,7 +1,6 @@
 #include "sim/target/target.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "runtime/protocol/paths.h"

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <mntent.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>

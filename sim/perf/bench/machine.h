@@ -1,7 +1,6 @@
 /* The machine under a benchmark: what it is, what room it has, and putting its caches to rest. */
 #pragma once
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "runtime/base/error.h"
 

@@ -6,7 +6,6 @@
 #include <jansson.h>
 
 #include "runtime/base/buffer.h"
-#include "runtime/base/error.h"
 #include "runtime/base/vec.h"
 #include "sim/base/status.h"
 

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "runtime/base/buffer.h"
-#include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
 #include "runtime/protocol/points.h"
 

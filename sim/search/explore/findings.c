@@ -1,7 +1,6 @@
 #include "sim/search/explore/findings.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "sim/base/encode.h"

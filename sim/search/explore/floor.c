@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/base/alloc.h"
 #include "runtime/base/allocator.h"
 #include "runtime/base/clock.h"
 #include "runtime/ipc/doorbell.h"

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-#include "runtime/base/clock.h"
 #include "runtime/base/divisor.h"
 #include "runtime/protocol/points.h"
 #include "sim/base/interrupt.h"

@@ -6,9 +6,6 @@
  * on.
  */
 #pragma once
-#include <jansson.h>
-
-#include "sim/base/status.h"
 #include "sim/search/explore/findings.h"
 #include "sim/search/explore/floor.h"
 #include "sim/search/explore/sweep.h"

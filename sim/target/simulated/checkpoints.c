@@ -1,5 +1,4 @@
 /* Finds checkpoints and their files in storage, by the layout of the launch's protocol. */
-#include <sys/stat.h>
 
 #include "runtime/protocol/catalog.h"
 #include "sim/base/fs.h"

@@ -4,7 +4,6 @@
  * takes, and that alone decides the interleaving. In free mode these calls use the real clock.
  */
 #pragma once
-#include "runtime/base/clock.h"
 #include "sim/target/simulated/simulated.h"
 
 /* Typical virtual durations. */

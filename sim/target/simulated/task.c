@@ -1,5 +1,3 @@
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "sim/target/simulated/simulated.h"
