@@ -6,6 +6,14 @@ void *vec_grow(void *items, size_t *capacity, size_t item_size)
     return xrealloc(items, *capacity, item_size);
 }
 
+int strings_index(const strings *list, const char *text)
+{
+    VEC_EACH (item, list)
+        if (strcmp(*item, text) == 0)
+            return (int)(item - list->items);
+    return -1;
+}
+
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

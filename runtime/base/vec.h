@@ -49,9 +49,14 @@ NEVER_NULL static inline void *vec_make_room(void *items, size_t count, size_t *
 #define VEC_SORT(vec, compare)                                                                     \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
+/* -1, 0 or 1, for the functions that order items. Join several keys with ?:. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 /* Owned strings. */
 typedef VEC(char *) strings;
+/* The place of the first one that equals `text`, or -1. */
+int strings_index(const strings *list, const char *text);
 void strings_sort(strings *list);
 void strings_free(strings *list);

@@ -95,11 +95,7 @@ static int compare_places(const void *left, const void *right)
 {
     const struct safetensor *a = left;
     const struct safetensor *b = right;
-    if (a->offset != b->offset)
-        return a->offset < b->offset ? -1 : 1;
-    if (a->size != b->size)
-        return a->size < b->size ? -1 : 1;
-    return strcmp(a->name, b->name);
+    return COMPARE(a->offset, b->offset) ?: COMPARE(a->size, b->size) ?: strcmp(a->name, b->name);
 }
 
 static int index_tensors(struct safetensors *header, int64_t file_size, struct error *error)

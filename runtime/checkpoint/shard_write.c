@@ -107,9 +107,7 @@ static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left;
     const struct entry *b = right;
-    if (placement(a) != placement(b))
-        return placement(a) - placement(b);
-    return a->number < b->number ? -1 : 1;
+    return COMPARE(placement(a), placement(b)) ?: COMPARE(a->number, b->number);
 }
 
 /* Gives each tensor its place in the file, and its piece. */

@@ -9,23 +9,18 @@ struct term {
     const float *values;
 };
 
-static int compare(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_batch(const void *left, const void *right)
 {
     const struct gradient *a = left;
     const struct gradient *b = right;
-    return a->batch != b->batch ? compare(a->batch, b->batch) : compare(a->ticket, b->ticket);
+    return COMPARE(a->batch, b->batch) ?: COMPARE(a->ticket, b->ticket);
 }
 
 static int by_id(const void *left, const void *right)
 {
     const struct term *a = left;
     const struct term *b = right;
-    return a->id != b->id ? compare(a->id, b->id) : compare(a->order, b->order);
+    return COMPARE(a->id, b->id) ?: COMPARE(a->order, b->order);
 }
 
 static void apply_to_row(struct store *store, int param, const struct optimizer_step *step,

@@ -48,7 +48,7 @@ static void before_file(void *task)
 
 static int delete_member(struct plan_run *run, struct op_call call, const char *member)
 {
-    char *path = path_join(run->request->dir, member);
+    AUTO_FREE char *path = path_join(run->request->dir, member);
     int result = 0;
     if (call.row->to) {
         call.fields.checkpoint = member;
@@ -59,9 +59,7 @@ static int delete_member(struct plan_run *run, struct op_call call, const char *
     }
     if (result == 0)
         result = path_remove(run->files, path, &(struct removal_hook){before_file, run->task});
-    int status = path_is_absent(result) ? 0 : run_check(run, result, "delete", path);
-    free(path);
-    return status;
+    return path_is_absent(result) ? 0 : run_check(run, result, "delete", path);
 }
 
 static int delete_checkpoint(struct plan_run *run, const struct op_call *call,
@@ -93,7 +91,7 @@ static void mark_remembered(const struct plan_run *run, struct catalog *catalog)
 
 int op_prune(struct plan_run *run, const struct op_call *call)
 {
-    struct catalog catalog;
+    AUTO(catalog_free) struct catalog catalog;
     if (catalog_scan(run->files, &run->job->protocol.layout, run->request->dir, &catalog,
                      run->error) < 0)
         return LOAD_IO_ERROR;
@@ -101,10 +99,8 @@ int op_prune(struct plan_run *run, const struct op_call *call)
     const struct catalog_entry *saving = catalog_find(&catalog, run->request->name);
     /* If an overlapping save has pruned this one, the decision would think it still to come. */
     if (run->request->background && savers_per_role(run->job) > 1 &&
-        (!saving || saving->facts.remembered == CKPTSIM_NONE)) {
-        catalog_free(&catalog);
+        (!saving || saving->facts.remembered == CKPTSIM_NONE))
         return 0;
-    }
     AUTO_FREE struct ckptsim_checkpoint *facts = catalog_facts(&catalog);
     struct ckptsim_prune_query query = {
         facts, catalog.entries.count, run->job->checkpoint.keep,
@@ -116,6 +112,5 @@ int op_prune(struct plan_run *run, const struct op_call *call)
         if (answer.remove[i])
             status = delete_checkpoint(run, call, &catalog.entries.items[i]);
     free(answer.remove);
-    catalog_free(&catalog);
     return status;
 }

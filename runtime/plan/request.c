@@ -45,13 +45,12 @@ int plan_name_save(struct task *task, struct plan_request *request, struct error
     fields.step = request->progress.step;
     fields.serial = 0;
     if (strstr(layout->checkpoint, "{serial")) {
-        struct catalog catalog;
+        AUTO(catalog_free) struct catalog catalog;
         if (catalog_scan(task->env->files, layout, job->checkpoint.dir, &catalog, error) < 0)
             return LOAD_IO_ERROR;
         VEC_EACH (entry, &catalog.entries)
             if (entry->facts.valid)
                 fields.serial = MAX(fields.serial, entry->facts.number + 1);
-        catalog_free(&catalog);
     }
     request->dir = xstrdup(job->checkpoint.dir);
     request->name = template_format(layout->checkpoint, &fields);

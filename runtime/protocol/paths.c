@@ -65,12 +65,10 @@ static int match_through(struct files *files, const char *dir, const char *name,
                          struct fields fields, matches *found)
 {
     AUTO_FREE char *path = path_join(dir, name);
-    int result = 0;
     if (*rest)
-        result = match_below(files, path, rest + 1, fields, found);
-    else
-        VEC_PUSH(found, {xstrdup(path), fields});
-    return result;
+        return match_below(files, path, rest + 1, fields, found);
+    VEC_PUSH(found, {xstrdup(path), fields});
+    return 0;
 }
 
 static int match_below(struct files *files, const char *dir, const char *pattern,

@@ -23,16 +23,14 @@ static char *take_line(const char **text, const char *key)
 {
     if (strncmp(*text, key, strlen(key)) != 0)
         return NULL;
-    struct buffer path = {0};
+    AUTO(buffer_free) struct buffer path = {0};
     const char *at = *text + strlen(key);
     for (; *at && *at != '"'; at++) {
         at += at[0] == '\\' && at[1];
         buffer_add(&path, at, 1);
     }
-    if (*at != '"' || path.size == 0) {
-        buffer_free(&path);
+    if (*at != '"' || path.size == 0)
         return NULL;
-    }
     *text = at + 1 + (at[1] == '\n');
     return buffer_take(&path);
 }

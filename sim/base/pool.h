@@ -4,6 +4,7 @@
  * commands and enter namespaces. A worker is killed if its parent dies.
  */
 #pragma once
+#include <sched.h>
 #include <stdbool.h>
 
 #include "sim/base/status.h"
@@ -62,6 +63,8 @@ int pool_run(const struct pool_job *job, struct pool_job_end *end, struct error 
 
 /* The number of cores that this process may run on. */
 int usable_cores(void);
+/* Keeps this process on its present core. On success, `before` has the cores to go back to. */
+bool pin_to_this_core(cpu_set_t *before);
 
 /* The rest is for workers. */
 void worker_send(struct pool_worker *worker, const void *data, size_t size);

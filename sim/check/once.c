@@ -16,9 +16,7 @@ static int by_position(const void *left, const void *right)
 {
     const struct sample_range *a = left;
     const struct sample_range *b = right;
-    int64_t difference =
-        a->first != b->first ? a->first - b->first : a->applied->time - b->applied->time;
-    return (difference > 0) - (difference < 0);
+    return COMPARE(a->first, b->first) ?: COMPARE(a->applied->time, b->applied->time);
 }
 
 /* Follows one ps through each session, or its stand-in where there were fewer. Gives the updates.

@@ -11,20 +11,13 @@
 
 enum { MESSAGES_SHOWN = 3 };
 
-static void add_once(json_t *names, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
-            return;
-    json_array_append_new(names, json_string(name));
-}
-
 static json_t *unreached_points(const struct search *search)
 {
     json_t *names = json_array();
     VEC_EACH (point, &search->points)
-        if (tally_get(json_object_get(search->tally, "points"), *point) == 0)
-            add_once(names, *point);
+        if (tally_get(json_object_get(search->tally, "points"), *point) == 0 &&
+            strings_index(&search->points, *point) == point - search->points.items)
+            json_array_append_new(names, json_string(*point));
     return names;
 }
 
@@ -47,7 +40,7 @@ typedef VEC(struct counted) counted_list;
 static int by_count(const void *left, const void *right)
 {
     const struct counted *a = left, *b = right;
-    return a->count != b->count ? (a->count > b->count ? -1 : 1) : strcmp(a->name, b->name);
+    return COMPARE(b->count, a->count) ?: strcmp(a->name, b->name);
 }
 
 /* The commonest first, whatever order the runs ended in. A message is named by its example. */

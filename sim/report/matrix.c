@@ -9,8 +9,8 @@ enum { MAX_TABLE_WIDTH = 100, GAP = 2 };
 
 struct dimension {
     const char *name;
-    VEC(const char *) labels;
-    int width; /* of its longest label */
+    strings labels; /* not owned */
+    int width;      /* of its longest label */
 };
 
 struct table {
@@ -45,22 +45,14 @@ static const char *label_at(const struct table *table, size_t result, size_t axi
     return table->results[result].scenario->coordinates.items[axis].label;
 }
 
-static size_t label_index(const struct dimension *axis, const char *label)
-{
-    size_t index = 0;
-    while (index < axis->labels.count && strcmp(axis->labels.items[index], label) != 0)
-        index++;
-    return index;
-}
-
 static void collect_labels(struct table *table, size_t index)
 {
     struct dimension *axis = &table->axes[index];
     axis->name = table->results->scenario->coordinates.items[index].axis;
     for (size_t result = 0; result < table->count; result++) {
         const char *label = label_at(table, result, index);
-        if (label_index(axis, label) == axis->labels.count)
-            VEC_PUSH(&axis->labels, label);
+        if (strings_index(&axis->labels, label) < 0)
+            VEC_PUSH(&axis->labels, (char *)label);
         axis->width = MAX(axis->width, text_width(label));
     }
 }
@@ -141,7 +133,7 @@ static size_t column_of(const struct table *table, size_t result)
     size_t column = 0;
     for (size_t i = table->down; i < table->axis_count; i++)
         column = column * table->axes[i].labels.count +
-                 label_index(&table->axes[i], label_at(table, result, i));
+                 strings_index(&table->axes[i].labels, label_at(table, result, i));
     return column;
 }
 

@@ -130,9 +130,21 @@ struct node *node_detach(struct node *parent, struct node *child)
     return child;
 }
 
+struct node *node_take(struct node *map, const char *key)
+{
+    return node_detach(map, node_get(map, key));
+}
+
 void node_remove(struct node *map, const char *key)
 {
-    node_free(node_detach(map, node_get(map, key)));
+    node_free(node_take(map, key));
+}
+
+void document_drop_extensions(struct node *document)
+{
+    for (size_t i = document->children.count; i-- > 0;)
+        if (strncmp(document->children.items[i]->key, "x-", 2) == 0)
+            node_free(node_detach(document, document->children.items[i]));
 }
 
 void node_merge(struct node *into, const struct node *over)

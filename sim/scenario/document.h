@@ -96,7 +96,11 @@ void node_wrap(struct node *node, const char *key);
 size_t node_index(const struct node *parent, const struct node *child);
 /* Hands the child to the caller. NULL gives NULL. */
 struct node *node_detach(struct node *parent, struct node *child);
+struct node *node_take(struct node *map, const char *key);
 void node_remove(struct node *map, const char *key);
+
+/* Top-level keys that start with "x-" only hold anchors. */
+void document_drop_extensions(struct node *document);
 
 /* Maps merge key by key, and a key with nothing after it leaves a map alone. All else replaces. */
 void node_merge(struct node *into, const struct node *over);

@@ -21,12 +21,9 @@ struct yaml_reader {
 static const char *intern(const char *name)
 {
     static strings names;
-    VEC_EACH (known, &names)
-        if (strcmp(*known, name) == 0)
-            return *known;
-    char *copy = xstrdup(name);
-    VEC_PUSH(&names, copy);
-    return copy;
+    if (strings_index(&names, name) < 0)
+        VEC_PUSH(&names, xstrdup(name));
+    return names.items[strings_index(&names, name)];
 }
 
 static struct place place_of(const struct yaml_reader *reader, yaml_mark_t mark)
@@ -340,16 +337,14 @@ struct node *document_parse_json(const char *text, size_t offset, bool alone, co
 {
     const struct yaml_reader reader = {.file = intern(name)};
     json_error_t problem;
-    json_t *json = json_loads(
+    json_auto_t *json = json_loads(
         text + offset, JSON_DECODE_INT_AS_REAL | (alone ? 0 : JSON_DISABLE_EOF_CHECK), &problem);
     if (!json) {
         size_t at = offset + (problem.position > 0 ? problem.position - 1 : 0);
         error_at(error, place_of(&reader, mark_at_offset(text, at)), "not JSON: %s", problem.text);
         return NULL;
     }
-    struct node *root = from_json(json, place_of(&reader, mark_at_offset(text, offset)));
-    json_decref(json);
-    return root;
+    return from_json(json, place_of(&reader, mark_at_offset(text, offset)));
 }
 
 struct node *document_parse_value(const char *text, const char *name, struct error *error)
@@ -362,8 +357,7 @@ struct node *document_parse_value(const char *text, const char *name, struct err
 struct node *document_read(const char *path, struct error *error)
 {
     AUTO(buffer_free) struct buffer text = {0};
-    struct node *root = NULL;
-    if (fs_read(path, MAX_DOCUMENT_BYTES, &text, error) == 0)
-        root = document_parse(buffer_text(&text), text.size, path, error);
-    return root;
+    if (fs_read(path, MAX_DOCUMENT_BYTES, &text, error) < 0)
+        return NULL;
+    return document_parse(buffer_text(&text), text.size, path, error);
 }

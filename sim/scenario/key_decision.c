@@ -147,9 +147,8 @@ static int bind_decision(struct binder *binder, const struct key *key, const str
         return reject_type(binder, key, node);
     if (!plugin_implied_key(node->text))
         return bind_builtin(binder, key, node, field);
-    AUTO_NODE struct node *spelt_out = node_new(NODE_MAP);
-    spelt_out->place = node->place;
-    node_put(spelt_out, plugin_implied_key(node->text), node_copy(node));
+    AUTO_NODE struct node *spelt_out = node_copy(node);
+    node_wrap(spelt_out, plugin_implied_key(node->text));
     return bind_plugin(binder, key, spelt_out, field);
 }
 

@@ -53,8 +53,7 @@ static int bind_versions(struct binder *binder, const struct key *key, const str
 
 static int ascending(const void *a, const void *b)
 {
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-    return (left > right) - (left < right);
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static int bind_steps(struct binder *binder, const struct key *key, const struct node *node,

@@ -104,8 +104,8 @@ static struct node *take_protocol(struct node *top, struct node *own, struct err
 {
     protocol_spell_out(top);
     protocol_spell_out(own);
-    AUTO_NODE struct node *protocol = node_detach(top, node_get(top, "protocol"));
-    AUTO_NODE struct node *changes = node_detach(own, node_get(own, "protocol"));
+    AUTO_NODE struct node *protocol = node_take(top, "protocol");
+    AUTO_NODE struct node *changes = node_take(own, "protocol");
     if (protocol && changes) {
         /* Two plug-ins do not add up to one. */
         for (enum decision_kind kind = 0; kind < DECISION_KINDS; kind++)

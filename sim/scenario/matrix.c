@@ -54,16 +54,10 @@ static char *label_of(const struct node *value)
 /* An exact match comes first, since values such as paths may differ only in letter case. */
 static int find_label(const struct axis *axis, const struct node *value, struct error *error)
 {
-    char *label = label_of(value), *what = xasprintf("label of %.80s", axis->values->key);
-    size_t exact = 0;
-    while (exact < axis->labels.count && strcmp(axis->labels.items[exact], label) != 0)
-        exact++;
-    int found = exact < axis->labels.count
-                    ? (int)exact
-                    : choose_word(label, value->place, what, &axis->labels, error);
-    free(label);
-    free(what);
-    return found;
+    AUTO_FREE char *label = label_of(value);
+    AUTO_FREE char *what = xasprintf("label of %.80s", axis->values->key);
+    int exact = strings_index(&axis->labels, label);
+    return exact >= 0 ? exact : choose_word(label, value->place, what, &axis->labels, error);
 }
 
 /* Whether a label, or a list of labels, includes the axis's value at `index`; -1 on an error. */
@@ -103,10 +97,9 @@ static int add_label(struct axis *axis, const struct node *value, struct error *
     char *label = named ? xstrdup(value->key) : label_of(value);
     VEC_PUSH(&axis->chosen, axis->labels.count);
     VEC_PUSH(&axis->labels, label);
-    for (size_t i = 0; i + 1 < axis->labels.count; i++)
-        if (strcmp(axis->labels.items[i], label) == 0)
-            return fail_at(error, value->place, "the axis %s has %.80s twice", axis->values->key,
-                           label);
+    if ((size_t)strings_index(&axis->labels, label) + 1 < axis->labels.count)
+        return fail_at(error, value->place, "the axis %s has %.80s twice", axis->values->key,
+                       label);
     return named ? need_mapping(value, "{cluster.ps: 3}", error) : 0;
 }
 
@@ -327,7 +320,8 @@ char *cell_name(const struct node *coordinates)
 /* 1 if the cell was visited, 0 if it is skipped. */
 static int visit_cell(const struct matrix *matrix, cell_visitor *visit, void *context)
 {
-    struct node *cell = node_copy(matrix->base), *coordinates = node_new(NODE_MAP);
+    AUTO_NODE struct node *cell = node_copy(matrix->base);
+    AUTO_NODE struct node *coordinates = node_new(NODE_MAP);
     bool skip = false;
     int status = apply_axes(matrix, cell, coordinates) < 0 ? -1 : apply_rules(matrix, cell, &skip);
     if (status == 0 && !skip && (status = visit(cell, coordinates, context, matrix->error)) < 0 &&
@@ -336,8 +330,6 @@ static int visit_cell(const struct matrix *matrix, cell_visitor *visit, void *co
         AUTO_FREE char *name = cell_name(coordinates);
         error_format(matrix->error, "%s (in the cell %s)", cause.text, name);
     }
-    node_free(coordinates);
-    node_free(cell);
     return status < 0 ? -1 : !skip;
 }
 
@@ -372,17 +364,12 @@ static int visit_all(struct matrix *matrix, cell_visitor *visit, void *context)
     return 0;
 }
 
-static struct node *take(struct node *map, const char *key)
-{
-    return node_detach(map, node_get(map, key));
-}
-
 int matrix_expand(const struct node *document, cell_visitor *visit, void *context,
                   struct error *error)
 {
     struct node *base = node_copy(document);
-    struct matrix matrix = {base, take(base, "matrix"), take(base, "cells"), take(base, "only"),
-                            .error = error};
+    struct matrix matrix = {base, node_take(base, "matrix"), node_take(base, "cells"),
+                            node_take(base, "only"), .error = error};
     int status = visit_all(&matrix, visit, context);
     VEC_EACH (axis, &matrix.axes) {
         strings_free(&axis->labels);

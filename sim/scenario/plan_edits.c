@@ -25,10 +25,10 @@ static int find_row(struct node *protocol, const char *point, struct place place
         }
     }
     int index = choose_word(point, place, "row", &names, error);
-    bool exists = index >= 0 && rows.items;
-    if (exists)
-        *found = rows.items[index];
-    return exists ? 0 : -1;
+    if (index < 0 || !rows.items)
+        return -1;
+    *found = rows.items[index];
+    return 0;
 }
 
 /* Finds the row that `before` or `after` names, and removes that key from the edit. */
@@ -139,10 +139,8 @@ static int apply_all(struct node *protocol, const struct edit_kind *kind, struct
 int plans_edit(struct node *protocol, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(edit_kinds); i++) {
-        AUTO_NODE struct node *edits =
-            node_detach(protocol, node_get(protocol, edit_kinds[i].name));
-        int status = node_given(edits) ? apply_all(protocol, &edit_kinds[i], edits, error) : 0;
-        if (status < 0)
+        AUTO_NODE struct node *edits = node_take(protocol, edit_kinds[i].name);
+        if (node_given(edits) && apply_all(protocol, &edit_kinds[i], edits, error) < 0)
             return -1;
     }
     drop_skipped(node_get(protocol, "save"));

@@ -85,6 +85,6 @@ struct node *protocol_resolve(const struct node *protocol, struct error *error)
     if (!node_given(protocol))
         return resolve_preset(&standard, 0, error);
     AUTO_NODE struct node *own = node_copy(protocol);
-    AUTO_NODE struct node *base = node_detach(own, node_get(own, "base"));
+    AUTO_NODE struct node *base = node_take(own, "base");
     return extend(node_given(base) ? base : &standard, own, 0, error);
 }

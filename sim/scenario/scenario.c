@@ -154,14 +154,6 @@ static int add_scenario(const struct node *document, const struct node *coordina
     return 0;
 }
 
-/* Top-level keys that start with "x-" only hold anchors. */
-static void drop_extensions(struct node *document)
-{
-    for (size_t i = document->children.count; i-- > 0;)
-        if (strncmp(document->children.items[i]->key, "x-", 2) == 0)
-            node_free(node_detach(document, document->children.items[i]));
-}
-
 int scenario_from_document(const struct node *document, const char *path,
                            const char *const *settings, size_t setting_count, scenarios *out,
                            struct error *error)
@@ -174,7 +166,7 @@ int scenario_from_document(const struct node *document, const char *path,
     int status = 0;
     for (size_t i = 0; status == 0 && i < setting_count; i++)
         status = scenario_apply_setting(copy, settings[i], error);
-    drop_extensions(copy);
+    document_drop_extensions(copy);
     if (status == 0)
         status = check_version(copy, error);
     if (status == 0)

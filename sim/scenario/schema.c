@@ -91,7 +91,8 @@ static json_t *words_schema(const struct key *key)
 /* Adds each form that the key's value may take. */
 static void add_forms(struct builder *builder, const struct key *key, json_t *forms)
 {
-    json_t *own = parse_fragment(key->type->schema), *words = words_schema(key);
+    json_auto_t *own = parse_fragment(key->type->schema);
+    json_auto_t *words = words_schema(key);
     json_auto_t *section =
         key_section(key) ? reference_to(builder, key_section(key), key->name) : NULL;
     json_t *each_value = json_object_get(own, "additionalProperties");
@@ -124,8 +125,6 @@ static void add_forms(struct builder *builder, const struct key *key, json_t *fo
     }
     if (key->nullable || (key->type->takes_null && key->type->bind))
         json_array_append_new(forms, json_pack("{ss}", "type", "null"));
-    json_decref(own);
-    json_decref(words);
 }
 
 static json_t *key_schema(struct builder *builder, const struct key *key)

@@ -104,12 +104,11 @@ static struct node *read_file(struct binder *binder, const struct node *name)
 {
     AUTO_FREE char *path = binder_find_file(binder, name, name->text);
     AUTO(buffer_free) struct buffer text = {0};
-    struct node *root = NULL;
-    if (fs_read(path, MAX_DOCUMENT_BYTES, &text, binder->error) == 0)
-        root = strlen(buffer_text(&text)) == text.size
-                   ? parse_text(buffer_text(&text), path, binder->error)
-                   : document_parse(text.data, text.size, path, binder->error); /* UTF-16 */
-    return root;
+    if (fs_read(path, MAX_DOCUMENT_BYTES, &text, binder->error) < 0)
+        return NULL;
+    return strlen(buffer_text(&text)) == text.size
+               ? parse_text(buffer_text(&text), path, binder->error)
+               : document_parse(text.data, text.size, path, binder->error); /* UTF-16 */
 }
 
 static struct node *load(struct binder *binder, const struct node *value)

@@ -180,12 +180,10 @@ void fault_record_damage(struct live_launch *live, const struct fault *fault,
                          struct storage_change *change, const char *path)
 {
     change->count++;
-    history_append(&live->harness,
-                   (struct record){.kind = RECORD_DAMAGE,
-                                   .role = HARNESS,
-                                   .text = fault->text,
-                                   .path = path + strlen(live->run->folder) + 1,
-                                   .fault_index = fault - live->spec->before.items});
+    history_append(&live->harness, (struct record){.kind = RECORD_DAMAGE,
+                                                   .role = HARNESS,
+                                                   .text = fault->text,
+                                                   .path = path + strlen(live->run->folder) + 1});
 }
 
 int faults_apply_before(struct live_launch *live)

@@ -8,6 +8,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/io/queue.h"
+#include "sim/base/fs.h"
 #include "sim/base/program.h"
 #include "sim/perf/bench/benchmarks.h"
 #include "sim/perf/bench/machine.h"
@@ -17,14 +18,12 @@
  */
 static char *fault_in(size_t size, bool shared, bool huge, samples *seconds, struct error *error)
 {
-    int fd = shared ? memfd_create("ckptsim-bench", MFD_CLOEXEC) : -1;
+    AUTO_CLOSE int fd = shared ? memfd_create("ckptsim-bench", MFD_CLOEXEC) : -1;
     char *memory = shared && (fd < 0 || ftruncate(fd, size) < 0) ? NULL : pages_map(fd, size);
-    if (!memory)
+    if (!memory) {
         error_format(error, "cannot map memory to copy: %s", strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    if (!memory)
         return NULL;
+    }
     int64_t start = monotonic_ns();
     if (huge)
         pages_fault_all(memory, size);
@@ -117,7 +116,7 @@ static int run_fio(const char *folder, const struct fio_job *job, struct bench_r
                                 job->direction,
                                 job->huge_pages ? "--iomem_align=2m" : NULL,
                                 NULL};
-    json_t *report;
+    json_auto_t *report = NULL;
     int outcome = run_for_json(job->huge_pages ? argv : argv + 2, folder, &report, error);
     double speed = 0;
     if (outcome == 0 &&
@@ -126,7 +125,6 @@ static int run_fio(const char *folder, const struct fio_job *job, struct bench_r
         outcome = fail(error, "fio reported no speed");
     if (outcome == 0)
         VEC_PUSH(&result->samples[job->metric], (double)size / speed);
-    json_decref(report);
     return outcome;
 }
 
@@ -150,13 +148,12 @@ int measure_torch(const char *python, const char *folder, bool with_stall,
     snprintf(count, sizeof count, "%" PRId64, bench_tensor_count(result->settings.size));
     const char *const argv[] = {python, "-c",  script_text("peers.py"),     folder,
                                 size,   count, with_stall ? "stall" : NULL, NULL};
-    json_t *report;
+    json_auto_t *report = NULL;
     int outcome = run_for_json(argv, NULL, &report, error);
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         double seconds = json_number_value(json_object_get(report, metrics[metric].key));
         if (seconds > 0)
             VEC_PUSH(&result->samples[metric], seconds);
     }
-    json_decref(report);
     return outcome;
 }

@@ -52,9 +52,7 @@ void bench_results_free(bench_results *results)
 
 static int compare_doubles(const void *left, const void *right)
 {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
+    return COMPARE(*(const double *)left, *(const double *)right);
 }
 
 static struct spread spread_without(const samples *values, size_t outliers)

@@ -9,27 +9,13 @@
 #include "sim/base/encode.h"
 #include "sim/base/fs.h"
 #include "sim/base/program.h"
+#include "sim/perf/plot/scripts.h"
 
 #define DEFAULT_FOLDER "ckptsim-plots"
 
 enum { MAX_TEXT = 400 };
 
 static const char *const extensions[] = {"svg", "png", "tsv", "gp"};
-
-/* The scripts in plots/, built into the program so that an installed copy needs no files. */
-static const struct {
-    const char *name, *text;
-} scripts[] = {
-#include "scripts.inc"
-};
-
-static const char *script_text(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(scripts); i++)
-        if (strcmp(scripts[i].name, name) == 0)
-            return scripts[i].text;
-    die("plots/%s was not built in", name);
-}
 
 struct figure *figure_add(figures *list, const char *name, const char *script, const char *columns)
 {

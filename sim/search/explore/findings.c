@@ -22,9 +22,8 @@ static json_t *pack_faults(const struct attempt *attempt, const struct node *scr
         const struct fault_type *type = fault_type_of(entry);
         if (!attempt_fired(attempt, all.items[i]))
             continue;
-        char *text = node_format_line(entry);
+        AUTO_FREE char *text = node_format_line(entry);
         json_array_append_new(faults, json_text(text));
-        free(text);
         const struct node *victim = node_get(entry, "kill");
         run->subtle += !victim || strcmp(victim->text, "all") != 0;
         run->families |= type ? 1U << type->search.family : 0;

@@ -12,7 +12,7 @@
 #include "runtime/base/allocator.h"
 #include "runtime/base/clock.h"
 #include "runtime/ipc/doorbell.h"
-#include "sim/base/affinity.h"
+#include "sim/base/pool.h"
 #include "sim/search/explore/tally.h"
 
 enum { LAUNCHES_PER_BARE_LAUNCH = 8 };

@@ -46,9 +46,7 @@ static void spell_out_launches(struct node *script)
 
 static void drop_commentary(struct node *script)
 {
-    for (size_t i = script->children.count; i-- > 0;)
-        if (strncmp(script->children.items[i]->key, "x-", 2) == 0)
-            node_free(node_detach(script, script->children.items[i]));
+    document_drop_extensions(script);
     node_remove(script, "expect");
     node_remove(script, "description");
     node_remove(script, "report");

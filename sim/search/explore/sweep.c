@@ -322,15 +322,15 @@ struct sweep_scope sweep_recovery_scope(const struct sweep *sweep, size_t index,
 {
     struct injection injection = sweep->injections.items[index];
     int launch = (int)launch_of(sweep, injection);
-    const struct launch *spec = &run->scenario->launches.items[launch];
+    /* sweep_script puts a fault last in its launch's list, and damage alone in a new launch. */
     bool damage = fault_types[injection.type].search.sweep == SWEEP_FILES;
-    /* sweep_script put the fault at the end of its list. */
-    int64_t last = (int64_t)(damage ? spec->before.count : spec->faults.count) - 1;
+    int64_t last = (int64_t)run->scenario->launches.items[launch].faults.count - 1;
     struct sweep_scope scope = {run->records.count, run->records.count, true};
     for (size_t i = 0; i < scope.end; i++) {
         const struct record *record = run->records.items[i];
-        if (record->kind == (damage ? RECORD_DAMAGE : RECORD_FAULT) && record->launch == launch &&
-            record->fault_index == last)
+        if (record->launch == launch &&
+            (damage ? record->kind == RECORD_DAMAGE
+                    : record->kind == RECORD_FAULT && record->fault_index == last))
             scope.first = MIN(scope.first, i);
         /* The point itself is the first moment at which the new save counts. */
         else if (i > scope.first && record->kind == RECORD_POINT &&

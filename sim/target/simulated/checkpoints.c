@@ -113,8 +113,7 @@ static int by_step(const void *left, const void *right)
 {
     const struct stored_checkpoint *a = left;
     const struct stored_checkpoint *b = right;
-    return a->step != b->step ? (a->step > b->step) - (a->step < b->step)
-                              : strverscmp(a->name, b->name);
+    return COMPARE(a->step, b->step) ?: strverscmp(a->name, b->name);
 }
 
 int checkpoints_list(struct live_launch *live, const char *dir, stored_checkpoints *found)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/rng.h"
-#include "sim/base/affinity.h"
+#include "sim/base/pool.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
 #include "sim/target/simulated/supervisor.h"
