@@ -32,6 +32,8 @@ void error_prepend(struct error *error, const char *format, ...) PRINTF_LIKE(2, 
 #define fail(error, ...) (error_format(error, __VA_ARGS__), -1)
 #define fail_errno(error, ...) (error_errno(error, __VA_ARGS__), -1)
 #define fail_within(error, ...) (error_prepend(error, __VA_ARGS__), -1)
+/* As fail(), for a function that gives a pointer. */
+#define fail_null(error, ...) (error_format(error, __VA_ARGS__), NULL)
 
 /* Within a variadic function, prints `format` and the arguments after it into an array. */
 #define FORMAT_INTO(array, format)                                                                 \

@@ -14,6 +14,14 @@ int strings_index(const strings *list, const char *text)
     return -1;
 }
 
+size_t strings_intern(strings *list, const char *text)
+{
+    int index = strings_index(list, text);
+    if (index < 0)
+        VEC_PUSH(list, xstrdup(text));
+    return index < 0 ? list->count - 1 : (size_t)index;
+}
+
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

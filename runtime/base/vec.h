@@ -58,5 +58,7 @@ NEVER_NULL static inline void *vec_make_room(void *items, size_t count, size_t *
 typedef VEC(char *) strings;
 /* The place of the first one that equals `text`, or -1. */
 int strings_index(const strings *list, const char *text);
+/* Its place, after a copy has been appended if there was none. */
+size_t strings_intern(strings *list, const char *text);
 void strings_sort(strings *list);
 void strings_free(strings *list);

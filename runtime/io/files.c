@@ -186,10 +186,8 @@ struct files *files_create(const char *root, const struct io_options *options, s
         return NULL;
     if (engine != options->engine && io_choose_engine(&engine, error) < 0)
         return NULL;
-    if (options->queue_depth < 0 || options->queue_depth > MAX_QUEUE_DEPTH) {
-        error_format(error, "the queue depth must be from 1 to %d", MAX_QUEUE_DEPTH);
-        return NULL;
-    }
+    if (options->queue_depth < 0 || options->queue_depth > MAX_QUEUE_DEPTH)
+        return fail_null(error, "the queue depth must be from 1 to %d", MAX_QUEUE_DEPTH);
     int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0) {
         error_errno(error, errno, "cannot open the folder %s", root);

@@ -8,11 +8,9 @@ static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void unlist(struct plan_context *context, const char *name)
 {
-    for (size_t i = context->remembered.count; i-- > 0;) {
-        if (strcmp(context->remembered.items[i], name) == 0) {
-            free(context->remembered.items[i]);
-            VEC_REMOVE(&context->remembered, i);
-        }
+    for (int at; (at = strings_index(&context->remembered, name)) >= 0;) {
+        free(context->remembered.items[at]);
+        VEC_REMOVE(&context->remembered, at);
     }
 }
 

@@ -98,12 +98,9 @@ static void format_pointer(const struct plan_run *run, struct buffer *text)
         if (strcmp(names->items[i], run->request->name) != 0)
             VEC_PUSH(&paths, xstrdup(names->items[i]));
     VEC_PUSH(&paths, xstrdup(run->request->name));
-    VEC_EACH (path, &paths) {
-        char *name = *path;
-        if (run->job->protocol.layout.absolute_paths) {
-            *path = xasprintf("/%s/%s", run->request->dir, name);
-            free(name);
-        }
+    for (size_t i = 0; run->job->protocol.layout.absolute_paths && i < paths.count; i++) {
+        AUTO_FREE char *name = paths.items[i];
+        paths.items[i] = xasprintf("/%s/%s", run->request->dir, name);
     }
     pointer_format(&paths, text);
 }

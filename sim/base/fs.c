@@ -25,20 +25,15 @@ int fs_read(const char *path, size_t limit, struct buffer *out, struct error *er
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fs_cannot(error, "read", path);
-    int status = 0;
-    for (size_t total = 0; status == 0;) {
+    for (size_t total = 0;;) {
         char chunk[16384];
-        ssize_t got = read(fd, chunk, sizeof chunk);
-        if (got == 0)
-            break;
-        if (got < 0)
-            status = errno == EINTR ? 0 : fs_cannot(error, "read", path);
-        else if ((total += got) > limit)
-            status = fail(error, "%s is larger than the limit of %zu bytes", path, limit);
-        else
-            buffer_add(out, chunk, got);
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got <= 0)
+            return got < 0 ? fs_cannot(error, "read", path) : 0;
+        if ((total += got) > limit)
+            return fail(error, "%s is larger than the limit of %zu bytes", path, limit);
+        buffer_add(out, chunk, got);
     }
-    return status;
 }
 
 static int write_file(const char *path, int flags, const char *data, size_t size,

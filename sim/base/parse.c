@@ -1,6 +1,7 @@
 #include "sim/base/parse.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdbool.h>
 #include <strings.h>
@@ -60,6 +61,15 @@ int parse_integer(const char *text, int64_t *value, struct error *error)
     if (!scan(text, no_units, &number) || number != floorl(number))
         return fail(error, "'%s' is not a whole number", text);
     return to_integer(text, number, value, error);
+}
+
+int parse_count(const char *text, int64_t least, int64_t most, int64_t *value, struct error *error)
+{
+    if (parse_integer(text, value, error) < 0)
+        return -1;
+    if (*value < least || *value > most)
+        return fail(error, "%s is not between %" PRId64 " and %" PRId64, text, least, most);
+    return 0;
 }
 
 int parse_real(const char *text, double *value, struct error *error)

@@ -4,6 +4,8 @@
 
 /* 1000, 1_000, 1e3 */
 int parse_integer(const char *text, int64_t *value, struct error *error);
+/* The same, from `least` to `most`. */
+int parse_count(const char *text, int64_t least, int64_t most, int64_t *value, struct error *error);
 /* 0.001, 1e-3; never infinite or NaN */
 int parse_real(const char *text, double *value, struct error *error);
 /* 4096, 64MiB, 1.5 GB */

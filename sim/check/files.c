@@ -30,7 +30,8 @@ static disk_node add_node(struct folder_view *view, bool is_file)
 /* The history does not list folders, so those on the way are made as needed. */
 static int slot_at(struct folder_view *view, const char *host, const char *relative)
 {
-    char *path = path_join(host ? host : ".", relative), *rest = path;
+    AUTO_FREE char *path = path_join(host ? host : ".", relative);
+    char *rest = path;
     disk_node folder = view->nodes.count > 0 ? DISK_ROOT : add_node(view, false);
     int slot = NO_SLOT;
     for (const char *name; (name = strsep(&rest, "/"));) {
@@ -40,7 +41,6 @@ static int slot_at(struct folder_view *view, const char *host, const char *relat
             tree_bind(&view->names, slot, folder = add_node(view, false));
         slot = tree_slot(&view->names, folder, name, strlen(name));
     }
-    free(path);
     return slot;
 }
 

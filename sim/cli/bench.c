@@ -131,38 +131,32 @@ static size_t report(const struct bench_result *result, const struct bench_resul
     return count;
 }
 
-static enum exit_status measure(const struct invocation *invocation, bench_results *results,
-                                bench_results *baseline)
+static enum exit_status run(const struct invocation *invocation)
 {
+    AUTO(bench_results_free) bench_results results = {0};
+    AUTO(bench_results_free) bench_results baseline = {0};
     struct error error;
-    if (read_settings(&invocation->operands, results, &error) < 0 ||
-        (baseline_path && read_baseline(results, baseline, &error) < 0))
+    if (read_settings(&invocation->operands, &results, &error) < 0 ||
+        (baseline_path && read_baseline(&results, &baseline, &error) < 0))
         return complain(EXIT_BAD_INPUT, "%s", error.text);
     interrupt_catch();
-    int outcome = bench_measure(&method, results, &error);
+    int outcome = bench_measure(&method, &results, &error);
     if (outcome < 0)
         return complain(exit_status_of(outcome), "%s", error.text);
-    const struct bench_result *first = bench_results_find(baseline, results->items);
-    if (first && strcmp(first->machine, results->items->machine) != 0)
+    const struct bench_result *first = bench_results_find(&baseline, results.items);
+    if (first && strcmp(first->machine, results.items->machine) != 0)
         fprintf(stderr, "ckptsim: %s was measured on something else: %s\n", baseline_path,
                 first->machine);
     size_t slower = 0;
-    VEC_EACH (result, results) {
-        if (!invocation->json && result == results->items)
+    VEC_EACH (result, &results) {
+        if (!invocation->json && result == results.items)
             printf("Median and range of %d, on %s\n", (int)method.repeats, result->machine);
-        slower += report(result, bench_results_find(baseline, result), invocation->json);
+        slower += report(result, bench_results_find(&baseline, result), invocation->json);
     }
     if (slower)
         return complain(EXIT_FINDING, "%zu of the times grew beyond the noise since %s", slower,
                         baseline_path);
     return EXIT_AS_EXPECTED;
-}
-
-static enum exit_status run(const struct invocation *invocation)
-{
-    AUTO(bench_results_free) bench_results results = {0};
-    AUTO(bench_results_free) bench_results baseline = {0};
-    return measure(invocation, &results, &baseline);
 }
 
 static const struct command bench_command = {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <inttypes.h>
 
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
@@ -98,15 +97,8 @@ static int store(const struct command_option *option, const char *text, struct e
     case OPTION_TEXTS:
         VEC_PUSH((words *)option->value, text);
         return 0;
-    case OPTION_INTEGER: {
-        int64_t *value = option->value;
-        if (parse_integer(text, value, error) < 0)
-            return -1;
-        if (*value < option->min || *value > option->max)
-            return fail(error, "%s is not between %" PRId64 " and %" PRId64, text, option->min,
-                        option->max);
-        return 0;
-    }
+    case OPTION_INTEGER:
+        return parse_count(text, option->min, option->max, option->value, error);
     case OPTION_REAL:
         if (parse_real(text, option->value, error) < 0)
             return -1;

@@ -45,9 +45,8 @@ static enum exit_status report(struct crashtest *test, const struct invocation *
     crashtest_add_junit(test, invocation->junit);
     enum exit_status status = EXIT_AS_EXPECTED;
     if (!crashtest_is_complete(test)) {
-        char *counts = crashtest_counts(test);
+        AUTO_FREE char *counts = crashtest_counts(test);
         status = report_cut_short(invocation, counts, require_complete);
-        free(counts);
     }
     if (test->sweep.unsteady)
         return complain(EXIT_BAD_INPUT,

@@ -116,7 +116,7 @@ static enum exit_status search_script(const struct node *script,
 static enum exit_status run(const struct invocation *invocation)
 {
     struct error error;
-    struct node *script = NULL;
+    AUTO_NODE struct node *script = NULL;
     interrupt_catch();
     if (read_options(&invocation->operands, &error) == 0)
         script = script_read(invocation->operands.items[0], settings.items, settings.count, &error);
@@ -125,9 +125,7 @@ static enum exit_status run(const struct invocation *invocation)
         return complain(EXIT_BAD_INPUT, "%s", error.text);
     if (options.first_seed >= 0)
         node_put(script, "seed", node_text("%lld", (long long)options.first_seed));
-    enum exit_status status = search_script(script, invocation);
-    node_free(script);
-    return status;
+    return search_script(script, invocation);
 }
 
 static const struct command explore = {

@@ -35,13 +35,15 @@ static const struct command_option options[] = {
     {0},
 };
 
-static int take_from_bench(const bench_results *results, struct job_costs *costs,
-                           struct error *error)
+static int take_from_bench(struct job_costs *costs, struct error *error)
 {
-    if (results->count != 1)
+    AUTO(bench_results_free) bench_results results = {0};
+    if (bench_results_read(bench_path, &results, error) < 0)
+        return -1;
+    if (results.count != 1)
         return fail(error, "%s has %zu results; give the one of `ckptsim bench save`", bench_path,
-                    results->count);
-    const struct bench_result *result = &results->items[0];
+                    results.count);
+    const struct bench_result *result = &results.items[0];
     costs->restart += bench_spread(result, METRIC_RESTORE).median;
     costs->stall = bench_spread(result, background ? METRIC_STALL : METRIC_SAVE).median;
     if (costs->stall == 0)
@@ -57,11 +59,7 @@ static int read_save_costs(struct job_costs *costs, struct error *error)
     if (bench_path) {
         if (save != UNSET || stall != UNSET)
             return fail(error, "--bench gives the save's times; leave out --save and --stall");
-        AUTO(bench_results_free) bench_results results = {0};
-        int result = bench_results_read(bench_path, &results, error);
-        if (result == 0)
-            result = take_from_bench(&results, costs, error);
-        return result;
+        return take_from_bench(costs, error);
     }
     if (save <= 0 || restart == UNSET)
         return fail(error, "give --save (above zero) and --restart, or --bench");

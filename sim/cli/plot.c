@@ -73,11 +73,10 @@ static int add_scenario(const char *path, figures *list, struct error *error)
 {
     AUTO(scenarios_free) scenarios read = {0};
     const struct scenario *scenario = NULL;
-    int status = STATUS_REFUSED;
     if (scenario_read(path, settings.items, settings.count, &read, error) == 0 &&
         (scenario = choose_cell(&read, error)) && (!param || check_param(scenario, error) == 0))
-        status = add_run(scenario, list, error);
-    return status;
+        return add_run(scenario, list, error);
+    return STATUS_REFUSED;
 }
 
 static int add_results(const words *paths, figures *list, struct error *error)

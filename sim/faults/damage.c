@@ -105,7 +105,8 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     const char *dir = damage->dir ?: live->spec->job.checkpoint.dir;
     const char *name = NULL, *earlier_name = NULL;
     AUTO(stored_checkpoints_free) stored_checkpoints stored = {0};
-    strings paths = {0}, earlier = {0};
+    AUTO(strings_free) strings paths = {0};
+    AUTO(strings_free) strings earlier = {0};
     int status = live->target->list_checkpoints(live, dir, &stored);
     VEC_EACH (checkpoint, &stored) {
         if (checkpoint->step < damage->checkpoint)
@@ -123,8 +124,6 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     for (size_t i = 0; status == 0 && i < paths.count; i++)
         status = damage_file(live, fault, change, paths.items[i],
                              i < earlier.count ? earlier.items[i] : NULL);
-    strings_free(&earlier);
-    strings_free(&paths);
     return status;
 }
 

@@ -10,21 +10,18 @@
 
 static const struct ckptsim_plugin *find_plugin(void *library, struct error *error)
 {
-    if (!library) {
-        error_format(error, "cannot load it: %s", dlerror());
-        return NULL;
-    }
+    if (!library)
+        return fail_null(error, "cannot load it: %s", dlerror());
     const struct ckptsim_plugin *plugin = dlsym(library, "ckptsim_plugin");
     if (!plugin)
-        error_format(error, "it does not export the symbol ckptsim_plugin; see ckptsim_plugin.h");
-    else if (plugin->abi != CKPTSIM_PLUGIN_ABI)
-        error_format(error,
-                     "it was built for plug-in ABI %u, and this ckptsim has ABI %d; rebuild it "
-                     "with this version's ckptsim_plugin.h",
-                     plugin->abi, CKPTSIM_PLUGIN_ABI);
-    else
-        return plugin;
-    return NULL;
+        return fail_null(error,
+                         "it does not export the symbol ckptsim_plugin; see ckptsim_plugin.h");
+    if (plugin->abi != CKPTSIM_PLUGIN_ABI)
+        return fail_null(error,
+                         "it was built for plug-in ABI %u, and this ckptsim has ABI %d; rebuild it "
+                         "with this version's ckptsim_plugin.h",
+                         plugin->abi, CKPTSIM_PLUGIN_ABI);
+    return plugin;
 }
 
 static json_t *answer(const struct ckptsim_plugin *plugin, json_t *question, struct error *error)
@@ -32,10 +29,8 @@ static json_t *answer(const struct ckptsim_plugin *plugin, json_t *question, str
     json_t *loading = json_object_get(question, "load");
     const char *name = json_string_value(loading ? loading : json_object_get(question, "decision"));
     enum decision_kind kind = name ? decision_kind_named(name) : DECISION_KINDS;
-    if (kind == DECISION_KINDS || !plugin_supplies(plugin, kind)) {
-        error_format(error, "its ckptsim_plugin leaves .%s NULL", name ? name : "");
-        return NULL;
-    }
+    if (kind == DECISION_KINDS || !plugin_supplies(plugin, kind))
+        return fail_null(error, "its ckptsim_plugin leaves .%s NULL", name ? name : "");
     if (loading)
         return json_object();
     AUTO(exchange_free) struct exchange exchange;

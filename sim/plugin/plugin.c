@@ -99,9 +99,9 @@ static json_t *ask(const struct binding *binding, json_t *question, int64_t time
     const json_t *complaint = json_object_get(answer, "error");
     if (!complaint || json_is_null(complaint))
         return json_incref(answer);
-    error_format(error, "%s",
-                 json_is_string(complaint) ? json_string_value(complaint) : "it reported an error");
-    return NULL;
+    return fail_null(error, "%s",
+                     json_is_string(complaint) ? json_string_value(complaint)
+                                               : "it reported an error");
 }
 
 static int call(const void *context, enum decision_kind kind, const void *query, void *answer,

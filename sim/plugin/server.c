@@ -160,23 +160,21 @@ static const char *excerpt(struct buffer *output)
 static json_t *parse_answer(struct buffer *output, struct error *error)
 {
     json_error_t problem;
-    json_t *answer = json_loadb(output->data, output->size, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *answer = json_loadb(output->data, output->size, JSON_REJECT_DUPLICATES, &problem);
     if (json_is_object(answer))
-        return answer;
-    error_format(error,
-                 "its output is not one JSON object on one line (%s): %s; anything else that it "
-                 "prints belongs on standard error",
-                 answer ? "a list" : problem.text, excerpt(output));
-    json_decref(answer);
-    return NULL;
+        return json_incref(answer);
+    return fail_null(
+        error,
+        "its output is not one JSON object on one line (%s): %s; anything else that it "
+        "prints belongs on standard error",
+        answer ? "a list" : problem.text, excerpt(output));
 }
 
 static json_t *converse(struct server *server, const char *question, int64_t timeout,
                         struct buffer *output, struct error *error)
 {
     if (line_read(server->out, output, (struct patience){0, -1}) == LINE_OK) {
-        error_format(error, "it printed a line that answers no question: %s", excerpt(output));
-        return NULL;
+        return fail_null(error, "it printed a line that answers no question: %s", excerpt(output));
     }
     struct patience patience = {monotonic_ns() + timeout, server->harness};
     enum line_status status = line_write(server->in, question, patience);

@@ -41,7 +41,7 @@ static char *describe_resume(const struct crashtest *test, const struct crash_fi
 static struct crash_account describe(struct crashtest *test, const struct crash_finding *finding)
 {
     struct crash_account account = {.run = sweep_run_of(&test->sweep, finding->state)};
-    struct disk_state state;
+    AUTO(disk_state_free) struct disk_state state;
     plan_state(&test->plan, finding->origin, &state);
     size_t first = test->baseline.recording.first_op, length = disk_log_length(state.log);
     for (size_t i = state.after > first + CALLS_SHOWN ? state.after - CALLS_SHOWN : first;
@@ -49,7 +49,6 @@ static struct crash_account describe(struct crashtest *test, const struct crash_
         VEC_PUSH(i < state.after ? &account.before : &account.after,
                  disk_op_describe(state.log, i));
     disk_state_losses(&state, &account.lost);
-    disk_state_free(&state);
     account.resume = describe_resume(test, finding, &account.run->outcome);
     if (finding->folder) {
         struct buffer replay = {0};
@@ -90,7 +89,7 @@ static void add_list(struct buffer *out, const char *label, const strings *list,
 
 static char *evidence_of(struct crashtest *test, const struct crash_finding *finding)
 {
-    struct crash_account account = describe(test, finding);
+    AUTO(account_free) struct crash_account account = describe(test, finding);
     struct buffer out = {0};
     add_list(&out, "after", &account.before, CALLS_SHOWN);
     buffer_printf(&out, "  %-8s %s%s\n", "crash",
@@ -107,7 +106,6 @@ static char *evidence_of(struct crashtest *test, const struct crash_finding *fin
     add_rows(&out, "stderr", account.run->outcome.stderr_tail);
     add_rows(&out, "fix", finding->finding.fix);
     add_rows(&out, "replay", account.replay ? account.replay : "");
-    account_free(&account);
     return buffer_take(&out);
 }
 
@@ -128,7 +126,7 @@ static int64_t longest_ns(const struct crashtest *test)
 static void print_busiest(const struct crashtest *test)
 {
     const struct recording *recording = &test->baseline.recording;
-    size_t *counts = xcalloc(test->plan.paths.count, sizeof *counts);
+    AUTO_FREE size_t *counts = xcalloc(test->plan.paths.count, sizeof *counts);
     for (size_t i = recording->first_op; i < disk_log_length(recording->log); i++) {
         int path = plan_path_id(&test->plan, disk_log_op(recording->log, i)->path);
         if (path != NO_PATH)
@@ -144,7 +142,6 @@ static void print_busiest(const struct crashtest *test)
             printf("  %6zu  %s\n", counts[most], test->plan.paths.items[most].text);
         counts[most] = 0;
     }
-    free(counts);
 }
 
 char *crashtest_counts(const struct crashtest *test)
@@ -164,7 +161,7 @@ char *crashtest_counts(const struct crashtest *test)
 static void print_conclusion(const struct crashtest *test)
 {
     size_t count = test->findings.count;
-    char *counts = crashtest_counts(test);
+    AUTO_FREE char *counts = crashtest_counts(test);
     if (count > 0)
         printf("%sFAIL%s  %zu finding%s; %s\n", colour(stdout, COLOUR_BAD),
                colour(stdout, COLOUR_RESET), count, plural(count), counts);
@@ -173,7 +170,6 @@ static void print_conclusion(const struct crashtest *test)
     else
         printf("%sINCOMPLETE%s  no finding; %s\n", colour(stdout, COLOUR_WARNING),
                colour(stdout, COLOUR_RESET), counts);
-    free(counts);
 }
 
 void crashtest_print_text(struct crashtest *test)
@@ -181,18 +177,15 @@ void crashtest_print_text(struct crashtest *test)
     printf("recorded %zu operation%s in %s", operation_count(test), plural(operation_count(test)),
            format_duration(test->baseline.recording.end.duration_ns).text);
     if (test->baseline.result) {
-        char *result = result_summary(test->baseline.result);
+        AUTO_FREE char *result = result_summary(test->baseline.result);
         printf("; the result is \"%s\"", result);
-        free(result);
     }
     printf("\n\n");
     VEC_EACH (finding, &test->findings) {
-        char *evidence = evidence_of(test, finding);
-        char *label = xasprintf("%s, %zu state%s", verdict_name(finding->verdict),
-                                finding->state_count, plural(finding->state_count));
+        AUTO_FREE char *evidence = evidence_of(test, finding);
+        AUTO_FREE char *label = xasprintf("%s, %zu state%s", verdict_name(finding->verdict),
+                                          finding->state_count, plural(finding->state_count));
         finding_print("FAIL", &finding->finding, label, evidence);
-        free(label);
-        free(evidence);
     }
     if (test->subject.unchecked.count > 0) {
         printf("not checked:\n");
@@ -220,7 +213,7 @@ static json_t *json_step(bool known, double step)
 
 static json_t *json_finding(struct crashtest *test, const struct crash_finding *finding)
 {
-    struct crash_account account = describe(test, finding);
+    AUTO(account_free) struct crash_account account = describe(test, finding);
     const struct trial_outcome *outcome = &account.run->outcome;
     double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
     /* clang-format off */
@@ -242,7 +235,6 @@ static json_t *json_finding(struct crashtest *test, const struct crash_finding *
         "folder", json_text(finding->folder),
         "replay", json_text(account.replay));
     /* clang-format on */
-    account_free(&account);
     return object;
 }
 
@@ -252,7 +244,7 @@ void crashtest_print_json(struct crashtest *test)
     json_t *found = json_array();
     VEC_EACH (finding, &test->findings)
         json_array_append_new(found, json_finding(test, finding));
-    char *result = test->baseline.result ? result_summary(test->baseline.result) : NULL;
+    AUTO_FREE char *result = test->baseline.result ? result_summary(test->baseline.result) : NULL;
     bool compared = result && !test->subject.options->dry_run;
     /* clang-format off */
     json_print_report(json_pack(
@@ -273,19 +265,17 @@ void crashtest_print_json(struct crashtest *test)
         "unchecked", json_texts(&test->subject.unchecked),
         "findings", found));
     /* clang-format on */
-    free(result);
 }
 
 void crashtest_add_junit(struct crashtest *test, struct junit *junit)
 {
-    struct buffer notes = {0};
+    AUTO(buffer_free) struct buffer notes = {0};
     report_lines(&test->subject.unchecked, 0, "not checked: ", &notes);
     const char *output = buffer_text(&notes);
     VEC_EACH (finding, &test->findings) {
-        char *evidence = evidence_of(test, finding);
+        AUTO_FREE char *evidence = evidence_of(test, finding);
         finding_add_junit(junit, verdict_name(finding->verdict), &finding->finding, evidence,
                           output);
-        free(evidence);
     }
     if (test->sweep.unsteady)
         junit_add(junit, (struct junit_case){"two uninterrupted runs agree", JUNIT_ERROR,
@@ -294,5 +284,4 @@ void crashtest_add_junit(struct crashtest *test, struct junit *junit)
         junit_add(junit,
                   (struct junit_case){"no crash state that was tried fails", .output = output});
     junit->seconds = to_seconds(test->duration_ns);
-    buffer_free(&notes);
 }

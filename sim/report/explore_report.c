@@ -16,7 +16,7 @@ static json_t *unreached_points(const struct search *search)
     json_t *names = json_array();
     VEC_EACH (point, &search->points)
         if (tally_get(json_object_get(search->tally, "points"), *point) == 0 &&
-            strings_index(&search->points, *point) == point - search->points.items)
+            strings_index(&search->points, *point) == point - search->points.items) /* once */
             json_array_append_new(names, json_string(*point));
     return names;
 }

@@ -21,9 +21,8 @@ struct yaml_reader {
 static const char *intern(const char *name)
 {
     static strings names;
-    if (strings_index(&names, name) < 0)
-        VEC_PUSH(&names, xstrdup(name));
-    return names.items[strings_index(&names, name)];
+    size_t index = strings_intern(&names, name);
+    return names.items[index];
 }
 
 static struct place place_of(const struct yaml_reader *reader, yaml_mark_t mark)
@@ -285,11 +284,9 @@ static int read_stream(struct yaml_reader *reader, struct node *root)
 
 static struct node *parse(struct yaml_reader reader, size_t size)
 {
-    if (size > MAX_DOCUMENT_BYTES) {
-        error_format(reader.error, "%s is larger than the limit of %d bytes", reader.file,
-                     MAX_DOCUMENT_BYTES);
-        return NULL;
-    }
+    if (size > MAX_DOCUMENT_BYTES)
+        return fail_null(reader.error, "%s is larger than the limit of %d bytes", reader.file,
+                         MAX_DOCUMENT_BYTES);
     if (!yaml_parser_initialize(&reader.parser))
         die("out of memory");
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text, size);

@@ -41,7 +41,7 @@ static const char *skip_assignment(const char *text)
 /* The first word, as a shell would unquote it. Nothing is expanded. NULL if a quote stays open. */
 static char *shell_word(const char *text)
 {
-    struct buffer word = {0};
+    AUTO(buffer_free) struct buffer word = {0};
     char quote = 0;
     for (; *text && (quote || !strchr(BLANKS ";", *text)); text++) {
         if (*text == '\\' && quote != '\'' && text[1] && (!quote || strchr("\"\\$`\n", text[1]))) {
@@ -53,8 +53,6 @@ static char *shell_word(const char *text)
             buffer_add(&word, text, 1);
         }
     }
-    if (quote)
-        buffer_free(&word);
     return quote ? NULL : buffer_take(&word);
 }
 
@@ -83,21 +81,17 @@ static struct node *parse_value(const char *text, const char *start, bool alone,
 static struct node *parse_text(const char *text, const char *name, struct error *error)
 {
     const char *assignment = find_assignment(text);
-    if (!assignment) {
-        error_format(error, "%s sets TF_CONFIG more than once; keep any one task's", name);
-        return NULL;
-    }
+    if (!assignment)
+        return fail_null(error, "%s sets TF_CONFIG more than once; keep any one task's", name);
     const char *start = skip_assignment(assignment);
     /* `env` prints the value bare, with other variables after it. */
     bool assigned = memchr(assignment, '=', start - assignment);
     if (*start != '\'' && *start != '"')
         return parse_value(text, start, !assigned, name, error);
     AUTO_FREE char *word = shell_word(start);
-    struct node *root =
-        word ? parse_value(word, word + strspn(word, BLANKS), true, name, error) : NULL;
     if (!word)
-        error_format(error, "%s: a shell quote is not closed", name);
-    return root;
+        return fail_null(error, "%s: a shell quote is not closed", name);
+    return parse_value(word, word + strspn(word, BLANKS), true, name, error);
 }
 
 static struct node *read_file(struct binder *binder, const struct node *name)

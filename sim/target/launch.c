@@ -85,10 +85,7 @@ static void add_root(char *root, const char *dir, strings *roots)
 {
     AUTO_FREE char *path = path_join(root, dir);
     struct stat info;
-    bool wanted = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-    VEC_EACH (known, roots)
-        wanted &= strcmp(*known, root) != 0;
-    if (wanted)
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode) && strings_index(roots, root) < 0)
         VEC_PUSH(roots, root);
     else
         free(root);

@@ -10,16 +10,6 @@
 #define MAX_SIZE (INT64_C(64) << 30)
 #define LARGEST_TENSOR (INT64_C(16) << 20)
 
-static int parse_count(const char *text, int64_t least, int64_t most, int64_t *value,
-                       struct error *error)
-{
-    if (parse_integer(text, value, error) < 0)
-        return -1;
-    if (*value < least || *value > most)
-        return fail(error, "%s is not between %" PRId64 " and %" PRId64, text, least, most);
-    return 0;
-}
-
 static int apply_size(const char *value, struct bench_settings *settings, struct error *error)
 {
     if (settings->rows)
@@ -131,8 +121,7 @@ const struct benchmark *benchmark_find(const char *name, struct error *error)
             return benchmark;
         nearest_offer(&nearest, benchmark->name);
     }
-    error_format(error, "unknown benchmark '%s'; the nearest is '%s'", name, nearest.best);
-    return NULL;
+    return fail_null(error, "unknown benchmark '%s'; the nearest is '%s'", name, nearest.best);
 }
 
 char *benchmark_value(const struct benchmark *benchmark, const struct bench_settings *settings)

@@ -150,7 +150,7 @@ static int compare_positions(const void *left, const void *right, void *context)
     const struct benchmark *benchmark = context;
     int64_t a = benchmark->position(&(*(const struct bench_result *const *)left)->settings);
     int64_t b = benchmark->position(&(*(const struct bench_result *const *)right)->settings);
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Gives whether the contender was measured at all. */

@@ -20,10 +20,8 @@ static char *fault_in(size_t size, bool shared, bool huge, samples *seconds, str
 {
     AUTO_CLOSE int fd = shared ? memfd_create("ckptsim-bench", MFD_CLOEXEC) : -1;
     char *memory = shared && (fd < 0 || ftruncate(fd, size) < 0) ? NULL : pages_map(fd, size);
-    if (!memory) {
-        error_format(error, "cannot map memory to copy: %s", strerror(errno));
-        return NULL;
-    }
+    if (!memory)
+        return fail_null(error, "cannot map memory to copy: %s", strerror(errno));
     int64_t start = monotonic_ns();
     if (huge)
         pages_fault_all(memory, size);

@@ -169,27 +169,22 @@ static int run_gnuplot(const char *folder, const struct figure *figure, struct e
     return result < 0 ? fail_within(error, "cannot draw %s/%s", folder, figure->name) : 0;
 }
 
-static int draw_into(const figures *list, const char *folder, strings *drawn, struct error *error)
-{
-    if (fs_make_dirs(folder, error) < 0 || check_names_free(list, folder, error) < 0)
-        return STATUS_REFUSED;
-    if (access(folder, W_OK | X_OK) < 0)
-        return refuse(error, "cannot write in %s: %s", folder, strerror(errno));
-    VEC_EACH (figure, list)
-        if (write_sources(folder, figure, error) < 0)
-            return STATUS_FAILED;
-    VEC_EACH (figure, list) {
-        if (run_gnuplot(folder, figure, error) < 0)
-            return STATUS_FAILED;
-        VEC_PUSH(drawn, xasprintf("%s/%s", folder, figure->name));
-    }
-    return 0;
-}
-
 int figures_draw(const figures *list, const char *folder, strings *drawn, struct error *error)
 {
     AUTO_FREE char *path = folder ? xstrdup(folder) : make_new_folder(error);
-    return path ? draw_into(list, path, drawn, error) : STATUS_REFUSED;
+    if (!path || fs_make_dirs(path, error) < 0 || check_names_free(list, path, error) < 0)
+        return STATUS_REFUSED;
+    if (access(path, W_OK | X_OK) < 0)
+        return refuse(error, "cannot write in %s: %s", path, strerror(errno));
+    VEC_EACH (figure, list)
+        if (write_sources(path, figure, error) < 0)
+            return STATUS_FAILED;
+    VEC_EACH (figure, list) {
+        if (run_gnuplot(path, figure, error) < 0)
+            return STATUS_FAILED;
+        VEC_PUSH(drawn, xasprintf("%s/%s", path, figure->name));
+    }
+    return 0;
 }
 
 json_t *drawn_to_json(const strings *drawn)

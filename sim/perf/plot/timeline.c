@@ -35,14 +35,6 @@ struct timeline {
     double now;
 };
 
-static size_t find_lane(const strings *names, const char *name)
-{
-    size_t lane = 0;
-    while (lane < names->count && strcmp(names->items[lane], name) != 0)
-        lane++;
-    return lane;
-}
-
 static void name_lanes(const struct run *run, strings *names)
 {
     static const enum ckptsim_role order[] = {CKPTSIM_PS, CKPTSIM_CHIEF, CKPTSIM_WORKER,
@@ -51,9 +43,8 @@ static void name_lanes(const struct run *run, strings *names)
         VEC_EACH (launch, &run->scenario->launches) {
             const struct cluster *cluster = &launch->job.cluster;
             for (int role = 0; role < cluster_roles(cluster); role++)
-                if (role_kind(cluster, role) == order[i] &&
-                    find_lane(names, role_name(cluster, role).text) == names->count)
-                    VEC_PUSH(names, xstrdup(role_name(cluster, role).text));
+                if (role_kind(cluster, role) == order[i])
+                    strings_intern(names, role_name(cluster, role).text);
         }
     }
 }
@@ -66,9 +57,7 @@ static const struct cluster *cluster_now(const struct timeline *timeline)
 static void add_to_lane(struct timeline *timeline, const char *name, enum activity activity,
                         double from, double to)
 {
-    size_t lane = find_lane(&timeline->names, name);
-    if (lane == timeline->names.count)
-        VEC_PUSH(&timeline->names, xstrdup(name));
+    size_t lane = strings_intern(&timeline->names, name);
     timeline->seen[activity] = true;
     figure_add_row(timeline->figure, name, "%zu\t%.9g\t%.9g\t%s", lane + 1, from, to,
                    activity_names[activity]);

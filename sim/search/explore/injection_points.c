@@ -9,19 +9,10 @@ struct role_count {
     int offset;
 };
 
-static size_t point_number(strings *names, const char *name)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (strcmp(names->items[i], name) == 0)
-            return i;
-    VEC_PUSH(names, xstrdup(name));
-    return names->count - 1;
-}
-
 static void count_point(struct injection_points *points, struct role_count *count, const char *name,
                         struct injection_point *at)
 {
-    size_t number = point_number(&points->names, name);
+    size_t number = strings_intern(&points->names, name);
     while (count->arrivals.count <= number)
         VEC_ADD(&count->arrivals);
     at->point = points->names.items[number];

@@ -94,14 +94,12 @@ static void list_drawn(const struct node *original, const struct node *map, cons
 {
     VEC_EACH (each, &map->children) {
         const struct node *child = *each;
-        char *path = xasprintf("%s%s%s", prefix, *prefix ? "." : "", child->key);
+        AUTO_FREE char *path = xasprintf("%s%s%s", prefix, *prefix ? "." : "", child->key);
         if (child->kind == NODE_MAP && strcmp(path, "protocol") != 0 &&
             strcmp(path, "model") != 0 && strcmp(path, "tf_config") != 0)
             list_drawn(original, child, path, paths);
         if (child->kind == NODE_TEXT && !script_sets(original, path))
-            VEC_PUSH(paths, path);
-        else
-            free(path);
+            VEC_PUSH(paths, xstrdup(path));
     }
 }
 

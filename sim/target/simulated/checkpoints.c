@@ -119,7 +119,8 @@ static int by_step(const void *left, const void *right)
 int checkpoints_list(struct live_launch *live, const char *dir, stored_checkpoints *found)
 {
     const struct layout *layout = &live->spec->job.protocol.layout;
-    strings roots = {0}, entries = {0};
+    AUTO(strings_free) strings roots = {0};
+    AUTO(strings_free) strings entries = {0};
     launch_roots_with(live, dir, &roots);
     history_collect(live);
     int status = 0;
@@ -141,8 +142,6 @@ int checkpoints_list(struct live_launch *live, const char *dir, stored_checkpoin
         VEC_PUSH(found, {name, step});
     }
     VEC_SORT(found, by_step);
-    strings_free(&entries);
-    strings_free(&roots);
     return status;
 }
 
@@ -153,7 +152,8 @@ int checkpoints_find_files(struct live_launch *live, const char *dir, const char
     const char *template = file ? file : shard >= 0 ? layout->shard : "{any}";
     struct fields fields = layout_fields(layout, checkpoint);
     fields.shard = shard;
-    strings roots = {0}, found = {0};
+    AUTO(strings_free) strings roots = {0};
+    AUTO(strings_free) strings found = {0};
     launch_roots_with(live, dir, &roots);
     int status = template ? match_paths(&roots, dir, template, &fields, &found, live->error) : 0;
     VEC_EACH (path, &found) {
@@ -164,7 +164,5 @@ int checkpoints_find_files(struct live_launch *live, const char *dir, const char
              strncmp(entry, checkpoint, strlen(checkpoint)) == 0))
             VEC_PUSH(paths, xstrdup(*path));
     }
-    strings_free(&found);
-    strings_free(&roots);
     return status;
 }
