@@ -19,8 +19,7 @@ uint32_t error_origin(const char *file, int line);
 #define error_format(error, ...) error_format_at(error, HERE, __VA_ARGS__)
 void error_format_at(struct error *error, uint32_t origin, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* The same for a failed system call: appends ": " and the text of `code`, an errno, and keeps it.
- */
+/* The same for a failed system call: appends ": " and the text of errno `code`, and keeps it. */
 #define error_errno(error, ...) error_errno_at(error, HERE, __VA_ARGS__)
 void error_errno_at(struct error *error, uint32_t origin, int code, const char *format, ...)
     PRINTF_LIKE(4, 5);

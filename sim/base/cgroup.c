@@ -9,11 +9,9 @@
 static char *read_text(const char *folder, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-    struct buffer text = {0};
+    AUTO(buffer_free) struct buffer text = {0};
     struct error ignored;
-    if (fs_read(path, 16 << 20, &text, &ignored) < 0)
-        buffer_free(&text);
-    return buffer_take(&text);
+    return fs_read(path, 16 << 20, &text, &ignored) < 0 ? xstrdup("") : buffer_take(&text);
 }
 
 /* The number after `label`. In v2, no limit is spelt "max". */

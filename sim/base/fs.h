@@ -38,6 +38,5 @@ int fs_each_child(const char *folder, int (*visit)(const char *path, struct erro
 int fs_remove_tree(const char *path, struct error *error);
 int fs_copy_tree(const char *from, const char *to, struct error *error);
 
-/* Makes a new private folder under `parent` (NULL: TMPDIR, else /tmp). The caller frees the path.
- */
+/* Makes a new private folder under `parent` (NULL: TMPDIR, else /tmp). The caller frees it. */
 char *fs_make_scratch(const char *parent, struct error *error);

@@ -1,5 +1,4 @@
-/* The one shape in which every command says what is wrong. sim/report/finding_report.h prints it.
- */
+/* The one shape in which every command says what is wrong. sim/report prints it. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -23,14 +23,6 @@ static bool exists(const char *path)
     return lstat(path, &info) == 0;
 }
 
-/* Frees the text. */
-static int write_new(const char *path, char *text, struct error *error)
-{
-    int status = fs_write_new(path, text, strlen(text), error);
-    free(text);
-    return status;
-}
-
 static void report(const char *path, const char *schema, bool json)
 {
     if (json)
@@ -51,11 +43,13 @@ static int write_files(const char *path, const char *text, bool json, struct err
     AUTO_FREE char *schema =
         strchr(path, '/') ? xasprintf("%s/" SCHEMA_NAME, folder) : xstrdup(SCHEMA_NAME);
     bool needs_schema = !exists(schema);
+    AUTO_FREE char *scenario = xasprintf(SCHEMA_LINE "%s", text);
+    AUTO_FREE char *keys = scenario_schema_text();
     int status = fs_make_dirs(folder, error);
     if (status == 0)
-        status = write_new(path, xasprintf(SCHEMA_LINE "%s", text), error);
+        status = fs_write_new(path, scenario, strlen(scenario), error);
     if (status == 0 && needs_schema)
-        status = write_new(schema, scenario_schema_text(), error);
+        status = fs_write_new(schema, keys, strlen(keys), error);
     if (status == 0)
         report(path, needs_schema ? schema : NULL, json);
     return status;

@@ -259,7 +259,10 @@ static enum exit_status run_all(struct suite_run *suite)
 {
     struct error error;
     int jobs = choose_jobs(&suite->all);
-    /* Runs side by side can use up scratch space or processes that are enough for each alone. */
+    /*
+     * Runs side by side can use up scratch space or processes that are enough for each alone. If
+     * the pool fails, the loop below runs every scenario that it did not show, a lost one included.
+     */
     if (jobs > 1 && run_in_pool(suite, jobs, &error) < 0 && !interrupted())
         warnx("going on with one scenario at a time: %s", error.text);
     enum exit_status status = EXIT_AS_EXPECTED;

@@ -65,27 +65,22 @@ static bool same_program(const struct program *a, const struct program *b)
 
 static const struct plugin *find_or_start(const struct plugin_source *source, struct error *error)
 {
-    struct plugin wanted = {source->kind};
-    if (describe_program(source, &wanted.program, error) < 0)
+    AUTO(program_free) struct program wanted = {0};
+    if (describe_program(source, &wanted, error) < 0)
         return NULL;
-    struct plugin *plugin = plugins;
-    while (plugin < plugins + plugin_count && !same_program(&plugin->program, &wanted.program))
-        plugin++;
-    if (plugin < plugins + plugin_count) {
-        program_free(&wanted.program);
-        return plugin;
-    }
-    int status = plugin_count == MAX_PLUGINS
-                     ? fail(error, "there are more than the limit of %d plug-ins", MAX_PLUGINS)
-                     : broker_start(&wanted.broker, &wanted.program, error);
-    if (status < 0) {
-        program_free(&wanted.program);
+    for (size_t i = 0; i < plugin_count; i++)
+        if (same_program(&plugins[i].program, &wanted))
+            return &plugins[i];
+    if (plugin_count == MAX_PLUGINS)
+        return fail_null(error, "there are more than the limit of %d plug-ins", MAX_PLUGINS);
+    struct broker broker;
+    if (broker_start(&broker, &wanted, error) < 0)
         return NULL;
-    }
     if (plugin_count == 0 && atexit(stop_plugins) != 0)
         die("out of memory");
-    plugins[plugin_count++] = wanted;
-    return plugin;
+    plugins[plugin_count] = (struct plugin){source->kind, wanted, broker};
+    wanted = (struct program){0}; /* the table owns it now */
+    return &plugins[plugin_count++];
 }
 
 /* Takes the question over. NULL on an error. */

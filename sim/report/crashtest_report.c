@@ -1,10 +1,8 @@
 #include "sim/report/crashtest_report.h"
 
-#include "runtime/base/clock.h"
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
-#include "sim/base/shell.h"
 #include "sim/base/terminal.h"
 #include "sim/report/finding_report.h"
 #include "sim/search/crashtest/result.h"

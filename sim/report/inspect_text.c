@@ -38,14 +38,14 @@ static void print_tensors(const struct found_checkpoint *checkpoint)
     VEC_EACH (tensor, &checkpoint->parts)
         width = widen(width, tensor->name);
     VEC_EACH (tensor, &checkpoint->parts) {
-        char *shape = shape_text(&tensor->shape), version[32] = "", pieces[40] = "";
+        AUTO_FREE char *shape = shape_text(&tensor->shape);
+        char version[32] = "", pieces[40] = "";
         if (tensor->version != NO_VERSION)
             snprintf(version, sizeof version, "  version %" PRId64, tensor->version);
         if (tensor->pieces.count > 1)
             snprintf(pieces, sizeof pieces, "  in %zu pieces", tensor->pieces.count);
         print_line("      %-*s  %-4s %s%s%s", width, tensor->name, tensor->dtype, shape, version,
                    pieces);
-        free(shape);
     }
 }
 

@@ -19,8 +19,7 @@ void cell_results_free(cell_results *cells);
 /* Whether `next` is a further cell of the matrix that the results so far belong to. */
 bool matrix_continues(const cell_results *cells, const struct scenario *next);
 
-/* Whether the cell fails in a way that none so far did. One report of each way is enough to read.
- */
+/* Whether the cell fails in a way that none so far did. One report of each way is enough. */
 bool matrix_failure_is_new(const cell_results *cells, struct cell_result cell);
 
 /* A verdict, then a table: the last axes run across, and a cell without a result shows as "-".

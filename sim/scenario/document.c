@@ -237,14 +237,12 @@ static struct node *make_child(struct node *node, const char *name, const char *
     struct node *child = child_named(node, part);
     if (child)
         return child;
-    if (node->kind == NODE_TEXT) {
-        error_at(error, place, "%s is '%s', which has no '%s'", name, node->text, part);
-        return NULL;
-    }
+    if (node->kind == NODE_TEXT)
+        return fail_null_at(error, place, "%s is '%s', which has no '%s'", name, node->text, part);
     if (node->kind == NODE_LIST && (!is_index || (size_t)index != node->children.count)) {
-        error_at(error, place, "%s is a list of %zu, counted from 0, and has no item '%s'", name,
-                 node->children.count, part);
-        return NULL;
+        return fail_null_at(error, place,
+                            "%s is a list of %zu, counted from 0, and has no item '%s'", name,
+                            node->children.count, part);
     }
     child = node_new(NODE_NULL);
     child->place = child->key_place = place;

@@ -116,3 +116,4 @@ int node_set(struct node *root, const char *path, struct node *value, struct err
 NEVER_NULL char *place_format(struct place place);
 void error_at(struct error *error, struct place place, const char *format, ...) PRINTF_LIKE(3, 4);
 #define fail_at(error, place, ...) (error_at(error, place, __VA_ARGS__), -1)
+#define fail_null_at(error, place, ...) (error_at(error, place, __VA_ARGS__), NULL)

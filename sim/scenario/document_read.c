@@ -324,7 +324,7 @@ static struct node *from_json(json_t *json, struct place place)
     json_object_foreach (json, key, value) {
         struct node *child = from_json(value, place);
         child->key = xstrdup(key);
-        VEC_PUSH(&node->children, child);
+        node_append(node, child);
     }
     return node;
 }
@@ -338,8 +338,8 @@ struct node *document_parse_json(const char *text, size_t offset, bool alone, co
         text + offset, JSON_DECODE_INT_AS_REAL | (alone ? 0 : JSON_DISABLE_EOF_CHECK), &problem);
     if (!json) {
         size_t at = offset + (problem.position > 0 ? problem.position - 1 : 0);
-        error_at(error, place_of(&reader, mark_at_offset(text, at)), "not JSON: %s", problem.text);
-        return NULL;
+        return fail_null_at(error, place_of(&reader, mark_at_offset(text, at)), "not JSON: %s",
+                            problem.text);
     }
     return from_json(json, place_of(&reader, mark_at_offset(text, offset)));
 }

@@ -62,10 +62,8 @@ static struct node *extend(const struct node *base, const struct node *protocol,
 
 static struct node *resolve_preset(const struct node *name, size_t depth, struct error *error)
 {
-    if (depth > COUNT_OF(presets)) {
-        error_at(error, name->place, "the preset %s extends itself", name->text);
-        return NULL;
-    }
+    if (depth > COUNT_OF(presets))
+        return fail_null_at(error, name->place, "the preset %s extends itself", name->text);
     char *all[COUNT_OF(presets)];
     for (size_t i = 0; i < COUNT_OF(presets); i++)
         all[i] = (char *)presets[i].name;

@@ -179,24 +179,16 @@ int scenario_from_document(const struct node *document, const char *path,
     return status;
 }
 
-static int consume(struct node *document, const char *path, const char *const *settings,
-                   size_t setting_count, scenarios *out, struct error *error)
-{
-    int status =
-        document ? scenario_from_document(document, path, settings, setting_count, out, error) : -1;
-    node_free(document);
-    return status;
-}
-
 int scenario_parse(const char *text, size_t size, const char *path, const char *const *settings,
                    size_t setting_count, scenarios *out, struct error *error)
 {
-    return consume(document_parse(text, size, path, error), path, settings, setting_count, out,
-                   error);
+    AUTO_NODE struct node *root = document_parse(text, size, path, error);
+    return root ? scenario_from_document(root, path, settings, setting_count, out, error) : -1;
 }
 
 int scenario_read(const char *path, const char *const *settings, size_t setting_count,
                   scenarios *out, struct error *error)
 {
-    return consume(document_read(path, error), path, settings, setting_count, out, error);
+    AUTO_NODE struct node *root = document_read(path, error);
+    return root ? scenario_from_document(root, path, settings, setting_count, out, error) : -1;
 }

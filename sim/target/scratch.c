@@ -50,17 +50,16 @@ static int make_parent(struct error *error)
         return -1;
     int ends[2] = {-1, -1};
     pid_t cleaner = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    AUTO_CLOSE int read_end = ends[0];
     if (cleaner == 0)
-        run_cleaner(ends[0], folder);
+        run_cleaner(read_end, folder);
     if (cleaner < 0) {
         error_errno(error, errno, "cannot start a process");
         close(ends[1]);
         rmdir(folder);
         free(folder);
-    }
-    close(ends[0]);
-    if (cleaner < 0)
         return -1;
+    }
     if (!parent.folder && atexit(stop_cleaner) != 0)
         die("cannot register an exit handler");
     free(parent.folder);

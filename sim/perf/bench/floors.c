@@ -14,8 +14,7 @@
 #include "sim/perf/bench/machine.h"
 #include "sim/perf/plot/scripts.h"
 
-/* Maps new memory, writes to every page, and adds the time of that to `seconds` if it is not NULL.
- */
+/* Maps new memory, writes to every page, and adds that time to `seconds` if it is not NULL. */
 static char *fault_in(size_t size, bool shared, bool huge, samples *seconds, struct error *error)
 {
     AUTO_CLOSE int fd = shared ? memfd_create("ckptsim-bench", MFD_CLOEXEC) : -1;

@@ -180,9 +180,9 @@ static void on_role_record(struct timeline *timeline, const struct record *recor
     case RECORD_WAITING:
         VEC_PUSH(&timeline->reasons, xstrdup(record->text));
         VEC_PUSH(&timeline->reason_ends, timeline->axis.ends[record->launch]);
-        VEC_PUSH(
-            &timeline->reason_lanes,
-            1.0 + (double)find_lane(&timeline->names, role_name(cluster_now(timeline), role).text));
+        VEC_PUSH(&timeline->reason_lanes,
+                 1.0 + (double)strings_index(&timeline->names,
+                                             role_name(cluster_now(timeline), role).text));
         add_span(timeline, role, STUCK, now, timeline->axis.ends[record->launch]);
         break;
     case EVENT_FAILED:
@@ -239,7 +239,7 @@ void timeline_figure(const struct run *run, figures *list)
     figure_set_texts(timeline.figure, "faults", &timeline.faults);
     figure_set_numbers(timeline.figure, "fault_times", &timeline.fault_times);
     figure_set_number(timeline.figure, "fault_lane",
-                      1.0 + (double)find_lane(&timeline.names, FAULT_LANE));
+                      1.0 + (double)strings_index(&timeline.names, FAULT_LANE));
     strings_free(&timeline.faults);
     VEC_FREE(&timeline.fault_times);
     strings_free(&timeline.reasons);

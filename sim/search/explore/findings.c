@@ -7,8 +7,7 @@
 #include "sim/base/fs.h"
 #include "sim/faults/fault_set.h"
 
-/* Which of several families is to blame is not known before shrinking, so mixtures are one group.
- */
+/* Which family is to blame is not known before shrinking, so mixtures are one group. */
 #define SEVERAL_FAMILIES (1U << 31)
 
 static json_t *pack_faults(const struct attempt *attempt, const struct node *script,
