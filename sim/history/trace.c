@@ -5,6 +5,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
+#include "runtime/checkpoint/shard.h"
 #include "runtime/env/message.h"
 
 const char *const file_op_names[FILE_OPS + 1] = {"open",  "create", "write",  "read",   "sync",
@@ -80,9 +81,12 @@ static const char *const phrases[RECORD_KINDS] = {
 /* The value of the one field that is particular to the record's kind. The others are zero. */
 static int64_t detail_of(const struct record *record)
 {
-    return record->ticket + record->bytes + record->source + record->status + record->start +
-           record->part + record->fault_index + (int64_t)record->disk_state + record->exit +
-           record->outcome + record->scripted;
+    /* A trace numbers the failures of a plan from -1 without a gap, and digests depend on that. */
+    int status =
+        record->status <= LOAD_IO_ERROR ? record->status - LOAD_IO_ERROR - 2 : record->status;
+    return record->ticket + record->bytes + record->source + status + record->start + record->part +
+           record->fault_index + (int64_t)record->disk_state + record->exit + record->outcome +
+           record->scripted;
 }
 
 static void add_versions(const struct model *model, const struct observed *state,

@@ -34,6 +34,25 @@ class Jobs(Case):
         self.assertEqual(three.stdout, "0 passed, 0 failed, 4 not run\n")
         self.assertIn(one.stderr, three.stderr)
 
+    def test_the_scenario_of_a_worker_that_dies_is_run_again(self):
+        self.write("suite/0.yaml", "seed: 1\n")
+        self.write("suite/1.yaml", "train: {steps: 3000}\n")
+        self.write("suite/2.yaml", "train: {steps: 3000}\n" + FAILING)
+        with subprocess.Popen(
+            [CKPTSIM, "run", "suite", "-j", "2"],
+            cwd=self.dir,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process:
+            self.assertIn("PASS", process.stdout.readline())
+            with open(f"/proc/{process.pid}/task/{process.pid}/children") as workers:
+                for worker in workers.read().split():
+                    os.kill(int(worker), signal.SIGKILL)
+            self.assertIn("2 passed, 1 failed\n", process.stdout.read())
+            self.assertIn("a worker died", process.stderr.read())
+        self.assertEqual(process.returncode, 1)
+
     def test_ctrl_c_leaves_no_process_and_no_file(self):
         self.write("suite/0.yaml", "seed: 1\n")
         for name in range(1, 9):
