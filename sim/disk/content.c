@@ -238,3 +238,11 @@ void content_losses(const struct disk_log *log, disk_node file,
         offer(losses, DISK_LOST_HOLE, risky.items[after_truncation], 0);
     VEC_FREE(&risky);
 }
+
+uint64_t disk_size_after(const struct disk_log *log, disk_node node, size_t after)
+{
+    struct disk_content content;
+    content_build(log, node, after, &(struct disk_loss){0}, &content);
+    VEC_FREE(&content.extents);
+    return content.size;
+}

@@ -92,5 +92,9 @@ char *disk_state_describe(const struct disk_state *state);
 
 /* Builds the state in `folder`, which must be empty or missing. */
 int disk_state_write(const struct disk_state *state, const char *folder, struct error *error);
+/* Makes a new file with what `node` held after so many operations. Of a link, that is its text. */
+int disk_content_write(const struct disk_log *log, disk_node node, size_t after, const char *path,
+                       struct error *error);
+uint64_t disk_size_after(const struct disk_log *log, disk_node node, size_t after);
 /* 0 if `folder` holds just this state; 1, with the first difference in `error`, if not; or -1. */
 int disk_state_compare(const struct disk_state *state, const char *folder, struct error *error);

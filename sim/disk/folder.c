@@ -45,6 +45,16 @@ static int write_file(const struct disk_state *state, const struct disk_entry *e
     return status;
 }
 
+int disk_content_write(const struct disk_log *log, disk_node node, size_t after, const char *path,
+                       struct error *error)
+{
+    const char *target = log->nodes.items[node].target;
+    if (target)
+        return fs_write_new(path, target, strlen(target), error);
+    return write_file(&(struct disk_state){log, after}, &(struct disk_entry){.node = node}, path,
+                      error);
+}
+
 /* `written` maps a file's node to its first entry, for hard links. */
 static int write_entry(const struct disk_state *state, size_t index, const char *folder,
                        struct digest_map *written, struct error *error)

@@ -1,0 +1,245 @@
+#include "sim/history/saves.h"
+
+#include <sys/param.h>
+
+#include "sim/base/fs.h"
+#include "sim/disk/crash.h"
+#include "sim/history/name_pattern.h"
+#include "sim/history/save_pieces.h"
+
+#define NO_SAVE SIZE_MAX
+
+struct save_finder {
+    const struct save_layout *layout;
+    file_versions versions;
+    placed_files placed;
+    save_pieces pieces;
+};
+
+static void finder_start(struct save_finder *finder, const struct save_layout *layout,
+                         struct op_range run)
+{
+    finder->layout = layout;
+    file_versions_find(run, layout->split, &finder->versions);
+    files_place(layout, &finder->versions, &finder->placed);
+    pieces_form(layout, &finder->placed, &finder->pieces);
+}
+
+static void finder_free(struct save_finder *finder)
+{
+    VEC_FREE(&finder->pieces);
+    VEC_FREE(&finder->placed);
+    file_versions_free(&finder->versions);
+}
+
+/* For each piece, the index of its save or NO_SAVE. The caller frees the list. */
+static size_t *number_pieces(const struct save_finder *finder)
+{
+    const struct save_layout *layout = finder->layout;
+    size_t *numbers = xcalloc(finder->pieces.count + 1, sizeof *numbers), begun = 0;
+    struct digest_map counts = {0};
+    for (size_t i = 0; i < finder->pieces.count; i++) {
+        const struct save_piece *piece = &finder->pieces.items[i];
+        const struct name_series *series = &layout->series.items[piece->series];
+        const size_t *earlier = digest_map_find(&counts, piece->slot);
+        size_t count = earlier ? *earlier : 0;
+        digest_map_put(&counts, piece->slot, count + 1);
+        if (piece->series == layout->main)
+            begun = MAX(begun, count + 1);
+        if (!series->in_saves)
+            numbers[i] = NO_SAVE;
+        else if (series->in_step)
+            numbers[i] = count;
+        else if (series->trails)
+            numbers[i] = begun > 0 ? begun - 1 : NO_SAVE;
+        else
+            numbers[i] = begun;
+    }
+    digest_map_free(&counts);
+    return numbers;
+}
+
+/* The length of what {dir} adds to the path. */
+static size_t base_length(const struct save_layout *layout, const char *path)
+{
+    size_t length = strlen(layout->folder);
+    return strncmp(path, layout->folder, length) == 0 && path[length] == '/' ? length + 1 : 0;
+}
+
+/* The length of the save's folder in the path, with its slash; or else of {dir}. */
+static size_t root_length(const struct save_layout *layout, const char *path)
+{
+    const struct name_series *main = &layout->series.items[layout->main];
+    for (const char *slash = path; main->is_folder && (slash = strchr(slash + 1, '/'));) {
+        struct name_pattern pattern;
+        name_pattern_of(path, slash - path, &pattern);
+        const size_t *series = digest_map_find(&layout->folders, pattern.shape);
+        /* The main folder may lie within another one that has the rest of the save. */
+        if (series && layout->series.items[*series].in_saves)
+            return slash + 1 - path;
+    }
+    return base_length(layout, path);
+}
+
+/* Within a folder, random names stay, since other files refer to them. */
+static char *name_in_save(const struct save_layout *layout, const struct save_piece *piece,
+                          const char *path)
+{
+    struct name_pattern pattern;
+    name_pattern_of(path, strlen(path), &pattern);
+    const size_t *own = digest_map_find(&layout->files, pattern.shape);
+    uint32_t mask = layout->series.items[piece->series].advancing;
+    size_t root = root_length(layout, path);
+    int outside = 0;
+    for (int i = 0; i < pattern.count; i++) {
+        if (own && !pattern.numbers[i].is_random)
+            mask |= layout->series.items[*own].advancing & 1U << i;
+        outside += pattern.numbers[i].start < root;
+    }
+    return name_without_numbers(path + root, (uint32_t)((uint64_t)mask >> outside));
+}
+
+/* A later version replaces an earlier one. Two files that would share a name keep their paths. */
+static void add_file(struct real_save *save, struct save_file file, bool may_replace)
+{
+    for (size_t i = 0; i < save->files.count; i++) {
+        struct save_file *other = &save->files.items[i];
+        bool same_name = strcmp(other->name, file.name) == 0;
+        if (strcmp(other->path, file.path) == 0 ||
+            (same_name && may_replace && name_shape(other->path) == name_shape(file.path))) {
+            free(other->path);
+            free(file.name);
+            file.name = other->name;
+            *other = file;
+            return;
+        }
+        if (same_name) {
+            free(file.name);
+            file.name = xstrdup(file.path);
+        }
+    }
+    VEC_PUSH(&save->files, file);
+}
+
+static void add_to_save(const struct save_finder *finder, const struct placed_file *file,
+                        struct real_save *save)
+{
+    const struct save_layout *layout = finder->layout;
+    const struct save_piece *piece = &finder->pieces.items[file->piece];
+    const struct name_series *series = &layout->series.items[piece->series];
+    const char *path = file->name->path;
+    const struct file_version *version = file->version;
+    add_file(save,
+             (struct save_file){name_in_save(layout, piece, path), xstrdup(path), version->node,
+                                version->last_op + 1, version->size,
+                                digest_map_find(&layout->read, name_shape(path)) != NULL,
+                                !series->is_read},
+             !series->is_folder);
+    save->first = save->whole == 0 ? piece->first : MIN(save->first, piece->first);
+    save->whole = file->done;
+    if (piece->series == layout->main || !save->label) {
+        size_t base = base_length(layout, path);
+        free(save->label);
+        save->label = xstrndup(path + base, MAX(piece->path_length, base) - base);
+    }
+}
+
+static int by_name(const void *one, const void *other)
+{
+    return strcmp(((const struct save_file *)one)->name, ((const struct save_file *)other)->name);
+}
+
+static void finish_save(const struct save_layout *layout, struct op_range run,
+                        struct real_save *save)
+{
+    VEC_SORT(&save->files, by_name);
+    for (save->end = save->whole; save->end < run.end; save->end++) {
+        enum disk_op_kind kind = disk_log_op(run.log, save->end)->kind;
+        if (kind != DISK_SYNC && kind != DISK_SYNC_ALL)
+            break;
+    }
+    size_t found = 0;
+    VEC_EACH (file, &save->files)
+        found += found < layout->required.count &&
+                 strcmp(file->name, layout->required.items[found]) == 0;
+    save->has_all_names = found == layout->required.count;
+}
+
+void saves_find(const struct save_layout *layout, struct op_range run, real_saves *saves)
+{
+    *saves = (real_saves){0};
+    struct save_finder finder;
+    finder_start(&finder, layout, run);
+    size_t *numbers = number_pieces(&finder);
+    VEC_EACH (file, &finder.placed) {
+        size_t number = file->piece == NO_PIECE ? NO_SAVE : numbers[file->piece];
+        if (number == NO_SAVE)
+            continue;
+        while (saves->count <= number)
+            VEC_ADD(saves);
+        add_to_save(&finder, file, &saves->items[number]);
+    }
+    VEC_EACH (save, saves)
+        finish_save(layout, run, save);
+    free(numbers);
+    finder_free(&finder);
+}
+
+void saves_find_outputs(const struct save_layout *layout, struct op_range run,
+                        struct real_save *outputs)
+{
+    *outputs = (struct real_save){xstrdup("the final folder"), run.first, run.end, run.end, true};
+    struct save_finder finder;
+    finder_start(&finder, layout, run);
+    VEC_EACH (file, &finder.placed)
+        if (file->piece != NO_PIECE &&
+            layout->series.items[finder.pieces.items[file->piece].series].in_saves)
+            finder.versions.items[file->version - finder.versions.items].remains = false;
+    VEC_EACH (version, &finder.versions) {
+        const char *path = version->names.items[version->names.count - 1].path;
+        if (version->remains)
+            *VEC_ADD(&outputs->files) =
+                (struct save_file){xstrdup(path + base_length(layout, path)),
+                                   xstrdup(path),
+                                   version->node,
+                                   version->last_op + 1,
+                                   version->size,
+                                   .is_beside = true};
+    }
+    VEC_SORT(&outputs->files, by_name);
+    finder_free(&finder);
+}
+
+void save_free(struct real_save *save)
+{
+    VEC_EACH (file, &save->files) {
+        free(file->name);
+        free(file->path);
+    }
+    VEC_FREE(&save->files);
+    free(save->label);
+}
+
+void saves_free(real_saves *saves)
+{
+    VEC_EACH (save, saves)
+        save_free(save);
+    VEC_FREE(saves);
+}
+
+int save_write(const struct disk_log *log, const struct real_save *save, const char *folder,
+               struct error *error)
+{
+    int status = fs_make_dirs(folder, error);
+    for (size_t i = 0; i < save->files.count && status == 0; i++) {
+        const struct save_file *file = &save->files.items[i];
+        char *path = xasprintf("%s/%s", folder, file->name);
+        char *parent = xstrndup(path, strrchr(path, '/') - path);
+        status = fs_make_dirs(parent, error);
+        if (status == 0)
+            status = disk_content_write(log, file->node, file->after, path, error);
+        free(parent);
+        free(path);
+    }
+    return status;
+}

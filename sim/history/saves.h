@@ -1,0 +1,78 @@
+/*
+ * The saves of a real program, found in the log of its file operations.
+ *
+ * A save is what one pass of the program's saving code leaves. Nothing is known of that code, so
+ * the layout is learned from an uninterrupted run: the names that repeat, numbers aside, and which
+ * of them a resume reads. A folder whose name advances, or that is renamed into place, is taken as
+ * a whole. Of the series that a resume reads, the one with the most bytes counts the saves, and
+ * the others join them by order. With that layout the saves of any other run can be found, also of
+ * one that was cut short.
+ */
+#pragma once
+#include "sim/base/digest_map.h"
+#include "sim/history/file_versions.h"
+
+/* What the uninterrupted run showed of all files, or all folders, of one shape. */
+struct name_series {
+    uint64_t shape;
+    uint32_t advancing; /* a bit for each number that changes from save to save, as a step does */
+    bool is_folder;
+    bool is_read;  /* by a resume */
+    bool in_saves; /* as a log, or a file that is written once, is not */
+    bool in_step;  /* it comes exactly once in each save */
+    bool trails;   /* if not, it belongs to the save before it, as a pointer file does */
+};
+
+struct save_layout {
+    char *folder; /* {dir} within the log, which the names of a save's files leave out */
+    VEC(struct name_series) series;
+    struct digest_map files, folders; /* by shape, the index of a series */
+    struct digest_map lasting;        /* the shapes of files that are not temporary */
+    struct digest_map read;           /* the shapes of those that a resume reads */
+    int main;         /* the series that counts the saves, or -1 if there are none */
+    bool split;       /* see file_versions_find */
+    strings required; /* the names that every save has */
+};
+
+struct save_file {
+    char *name; /* within the save, with N for a step: the same in every save */
+    char *path; /* in the log, as a resume finds it */
+    disk_node node;
+    size_t after; /* it had its content after so many operations */
+    uint64_t size;
+    bool is_read;   /* a resume reads such a file */
+    bool is_beside; /* it is not read, and lies in no folder from which a resume reads */
+};
+typedef VEC(struct save_file) save_files;
+
+struct real_save {
+    char *label;  /* such as "step-000003" or "last.pt" */
+    size_t first; /* its first operation on a file */
+    size_t whole; /* after so many operations all its files were in place */
+    size_t end;   /* and after so many, the syncs that follow at once were done too */
+    /* It has every required name. In a run that was cut short, the last file may still be torn. */
+    bool has_all_names;
+    save_files files; /* by name */
+};
+typedef VEC(struct real_save) real_saves;
+
+/*
+ * `read` has paths in the log that resumes opened for reading. It may be empty at first, to find a
+ * save to resume from: all that repeats then counts.
+ */
+void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted,
+                       const char *folder, const strings *read);
+void save_layout_free(struct save_layout *layout);
+
+/* In the order in which they were made. */
+void saves_find(const struct save_layout *layout, struct op_range run, real_saves *saves);
+/* What the run leaves that is in no save, such as logs and the final model, as if it were a save.
+ */
+void saves_find_outputs(const struct save_layout *layout, struct op_range run,
+                        struct real_save *outputs);
+void save_free(struct real_save *save);
+void saves_free(real_saves *saves);
+
+/* Writes the files, by their names, into a new folder. A link becomes a file that has its text. */
+int save_write(const struct disk_log *log, const struct real_save *save, const char *folder,
+               struct error *error);
