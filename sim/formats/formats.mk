@@ -1,6 +1,9 @@
 BUILD_PACKAGES += libisal-dev libprotobuf-c-dev protobuf-c-compiler
 LIBS += -lisal -lprotobuf-c
 
+BUILD_PACKAGES += libsnappy-dev
+LIBS += -lsnappy
+
 MESSAGES := $(BUILD)/gen/sim/formats/messages.pb-c
 GENERATED += $(MESSAGES).h
 OBJECTS += $(MESSAGES).o

@@ -62,6 +62,20 @@ static int read_blobs(struct reader *reader)
     return result;
 }
 
-const struct file_format singa_format = {"singa", .rank = 20, .pattern = "*step*-worker*.bin",
+/* SINGA's first versions add ".bin" to the name, and its releases do not. */
+static bool recognise(struct folder *folder, const char *path)
+{
+    (void)folder;
+    const char *at = strstr(path_last_name(path), "step");
+    if (!at)
+        return false;
+    at += strlen("step");
+    if (take_number(&at) < 0 || !starts_with(at, "-worker"))
+        return false;
+    at += strlen("-worker");
+    return take_number(&at) >= 0 && (!*at || strcmp(at, ".bin") == 0);
+}
+
+const struct file_format singa_format = {"singa", .rank = 20, .recognise = recognise,
                                          .read = read_blobs};
 REGISTER_FORMAT(singa_format)

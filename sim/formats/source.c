@@ -33,6 +33,17 @@ int source_open(struct source *source, struct folder *folder, const char *path, 
     return result;
 }
 
+void source_in_memory(struct source *source, const struct source *origin, struct buffer *bytes)
+{
+    *source = (struct source){.folder = origin->folder,
+                              .resolved = xstrdup(origin->resolved),
+                              .fd = -1,
+                              .size = bytes->size,
+                              .window = (uint8_t *)bytes->data,
+                              .window_size = bytes->size};
+    *bytes = (struct buffer){0};
+}
+
 void source_close(struct source *source)
 {
     if (source->streaming)

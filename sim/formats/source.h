@@ -19,6 +19,8 @@ struct source {
 /* Refuses all but a regular file inside the folder. */
 int source_open(struct source *source, struct folder *folder, const char *path,
                 struct error *error);
+/* Bytes that were decompressed from `origin`, to be read as a file is. It takes the buffer over. */
+void source_in_memory(struct source *source, const struct source *origin, struct buffer *bytes);
 void source_close(struct source *source);
 /* Announces that the rest will be read from front to back. One source at a time may. */
 void source_stream(struct source *source);

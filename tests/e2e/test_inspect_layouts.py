@@ -60,6 +60,16 @@ class Singa(InspectCase):
                 harm(folder / "step20-worker1.bin")
                 self.expect(folder, {10: [], 20: [kind]}, 20, 10)
 
+    def test_the_names_of_its_releases_have_no_suffix(self):
+        folder = self.copy("singa/checkpoint")
+        for path in list(folder.iterdir()):
+            path.rename(path.with_suffix(""))
+        self.assertEqual(self.expect(folder, {10: [], 20: []}, 20, 20)["format"], "singa")
+        for harm, kind in [(halve, "truncated"), (remove, "missing")]:
+            harm(folder / "step20-worker1")
+            report = self.expect(folder, {10: [], 20: [kind]}, 20, 10)
+            self.assertEqual(report["checkpoints"][-1]["problems"][0]["file"], "step20-worker1")
+
     def test_a_gap_among_the_workers(self):
         folder = self.copy("singa/checkpoint")
         for path in folder.glob("*-worker0.bin"):

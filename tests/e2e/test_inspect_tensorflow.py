@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 
@@ -5,6 +6,44 @@ from inspecting import FIXTURES, InspectCase, empty, flip, halve, kinds, remove,
 
 SHARD = "model.ckpt-30.data-00001-of-00002"
 WHOLE = {10: [], 20: [], 30: []}
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
+
+
+def snappy(plain):
+    out, size = ctypes.create_string_buffer(2 * len(plain) + 64), ctypes.c_size_t(2 * len(plain) + 64)
+    library = ctypes.CDLL("libsnappy.so.1")
+    assert library.snappy_compress(plain, ctypes.c_size_t(len(plain)), out, ctypes.byref(size)) == 0
+    return out.raw[: size.value]
+
+
+def masked_crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    crc ^= 0xFFFFFFFF
+    return (((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32).to_bytes(4, "little")
+
+
+def compress_index(path, compress=snappy):
+    """Writes an index of one data block again, with every block compressed."""
+    whole, out = path.read_bytes(), bytearray()
+    low, high = whole[-48:-46]  # The meta block starts where the data block's trailer ends.
+    one_restart = bytes([0, 0, 0, 0, 1, 0, 0, 0])
+
+    def add(stored):
+        handle = varint(len(out)) + varint(len(stored))
+        out.extend(stored + b"\1" + masked_crc32c(stored + b"\1"))
+        return handle
+
+    data = add(compress(whole[: low - 128 + 128 * high - 5]))
+    meta = add(snappy(one_restart))
+    index = add(snappy(bytes([0, 1, len(data), 255]) + data + one_restart))
+    path.write_bytes(out + (meta + index).ljust(40, b"\0") + whole[-8:])
 
 
 class Bundles(InspectCase):
@@ -39,6 +78,21 @@ class Bundles(InspectCase):
             folder = self.copy("tensorflow/sharded")
             harm(folder / "model.ckpt-30.index")
             self.expect(folder, {**WHOLE, 30: [kind]}, 30, 20)
+
+    def test_compressed_index(self):
+        folder = self.copy("tensorflow/sharded")
+        compress_index(folder / "model.ckpt-30.index")
+        self.expect(folder, WHOLE, 30, 30)
+        self.assertEqual(self.tensors(folder), self.tensors(FIXTURES / "tensorflow/sharded"))
+        self.assertEqual(self.differences(folder, FIXTURES / "tensorflow/sharded", 0), {})
+        flip(folder / SHARD)
+        self.expect(folder, {**WHOLE, 30: ["corrupt"]}, 30, 20)
+
+    def test_an_index_that_does_not_decompress(self):
+        for compress in (lambda plain: snappy(plain)[:-3], lambda _: varint(2**31) + b"\0a"):
+            folder = self.copy("tensorflow/sharded")
+            compress_index(folder / "model.ckpt-30.index", compress)
+            self.expect(folder, {**WHOLE, 30: ["corrupt"]}, 30, 20)
 
     def test_without_the_newest_index_tensorflow_starts_over(self):
         folder = self.copy("tensorflow/sharded")
@@ -82,6 +136,20 @@ class StateFile(InspectCase):
 
     def test_it_is_followed_even_to_an_older_checkpoint(self):
         self.expect(self.pointing_at("model.ckpt-10"), WHOLE, 10, 30)
+
+    def test_repeated_fields_as_lists(self):
+        folder = self.copy("tensorflow/sharded")
+        for text, warnings, own in [
+            ('all_model_checkpoint_paths: ["model.ckpt-20" , \'gone\'\n]', ["dangling"], []),
+            ("all_model_checkpoint_paths: [ ] all_model_checkpoint_timestamps:[1.5,2]", [], []),
+            ('all_model_checkpoint_paths: ["model.ckpt-20",]\n', [], ["corrupt"]),
+            ('all_model_checkpoint_paths: ["model.ckpt-20"', [], ["truncated"]),
+            ("last_preserved_timestamp: [1.5]\n", [], ["corrupt"]),
+        ]:
+            with self.subTest(text):
+                (folder / "checkpoint").write_text(f'model_checkpoint_path: "model.ckpt-30"\n{text}')
+                report = self.expect(folder, WHOLE, None if own else 30, 30, own)
+                self.assertEqual(kinds(report["warnings"]), warnings)
 
     def test_absolute_path(self):
         self.expect(self.pointing_at(self.dir / "copy/model.ckpt-30"), WHOLE, 30, 30)

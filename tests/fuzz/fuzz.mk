@@ -16,8 +16,8 @@ seeds.safetensors       := $(SAMPLES)/safetensors/*/*.safetensors
 seeds.scenario          := tests/fuzz/seeds/*.yaml scenarios/*.yaml scenarios/*/*.yaml
 seeds.shard             := tests/fixtures/checkpoint-format-*/*/*.safetensors
 seeds.singa             := $(SAMPLES)/singa/*/*
-seeds.tensorflow_bundle := $(SAMPLES)/tensorflow/*/*.index
-seeds.tensorflow_state  := $(SAMPLES)/tensorflow/*/checkpoint
+seeds.tensorflow_bundle := $(SAMPLES)/tensorflow/*/*.index tests/fuzz/seeds/*.index
+seeds.tensorflow_state  := $(SAMPLES)/tensorflow/*/checkpoint tests/fuzz/seeds/*.state
 seeds.torch_pickle      := $(SAMPLES)/torch/*.pkl
 seeds.torch_zip         := $(SAMPLES)/torch/*/*.pt
 

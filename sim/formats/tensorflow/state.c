@@ -74,28 +74,53 @@ static bool take_time(const char **at)
     return isdigit((unsigned char)*start) && !isalpha((unsigned char)**at);
 }
 
-static bool take_field(const char **at, struct tf_state *state)
+enum state_field { FIELD_LATEST, FIELD_PATHS, FIELD_TIMES, FIELD_PRESERVED, FIELD_COUNT };
+
+static bool take_value(const char **at, enum state_field field, struct tf_state *state)
 {
-    bool latest = take_word(at, "model_checkpoint_path");
-    bool path = latest || take_word(at, "all_model_checkpoint_paths");
-    if (!path && !take_word(at, "all_model_checkpoint_timestamps") &&
-        !take_word(at, "last_preserved_timestamp"))
-        return false;
-    skip_space(at);
-    if (**at != ':')
-        return false;
-    ++*at;
-    skip_space(at);
-    if (!path)
+    if (field == FIELD_TIMES || field == FIELD_PRESERVED)
         return take_time(at);
     char *text = take_string(at);
-    if (text && latest) {
+    if (text && field == FIELD_LATEST) {
         free(state->latest);
         state->latest = text;
     } else if (text) {
         VEC_PUSH(&state->all, text);
     }
     return text != NULL;
+}
+
+/* Takes the space after the sign too. */
+static bool take_sign(const char **at, char sign)
+{
+    skip_space(at);
+    if (**at != sign)
+        return false;
+    ++*at;
+    skip_space(at);
+    return true;
+}
+
+static bool take_field(const char **at, struct tf_state *state)
+{
+    static const char *const names[] = {"model_checkpoint_path", "all_model_checkpoint_paths",
+                                        "all_model_checkpoint_timestamps",
+                                        "last_preserved_timestamp"};
+    enum state_field field = 0;
+    while (field < FIELD_COUNT && !take_word(at, names[field]))
+        field++;
+    if (field == FIELD_COUNT || !take_sign(at, ':'))
+        return false;
+    bool repeated = field == FIELD_PATHS || field == FIELD_TIMES;
+    if (!repeated || !take_sign(at, '['))
+        return take_value(at, field, state);
+    if (take_sign(at, ']'))
+        return true;
+    do {
+        if (!take_value(at, field, state))
+            return false;
+    } while (take_sign(at, ','));
+    return take_sign(at, ']');
 }
 
 int tf_state_parse(const struct buffer *text, struct tf_state *state, struct error *error)

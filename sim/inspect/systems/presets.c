@@ -11,23 +11,6 @@ static const struct inspect_system elasticdl = {
 };
 REGISTER_SYSTEM(elasticdl)
 
-/* Every file of SINGA's holds its parameters' versions. */
-static bool always_changes(struct folder *folder, const char *path)
-{
-    (void)folder;
-    (void)path;
-    return true;
-}
-
-static const struct inspect_system singa = {
-    .name = "singa",
-    .title = "SINGA",
-    .rank = 30,
-    .preset = "singa",
-    .native = &(const struct native_format){&singa_format, .must_change = always_changes},
-};
-REGISTER_SYSTEM(singa)
-
 /* What `run --keep` leaves under the TensorFlow presets: TensorFlow's names, ckptsim's shards. */
 #define SIMULATED(system, name)                                                                    \
     static const struct inspect_system system = {name, "The " name " preset", .rank = 45,          \
