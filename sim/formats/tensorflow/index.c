@@ -3,13 +3,12 @@
 #include "sim/formats/tensorflow/index.h"
 
 #include "sim/formats/messages.pb-c.h"
+#include "sim/formats/slices.h"
 #include "sim/formats/tensorflow/dtype.h"
 #include "sim/formats/tensorflow/table.h"
 
 #define BUNDLE_VERSION 1
 #define WHOLE_DIMENSION (-1)
-/* Overlap is tested pair by pair. With more slices than this, only their total is. */
-#define MAX_PAIRED_SLICES 4096
 
 struct stored_slice {
     struct buffer key;
@@ -125,7 +124,7 @@ static struct part_piece *add_piece(struct index_reader *reading, struct bundle_
     return piece;
 }
 
-static bool slice_fits(const Pb__Slice *slice, const dimensions *shape)
+static bool extents_fit(const Pb__Slice *slice, const dimensions *shape)
 {
     if (slice->n_extents != shape->count)
         return false;
@@ -144,9 +143,9 @@ static int compare_slice_key(const void *key, const void *slice)
 }
 
 static int add_slice(struct index_reader *reading, const struct part *tensor, int dtype,
-                     const Pb__Slice *slice, uint64_t *elements)
+                     const Pb__Slice *slice)
 {
-    if (!slice_fits(slice, &tensor->shape) || !reading->slices.count)
+    if (!extents_fit(slice, &tensor->shape) || !reading->slices.count)
         return -1;
     struct buffer key = slice_key(tensor->name, slice);
     const struct stored_slice *stored = bsearch(&key, reading->slices.items, reading->slices.count,
@@ -160,34 +159,21 @@ static int add_slice(struct index_reader *reading, const struct part *tensor, in
         VEC_PUSH(&piece->start, slice->extents[i]->start);
         VEC_PUSH(&piece->extent, length == WHOLE_DIMENSION ? tensor->shape.items[i] : length);
     }
-    TRY(count_elements(piece->extent.items, piece->extent.count, elements));
-    return *elements == stored->run.elements ? 0 : -1;
-}
-
-static bool pieces_overlap(const struct part_piece *a, const struct part_piece *b)
-{
-    for (size_t i = 0; i < a->start.count; i++)
-        if (a->start.items[i] + a->extent.items[i] <= b->start.items[i] ||
-            b->start.items[i] + b->extent.items[i] <= a->start.items[i])
-            return false;
-    return true;
+    uint64_t elements;
+    TRY(count_elements(piece->extent.items, piece->extent.count, &elements));
+    return elements == stored->run.elements ? 0 : -1;
 }
 
 static int add_slices(struct index_reader *reading, const struct part *tensor,
-                      const Pb__BundleEntry *entry, uint64_t uncovered, struct error *error)
+                      const Pb__BundleEntry *entry, struct error *error)
 {
+    struct tiling tiling = {0};
     for (size_t i = 0; i < entry->n_slices; i++) {
-        uint64_t elements;
-        if (add_slice(reading, tensor, entry->dtype, entry->slices[i], &elements) < 0)
+        if (add_slice(reading, tensor, entry->dtype, entry->slices[i]) < 0)
             return fail(error, "lists a slice of '%s' that it does not hold", tensor->name);
-        bool overlaps = elements > uncovered;
-        for (size_t before = 0; before < i && entry->n_slices <= MAX_PAIRED_SLICES; before++)
-            overlaps |= pieces_overlap(&tensor->pieces.items[before], &tensor->pieces.items[i]);
-        if (overlaps)
-            return fail(error, "lists slices of '%s' that overlap", tensor->name);
-        uncovered -= elements;
+        tiling_add(&tiling, &tensor->pieces.items[i].start, &tensor->pieces.items[i].extent);
     }
-    return uncovered ? fail_as(error, READ_MISSING, "lists only part of '%s'", tensor->name) : 0;
+    return tiling_check(&tiling, tensor->name, &tensor->shape, error);
 }
 
 static int read_entry(struct index_reader *reading, const struct buffer *key,
@@ -210,7 +196,7 @@ static int read_entry(struct index_reader *reading, const struct buffer *key,
         (!entry->n_slices && read_run(reading, entry, &run) < 0))
         return fail(error, "gives '%s' an impossible shape, size or place", tensor->name);
     if (entry->n_slices)
-        return add_slices(reading, tensor, entry, elements, error);
+        return add_slices(reading, tensor, entry, error);
     add_piece(reading, run);
     return 0;
 }
