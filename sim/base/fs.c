@@ -66,6 +66,12 @@ int fs_write_new(const char *path, const void *data, size_t size, struct error *
     return write_file(path, O_EXCL, data, size, error);
 }
 
+int fs_open_unnoticed(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NOATIME | O_CLOEXEC);
+    return fd < 0 && errno == EPERM ? open(path, O_RDONLY | O_CLOEXEC) : fd;
+}
+
 int fs_digest(int fd, uint64_t *digest)
 {
     char chunk[65536];

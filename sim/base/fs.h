@@ -21,6 +21,9 @@ int fs_write_new(const char *path, const void *data, size_t size, struct error *
 int fs_read_at(int fd, void *data, size_t size, uint64_t offset);
 int fs_write_at(int fd, const void *data, size_t size, uint64_t offset);
 
+/* Opens for reading, and if the file is ours leaves its access time alone. Gives what open does. */
+int fs_open_unnoticed(const char *path);
+
 /* A hash of all that an open file holds. On failure the cause is in errno. */
 int fs_digest(int fd, uint64_t *digest);
 int fs_digest_path(const char *path, uint64_t *digest, struct error *error);

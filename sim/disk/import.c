@@ -34,7 +34,7 @@ static int fill_file(struct disk_log *log, disk_node file, const char *source, u
 {
     if (size == 0)
         return 0;
-    int fd = open(source, O_RDONLY | O_CLOEXEC);
+    int fd = fs_open_unnoticed(source);
     if (fd < 0)
         return fail_errno(error, errno, "cannot read %s", source);
     int status = disk_write_from(log, file, 0, fd, size, error);

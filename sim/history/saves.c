@@ -137,6 +137,7 @@ static void add_to_save(const struct save_finder *finder, const struct placed_fi
              !series->is_folder);
     save->first = save->whole == 0 ? piece->first : MIN(save->first, piece->first);
     save->whole = file->done;
+    save->has_main |= piece->series == layout->main;
     if (piece->series == layout->main || !save->label) {
         size_t base = base_length(layout, path);
         free(save->label);

@@ -52,6 +52,7 @@ struct real_save {
     size_t end;   /* and after so many, the syncs that follow at once were done too */
     /* It has every required name. In a run that was cut short, the last file may still be torn. */
     bool has_all_names;
+    bool has_main;    /* a file of the series that counts the saves */
     save_files files; /* by name */
 };
 typedef VEC(struct real_save) real_saves;

@@ -176,6 +176,8 @@ static size_t add_state(struct state_planner *planner, const struct disk_state *
 
     uint64_t key = view_digest(plan, NULL, &state);
     const size_t *known = digest_map_find(&planner->states, key);
+    VEC_PUSH(&plan->origins, {known ? *known : plan->states.count, state.simplest});
+    plan->points.items[origin.point].origin_count++;
     if (known) {
         plan->state_facts.count = state.first_fact;
         merge_origins(plan, &plan->states.items[*known], &state);
@@ -211,7 +213,7 @@ static void add_point(struct state_planner *planner, size_t after, double acknow
 {
     struct plan *plan = planner->plan;
     struct crash_point *point = VEC_ADD(&plan->points);
-    *point = (struct crash_point){after, acknowledged};
+    *point = (struct crash_point){after, acknowledged, .first_origin = plan->origins.count};
     const struct disk_crash *crash = crash_after(plan, after);
     plan->bounded_points += disk_crash_bounded(crash);
     for (size_t number = 0; number < disk_crash_count(crash); number++) {
@@ -359,6 +361,7 @@ void plan_free(struct plan *plan)
     VEC_FREE(&plan->state_facts);
     VEC_FREE(&plan->points);
     VEC_FREE(&plan->states);
+    VEC_FREE(&plan->origins);
     VEC_FREE(&plan->order);
     digest_map_free(&plan->path_index);
     digest_map_free(&plan->written_nodes);

@@ -27,11 +27,17 @@ struct crash_point {
     size_t after;
     double acknowledged; /* the latest step that was said to be saved, or NO_SAVED_STEP */
     size_t intact;       /* the state that lost nothing */
+    size_t first_origin, origin_count; /* in plan.origins */
 };
 
 /* One way in which a state comes about. */
 struct origin {
     uint32_t point, number, losses;
+};
+
+struct state_origin {
+    uint32_t state;
+    struct origin origin;
 };
 
 struct crash_state {
@@ -51,7 +57,8 @@ struct plan {
     VEC(uint32_t) state_facts;
     VEC(struct crash_point) points;
     VEC(struct crash_state) states;
-    VEC(size_t) order; /* of the states; the finished folder is first */
+    VEC(struct state_origin) origins; /* of all states, by point */
+    VEC(size_t) order;                /* of the states; the finished folder is first */
     struct digest_map path_index, written_nodes;
     size_t finished;
     size_t limit;                          /* on combinations of losses at one point */

@@ -26,7 +26,7 @@ enum call_kind {
     CALL_RENAME, /* `other` becomes `file` */
     CALL_CHMOD,
     CALL_TOUCH,
-    CALL_STAT,
+    CALL_STAT,  /* this one and those below change nothing */
     CALL_PROBE, /* learns no more than that the path is there */
     CALL_LOAD,  /* takes in the content by path: exec and readlink */
     CALL_LIST,

@@ -220,3 +220,12 @@ int read_set_run(struct read_set *reads, const struct traced_command *command, u
     find_untraced_readers(reads);
     return status;
 }
+
+int read_set_record(struct read_set *reads, const struct traced_command *command, unsigned sets,
+                    const char *spool_folder, struct recording *recording, struct error *error)
+{
+    const struct tracer_hooks watcher = {sets, reads, enter, NULL};
+    int status = record_watched(command, reads->root, spool_folder, &watcher, recording, error);
+    find_untraced_readers(reads);
+    return status;
+}

@@ -5,7 +5,7 @@
 #pragma once
 #include "sim/base/digest_map.h"
 #include "sim/disk/crash.h"
-#include "sim/target/real/tracer.h"
+#include "sim/target/real/recorder.h"
 
 enum access_kind {
     ACCESS_NAME,    /* some call used this name, in whatever folder */
@@ -33,6 +33,9 @@ int read_set_start(struct read_set *reads, const struct disk_state *state, const
                    int64_t test_began_ns, struct error *error);
 int read_set_run(struct read_set *reads, const struct traced_command *command, unsigned sets,
                  struct traced_end *end, struct error *error);
+/* The same, while the changes to the root are recorded. Free the recording in any case. */
+int read_set_record(struct read_set *reads, const struct traced_command *command, unsigned sets,
+                    const char *spool_folder, struct recording *recording, struct error *error);
 /* For a file that we read ourselves. */
 void read_set_add_file(struct read_set *reads, const char *path);
 void read_set_free(struct read_set *reads);

@@ -25,7 +25,8 @@ struct recorder {
     struct recording *recording;
     struct tracked_folder tracked;
     const char *tmpdir;
-    int unordered; /* calls under way that do not run alone */
+    const struct tracer_hooks *watcher; /* or NULL */
+    int unordered;                      /* calls under way that do not run alone */
 };
 
 /* What was learned before a call. */
@@ -427,6 +428,11 @@ static enum tracer_step enter(void *context, struct tracer *tracer, const struct
                               void **kept, struct error *error)
 {
     struct recorder *recorder = context;
+    const struct tracer_hooks *watcher = recorder->watcher;
+    if (watcher && watcher->enter(watcher->context, tracer, call, kept, error) == TRACER_FAIL)
+        return TRACER_FAIL;
+    if (call->kind >= CALL_STAT)
+        return TRACER_PASS; /* it changes nothing */
     struct pending_call pending = {.node = DISK_NO_NODE, .fd = -1};
     disk_log_set_time(recorder->tracked.log, clock_ns(CLOCK_REALTIME));
     enum tracer_step step = before(recorder, tracer, call, &pending, error);
@@ -481,11 +487,20 @@ static int check_replay(const struct disk_log *log, const char *root, struct err
 int record_command(const struct traced_command *command, const char *root, const char *spool_folder,
                    struct recording *recording, struct error *error)
 {
+    return record_watched(command, root, spool_folder, NULL, recording, error);
+}
+
+int record_watched(const struct traced_command *command, const char *root, const char *spool_folder,
+                   const struct tracer_hooks *watcher, struct recording *recording,
+                   struct error *error)
+{
     *recording = (struct recording){.log = disk_log_new(spool_folder, error)};
     if (!recording->log)
         return -1;
-    struct recorder recorder = {.recording = recording, .tmpdir = command->tmpdir};
-    const struct tracer_hooks hooks = {CALLS_THAT_CHANGE, &recorder, enter, leave};
+    struct recorder recorder = {
+        .recording = recording, .tmpdir = command->tmpdir, .watcher = watcher};
+    const struct tracer_hooks hooks = {CALLS_THAT_CHANGE | (watcher ? watcher->sets : 0), &recorder,
+                                       enter, leave};
     int status = tracked_start(&recorder.tracked, root, recording->log, error);
     recording->first_op = disk_log_length(recording->log);
     while (recording->printed.count < recording->first_op)

@@ -30,4 +30,8 @@ struct recording {
  */
 int record_command(const struct traced_command *command, const char *root, const char *spool_folder,
                    struct recording *recording, struct error *error);
+/* The same, while `watcher` is shown each call of its sets first. It can follow none. */
+int record_watched(const struct traced_command *command, const char *root, const char *spool_folder,
+                   const struct tracer_hooks *watcher, struct recording *recording,
+                   struct error *error);
 void recording_free(struct recording *recording);

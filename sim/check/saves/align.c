@@ -1,0 +1,225 @@
+/* Which save of the uninterrupted run each save of another run is, and so where that resumed. */
+#include <sys/param.h>
+
+#include "sim/check/saves/internal.h"
+
+static void catalog_add_save(save_catalog *catalog, const struct save_reference *reference,
+                             const struct saved *save, int number)
+{
+    size_t group = catalog->count;
+    bool *listed = xcalloc(save->files.count + 1, sizeof *listed);
+    /* Files that a resume reads come before others, and trained values before other changes. */
+    for (int choice = 0; choice < 4 && catalog->count == group; choice++)
+        VEC_EACH (part, &save->parts) {
+            const struct part_traits *traits = save_reference_traits(reference, part->name);
+            const struct saved_file *file = &save->files.items[part->file];
+            if (listed[part->file] || (traits && !traits->changes) ||
+                (choice < 2 && !file->is_read) ||
+                (choice % 2 == 0 && !(traits ? traits->is_trained : part->kind == SAVED_FLOATS)))
+                continue;
+            listed[part->file] = true;
+            VEC_PUSH(catalog, {file->digest, number, group});
+        }
+    free(listed);
+}
+
+void save_catalog_add(save_catalog *catalog, const struct save_reference *reference,
+                      const struct run_saves *run, const int *numbers)
+{
+    for (size_t i = 0; i < run->saves.count; i++)
+        catalog_add_save(catalog, reference, &run->saves.items[i],
+                         numbers ? numbers[i] : (int)i + 1);
+}
+
+static bool has_digest(const file_digests *files, uint64_t digest)
+{
+    VEC_EACH (each, files)
+        if (*each == digest)
+            return true;
+    return false;
+}
+
+bool catalog_has_whole(const save_catalog *catalog, const file_digests *files, int save)
+{
+    for (size_t i = 0; i < catalog->count;) {
+        const struct catalog_entry *first = &catalog->items[i];
+        bool whole = first->save == save;
+        for (; i < catalog->count && catalog->items[i].group == first->group; i++)
+            whole = whole && has_digest(files, catalog->items[i].digest);
+        if (whole)
+            return true;
+    }
+    return false;
+}
+
+static bool has_read(const struct run_facts *facts, int save)
+{
+    VEC_EACH (entry, facts->catalog)
+        if (entry->save == save && has_digest(&facts->read, entry->digest))
+            return true;
+    return false;
+}
+
+/* 0 if it read none. A save that it read whole comes before one that it only began on. */
+static int newest_read(const struct run_facts *facts, int count)
+{
+    for (int save = count; save > 0; save--)
+        if (catalog_has_whole(facts->catalog, &facts->read, save))
+            return save;
+    int save = count;
+    while (save > 0 && !has_read(facts, save))
+        save--;
+    return save;
+}
+
+/* From the weakest evidence that a save is a certain one to the strongest. */
+enum likeness { UNLIKE, SAME_COUNTERS, SAME_LABEL, SAME_TRAINED, IDENTICAL };
+
+static bool has_unique_label(const struct save_reference *reference, int number, const char *label)
+{
+    int matches = 0;
+    VEC_EACH (save, &reference->run.saves)
+        matches += strcmp(save->label, label) == 0;
+    return matches == 1 && reference->labels_are_stable && strpbrk(label, "0123456789") &&
+           strcmp(reference_save(reference, number)->label, label) == 0;
+}
+
+static enum likeness likeness(const struct save_reference *reference, int number,
+                              const struct saved *save)
+{
+    struct save_comparison found = save_compare(reference, number, save, false);
+    bool identical = found.differences.count == 0 && found.changing_same > 0;
+    VEC_FREE(&found.differences);
+    if (identical)
+        return IDENTICAL;
+    if (found.trained_same > 0 && found.trained_different == 0)
+        return SAME_TRAINED;
+    if (has_unique_label(reference, number, save->label))
+        return SAME_LABEL;
+    return found.counters_same > 0 && found.counters_ahead + found.counters_behind == 0
+               ? SAME_COUNTERS
+               : UNLIKE;
+}
+
+/* Of several that are equally alike, the one nearest to `expected`, which is tried first. */
+static int best_match(const struct save_reference *reference, const struct saved *save,
+                      int expected, enum likeness *best)
+{
+    int match = EXTRA_SAVE, count = reference_count(reference);
+    *best = UNLIKE;
+    expected = MIN(MAX(expected, 1), count);
+    for (int step = 0; step < 2 * count && *best != IDENTICAL; step++) {
+        int number = expected + (step % 2 ? -(step + 1) / 2 : step / 2);
+        enum likeness found =
+            number >= 1 && number <= count ? likeness(reference, number, save) : UNLIKE;
+        if (found > *best) {
+            *best = found;
+            match = number;
+        }
+    }
+    return match;
+}
+
+/* No work lies between two saves with the same contents, such as a periodic and a final one. */
+static int last_alike(const struct save_reference *reference, int save)
+{
+    while (save > 0 && save < reference_count(reference) &&
+           likeness(reference, save + 1, reference_save(reference, save)) == IDENTICAL)
+        save++;
+    return save;
+}
+
+static bool repeats_trained(const struct save_reference *reference, int number,
+                            const struct saved *save)
+{
+    struct save_comparison found = save_compare(reference, number, save, false);
+    VEC_FREE(&found.differences);
+    return found.trained_different == 0;
+}
+
+/* It wrote nothing that tells, so it is known by what it read, or by what it found finished. */
+static void start_from_reads(const struct save_reference *reference, const struct run_facts *facts,
+                             struct save_judgement *judgement)
+{
+    int count = reference_count(reference);
+    judgement->resumed_from = newest_read(facts, count);
+    judgement->knows_start = facts->ended_well;
+    if (facts->ended_well && judgement->resumed_from < count) {
+        judgement->used_held = true;
+        if (facts->was_finished || catalog_has_whole(facts->catalog, &facts->held, count))
+            judgement->resumed_from = count;
+    }
+}
+
+static int start_before(const struct save_reference *reference, const struct run_facts *facts,
+                        int first, size_t leading)
+{
+    if (reference->rules.inherits && first == 1)
+        return -(int)leading;
+    /* Programs save again what they have just loaded, at their start or as a final save. */
+    if (leading == 0 && has_read(facts, first) && (first == 1 || !has_read(facts, first - 1)))
+        return first;
+    /* Its first save may have had a name that we do not know. */
+    int read = newest_read(facts, reference_count(reference));
+    bool read_all_known = true;
+    VEC_EACH (digest, &facts->read) {
+        bool known = false;
+        VEC_EACH (entry, facts->catalog)
+            known |= entry->digest == *digest;
+        read_all_known &= known;
+    }
+    return read > 0 && read_all_known ? MIN(read, first - 1) : first - 1;
+}
+
+/*
+ * A run that loaded save k but lost its count of steps writes what looks like an earlier save. A
+ * true start from that earlier place would have given the same trained values.
+ */
+static bool lost_its_place(const struct save_reference *reference, const struct run_facts *facts,
+                           const struct saved *first, int match, int read)
+{
+    return match != EXTRA_SAVE && match <= read && !repeats_trained(reference, match, first) &&
+           (match == read || match == 1 ||
+            !catalog_has_whole(facts->catalog, &facts->read, match - 1));
+}
+
+void saves_align(const struct save_reference *reference, const struct run_saves *run,
+                 const struct run_facts *facts, struct save_judgement *judgement)
+{
+    int count = reference_count(reference), written = (int)run->saves.count;
+    int *numbers = judgement->numbers = xcalloc(written + 1, sizeof *numbers);
+    int read = newest_read(facts, count), first = -1;
+    bool may_shift =
+        facts->is_disturbed || has_read(facts, EXTRA_SAVE) || !reference->count_is_stable;
+    bool by_position = false;
+    for (int i = 0, previous = EXTRA_SAVE; i < written && count > 0; i++) {
+        const struct saved *save = &run->saves.items[i];
+        int from_end = count - (written - 1 - i);
+        int next = first >= 0 ? previous + 1 : facts->ended_well && !read ? from_end : read + 1;
+        enum likeness found;
+        int match = best_match(reference, save, next, &found);
+        if (first < 0 && !may_shift && found < SAME_TRAINED &&
+            lost_its_place(reference, facts, save, match, read))
+            by_position = true;
+        /* With nothing stable to know a save by, the end of the run is the surest mark. */
+        if (found == UNLIKE && first < 0 && facts->ended_well && from_end >= 1 &&
+            repeats_trained(reference, from_end, save))
+            next = from_end;
+        bool is_before_start = first < 0 && !read && reference->rules.inherits && from_end < 1;
+        if (by_position || (found == UNLIKE && !may_shift && !is_before_start))
+            match = MAX(next, 1) <= count ? MAX(next, 1) : EXTRA_SAVE;
+        /* The last save of a run that was cut short counts only if it is known to be whole. */
+        if (i == written - 1 && !facts->ended_well && found < IDENTICAL)
+            match = EXTRA_SAVE;
+        numbers[i] = match;
+        judgement->extra_saves += match == EXTRA_SAVE;
+        previous = match == EXTRA_SAVE ? previous : match;
+        first = first < 0 && match != EXTRA_SAVE ? i : first;
+    }
+    judgement->knows_start = true;
+    if (first < 0)
+        start_from_reads(reference, facts, judgement);
+    else
+        judgement->resumed_from = start_before(reference, facts, numbers[first], first);
+    judgement->resumed_from = last_alike(reference, judgement->resumed_from);
+}

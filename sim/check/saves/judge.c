@@ -1,0 +1,162 @@
+/* The verdict on a run's saves: a finding, suspects, or neither. */
+#include "sim/base/text.h"
+#include "sim/check/saves/internal.h"
+
+enum { DETAILS_SHOWN = 3 };
+
+struct save_judge {
+    const struct save_reference *reference;
+    const struct run_saves *run;
+    const struct run_facts *facts;
+    struct save_judgement *judgement;
+    strings suspected; /* sorted */
+    bool suspected_label;
+    /* The first save in which a counter differs or a part looks fresh, though the weights agree. */
+    struct save_comparison early;
+    int early_number;
+};
+
+static void add_suspect(struct save_judge *judge, size_t index,
+                        const struct save_comparison *comparison)
+{
+    const struct saved *save = &judge->run->saves.items[index];
+    struct suspect_save suspect = {index, judge->judgement->numbers[index]};
+    VEC_EACH (file, &save->files)
+        if (file->damage &&
+            !saved_find(reference_save(judge->reference, suspect.save), file->name)) {
+            VEC_PUSH(&suspect.details, xasprintf("%s %s", file->name, file->damage));
+            suspect.needs_restart = true;
+        }
+    VEC_EACH (difference, &comparison->differences) {
+        if (names_find(&judge->suspected, difference->name) >= 0)
+            continue;
+        VEC_PUSH(&suspect.parts, xstrdup(difference->name));
+        if (suspect.details.count < DETAILS_SHOWN)
+            VEC_PUSH(&suspect.details, difference_describe(difference));
+        suspect.needs_restart |= difference->is_read;
+    }
+    const char *label = reference_save(judge->reference, suspect.save)->label;
+    if (judge->reference->labels_are_stable && !judge->suspected_label &&
+        strcmp(label, save->label) != 0) {
+        VEC_PUSH(&suspect.details, xasprintf("it is named %s, not %s", save->label, label));
+        suspect.needs_restart = judge->suspected_label = true;
+    }
+    VEC_EACH (name, &suspect.parts)
+        VEC_PUSH(&judge->suspected, xstrdup(*name));
+    names_sort_unique(&judge->suspected);
+    if (suspect.details.count > 0)
+        VEC_PUSH(&judge->judgement->suspects, suspect);
+}
+
+static bool rests_on_no_array(const struct save_comparison *comparison)
+{
+    VEC_EACH (difference, &comparison->differences)
+        if (difference->is_finding && difference->expected->kind == SAVED_FLOATS)
+            return false;
+    return true;
+}
+
+static void judge_save(struct save_judge *judge, size_t index)
+{
+    struct save_judgement *judgement = judge->judgement;
+    int number = judgement->numbers[index];
+    struct save_comparison found = save_compare(
+        judge->reference, number, &judge->run->saves.items[index], judge->facts->result_agrees);
+    blame_sort(&found);
+    /* A save of what was just loaded shows nothing of how the training goes on. */
+    if (number > judgement->resumed_from)
+        judgement->trained_compared += found.trained_same + found.trained_different;
+    if (found.findings > 0) {
+        judgement->is_weak = rests_on_no_array(&found);
+        if (judge->early_number)
+            blame_differences(judge->reference, &judge->early, judge->early_number, judgement);
+        else
+            blame_differences(judge->reference, &found, number, judgement);
+    } else {
+        add_suspect(judge, index, &found);
+        if (!judge->early_number && found.differences.count > 0 &&
+            found.differences.items[0].rank <= BLAME_COUNTER) {
+            judge->early = found;
+            judge->early_number = number;
+            return;
+        }
+    }
+    VEC_FREE(&found.differences);
+}
+
+/* Whatever came between, a run that ends well must leave the last save's trained values. */
+static void judge_ending(struct save_judge *judge)
+{
+    const struct save_reference *reference = judge->reference;
+    const struct run_facts *facts = judge->facts;
+    struct save_judgement *judgement = judge->judgement;
+    int count = reference_count(reference);
+    size_t written = judge->run->saves.count;
+    if (count == 0 || !reference->count_is_stable)
+        return;
+    if (written == 0) {
+        if (catalog_has_whole(facts->catalog, &facts->read, count))
+            return;
+        judgement->used_held = true;
+        if (!catalog_has_whole(facts->catalog, &facts->held, count) && !facts->was_finished)
+            blame_ending(reference, SAVES_END_EARLY, NULL, judgement);
+        return;
+    }
+    int number = judgement->numbers[written - 1];
+    struct save_comparison last =
+        save_compare(reference, count, &judge->run->saves.items[written - 1], facts->result_agrees);
+    blame_sort(&last);
+    bool is_short = last.counters_behind > 0 && last.counters_ahead + last.counters_same == 0;
+    if (number == EXTRA_SAVE && last.findings > 0 && !is_short)
+        blame_ending(reference, SAVES_END_LATE, &last, judgement);
+    else if (number != EXTRA_SAVE && number < count && judgement->resumed_from < count &&
+             last.differences.count > 0)
+        blame_ending(reference, SAVES_END_EARLY, NULL, judgement);
+    judgement->is_weak = judgement->diverged && rests_on_no_array(&last);
+    VEC_FREE(&last.differences);
+}
+
+static void judge_outputs(struct save_judge *judge)
+{
+    struct save_comparison found = save_compare(judge->reference, 0, &judge->run->outputs, false);
+    judge->judgement->trained_compared += found.trained_same + found.trained_different;
+    size_t kept = 0;
+    VEC_EACH (difference, &found.differences)
+        if (difference->is_finding)
+            found.differences.items[kept++] = *difference;
+    found.differences.count = kept;
+    if (kept > 0 && judge->early_number)
+        blame_differences(judge->reference, &judge->early, judge->early_number, judge->judgement);
+    else if (kept > 0)
+        blame_differences(judge->reference, &found, 0, judge->judgement);
+    VEC_FREE(&found.differences);
+}
+
+void saves_judge(const struct save_reference *reference, const struct run_saves *run,
+                 const struct run_facts *facts, struct save_judgement *judgement)
+{
+    *judgement = (struct save_judgement){0};
+    struct save_judge judge = {reference, run, facts, judgement};
+    saves_align(reference, run, facts, judgement);
+    for (size_t i = 0; i < run->saves.count && !judgement->diverged; i++)
+        if (judgement->numbers[i] != EXTRA_SAVE)
+            judge_save(&judge, i);
+    if (facts->ended_well && !judgement->diverged)
+        judge_ending(&judge);
+    if (facts->ended_well && !judgement->diverged)
+        judge_outputs(&judge);
+    VEC_FREE(&judge.early.differences);
+    strings_free(&judge.suspected);
+}
+
+void save_judgement_free(struct save_judgement *judgement)
+{
+    VEC_EACH (suspect, &judgement->suspects) {
+        strings_free(&suspect->parts);
+        strings_free(&suspect->details);
+    }
+    VEC_FREE(&judgement->suspects);
+    free(judgement->numbers);
+    strings_free(&judgement->parts);
+    finding_free(&judgement->finding);
+}

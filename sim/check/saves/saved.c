@@ -1,0 +1,194 @@
+/* Reading saves through sim/formats. */
+#include "sim/check/saves/saved.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "sim/base/fs.h"
+#include "sim/base/text.h"
+#include "sim/check/saves/values.h"
+
+enum { LONGEST_TEXT = 200 };
+
+static int by_name(const void *one, const void *other)
+{
+    return strcmp(((const struct saved_part *)one)->name, ((const struct saved_part *)other)->name);
+}
+
+const struct saved_part *saved_find(const struct saved *saved, const char *name)
+{
+    const struct saved_part key = {(char *)name};
+    return saved->parts.count
+               ? bsearch(&key, saved->parts.items, saved->parts.count, sizeof key, by_name)
+               : NULL;
+}
+
+/* The file of that name, or whose name begins a part's. The count of files if there is none. */
+static size_t file_of(const struct saved *saved, const char *name)
+{
+    VEC_EACH (file, &saved->files) {
+        size_t length = strlen(file->name);
+        if (strncmp(name, file->name, length) == 0 && (!name[length] || name[length] == '/'))
+            return file - saved->files.items;
+    }
+    return saved->files.count;
+}
+
+static char *short_text_of(const char *path)
+{
+    struct buffer text = {0};
+    struct error unused;
+    bool is_text = fs_read(path, LONGEST_TEXT, &text, &unused) == 0;
+    for (size_t i = 0; is_text && i < text.size; i++)
+        is_text = isprint((unsigned char)text.data[i]) || isspace((unsigned char)text.data[i]);
+    for (size_t i = 0; is_text && i < text.size; i++)
+        text.data[i] = isspace((unsigned char)text.data[i]) ? ' ' : text.data[i];
+    while (is_text && text.size > 0 && text.data[text.size - 1] == ' ')
+        text.data[--text.size] = '\0';
+    char *quoted = is_text ? xasprintf("\"%s\"", buffer_text(&text)) : NULL;
+    buffer_free(&text);
+    return quoted;
+}
+
+static int add_bytes(const char *root, size_t index, bool is_part, struct saved *saved,
+                     struct error *error)
+{
+    struct saved_file *file = &saved->files.items[index];
+    char *path = xasprintf("%s/%s", root, file->name);
+    struct stat info;
+    int status = stat(path, &info) < 0 ? fs_cannot(error, "read", path)
+                                       : fs_digest_path(path, &file->digest, error);
+    if (status == 0 && is_part)
+        VEC_PUSH(&saved->parts, {xstrdup(file->name), SAVED_BYTES, index, file->digest,
+                                 info.st_size, .text = short_text_of(path)});
+    free(path);
+    return status;
+}
+
+/* A file is one part, its bytes, unless all that it holds was read as values. */
+static int read_files(struct folder *folder, bool keeps_values, struct saved *saved,
+                      struct error *error)
+{
+    struct contents contents;
+    contents_read(folder, &contents);
+    size_t count = saved->files.count;
+    bool *has_parts = xcalloc(count + 1, sizeof(bool)), *lacks = xcalloc(count + 1, sizeof(bool));
+    VEC_EACH (failure, &contents.unlisted)
+        lacks[file_of(saved, failure->file)] = true;
+    VEC_EACH (failure, &contents.failures) {
+        size_t index = file_of(saved, failure->file);
+        lacks[index] = true;
+        if (index < count && !saved->files.items[index].damage)
+            saved->files.items[index].damage = xstrdup(failure->detail);
+    }
+    VEC_EACH (part, &contents.parts) {
+        size_t named = file_of(saved, part->name), holder = named;
+        VEC_EACH (piece, &part->pieces)
+            has_parts[holder = file_of(saved, piece->file)] = true;
+        has_parts[named] = true;
+        struct saved_part summary = {.file = holder < count ? holder : named < count ? named : 0};
+        if (part_summarise(folder, part, keeps_values, &summary)) {
+            summary.name = xstrdup(part->name);
+            VEC_PUSH(&saved->parts, summary);
+        } else {
+            lacks[holder] = true;
+        }
+    }
+    VEC_SORT(&saved->parts, by_name);
+    /* A file that holds a single value gives it its own name. */
+    for (size_t i = 0; i < count; i++)
+        lacks[i] = (lacks[i] || !has_parts[i]) && !saved_find(saved, saved->files.items[i].name);
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = add_bytes(folder->root, i, lacks[i], saved, error);
+    VEC_SORT(&saved->parts, by_name);
+    free(has_parts);
+    free(lacks);
+    contents_free(&contents);
+    return status;
+}
+
+int saved_read_path(const char *path, bool keeps_values, struct saved *saved, struct error *error)
+{
+    *saved = (struct saved){xstrdup(path)};
+    struct folder folder;
+    if (folder_open(&folder, path, error) < 0)
+        return -1;
+    strings names = {0};
+    folder_gather(&folder, ".", &names, NULL);
+    VEC_EACH (name, &names)
+        VEC_PUSH(&saved->files, {*name, .is_read = true});
+    VEC_FREE(&names);
+    int status = saved->files.count ? read_files(&folder, keeps_values, saved, error) : 0;
+    folder_close(&folder);
+    return status;
+}
+
+static int read_save(const struct save_reading *reading, const struct disk_log *log,
+                     const struct real_save *save, struct saved *saved, struct error *error)
+{
+    saved->label = xstrdup(save->label);
+    VEC_EACH (file, &save->files)
+        VEC_PUSH(&saved->files, {xstrdup(file->name), 0, file->is_read, file->is_beside});
+    if (save->files.count == 0)
+        return 0;
+    struct folder folder;
+    int status = save_write(log, save, reading->scratch, error);
+    if (status == 0 && folder_open(&folder, reading->scratch, error) < 0)
+        status = -1;
+    if (status == 0) {
+        status = read_files(&folder, reading->keeps_values, saved, error);
+        folder_close(&folder);
+    }
+    struct error later;
+    return fs_remove_tree(reading->scratch, status < 0 ? &later : error) < 0 ? -1 : status;
+}
+
+int run_saves_read(const struct save_reading *reading, struct op_range run, struct run_saves *saves,
+                   struct error *error)
+{
+    *saves = (struct run_saves){0};
+    real_saves found;
+    saves_find(reading->layout, run, &found);
+    int status = 0;
+    for (size_t i = 0; i < found.count && status == 0; i++) {
+        /* A pointer that a resume only mends is no save. */
+        if (!found.items[i].has_main)
+            continue;
+        struct saved *saved = VEC_ADD(&saves->saves);
+        saved->found_at = i;
+        status = read_save(reading, run.log, &found.items[i], saved, error);
+    }
+    saves_free(&found);
+    struct real_save outputs;
+    saves_find_outputs(reading->layout, run, &outputs);
+    if (status == 0)
+        status = read_save(reading, run.log, &outputs, &saves->outputs, error);
+    save_free(&outputs);
+    return status;
+}
+
+void saved_free(struct saved *saved)
+{
+    VEC_EACH (file, &saved->files) {
+        free(file->name);
+        free(file->damage);
+    }
+    VEC_EACH (part, &saved->parts) {
+        free(part->name);
+        free(part->text);
+        free(part->values);
+    }
+    VEC_FREE(&saved->files);
+    VEC_FREE(&saved->parts);
+    free(saved->label);
+    saved->label = NULL;
+}
+
+void run_saves_free(struct run_saves *saves)
+{
+    VEC_EACH (saved, &saves->saves)
+        saved_free(saved);
+    VEC_FREE(&saves->saves);
+    saved_free(&saves->outputs);
+}
