@@ -73,7 +73,7 @@ static enum exit_status compare(const char *first, const char *second, bool json
         status = complain(EXIT_BAD_INPUT, "%s", error.text);
     } else {
         diff.comparison = parts_compare(&surveys[0].folder, &diff.sides[0].checkpoint->parts,
-                                        &surveys[1].folder, &diff.sides[1].checkpoint->parts);
+                                        &surveys[1].folder, &diff.sides[1].checkpoint->parts, 0);
         progress_clear();
         (json ? diff_print_json : diff_print_text)(&diff);
         bool found = diff.comparison.differences.count ||

@@ -1,174 +1,197 @@
-/* A tensor's digest is the sum, over its elements, of a hash of the element's bits and its place in
- * the whole tensor. Pieces can so be read in any order, one at a time, and never put together. */
+/* Digests tell whether two parts are equal. Only if they are not are the elements set side by side,
+ * a window at a time, to find how far apart they are. */
+#include <math.h>
 #include <sys/param.h>
 
-#include "runtime/base/rng.h"
-#include "sim/formats/format.h"
+#include "sim/formats/elements.h"
 
-#define BATCH_BYTES 4096 /* a multiple of every element's width */
+#define WINDOW_ELEMENTS ((uint64_t)1 << 21)
 
-static uint64_t hash_word(uint64_t place, uint64_t bits)
-{
-    uint64_t state = rng_next(&place) ^ bits;
-    return rng_next(&state);
-}
-
-static int digest_run(void *digest, struct element_run *run)
-{
-    size_t word = run->width > 8 ? 8 : run->width;
-    uint64_t place = run->first * (run->width / word), sum = 0;
-    while (run->bytes.at < run->bytes.end) {
-        uint8_t batch[BATCH_BYTES + 8] = {0};
-        size_t size = MIN(run->bytes.end - run->bytes.at, BATCH_BYTES);
-        TRY(span_read(&run->bytes, batch, size));
-        for (size_t at = 0; at < size; at += word) {
-            uint64_t bits;
-            memcpy(&bits, batch + at, 8);
-            sum += hash_word(place++, bits << (64 - 8 * word));
-        }
-    }
-    *(uint64_t *)digest += run->keyed ? hash_word(run->key, sum) : sum;
-    return 0;
-}
-
-struct piece_stream {
-    struct span bytes; /* those not visited yet */
-    run_visitor *visit;
-    void *context;
+struct element_window {
+    const struct element_type *type;
+    uint64_t first, end;
+    double *numbers;
+    uint64_t filled;
 };
 
-static int visit_next(struct piece_stream *stream, uint64_t count, struct element_run run)
+static int fill_from_run(void *context, struct element_run *run)
 {
-    TRY(span_take(&stream->bytes, count * run.width, &run.bytes));
-    return stream->visit(stream->context, &run);
-}
-
-/* The slice is contiguous in the whole tensor from its last partial dimension on. */
-static int stream_slice(struct piece_stream *stream, const dimensions *shape,
-                        const struct part_piece *piece, uint64_t count, size_t width)
-{
-    const int64_t *extent = piece->extent.items;
-    size_t inner = shape->count - 1;
-    uint64_t run = extent[inner];
-    while (inner > 0 && extent[inner] == shape->items[inner])
-        run *= extent[--inner];
-    for (uint64_t done = 0; done < count; done += run) {
-        uint64_t first = 0, stride = 1, rest = done;
-        for (size_t i = shape->count; i-- > 0; stride *= shape->items[i]) {
-            first += (piece->start.items[i] + rest % extent[i]) * stride;
-            rest /= extent[i];
-        }
-        TRY(visit_next(stream, run, (struct element_run){.width = width, .first = first}));
-    }
-    return 0;
-}
-
-/* A row's place is its id. Ids are read in batches, as they lie elsewhere in the file. */
-static int stream_rows(struct piece_stream *stream, const struct part_piece *piece,
-                       uint64_t columns)
-{
-    uint64_t rows = piece->size / (4 * columns);
-    struct span id_bytes =
-        span_at(stream->bytes.source, piece->ids_offset, rows * 8, stream->bytes.error);
-    while (rows > 0) {
-        uint64_t ids[BATCH_BYTES];
-        size_t count = rows < COUNT_OF(ids) ? rows : COUNT_OF(ids);
-        TRY(span_read(&id_bytes, ids, count * 8));
-        for (size_t i = 0; i < count; i++)
-            TRY(visit_next(stream, columns,
-                           (struct element_run){.width = 4, .keyed = true, .key = ids[i]}));
-        rows -= count;
-    }
-    return 0;
-}
-
-static int stream_piece(struct piece_stream *stream, const struct part *tensor,
-                        const struct part_piece *piece)
-{
-    const dimensions *shape = piece->extent.count ? &piece->extent : &tensor->shape;
-    uint64_t count;
-    if (count_elements(shape->items, shape->count, &count) < 0 || !count || !piece->size)
+    struct element_window *window = context;
+    const struct element_type *type = window->type;
+    if (run->keyed || !run->step || run->first >= window->end)
         return 0;
-    if (piece->has_ids)
-        return stream_rows(stream, piece, count / shape->items[0]);
-    uint64_t width = piece->size / count;
-    bool plain =
-        !tensor->opaque && piece->size % count == 0 && width <= 16 && !(width & (width - 1));
-    if (plain && piece->extent.count)
-        return stream_slice(stream, &tensor->shape, piece, count, width);
-    if (plain)
-        return visit_next(stream, count, (struct element_run){.width = width});
-    /* Strings and packed types are compared as stored, slice by slice. */
-    struct element_run stored = {.width = 1, .keyed = piece->start.count > 0};
-    VEC_EACH (start, &piece->start)
-        stored.key = hash_word(*start, stored.key);
-    return visit_next(stream, piece->size, stored);
-}
-
-int part_stream(struct folder *folder, const struct part *part, run_visitor *visit, void *context,
-                struct error *error)
-{
-    VEC_EACH (piece, &part->pieces) {
-        struct source source;
-        struct piece_stream stream = {span_at(&source, piece->offset, piece->size, error), visit,
-                                      context};
-        int result = source_open(&source, folder, piece->file, error);
-        if (result == 0)
-            result = stream_piece(&stream, part, piece);
-        source_close(&source);
-        if (result < 0)
-            return fail_as(error, result, "%s %s", piece->file, error->text);
+    uint64_t count = (run->bytes.end - run->bytes.at) / run->width;
+    uint64_t from = run->first < window->first ? howmany(window->first - run->first, run->step) : 0;
+    uint64_t to = MIN(count, howmany(window->end - run->first, run->step));
+    if (from >= to)
+        return 0;
+    run->bytes.end = run->bytes.at + to * run->width;
+    run->bytes.at += from * run->width;
+    uint64_t place = run->first + from * run->step - window->first;
+    while (run->bytes.at < run->bytes.end) {
+        uint64_t bits[BATCH_BYTES];
+        int taken = run_take(run, type->width, bits);
+        TRY(taken);
+        for (int i = 0; i < taken; place += run->step)
+            for (size_t j = 0; j < type->numbers; j++)
+                window->numbers[place * type->numbers + j] = element_number(type, bits[i++]);
     }
+    window->filled += to - from;
     return 0;
 }
 
-static void add_difference(struct comparison *diff, const struct part *tensor,
-                           enum difference_kind kind, char *detail)
+/* Spares decoding a chunk that lies wholly before or after the window. */
+static bool may_reach(const struct part *part, const struct part_piece *piece,
+                      const struct element_window *window)
 {
-    *VEC_ADD(&diff->differences) = (struct difference){tensor->name, kind, detail};
+    if (piece->start.count != part->shape.count || piece->extent.count != part->shape.count)
+        return true;
+    uint64_t first = 0, last = 0;
+    for (size_t i = 0; i < part->shape.count; i++) {
+        first = first * part->shape.items[i] + piece->start.items[i];
+        last = last * part->shape.items[i] + piece->start.items[i] + piece->extent.items[i] - 1;
+    }
+    return first < window->end && last >= window->first;
 }
 
-static void compare_pair(struct comparison *diff, struct folder *folder_a, const struct part *a,
-                         struct folder *folder_b, const struct part *b)
+static bool fill(struct folder *folder, const struct part *part, struct element_window *window)
 {
-    char *shape_a = shape_text(&a->shape), *shape_b = shape_text(&b->shape);
-    uint64_t digest_a = 0, digest_b = 0;
+    struct error ignored; /* the parts then differ, by an unknown amount */
+    window->filled = 0;
+    VEC_EACH (piece, &part->pieces)
+        if (may_reach(part, piece, window) &&
+            piece_stream(folder, part, piece, fill_from_run, window, &ignored) < 0)
+            return false;
+    return window->filled == window->end - window->first;
+}
+
+struct element_gap {
+    double tolerance, largest;
+    bool exceeded;
+};
+
+static void widen(struct element_gap *gap, double a, double b)
+{
+    if (a == b || (isnan(a) && isnan(b)))
+        return;
+    bool finite = isfinite(a) && isfinite(b);
+    double apart = finite ? fabs(a - b) : INFINITY;
+    gap->largest = fmax(gap->largest, apart);
+    gap->exceeded |= !finite || apart > gap->tolerance * fmax(1, fmax(fabs(a), fabs(b)));
+}
+
+/* False if the elements cannot be matched by their places, as those of a table cannot. */
+static bool measure(struct folder *folders[2], const struct part *parts[2], struct element_gap *gap)
+{
+    const struct element_type *type = element_type_of(parts[0]);
+    uint64_t count;
+    if (!type || type != element_type_of(parts[1]) ||
+        count_elements(parts[0]->shape.items, parts[0]->shape.count, &count) < 0 || !count)
+        return false;
+    size_t room = MIN(count, WINDOW_ELEMENTS) * type->numbers;
+    double *numbers = xcalloc(2 * room, sizeof *numbers);
+    bool matched = true;
+    for (uint64_t first = 0; matched && first < count; first += WINDOW_ELEMENTS) {
+        uint64_t size = MIN(count - first, WINDOW_ELEMENTS);
+        for (size_t side = 0; matched && side < 2; side++)
+            matched =
+                fill(folders[side], parts[side],
+                     &(struct element_window){type, first, first + size, numbers + side * room});
+        for (size_t i = 0; matched && i < size * type->numbers; i++)
+            widen(gap, numbers[i], numbers[room + i]);
+    }
+    free(numbers);
+    return matched;
+}
+
+static char *both(const char *first, const char *second)
+{
+    return xasprintf("%s, then %s", first, second);
+}
+
+static bool values_differ(struct folder *folders[2], double tolerance,
+                          struct difference *difference)
+{
+    const struct part *parts[2] = {difference->first, difference->second};
+    struct part_value *values = difference->values;
     struct error error;
-    if (strcmp(a->dtype, b->dtype) != 0)
-        add_difference(diff, a, DIFFERS_IN_TYPE, xasprintf("%s, then %s", a->dtype, b->dtype));
-    else if (strcmp(shape_a, shape_b) != 0)
-        add_difference(diff, a, DIFFERS_IN_SHAPE, xasprintf("%s, then %s", shape_a, shape_b));
-    else if (part_stream(folder_a, a, digest_run, &digest_a, &error) < 0 ||
-             part_stream(folder_b, b, digest_run, &digest_b, &error) < 0)
-        add_difference(diff, a, DIFFERS_UNREADABLE, xstrdup(error.text));
-    else if (digest_a != digest_b)
-        add_difference(diff, a, DIFFERS_IN_VALUES, NULL);
-    else
-        diff->same++;
-    free(shape_a);
-    free(shape_b);
+    if (part_evaluate(folders[0], parts[0], &values[0], &error) < 0 ||
+        part_evaluate(folders[1], parts[1], &values[1], &error) < 0) {
+        difference->kind = DIFFERS_UNREADABLE;
+        difference->detail = xstrdup(error.text);
+        return true;
+    }
+    if (values[0].digest == values[1].digest)
+        return false;
+    struct element_gap gap = {tolerance};
+    bool numbers = values[0].has_number && values[1].has_number;
+    if (numbers)
+        widen(&gap, values[0].number, values[1].number);
+    if (numbers || measure(folders, parts, &gap)) {
+        if (tolerance > 0 && !gap.exceeded && part_holds_floats(parts[0]) &&
+            part_holds_floats(parts[1]))
+            return false;
+        /* Integers of over 53 bits can differ by less than a double shows. */
+        difference->largest = gap.largest > 0 ? gap.largest : NAN;
+    }
+    difference->kind = DIFFERS_IN_VALUES;
+    if (!numbers && !isnan(difference->largest))
+        difference->detail = xasprintf("by up to %g", difference->largest);
+    else if (strcmp(values[0].text, values[1].text) != 0)
+        difference->detail = both(values[0].text, values[1].text);
+    return true;
+}
+
+static const char *type_name(const struct part *part)
+{
+    return part->kind == PART_LIST ? "list" : part->dtype;
+}
+
+bool part_differs(struct folder *first_folder, const struct part *first,
+                  struct folder *second_folder, const struct part *second, double tolerance,
+                  struct difference *difference)
+{
+    *difference =
+        (struct difference){first->name, .first = first, .second = second, .largest = NAN};
+    if (first->kind != second->kind ||
+        (first->kind == PART_TENSOR && strcmp(first->dtype, second->dtype) != 0)) {
+        difference->kind = DIFFERS_IN_TYPE;
+        difference->detail = both(type_name(first), type_name(second));
+        return true;
+    }
+    char *shapes[2] = {shape_text(&first->shape), shape_text(&second->shape)};
+    bool reshaped = first->kind != PART_BYTES && strcmp(shapes[0], shapes[1]) != 0;
+    if (reshaped) {
+        difference->kind = DIFFERS_IN_SHAPE;
+        difference->detail = both(shapes[0], shapes[1]);
+    }
+    free(shapes[0]);
+    free(shapes[1]);
+    return reshaped ||
+           values_differ((struct folder *[]){first_folder, second_folder}, tolerance, difference);
 }
 
 struct comparison parts_compare(struct folder *first_folder, const part_list *first,
-                                struct folder *second_folder, const part_list *second)
+                                struct folder *second_folder, const part_list *second,
+                                double tolerance)
 {
-    struct comparison comparison = {0}, *diff = &comparison;
+    struct comparison comparison = {0};
     const struct part *a = first->items, *b = second->items;
     for (size_t i = 0, j = 0; i < first->count || j < second->count;) {
-        bool skip_first = i < first->count && !a[i].pieces.count;
-        if (skip_first || (j < second->count && !b[j].pieces.count)) {
-            i += skip_first;
-            j += !skip_first;
-            diff->skipped++;
-            continue;
-        }
         int order = i == first->count ? 1 : j == second->count ? -1 : strcmp(a[i].name, b[j].name);
+        struct difference found;
         if (order < 0)
-            add_difference(diff, &a[i++], DIFFERS_ONLY_IN_FIRST, NULL);
+            found = (struct difference){a[i].name, DIFFERS_ONLY_IN_FIRST, .first = &a[i],
+                                        .largest = NAN};
         else if (order > 0)
-            add_difference(diff, &b[j++], DIFFERS_ONLY_IN_SECOND, NULL);
+            found = (struct difference){b[j].name, DIFFERS_ONLY_IN_SECOND, .second = &b[j],
+                                        .largest = NAN};
+        if (order || part_differs(first_folder, &a[i], second_folder, &b[j], tolerance, &found))
+            VEC_PUSH(&comparison.differences, found);
         else
-            compare_pair(diff, first_folder, &a[i++], second_folder, &b[j++]);
+            comparison.same++;
+        i += order <= 0;
+        j += order >= 0;
     }
     return comparison;
 }

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#define MAX_FOLDER_DEPTH 3
+#include "sim/formats/tree.h"
 
 static VEC(const struct file_format *) formats;
 
@@ -11,14 +11,23 @@ void format_register(const struct file_format *format)
     VEC_PUSH(&formats, format);
 }
 
+static bool is_named(const struct file_format *format, const char *path)
+{
+    return format->pattern && fnmatch(format->pattern, path, FNM_EXTMATCH) == 0;
+}
+
+bool format_is_guess(const struct file_format *format, const char *path)
+{
+    return format->guesses && !is_named(format, path);
+}
+
 const struct file_format *format_recognise(struct folder *folder, const char *path)
 {
     const struct file_format *best = NULL;
     VEC_EACH (each, &formats) {
         const struct file_format *format = *each;
         if ((!best || format->rank < best->rank) &&
-            ((format->pattern && fnmatch(format->pattern, path, 0) == 0) ||
-             (format->recognise && format->recognise(folder, path))))
+            (is_named(format, path) || (format->recognise && format->recognise(folder, path))))
             best = format;
     }
     return best;
@@ -46,6 +55,7 @@ void contents_free(struct contents *contents)
     parts_free(&contents->parts);
     failures_free(&contents->failures);
     failures_free(&contents->unlisted);
+    strings_free(&contents->claimed);
     VEC_FREE(&contents->digests);
 }
 
@@ -78,58 +88,10 @@ enum read_result format_read(const struct file_format *format, struct reader req
     return failure_at(&contents->failures, failures);
 }
 
-static void gather(const struct folder *folder, const char *path, int depth, strings *paths,
-                   failure_list *failures)
+void reader_list_tree(struct reader *reader, const struct value_tree *tree, const char *name)
 {
-    strings names = {0};
-    struct error error;
-    int result = folder_list(folder, path, &names, &error);
-    if (failures)
-        failure_add(failures, result, path, NO_SHARD, &error);
-    VEC_EACH (name, &names) {
-        char *inner = strcmp(path, ".") == 0 ? xstrdup(*name) : path_join(path, *name);
-        if (!folder_is_folder(folder, inner))
-            VEC_PUSH(paths, xstrdup(inner));
-        else if (depth > 0)
-            gather(folder, inner, depth - 1, paths, failures);
-        free(inner);
-    }
-    strings_free(&names);
-}
-
-void folder_gather(const struct folder *folder, const char *path, strings *paths,
-                   failure_list *failures)
-{
-    gather(folder, path, MAX_FOLDER_DEPTH, paths, failures);
-    strings_sort(paths);
-}
-
-enum read_result contents_read(struct folder *folder, struct contents *contents)
-{
-    strings paths = {0}, covered = {0};
-    *contents = (struct contents){0};
-    folder_gather(folder, ".", &paths, &contents->failures);
-    VEC_EACH (path, &paths) {
-        const struct file_format *format = format_recognise(folder, *path);
-        if (!format)
-            continue;
-        char *prefix = xasprintf("%s/", *path);
-        struct reader request = {
-            .folder = folder, .path = *path, .prefix = prefix, .contents = contents};
-        format_read(format, request);
-        VEC_PUSH(&covered, xstrdup(*path));
-        free(prefix);
-    }
-    VEC_EACH (part, &contents->parts)
-        VEC_EACH (piece, &part->pieces)
-            VEC_PUSH(&covered, xstrdup(piece->file));
-    names_sort_unique(&covered);
-    VEC_EACH (path, &paths)
-        if (names_find(&covered, *path) < 0)
-            failure_add(&contents->unlisted, READ_UNCHECKED, *path, NO_SHARD,
-                        &(struct error){"is of no known format"});
-    parts_sort(&contents->parts);
-    strings_free(&covered);
-    strings_free(&paths);
-    return failure_at(&contents->failures, 0);
+    if (reader->verify_only)
+        return;
+    int result = tree_list_parts(tree, name, reader->path, reader->bytes, &reader->contents->parts);
+    failure_add(&reader->contents->unlisted, result, reader->path, NO_SHARD, reader->bytes.error);
 }

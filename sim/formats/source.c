@@ -44,6 +44,22 @@ void source_in_memory(struct source *source, const struct source *origin, struct
     *bytes = (struct buffer){0};
 }
 
+struct source source_of_bytes(const void *data, size_t size)
+{
+    return (struct source){.fd = -1, .size = size, .memory = data};
+}
+
+struct source source_range(struct source *whole, uint64_t offset, uint64_t size)
+{
+    offset = offset < whole->size ? offset : whole->size;
+    size = size < whole->size - offset ? size : whole->size - offset;
+    if (whole->memory)
+        return source_of_bytes(whole->memory + offset, size);
+    return (struct source){whole->folder, .fd = -1, .size = size,
+                           .whole = whole->whole ? whole->whole : whole,
+                           .base = whole->base + offset};
+}
+
 void source_close(struct source *source)
 {
     if (source->streaming)
@@ -58,7 +74,7 @@ void source_close(struct source *source)
 void source_stream(struct source *source)
 {
     struct folder *folder = source->folder;
-    if (source->size < WORTH_STREAMING_BYTES)
+    if (source->size < WORTH_STREAMING_BYTES || source->fd < 0 || source->streaming)
         return;
     if (!folder->readahead && !(folder->readahead = readahead_new()))
         return;
@@ -187,6 +203,18 @@ int span_view(struct span *span, const uint8_t **data, size_t *size)
 {
     struct source *source = span->source;
     TRY(need(span, 1));
+    uint64_t left = (span->end < source->size ? span->end : source->size) - span->at;
+    if (source->memory) {
+        *data = source->memory + span->at;
+        span->at += *size = left;
+        return 0;
+    }
+    if (source->whole) {
+        struct span outer = span_at(source->whole, source->base + span->at, left, span->error);
+        TRY(span_view(&outer, data, size));
+        span->at += *size;
+        return 0;
+    }
     *data = source->streaming ? readahead_view(source->folder->readahead, span->at, size) : NULL;
     if (!*data) {
         if (span->at < source->window_at || span->at - source->window_at >= source->window_size)

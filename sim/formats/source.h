@@ -14,6 +14,9 @@ struct source {
     uint8_t *window;
     uint64_t window_at;
     size_t window_size;
+    const uint8_t *memory; /* all of its bytes, if it is not a file */
+    struct source *whole;  /* the source that it is a range of, or NULL */
+    uint64_t base;         /* where that range starts in the file */
 };
 
 /* Refuses all but a regular file inside the folder. */
@@ -21,6 +24,9 @@ int source_open(struct source *source, struct folder *folder, const char *path,
                 struct error *error);
 /* Bytes that were decompressed from `origin`, to be read as a file is. It takes the buffer over. */
 void source_in_memory(struct source *source, const struct source *origin, struct buffer *bytes);
+/* These two borrow their bytes, and need no closing. A range counts offsets from its own start. */
+struct source source_of_bytes(const void *data, size_t size);
+struct source source_range(struct source *whole, uint64_t offset, uint64_t size);
 void source_close(struct source *source);
 /* Announces that the rest will be read from front to back. One source at a time may. */
 void source_stream(struct source *source);

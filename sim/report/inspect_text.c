@@ -141,6 +141,4 @@ void diff_print_text(const struct diff *diff)
                    difference->detail ? ": " : "", difference->detail ? difference->detail : "");
     printf("%zu of %zu tensors differ\n", diff->comparison.differences.count,
            diff->comparison.differences.count + diff->comparison.same);
-    if (diff->comparison.skipped)
-        printf("%zu more, in torch.save files, were not compared\n", diff->comparison.skipped);
 }

@@ -46,7 +46,7 @@ void fuzz_inspect(const char *format)
     const struct found_checkpoint *newest = survey_newest(&survey);
     if (newest) {
         struct comparison comparison =
-            parts_compare(&survey.folder, &newest->parts, &survey.folder, &newest->parts);
+            parts_compare(&survey.folder, &newest->parts, &survey.folder, &newest->parts, 0);
         if (comparison.differences.count && !newest->problems.count)
             abort(); /* it was called intact, and yet cannot be read */
         comparison_free(&comparison);

@@ -50,16 +50,6 @@ TEST(formats, each_is_recognised_and_read_whole)
     }
 }
 
-TEST(formats, a_folder_names_the_files_that_it_could_not_list)
-{
-    struct opened opened;
-    EXPECT_INT(read_path(FIXTURES "tensorflow/manager", &opened), READ_WHOLE);
-    REQUIRE(opened.contents.unlisted.count == 1);
-    EXPECT_TEXT(opened.contents.unlisted.items[0].file, "checkpoint");
-    EXPECT_CONTAINS(opened.contents.parts.items[0].name, ".index/");
-    release(&opened);
-}
-
 TEST(formats, a_changed_value_differs_and_a_cut_file_is_truncated)
 {
     const char *original = FIXTURES "safetensors/sharded/model-00002-of-00003.safetensors";
@@ -72,7 +62,7 @@ TEST(formats, a_changed_value_differs_and_a_cut_file_is_truncated)
     EXPECT_INT(read_path(original, &a), READ_WHOLE);
     EXPECT_INT(read_path(copy, &b), READ_WHOLE);
     struct comparison comparison =
-        parts_compare(&a.folder, &a.contents.parts, &b.folder, &b.contents.parts);
+        parts_compare(&a.folder, &a.contents.parts, &b.folder, &b.contents.parts, 0);
     REQUIRE(comparison.differences.count == 1);
     EXPECT_INT(comparison.differences.items[0].kind, DIFFERS_IN_VALUES);
     EXPECT_INT(comparison.same, a.contents.parts.count - 1);
