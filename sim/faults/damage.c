@@ -10,7 +10,8 @@
 struct damage_settings {
     enum { DAMAGE_REMOVE, DAMAGE_TRUNCATE, DAMAGE_CORRUPT, DAMAGE_STALE } kind;
     char *dir;
-    int64_t checkpoint; /* its step */
+    int64_t checkpoint; /* its step, or -1 */
+    int64_t save;       /* or -1 */
     int64_t shard;      /* -1 if `file` is given, or the whole checkpoint is removed */
     char *file;
     int64_t offset; /* -1 lets the seed choose */
@@ -22,20 +23,33 @@ static const struct key damage_keys[] = {
      "stale puts the same file of the checkpoint before in its place",
      CHOICES("remove", "truncate", "corrupt", "stale"), .required = true},
     DIR_KEY,
-    {"checkpoint", &key_integer, OWN(checkpoint), NULL, "its step", 0, INT64_MAX, .required = true},
+    {"checkpoint", &key_integer, OWN(checkpoint), "null", "its step", 0, INT64_MAX,
+     .nullable = true},
+    {"save", &key_integer, OWN(save), "null", "in place of checkpoint: the save's number, from 1",
+     1, MAX_STEPS, .nullable = true},
     {"shard", &key_integer, OWN(shard), "null",
      "the shard's number; remove without shard or file takes the whole checkpoint", 0,
      MAX_ROLES - 1, .nullable = true},
-    {"file", &key_template, OWN(file), NULL, "in place of shard, as in {checkpoint}/manifest.json",
+    {"file", &key_template, OWN(file), NULL,
+     "in place of shard, as in {checkpoint}/manifest.json; with save, a pattern such as shard-1.*",
      .nullable = true},
     {"offset", &key_size, OWN(offset), "null",
      "where to truncate or corrupt; null lets the seed pick", .nullable = true},
+    OPTIONAL_KEY,
     {0},
 };
 
 static int finish_damage(struct binder *binder, const struct node *node, void *target)
 {
     const struct damage_settings *damage = SETTINGS(target);
+    if (binds_real_job(binder) && (damage->checkpoint >= 0 || damage->shard >= 0))
+        return reject(binder, node_near(node, damage->shard >= 0 ? "shard" : "checkpoint"),
+                      "a real job's files are named by 'save' and 'file', as in "
+                      "{damage: remove, save: 2, file: \"shard-1.*\"}");
+    if ((damage->checkpoint < 0) == (damage->save < 0))
+        return reject(binder, node, "damage needs 'checkpoint' or 'save', and not both");
+    if (damage->save >= 0 && damage->shard >= 0)
+        return reject(binder, node_near(node, "shard"), "with 'save', name the shard by 'file'");
     if (damage->shard >= 0 && damage->file)
         return reject(binder, node, "damage takes 'shard' or 'file', not both");
     if (damage->shard < 0 && !damage->file && damage->kind != DAMAGE_REMOVE)
@@ -102,13 +116,25 @@ static int damage_file(struct live_launch *live, const struct fault *fault,
     return changed < 0 ? -1 : 0;
 }
 
-static int apply(struct live_launch *live, const struct fault *fault, struct storage_change *change)
+static int find_by_save(struct live_launch *live, const struct damage_settings *damage,
+                        const char *dir, struct storage_change *change, strings *paths,
+                        strings *earlier)
 {
-    const struct damage_settings *damage = SETTINGS(fault);
-    const char *dir = damage->dir ?: live->spec->job.checkpoint.dir;
+    change->obstacle = "this job's saves have no numbers";
+    if (!live->target->find_save_files)
+        return 0;
+    int found =
+        live->target->find_save_files(live, dir, damage->save, damage->file, paths, earlier);
+    change->obstacle = found ? "that save has no such file" : "there is no save of that number";
+    return found < 0 ? -1 : 0;
+}
+
+static int find_by_step(struct live_launch *live, const struct damage_settings *damage,
+                        const char *dir, struct storage_change *change, strings *paths,
+                        strings *earlier)
+{
     const char *name = NULL, *earlier_name = NULL;
     stored_checkpoints stored = {0};
-    strings paths = {0}, earlier = {0};
     int status = live->target->list_checkpoints(live, dir, &stored);
     VEC_EACH (checkpoint, &stored) {
         if (checkpoint->step < damage->checkpoint)
@@ -118,17 +144,27 @@ static int apply(struct live_launch *live, const struct fault *fault, struct sto
     }
     if (status == 0 && name) {
         change->obstacle = "that checkpoint has no such file";
-        status = live->target->find_files(live, dir, name, damage->file, damage->shard, &paths);
+        status = live->target->find_files(live, dir, name, damage->file, damage->shard, paths);
     }
     if (status == 0 && name && earlier_name)
-        status = live->target->find_files(live, dir, earlier_name, damage->file, damage->shard,
-                                          &earlier);
+        status =
+            live->target->find_files(live, dir, earlier_name, damage->file, damage->shard, earlier);
+    stored_checkpoints_free(&stored);
+    return status;
+}
+
+static int apply(struct live_launch *live, const struct fault *fault, struct storage_change *change)
+{
+    const struct damage_settings *damage = SETTINGS(fault);
+    const char *dir = damage->dir ?: live->spec->job.checkpoint.dir;
+    strings paths = {0}, earlier = {0};
+    int status = (damage->save >= 0 ? find_by_save : find_by_step)(live, damage, dir, change,
+                                                                   &paths, &earlier);
     for (size_t i = 0; status == 0 && i < paths.count; i++)
         status = damage_file(live, fault, change, paths.items[i],
                              i < earlier.count ? earlier.items[i] : NULL);
     strings_free(&earlier);
     strings_free(&paths);
-    stored_checkpoints_free(&stored);
     return status;
 }
 

@@ -33,6 +33,7 @@
         .choices = file_op_names)
 #define DIR_KEY                                                                                    \
     ROW("dir", &key_path, OWN(dir), NULL, "the folder; the launch's checkpoint.dir by default")
+#define OPTIONAL_KEY ROW(NULL, &key_include, .section = &optional_section)
 #define MOMENT_KEYS ROW(NULL, &key_include, .section = &moment_section)
 #define CONDITION_KEYS ROW(NULL, &key_include, .section = &span_section), MOMENT_KEYS
 

@@ -22,6 +22,7 @@ static const struct key file_times_keys[] = {
      "dates all in the folder alike, in the opposite order, or a year ahead, as a copy may",
      CHOICES("equal", "reversed", "future")},
     DIR_KEY,
+    OPTIONAL_KEY,
     {0},
 };
 

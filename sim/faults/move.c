@@ -13,6 +13,7 @@ struct move_settings {
 static const struct key move_keys[] = {
     {"move", &key_path, OWN(dir), NULL, "gives this folder another name, on every host"},
     {"to", &key_path, OWN(to), NULL, "the new name, which must be free", .required = true},
+    OPTIONAL_KEY,
     {0},
 };
 

@@ -145,6 +145,7 @@ struct run {
     int64_t hand_offs;       /* how often the scheduler switched tasks */
     struct segment *segment; /* holds the records */
     bool recycles_segment;
+    struct real_history *real; /* see real_run.h; NULL for the simulated job */
 };
 
 /* Whether two events belong to one save, or to one load. */

@@ -78,6 +78,7 @@ extern const struct key_type key_texts;    /* strings */
 extern const struct key_type key_roles;    /* int: a role, or ALL_ROLES for "all" */
 extern const struct key_type key_decision; /* struct decision; the key is named as its kind */
 extern const struct key_type key_protocol; /* struct protocol */
+extern const struct key_type key_real_job; /* struct real_job */
 extern const struct key_type key_group;    /* the struct that `section` fills */
 extern const struct key_type key_list;     /* a VEC of them, which launch_free must release */
 extern const struct key_type key_include;  /* a nameless row: `section`'s keys stand here too */
@@ -92,6 +93,7 @@ extern const struct section settings_section, launch_section; /* keys_scenario.c
 extern const struct section job_section, start_section;       /* keys_job.c */
 extern const struct section protocol_section, row_section;    /* keys_protocol.c */
 extern const struct section fault_section, damage_section;    /* keys_fault.c */
+extern const struct section real_job_section;                 /* keys_real.c */
 extern const struct section model_section;                    /* keys_model.c */
 extern const struct section tf_section;                       /* keys_tf.c */
 extern const struct section matrix_section;                   /* matrix.c */
@@ -99,6 +101,8 @@ extern const struct section expect_section;                   /* keys_expect.c *
 
 /* For sim/faults: the keys that say when a fault fires, and for how long. */
 extern const struct section moment_section, span_section;
+/* The key `optional`, which the moment's keys include. */
+extern const struct section optional_section;
 /* A `finish` for a fault that strikes once unless its span says otherwise. */
 int strike_once_by_default(struct binder *binder, const struct node *node, void *target);
 /* Adds a kind to `faults` or to `before`. The reader only passes `type` on to its entries. */
@@ -147,6 +151,18 @@ int choose_word(const char *word, struct place place, const char *what, const st
                 struct error *error);
 /* The number of the launch's role of that name, or -1 with a message. */
 int choose_role(struct binder *binder, const char *name, struct place place);
+
+/* keys_real.c. The first gives the cluster the roles that `job` implies, before tf_config does. */
+int real_job_shape_cluster(struct binder *binder, const struct node *settings);
+int real_job_check_roles(struct binder *binder, const struct node *settings);
+/* Refuses the simulator's own keys in a scenario's top level, or in one of its launches. */
+int real_job_check_keys(struct binder *binder, const struct node *layer);
+void real_job_free(struct real_job *job);
+
+static inline bool binds_real_job(const struct binder *binder)
+{
+    return binder->launch->real.form != JOB_SIMULATED;
+}
 
 int check_memory(struct binder *binder, const struct job *job, const struct node *settings);
 

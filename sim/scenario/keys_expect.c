@@ -72,6 +72,26 @@ static int bind_steps(struct binder *binder, const struct key *key, const struct
     return 0;
 }
 
+static int bind_saved(struct binder *binder, const struct key *key, const struct node *node,
+                      void *field)
+{
+    struct expect *expect = field;
+    if (node->kind != NODE_MAP && node->kind != NODE_NULL)
+        return reject_type(binder, key, node);
+    if (node->children.count > 0 && !binds_real_job(binder))
+        return reject(binder, node, "saved needs a real job, as the key 'job' gives");
+    VEC_EACH (each, &node->children) {
+        const struct node *entry = *each;
+        if (entry->kind == NODE_MAP)
+            return reject(binder, entry, "name each part in full, as in trainer.pt/sched/step");
+        char *value = entry->kind == NODE_LIST ? node_format_line(entry) : xstrdup(entry->text);
+        binder_keep(binder, value);
+        if (entry->kind != NODE_NULL)
+            VEC_PUSH(&expect->saved, {binder_keep(binder, xstrdup(entry->key)), value});
+    }
+    return 0;
+}
+
 static void list_invariants(const struct key *key, strings *words)
 {
     (void)key;
@@ -84,6 +104,8 @@ static const struct key_type violations_type = {"a list of invariants", bind_vio
                                                 list_invariants};
 static const struct key_type versions_type = {"a number, or a mapping by name", bind_versions,
                                               "{'type': ['integer', 'object']}"};
+static const struct key_type saved_type = {"a mapping from a part's name to its value", bind_saved,
+                                           "{'type': 'object'}", true};
 static const struct key_type steps_type = {"a list of steps", bind_steps,
                                            "{'type': 'array', 'items': {'type': 'integer'}}"};
 
@@ -95,6 +117,9 @@ static const struct key expect_keys[] = {
     {"violations_include", &violations_type, AT(violations), NULL, "at least these are violated"},
     {"resumed_from", &key_integer, AT(resumed_from), NULL,
      "the checkpoint that the last launch loads; null is none", 0, INT64_MAX, .nullable = true},
+    {"resumed_from_save", &key_integer, AT(resumed_from_save), NULL,
+     "the same as the number of a save, from 1", 1, INT64_MAX, .nullable = true},
+    {"saved", &saved_type, 0, NULL, "with job: values of parts in the last launch's first save"},
     {"start_step", &key_integer, AT(start_step), NULL, "where the last launch starts", 0, INT64_MAX,
      .nullable = true},
     {"end_step", &key_integer, AT(end_step), NULL, "the lowest step of any ps at the end", 0,

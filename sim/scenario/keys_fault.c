@@ -3,6 +3,7 @@
  * last, so the launch's job is known.
  */
 #include "runtime/protocol/points.h"
+#include "sim/base/pattern.h"
 #include "sim/scenario/keys.h"
 
 enum { MAX_FAULT_KINDS = 64 };
@@ -31,6 +32,14 @@ void fault_keys_register(const struct section *keys, const struct fault_type *ty
 }
 
 #define AT(field) offsetof(struct fault, field)
+static const struct key optional_keys[] = {
+    {"optional", &key_flag, AT(optional), "false",
+     "it may have no effect, as when a fix makes it harmless"},
+    {0},
+};
+
+const struct section optional_section = {"a fault", optional_keys};
+
 static const struct key moment_keys[] = {
     /* The first rows are in the order of enum moment_kind. */
     {"after_step", &key_integer, AT(when.number), NULL,
@@ -40,15 +49,37 @@ static const struct key moment_keys[] = {
      INT64_MAX},
     {"at_time", &key_duration, AT(when.number), NULL, "this long after the launch began", 0,
      MAX_DURATION},
-    {"nth", &key_integer, AT(when.number), NULL, "with at: which arrival; the first by default", 1,
-     INT64_MAX},
+    {"after_save", &key_integer, AT(when.number), NULL,
+     "once this save is whole; saves count from 1, as in the uninterrupted run", 1, MAX_STEPS},
+    {"in_save", &key_integer, AT(when.number), NULL,
+     "just before the victim's first file operation in this save", 1, MAX_STEPS},
+    {"at_output", &key_text, AT(when.point), NULL,
+     "with job: when a line of output matches this regular expression"},
+    {"nth", &key_integer, AT(when.number), NULL,
+     "with at or at_output: which arrival; the first by default", 1, INT64_MAX},
     {"by", &key_roles, AT(when.by), NULL,
-     "with at or at_op: whose arrivals count; the victim's if it passes there, else everyone's"},
+     "with at, at_op, in_save or at_output: whose arrivals count; the victim's if it passes there, "
+     "else everyone's"},
     {"after_bytes", &key_size, AT(when.after_bytes), "null",
      "wait from that moment until so many more bytes are written, and fire within the write",
      .nullable = true},
+    {NULL, &key_include, .section = &optional_section},
     {0},
 };
+
+static int check_pattern(struct binder *binder, const struct node *node, struct moment *when)
+{
+    const struct node *given = node_near(node, "at_output");
+    if (!binds_real_job(binder))
+        return reject(binder, given, "at_output needs a real job, as the key 'job' gives");
+    struct pattern *pattern = pattern_compile("at_output", when->point, binder->error);
+    if (!pattern)
+        return reject(binder, given, "%s", binder->error->text);
+    pattern_free(pattern);
+    if (!node_get(node, "nth"))
+        when->number = 1;
+    return 0;
+}
 
 static int resolve_point(struct binder *binder, const struct node *node, struct fault *fault)
 {
@@ -91,21 +122,32 @@ static int finish_moment(struct binder *binder, const struct node *node, void *t
     if (in_faults.keys[fault->kind].keys->type != &key_roles)
         fault->role = ALL_ROLES;
     int given = 0;
-    for (enum moment_kind kind = AFTER_STEP; kind <= AT_TIME; kind++) {
+    for (enum moment_kind kind = AFTER_STEP; kind <= AT_OUTPUT; kind++) {
         if (node_get(node, moment_keys[kind].name)) {
             when->kind = kind;
             given++;
         }
     }
     if (given != 1)
-        return reject(binder, node, "a fault needs exactly one of after_step, at, at_op, at_time");
-    bool counts_arrivals = when->kind == AT_POINT || when->kind == AT_FILE_OP;
-    if (node_get(node, "nth") && when->kind != AT_POINT)
-        return reject(binder, node_near(node, "nth"), "nth goes only with 'at'");
+        return reject(binder, node,
+                      "a fault needs exactly one of after_step, at, at_op, at_time, "
+                      "after_save, in_save, at_output");
+    if (binds_real_job(binder) && (when->kind == AFTER_STEP || when->kind == AT_POINT))
+        return reject(binder, node_near(node, moment_keys[when->kind].name),
+                      "only the simulated job can honour '%s'; a real job has after_save, in_save, "
+                      "at_output, at_op and at_time",
+                      moment_keys[when->kind].name);
+    bool counts_arrivals = moment_has_arriver(when->kind);
+    if (node_get(node, "nth") && when->kind != AT_POINT && when->kind != AT_OUTPUT)
+        return reject(binder, node_near(node, "nth"), "nth goes only with 'at' or 'at_output'");
     if (node_get(node, "by") && !counts_arrivals)
-        return reject(binder, node_near(node, "by"), "by goes only with 'at' or 'at_op'");
+        return reject(binder, node_near(node, "by"),
+                      "by goes only with 'at', 'at_op', 'in_save' or 'at_output'");
     if (!node_get(node, "by"))
         when->by = counts_arrivals ? fault->role : ALL_ROLES;
+    when->by_given = node_get(node, "by") != NULL;
+    if (when->kind == AT_OUTPUT)
+        return check_pattern(binder, node, when);
     return when->kind == AT_POINT ? resolve_point(binder, node, fault) : 0;
 }
 

@@ -166,6 +166,8 @@ static int bind_carry(struct binder *binder, const struct key *key, const struct
 {
     static const unsigned items[] = {STATE_SCHEDULE, STATE_DATA, STATE_OPTIMIZER, STATE_GENERATOR};
     unsigned chosen;
+    if (binds_real_job(binder))
+        return key_texts.bind(binder, key, node, &binder->launch->carried_parts);
     if (key_set.bind(binder, key, node, &chosen) < 0)
         return -1;
     for (size_t i = 0; i < COUNT_OF(items); i++)
@@ -173,8 +175,9 @@ static int bind_carry(struct binder *binder, const struct key *key, const struct
     return 0;
 }
 
-static const struct key_type carry_type = {"a list of words", bind_carry,
-                                           "{'type': ['array', 'string']}", true};
+static const struct key_type carry_type = {
+    "a list of words", bind_carry, "{'type': ['array', 'string'], 'items': {'type': 'string'}}",
+    true};
 
 #define AT(field) offsetof(struct start, field)
 static const struct key start_keys[] = {
@@ -187,7 +190,8 @@ static const struct key start_keys[] = {
     {"start_step", &key_integer, AT(start_step), "0", "for fresh and warm", 0, MAX_STEPS},
     {"reset_param_version", &key_tristate, AT(reset_param_version), "null",
      "set every version to the start step; null leaves it to the protocol's rebase"},
-    {"carry", &carry_type, AT(carry), NULL, "for warm: what continues from the checkpoint",
+    {"carry", &carry_type, AT(carry), NULL,
+     "for warm: what continues from the checkpoint; with job, patterns for the names of parts",
      CHOICES("schedule", "data", "optimizer", "generator")},
     {0},
 };
@@ -199,6 +203,10 @@ static int finish_start(struct binder *binder, const struct node *node, void *ta
     if (start->mode == START_WARM && start->from.count == 0)
         return reject(binder, node_near(node, "start"),
                       "a warm start needs 'from', as in from: [{dir: run, checkpoint: 20}]");
+    if (start->mode == START_FRESH && binds_real_job(binder))
+        return reject(binder, node_near(node, "start"),
+                      "a real job decides by itself whether to resume; for a fresh start, give "
+                      "the launch a new checkpoint.dir");
     if (start->from.count > 0 && !node_get(node, "start"))
         return reject(binder, node_near(node, "from"),
                       "'from' is not loaded unless the launch has start: warm");

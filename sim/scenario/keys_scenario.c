@@ -68,6 +68,8 @@ static const struct key_type delay_type = {"a time, or never", bind_delay,
 
 #define AT(field) offsetof(struct launch, field)
 static const struct key settings_keys[] = {
+    {"job", &key_real_job, AT(real), NULL, "real programs to run in place of the simulated roles",
+     .section = &real_job_section},
     {NULL, &key_include, AT(job), .section = &job_section},
     {NULL, &key_include, .section = &tf_section},
     {"storage", &key_choice, AT(storage), "shared", "with local, a role sees only its host's files",
@@ -86,6 +88,8 @@ static const struct key settings_keys[] = {
 static int finish_settings(struct binder *binder, const struct node *node, void *target)
 {
     const struct launch *launch = target;
+    if (binds_real_job(binder))
+        return real_job_check_roles(binder, node);
     if (launch->storage == STORAGE_LOCAL && launch->job.protocol.needs_shared_storage)
         return reject(binder, node_near(node, "storage"),
                       "storage is local, but the protocol (%s) needs shared storage",
@@ -98,6 +102,8 @@ const struct section settings_section = {"the settings", settings_keys, finish_s
 static const struct key launch_keys[] = {
     {NULL, &key_include, .section = &settings_section},
     {NULL, &key_include, AT(job.start), .section = &start_section},
+    {"may_refuse", &key_flag, AT(may_refuse), "false",
+     "stopping with an error, having changed nothing, is right"},
     {"before", &key_list, AT(before), NULL, "what is done to storage first",
      .section = &damage_section},
     {"faults", &key_list, AT(faults), NULL, "each fires once, and must", .section = &fault_section},
@@ -117,8 +123,9 @@ static const struct key header_keys[] = {
     {"seed", &key_integer, AT(seed), "1", "picks the schedule, and what faults leave open", 0,
      INT64_MAX},
     {"watchdog", &key_duration, AT(watchdog), "10s",
-     "real time after which a role that spins, or a silent plug-in, is reported", 1000000,
-     MAX_DURATION},
+     "real time after which a role that spins, or a silent plug-in, is reported; with job, the "
+     "time limit of a launch, which by default follows the uninterrupted run",
+     1000000, MAX_DURATION},
     {0},
 };
 

@@ -65,7 +65,12 @@ static int take_cluster(struct binder *binder, const struct tf_config *config,
     const char *chief = tf_job_size(config, "chief") ? "chief" : "master";
     cluster->named_chief = tf_job_size(config, chief) > 0;
     int64_t workers = cluster->named_chief + tf_job_size(config, "worker");
-    if (tf_job_size(config, "ps") == 0 || workers == 0)
+    launch->real.chief_is_master = cluster->named_chief && !tf_job_size(config, "chief");
+    launch->real.lists_evaluator = tf_job_size(config, "evaluator") > 0;
+    if (binds_real_job(binder) && workers == 0)
+        return reject(binder, node_near(config->root, "cluster"),
+                      "tf_config needs a \"cluster\" with a \"chief\" or \"worker\"");
+    if (!binds_real_job(binder) && (tf_job_size(config, "ps") == 0 || workers == 0))
         return reject(
             binder, node_near(config->root, "cluster"),
             "tf_config needs a \"cluster\" with a \"ps\" and a \"chief\" or \"worker\", in "
@@ -174,6 +179,8 @@ static int finish_tf(struct binder *binder, const struct node *node, void *targe
     struct launch *launch = target;
     const struct node *value = node_get(node, "tf_config");
     bool evaluator_listed = true;
+    if (binds_real_job(binder) && real_job_shape_cluster(binder, node) < 0)
+        return -1;
     if (node_given(value)) {
         struct tf_config config;
         bool failed = tf_config_read(binder, value, &config) < 0 ||

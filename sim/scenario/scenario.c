@@ -15,6 +15,8 @@ static void launch_free(struct launch *launch)
     VEC_FREE(&launch->job.start.from);
     VEC_FREE(&launch->before);
     VEC_FREE(&launch->faults);
+    real_job_free(&launch->real);
+    strings_free(&launch->carried_parts);
     strings_free(&launch->hosts);
     strings_free(&launch->notes);
 }
@@ -26,6 +28,7 @@ static void scenario_free(struct scenario *scenario)
     VEC_FREE(&scenario->launches);
     VEC_FREE(&scenario->coordinates);
     VEC_FREE(&scenario->expect.start_versions);
+    VEC_FREE(&scenario->expect.saved);
     VEC_FREE(&scenario->expect.checkpoints.steps);
     VEC_FREE(&scenario->expect.evaluated.steps);
     strings_free(&scenario->expect.warnings_include);
@@ -88,7 +91,15 @@ static int bind_launch(struct binder *binder, const struct node *document, const
     if (!flat)
         return -1;
     binder->launch = VEC_ADD(&binder->scenario->launches);
-    int status = bind_rows(binder, &launch_section, flat, binder->launch);
+    bool is_real = node_given(node_get(flat, "job"));
+    int status = 0;
+    if (binder->scenario->launches.count > 1 && is_real != scenario_is_real(binder->scenario))
+        status = reject(binder, node, "either every launch has a 'job', or none has");
+    else if (is_real &&
+             (real_job_check_keys(binder, document) < 0 || real_job_check_keys(binder, node) < 0))
+        status = -1;
+    else
+        status = bind_rows(binder, &launch_section, flat, binder->launch);
     node_free(flat);
     return status;
 }
@@ -100,6 +111,7 @@ static int bind_scenario(struct binder *binder, const struct node *document)
     if (check_top_level(document, binder->error) < 0 ||
         bind_rows(binder, &header_section, document, scenario) < 0)
         return -1;
+    scenario->watchdog_given = node_get(document, "watchdog") != NULL;
     if (!scenario->description)
         scenario->description = binder_keep(binder, xstrdup(""));
 
@@ -118,8 +130,10 @@ static int bind_scenario(struct binder *binder, const struct node *document)
     }
 
     const struct node *expect = node_get(document, "expect");
-    scenario->expect =
-        (struct expect){.resumed_from = UNCHECKED, .start_step = UNCHECKED, .end_step = UNCHECKED};
+    scenario->expect = (struct expect){.resumed_from = UNCHECKED,
+                                       .start_step = UNCHECKED,
+                                       .end_step = UNCHECKED,
+                                       .resumed_from_save = UNCHECKED};
     return bind_section(binder, &expect_section, expect ? expect : &nothing, &scenario->expect);
 }
 

@@ -16,8 +16,34 @@ enum outcome { OUTCOME_COMPLETED, OUTCOME_KILLED, OUTCOME_HANG, OUTCOME_FAILED }
 
 extern const char *const outcome_names[];
 
+/* What one role of a real job runs. It has no words if the scenario does not give it. */
+struct role_command {
+    strings words;
+    bool by_shell; /* the one word is a text for sh */
+    char *folder;  /* in which it starts; absolute */
+    char *place;   /* file:line:column */
+};
+
+enum job_form {
+    JOB_SIMULATED,
+    JOB_COMMAND,
+    JOB_RANKS, /* with RANK and WORLD_SIZE */
+    JOB_TASKS, /* with TF_CONFIG */
+};
+
+/* The key `job`. Its roles are those of the launch's cluster, which may then have no ps. */
+struct real_job {
+    enum job_form form;
+    struct role_command command, ps, chief, worker, evaluator;
+    int64_t ranks;
+    bool lists_evaluator, chief_is_master; /* in tf_config's cluster */
+};
+
 struct launch {
-    struct job job;
+    struct job job; /* of a real job only the cluster, checkpoint.dir and the start count */
+    struct real_job real;
+    bool may_refuse;
+    strings carried_parts; /* the key `carry` of a real job: patterns for fnmatch */
     enum storage storage;
     /* Each role's host, by role number. From the key `hosts` (role: name), else from tf_config's
      * address without its port, else the role's own name with "-" for "/". */
@@ -28,6 +54,8 @@ struct launch {
     VEC(struct fault) before, faults;
     strings notes; /* worth telling the user, but no error */
 };
+
+const struct role_command *role_command_of(const struct launch *launch, int role);
 
 struct named_version {
     char *name; /* NULL: every parameter */
@@ -42,11 +70,17 @@ struct expected_steps {
     VEC(int64_t) steps;
 };
 
+struct expected_part {
+    char *name, *value; /* the value as the scenario spells it; a list on one line */
+};
+
 struct expect {
     enum outcome outcome;
     unsigned violations;    /* a mask of 1 << enum invariant */
     bool others_may_appear; /* only violations_include was given */
     int64_t resumed_from, start_step, end_step;
+    int64_t resumed_from_save;
+    VEC(struct expected_part) saved;
     VEC(struct named_version) start_versions;
     struct expected_steps checkpoints, evaluated;
     strings warnings_include; /* each must be part of some warning, of any launch */
@@ -65,13 +99,20 @@ struct scenario {
     char *description;
     char *report; /* a URL, or NULL */
     int64_t seed;
-    int64_t watchdog; /* real ns for which no role may go without a call to its environment */
+    int64_t watchdog;    /* real ns for which no role may go without a call to its environment */
+    bool watchdog_given; /* for a real job it is then the time limit of each launch */
     VEC(struct launch) launches;
     struct expect expect;
     strings texts; /* owns every char * in the scenario that is not in a `strings` of its own */
 };
 
 typedef VEC(struct scenario) scenarios;
+
+/* Either every launch has `job`, or none has. */
+static inline bool scenario_is_real(const struct scenario *scenario)
+{
+    return scenario->launches.items[0].real.form != JOB_SIMULATED;
+}
 
 /*
  * Appends the file's scenario, or one for each cell of its matrix. `settings` are "a.b=v" and

@@ -98,7 +98,12 @@ static void add_forms(struct builder *builder, const struct key *key, json_t *fo
     json_t *each_value = json_object_get(own, "additionalProperties");
     if (words)
         json_array_append(forms, words);
-    if (allows(own, "array") && (words || section)) {
+    if (json_object_get(own, "items")) {
+        /* It says by itself what its lists hold. */
+        json_array_append(forms, own);
+        if (section)
+            json_array_append(forms, section);
+    } else if (allows(own, "array") && (words || section)) {
         json_array_append_new(
             forms, json_pack("{ss sO}", "type", "array", "items", words ? words : section));
         if (words)

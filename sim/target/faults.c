@@ -31,7 +31,7 @@ static bool advance(struct caller *caller, const struct fault *fault, enum fault
     if (!is_in_phase(caller->live, fault, from))
         return false;
     if (next == FAULT_COUNTING) {
-        bool arrived = fault->when.kind == AT_POINT || fault->when.kind == AT_FILE_OP;
+        bool arrived = moment_has_arriver(fault->when.kind) && fault->when.kind != AT_OUTPUT;
         atomic_store(&state->writer, arrived ? caller->role : fault->role);
     }
     atomic_store(&state->since, launch_now(caller->live));
@@ -68,6 +68,25 @@ bool faults_notice(struct caller *caller, enum moment_kind kind, const char *poi
     VEC_EACH (fault, &caller->live->spec->faults)
         if (fault->when.kind == kind && has_arrived(caller, fault, point, step))
             due |= advance(caller, fault, FAULT_ARMED);
+    return due;
+}
+
+bool faults_arrive(struct caller *caller, const struct fault *fault)
+{
+    return has_arrived(caller, fault, NULL, 0) && advance(caller, fault, FAULT_ARMED);
+}
+
+bool faults_notice_save(struct caller *caller, enum moment_kind kind, int64_t save,
+                        bool (*takes_part)(const struct live_launch *, int role, int64_t save))
+{
+    bool due = false;
+    VEC_EACH (fault, &caller->live->spec->faults) {
+        const struct moment *when = &fault->when;
+        if (when->kind == kind && when->number == save &&
+            (when->by == ALL_ROLES || when->by == caller->role ||
+             (!when->by_given && !takes_part(caller->live, when->by, save))))
+            due |= advance(caller, fault, FAULT_ARMED);
+    }
     return due;
 }
 
@@ -149,6 +168,13 @@ static char *explain_unfired(const struct fault *fault, const struct fault_state
         return xasprintf("%s was reached %" PRId64 " times", fault->when.point, arrivals);
     if (fault->when.kind == AT_FILE_OP)
         return xasprintf("there were only %" PRId64 " file operations", arrivals);
+    if (fault->when.kind == AT_OUTPUT)
+        return xasprintf("%" PRId64 " lines of output matched", arrivals);
+    if (fault->when.kind == AFTER_SAVE)
+        return xstrdup("the launch never completed that save");
+    if (fault->when.kind == IN_SAVE)
+        return xstrdup(fault->when.by == ALL_ROLES ? "the launch never began that save"
+                                                   : "that role never began that save");
     return xstrdup(fault->when.kind == AT_TIME ? "the launch ended before that time"
                                                : "the launch never completed that step");
 }
@@ -168,7 +194,7 @@ void faults_list_unfired(struct live_launch *live)
         bool fired = is_in_phase(live, fault, FAULT_FIRED);
         char *why = fired ? explain_no_effect(live, fault)
                           : explain_unfired(fault, fault_state_of(live, fault));
-        if (why)
+        if (why && !fault->optional)
             VEC_PUSH(&live->end->unfired,
                      {"faults", fault - live->spec->faults.items,
                       xasprintf("the fault %s (%s) %s: %s", fault->text, fault->place,
@@ -194,7 +220,7 @@ int faults_apply_before(struct live_launch *live)
         struct storage_change change = {rng_next(&rng), .obstacle = fault->type->no_effect};
         if (fault->type->apply(live, fault, &change) < 0)
             return -1;
-        if (change.count == 0)
+        if (change.count == 0 && !fault->optional)
             VEC_PUSH(&live->end->unfired,
                      {"before", fault - live->spec->before.items,
                       xasprintf("the %s %s (%s) did nothing: %s",

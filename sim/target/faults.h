@@ -28,8 +28,16 @@ static inline struct fault_state *fault_state_of(const struct live_launch *live,
     return &live->faults[fault - live->spec->faults.items];
 }
 
-/* Both return true if an action has become due. `point` and `step` go with their kinds. */
+/* These return true if an action has become due. `point` and `step` go with their kinds. */
 bool faults_notice(struct caller *caller, enum moment_kind kind, const char *point, int64_t step);
+/*
+ * For AFTER_SAVE and IN_SAVE. A target notices IN_SAVE at each role's first operation in the save.
+ * `takes_part` tells whether a role has any; if the victim has none, anyone's counts.
+ */
+bool faults_notice_save(struct caller *caller, enum moment_kind kind, int64_t save,
+                        bool (*takes_part)(const struct live_launch *, int role, int64_t save));
+/* For a moment that the target matches by itself: the caller has reached this fault's. */
+bool faults_arrive(struct caller *caller, const struct fault *fault);
 bool faults_notice_bytes(struct caller *caller, int64_t written);
 /* Returns how much more the role may write before a fault with after_bytes fires, or NEVER. */
 int64_t faults_bytes_left(const struct caller *caller);

@@ -54,6 +54,8 @@ static int make_roots(const struct run *run, struct error *error)
 static int check_features(const struct scenario *scenario, const struct target *target,
                           struct error *error)
 {
+    if (scenario_is_real(scenario))
+        return refuse(error, "%s cannot run 'job'", target->name);
     VEC_EACH (launch, &scenario->launches)
         VEC_EACH (fault, &launch->faults)
             if (fault->type->needs & ~target->features)

@@ -23,6 +23,8 @@ enum target_feature {
     TARGET_FILE_CLOCK = 1 << 4,   /* it calls faults_clock_offset */
     TARGET_LATE_NAMES = 1 << 5,   /* it calls faults_hidden_until */
     TARGET_SLOWDOWN = 1 << 6,     /* it calls faults_slowdown */
+    TARGET_SAVES = 1 << 7,        /* it calls faults_notice_save, and has find_save_files */
+    TARGET_TMPDIR = 1 << 8,       /* it calls faults_cross_device */
 };
 
 struct stored_checkpoint {
@@ -51,8 +53,8 @@ struct target {
 
     /* Sends SIGKILL. ALL_ROLES ends the launch. Returns false if the role was not running. */
     bool (*kill)(struct live_launch *live, int role);
-    /* Sends the job SIGTERM, and SIGKILL after `grace` nanoseconds. */
-    void (*terminate)(struct live_launch *live, int64_t grace);
+    /* Sends the role SIGTERM, and SIGKILL after `grace` nanoseconds. */
+    bool (*terminate)(struct live_launch *live, int role, int64_t grace);
 
     /* Appends the checkpoints that `dir` holds on any host, in order of step. */
     int (*list_checkpoints)(struct live_launch *live, const char *dir, stored_checkpoints *found);
@@ -63,6 +65,13 @@ struct target {
     int (*find_files)(struct live_launch *live, const char *dir, const char *checkpoint,
                       const char *file, int64_t shard, strings *paths);
 
+    /*
+     * Optional. Appends the real paths of the files in `dir` that belong to that save, counted from
+     * 1, and whose names match `glob`; NULL matches all. For each, `earlier` gets a file with what
+     * the save before had under that name, or NULL. Returns 0 if there is no such save, else 1.
+     */
+    int (*find_save_files)(struct live_launch *live, const char *dir, int64_t save,
+                           const char *glob, strings *paths, strings *earlier);
     /* Optional. Returns the file operations since storage was last durable, or NULL on failure. */
     struct disk_log *(*disk_log)(struct live_launch *live);
     /* Optional. Tells the job that its data has run out. */

@@ -4,44 +4,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include "runtime/base/buffer.h"
 
 enum { TAIL_LINES = 8 };
-
-struct pattern {
-    const char *option;
-    pcre2_code *code;
-    pcre2_match_data *match;
-};
-
-struct pattern *pattern_compile(const char *option, const char *text, struct error *error)
-{
-    int cause;
-    size_t at;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &cause, &at, NULL);
-    if (!code) {
-        PCRE2_UCHAR message[256];
-        pcre2_get_error_message(cause, message, sizeof message);
-        error_format(error, "%s: %s at character %zu of '%s'", option, message, at, text);
-        return NULL;
-    }
-    struct pattern pattern = {option, code, pcre2_match_data_create_from_pattern(code, NULL)};
-    if (!pattern.match)
-        die("out of memory");
-    return xmemdup(&pattern, sizeof pattern);
-}
-
-void pattern_free(struct pattern *pattern)
-{
-    if (!pattern)
-        return;
-    pcre2_match_data_free(pattern->match);
-    pcre2_code_free(pattern->code);
-    free(pattern);
-}
 
 struct output_scan {
     const struct pattern *pattern; /* NULL matches each whole line */
@@ -69,8 +34,8 @@ static int take_match(const struct output_scan *scan, const char *text, uint64_t
     }
     const char *c = text + strcspn(text, "0123456789");
     if (!*c)
-        return fail(error, "%s matched '%.80s', which holds no step number", scan->pattern->option,
-                    text);
+        return fail(error, "%s matched '%.80s', which holds no step number",
+                    pattern_option(scan->pattern), text);
     char digits[64] = "";
     for (size_t used = 0; used < sizeof digits - 1 && *c && strchr("0123456789.,_", *c); c++)
         if (*c != ',' && *c != '_')
@@ -87,13 +52,10 @@ static int scan_line(const struct output_scan *scan, const char *line, size_t le
         return line[strspn(line, " \t")] ? take_match(scan, line, offset + length, error) : 0;
     int status = 0;
     for (size_t at = 0; at < length && status == 0;) {
-        int count = pcre2_match(pattern->code, (PCRE2_SPTR)line, length, at, PCRE2_NOTEMPTY,
-                                pattern->match, NULL);
-        if (count == PCRE2_ERROR_NOMATCH)
-            break;
-        if (count < 0)
-            return fail(error, "%s cannot be matched against '%.80s'", pattern->option, line);
-        const size_t *bounds = pcre2_get_ovector_pointer(pattern->match);
+        const size_t *bounds;
+        int count = pattern_find(pattern, line, length, at, &bounds, error);
+        if (count <= 0)
+            return count;
         at = bounds[1] > at ? bounds[1] : at + 1;
         char *text = groups_of(line, bounds, count);
         status = take_match(scan, text, offset + at, error);

@@ -4,12 +4,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/vec.h"
-
-/* A Perl-compatible regular expression, matched against each line. */
-struct pattern;
-/* `option` names it in errors. NULL on failure. */
-struct pattern *pattern_compile(const char *option, const char *text, struct error *error);
-void pattern_free(struct pattern *pattern);
+#include "sim/base/pattern.h"
 
 /*
  * The groups of the last match, or all of it if there are none; without a pattern, the last line

@@ -112,11 +112,13 @@ static bool kill_role(struct live_launch *live, int role)
     return true;
 }
 
-static void terminate(struct live_launch *live, int64_t grace)
+static bool terminate(struct live_launch *live, int role, int64_t grace)
 {
+    (void)role; /* the reader allows only all */
     struct supervisor *supervisor = sim_of(live)->supervisor;
     supervisor->kill_at = MIN(supervisor->kill_at, now(live) + grace);
     supervisor_tell_chief(supervisor, MESSAGE_TERMINATE);
+    return true;
 }
 
 static struct disk_log *disk_log(struct live_launch *live)
