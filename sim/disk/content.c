@@ -1,4 +1,5 @@
 /* What one file holds after a crash, and the ways in which it can lose data. */
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "sim/disk/internal.h"
@@ -69,7 +70,8 @@ void content_build(const struct disk_log *log, disk_node id, size_t after,
                    const struct disk_loss *loss, struct disk_content *content)
 {
     const struct disk_node *node = &log->nodes.items[id];
-    *content = (struct disk_content){.mode = node->mode, .modified_ns = node->made_ns};
+    *content = (struct disk_content){
+        .mode = node->mode, .modified_ns = node->made_ns, .changed_ns = node->changed_ns};
     bool keeps_length = loss->kind == DISK_LOST_ZEROS || loss->kind == DISK_LOST_HOLE;
     size_t end = loss->kind == DISK_TORN_WRITE ? after + 1 : after;
     for (size_t i = 0; i < node->history.count && node->history.items[i] < end; i++) {
@@ -79,6 +81,7 @@ void content_build(const struct disk_log *log, disk_node id, size_t after,
         bool lost = is_lost(record, index, after, loss);
         if (op->kind == DISK_CHMOD) {
             content->mode = (node->mode & S_IFMT) | record->mode;
+            content->changed_ns = record->changed_ns;
             continue;
         }
         if (op->kind == DISK_TRUNCATE && (!lost || keeps_length)) {
@@ -97,6 +100,8 @@ void content_build(const struct disk_log *log, disk_node id, size_t after,
             continue;
         }
         content->modified_ns = record->time_ns;
+        content->changed_ns = MAX(content->changed_ns, record->changed_ns);
+        content->dated_after = index + 1;
     }
     if (loss->length > 0 && loss->length < content->size) {
         content->extents.count = split(content, loss->length);

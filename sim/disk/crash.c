@@ -2,48 +2,15 @@
  * A crash is a list of risks, each with a few outcomes, of which 0 loses nothing and 1 loses most.
  * A state is one outcome for each risk. Many give the same folder, so they are told apart by
  * digest, and the one with the fewest losses stands for the rest.
+ *
+ * Stored scenarios name a state by its number. So on ext4 the states that need a periodic commit of
+ * the journal are those of a second crash, and are numbered after all the others.
  */
 #include <xxhash.h>
 
 #include "runtime/base/rng.h"
 #include "runtime/protocol/paths.h"
-#include "sim/base/digest_map.h"
-#include "sim/disk/internal.h"
-
-enum { NO_RISK = -1 };
-
-/* What one node is like in one outcome. */
-struct variant {
-    struct disk_loss loss;
-    uint64_t size, digest;
-    mode_t mode;
-    int64_t modified_ns;
-};
-
-struct node_outcomes {
-    VEC(struct variant) variants; /* none unless some state can hold the node */
-    int risk;
-    bool matters; /* some state has it at a path that is not ignored */
-    bool on_path; /* while walking: lost renames can put a folder inside itself */
-};
-
-struct pending_name {
-    size_t op;
-    int risk;
-    uint32_t lost_up_to; /* it is lost in its risk's outcomes from 1 to this */
-};
-
-struct disk_crash {
-    const struct disk_log *log;
-    struct disk_crash_options options;
-    disk_node *durable;          /* by slot */
-    struct node_outcomes *nodes; /* by node */
-    VEC(struct pending_name) pending;
-    VEC(uint32_t) risks;    /* the number of outcomes of each */
-    VEC(uint32_t *) states; /* an outcome for each risk */
-    struct digest_map seen;
-    bool bounded;
-};
+#include "sim/disk/risks.h"
 
 static const char *const model_names[] = {"kill", "ext4", "posix"};
 
@@ -64,34 +31,27 @@ int disk_model_parse(const char *name, enum disk_model *model, struct error *err
 
 static bool is_durable(const struct disk_crash *crash, const struct disk_record *record, int half)
 {
-    size_t by = crash->options.model == DISK_EXT4 ? record->durable_by
-                                                  : record->assignments[half].synced_by;
+    size_t by = crash->options.model != DISK_EXT4 ? record->assignments[half].synced_by
+                : crash->periodic_commits         ? record->durable_by
+                                                  : record->committed_by;
     return crash->options.model == DISK_KILL || by < crash->options.after;
-}
-
-static bool is_ignored(const struct disk_crash *crash, const char *path)
-{
-    return crash->options.ignore && path && crash->options.ignore(crash->options.context, path);
 }
 
 static void find_pending_names(struct disk_crash *crash)
 {
     const struct disk_log *log = crash->log;
-    for (size_t slot = 0; slot < log->names.slots.count; slot++)
-        crash->durable[slot] = DISK_NO_NODE;
     VEC_EACH (index, &log->name_changes) {
         if (*index >= crash->options.after)
             break;
         const struct disk_record *record = &log->records.items[*index];
-        bool pending = false;
+        struct pending_name pending = {*index, NO_RISK};
         for (int i = 0; i < record->assignment_count; i++) {
-            if (is_durable(crash, record, i))
-                crash->durable[record->assignments[i].slot] = record->assignments[i].node;
-            else
-                pending = true;
+            pending.is_pending[i] = !is_durable(crash, record, i);
+            if (!pending.is_pending[i])
+                naming_apply(&crash->durable, log, *index, i);
         }
-        if (pending)
-            *VEC_ADD(&crash->pending) = (struct pending_name){*index, NO_RISK, 0};
+        if (pending.is_pending[0] || pending.is_pending[1])
+            VEC_PUSH(&crash->pending, pending);
     }
 }
 
@@ -99,8 +59,13 @@ static void add_variant(struct disk_crash *crash, disk_node node, struct disk_lo
 {
     struct disk_content content;
     content_build(crash->log, node, crash->options.after, &loss, &content);
-    struct variant variant = {loss, content.size, content_digest(crash->log, &content),
-                              content.mode, content.modified_ns};
+    struct variant variant = {loss,
+                              content.size,
+                              content_digest(crash->log, &content),
+                              content.mode,
+                              content.modified_ns,
+                              content.changed_ns,
+                              content.dated_after};
     VEC_FREE(&content.extents);
     const char *target = crash->log->nodes.items[node].target;
     if (target)
@@ -134,7 +99,7 @@ static void reach_slot(struct disk_crash *crash, int slot, disk_node node, const
     if (node == DISK_NO_NODE)
         return;
     char *path = path_join(folder, crash->log->names.slots.items[slot].name);
-    reach(crash, node, path, ignored || is_ignored(crash, path));
+    reach(crash, node, path, ignored || crash_ignores(crash, path));
     free(path);
 }
 
@@ -156,7 +121,7 @@ static void reach(struct disk_crash *crash, disk_node node, const char *path, bo
         return;
     }
     VEC_EACH (slot, &log->names.nodes.items[node].slots)
-        reach_slot(crash, *slot, crash->durable[*slot], path, ignored);
+        reach_slot(crash, *slot, crash->durable.nodes[*slot], path, ignored);
     VEC_EACH (pending, &crash->pending) {
         const struct disk_record *record = &log->records.items[pending->op];
         for (int i = 0; i < record->assignment_count; i++) {
@@ -169,8 +134,8 @@ static void reach(struct disk_crash *crash, disk_node node, const char *path, bo
 
 static bool name_matters(const struct disk_crash *crash, const struct disk_record *record)
 {
-    if (is_ignored(crash, record->op.path) &&
-        (!record->op.new_path || is_ignored(crash, record->op.new_path)))
+    if (crash_ignores(crash, record->op.path) &&
+        (!record->op.new_path || crash_ignores(crash, record->op.new_path)))
         return false;
     for (int i = 0; i < record->assignment_count; i++)
         if (!is_durable(crash, record, i) &&
@@ -194,92 +159,29 @@ static void add_name_risks(struct disk_crash *crash)
     }
 }
 
-struct walk {
-    const struct disk_crash *crash;
-    const uint32_t *outcomes;
-    const disk_node *names; /* by slot */
-    struct disk_state *state;
-};
-
-static void walk_folder(const struct walk *walk, disk_node folder, const char *path, bool ignored)
+static void consider(struct disk_crash *crash, struct digest_map *seen,
+                     struct combination combination)
 {
-    const struct disk_crash *crash = walk->crash;
-    crash->nodes[folder].on_path = true;
-    VEC_EACH (slot, &crash->log->names.nodes.items[folder].slots) {
-        disk_node node = walk->names[*slot];
-        if (node == DISK_NO_NODE || crash->nodes[node].on_path)
-            continue;
-        const struct node_outcomes *possible = &crash->nodes[node];
-        const struct variant *is =
-            &possible->variants
-                 .items[possible->risk == NO_RISK ? 0 : walk->outcomes[possible->risk]];
-        struct disk_entry entry = {.path =
-                                       path_join(path, crash->log->names.slots.items[*slot].name),
-                                   .node = node,
-                                   .mode = is->mode,
-                                   .size = is->size,
-                                   .digest = is->digest,
-                                   .modified_ns = is->modified_ns,
-                                   .loss = is->loss};
-        entry.ignored = ignored || is_ignored(crash, entry.path);
-        VEC_PUSH(&walk->state->entries, entry);
-        if (!entry.ignored)
-            walk->state->digest = XXH3_64bits_withSeed(
-                entry.path, strlen(entry.path),
-                rng_derive(walk->state->digest, entry.digest ^ (entry.mode & S_IFMT)));
-        if (S_ISDIR(entry.mode))
-            walk_folder(walk, node, entry.path, entry.ignored);
-    }
-    crash->nodes[folder].on_path = false;
-}
-
-static void build_state(const struct disk_crash *crash, const uint32_t *outcomes,
-                        struct disk_state *state)
-{
-    const struct disk_log *log = crash->log;
-    *state = (struct disk_state){.log = log, .after = crash->options.after};
-    disk_node *names = xmemdup(crash->durable, (log->names.slots.count + 1) * sizeof *names);
-    VEC_EACH (pending, &crash->pending) {
-        uint32_t outcome = pending->risk == NO_RISK ? 0 : outcomes[pending->risk];
-        if (outcome >= 1 && outcome <= pending->lost_up_to) {
-            VEC_PUSH(&state->lost_names, pending->op);
-            continue;
-        }
-        const struct disk_record *record = &log->records.items[pending->op];
-        for (int i = 0; i < record->assignment_count; i++)
-            if (!is_durable(crash, record, i))
-                names[record->assignments[i].slot] = record->assignments[i].node;
-    }
-    walk_folder(&(struct walk){crash, outcomes, names, state}, DISK_ROOT, ".", false);
-    free(names);
-}
-
-static void consider(struct disk_crash *crash, const uint32_t *outcomes)
-{
-    struct disk_state state;
-    build_state(crash, outcomes, &state);
-    if (!digest_map_find(&crash->seen, state.digest)) {
-        digest_map_put(&crash->seen, state.digest, 0);
-        VEC_PUSH(&crash->states, xmemdup(outcomes, (crash->risks.count + 1) * sizeof *outcomes));
-    }
-    disk_state_free(&state);
+    uint64_t digest = state_build(crash, combination)->digest;
+    if (digest_map_find(seen, digest))
+        return;
+    digest_map_put(seen, digest, 0);
+    if (combination.each)
+        combination.each = xmemdup(combination.each, crash->risks.count * sizeof *combination.each);
+    VEC_PUSH(&crash->states, combination);
 }
 
 /* Every risk at `rest`, and then each in turn at its other outcomes. */
-static void consider_around(struct disk_crash *crash, uint32_t *outcomes, uint32_t rest)
+static void consider_around(struct disk_crash *crash, struct digest_map *seen, uint32_t rest)
 {
+    consider(crash, seen, (struct combination){.risk = NO_RISK, .rest = rest});
     for (size_t i = 0; i < crash->risks.count; i++)
-        outcomes[i] = rest;
-    consider(crash, outcomes);
-    for (size_t i = 0; i < crash->risks.count; i++) {
-        for (outcomes[i] = 0; outcomes[i] < crash->risks.items[i]; outcomes[i]++)
-            if (outcomes[i] != rest)
-                consider(crash, outcomes);
-        outcomes[i] = rest;
-    }
+        for (uint32_t outcome = 0; outcome < crash->risks.items[i]; outcome++)
+            if (outcome != rest)
+                consider(crash, seen, (struct combination){NULL, (int)i, outcome, rest});
 }
 
-static void enumerate(struct disk_crash *crash)
+static void enumerate(struct disk_crash *crash, struct digest_map *seen)
 {
     size_t limit = crash->options.limit ? crash->options.limit : DISK_DEFAULT_LIMIT;
     size_t count = crash->risks.count, product = 1;
@@ -288,19 +190,47 @@ static void enumerate(struct disk_crash *crash)
         product *= sizes[i];
     crash->bounded = count > 1 && product > limit;
 
-    uint32_t *outcomes = xcalloc(count + 1, sizeof *outcomes);
-    consider_around(crash, outcomes, 0);
+    consider_around(crash, seen, 0);
     if (count > 1)
-        consider_around(crash, outcomes, 1);
+        consider_around(crash, seen, 1);
+    uint32_t *outcomes = xcalloc(count + 1, sizeof *outcomes);
     uint64_t rng = crash->options.after;
     for (size_t n = 0; count > 1 && n < (crash->bounded ? limit : product); n++) {
         if (crash->bounded && crash->states.count >= limit)
             break;
         for (size_t i = 0, rest = n; i < count; rest /= sizes[i++])
             outcomes[i] = crash->bounded ? rng_below(&rng, sizes[i]) : rest % sizes[i];
-        consider(crash, outcomes);
+        consider(crash, seen, (struct combination){outcomes});
     }
     free(outcomes);
+}
+
+static struct disk_crash *list_states(const struct disk_log *log,
+                                      const struct disk_crash_options *options,
+                                      bool periodic_commits, struct digest_map *seen)
+{
+    struct disk_crash *crash = xcalloc(1, sizeof *crash);
+    *crash = (struct disk_crash){log,
+                                 *options,
+                                 periodic_commits,
+                                 naming_new(log),
+                                 .nodes = xcalloc(log->nodes.count, sizeof *crash->nodes),
+                                 .builder = state_builder_new(log)};
+    find_pending_names(crash);
+    reach(crash, DISK_ROOT, ".", false);
+    add_name_risks(crash);
+    enumerate(crash, seen);
+    return crash;
+}
+
+static bool periodic_commits_matter(const struct disk_log *log, size_t after)
+{
+    VEC_EACH (index, &log->name_changes) {
+        const struct disk_record *record = &log->records.items[*index];
+        if (record->committed_by < after && record->durable_by >= after)
+            return true;
+    }
+    return false;
 }
 
 struct disk_crash *disk_crash_new(const struct disk_log *log,
@@ -308,15 +238,11 @@ struct disk_crash *disk_crash_new(const struct disk_log *log,
 {
     if (options->after > log->records.count)
         die("a crash after %zu operations of a log of %zu", options->after, log->records.count);
-    struct disk_crash *crash = xcalloc(1, sizeof *crash);
-    crash->log = log;
-    crash->options = *options;
-    crash->durable = xcalloc(log->names.slots.count + 1, sizeof *crash->durable);
-    crash->nodes = xcalloc(log->nodes.count, sizeof *crash->nodes);
-    find_pending_names(crash);
-    reach(crash, DISK_ROOT, ".", false);
-    add_name_risks(crash);
-    enumerate(crash);
+    struct digest_map seen = {0};
+    struct disk_crash *crash = list_states(log, options, false, &seen);
+    if (options->model == DISK_EXT4 && periodic_commits_matter(log, options->after))
+        crash->further = list_states(log, options, true, &seen);
+    digest_map_free(&seen);
     return crash;
 }
 
@@ -324,46 +250,41 @@ void disk_crash_free(struct disk_crash *crash)
 {
     if (!crash)
         return;
+    disk_crash_free(crash->further);
     for (size_t node = 0; node < crash->log->nodes.count; node++)
         VEC_FREE(&crash->nodes[node].variants);
-    VEC_EACH (outcomes, &crash->states)
-        free(*outcomes);
+    VEC_EACH (combination, &crash->states)
+        free(combination->each);
     VEC_FREE(&crash->states);
     VEC_FREE(&crash->risks);
     VEC_FREE(&crash->pending);
-    digest_map_free(&crash->seen);
+    state_builder_free(crash->builder);
+    naming_free(&crash->durable);
     free(crash->nodes);
-    free(crash->durable);
     free(crash);
 }
 
 size_t disk_crash_count(const struct disk_crash *crash)
 {
-    return crash->states.count;
+    return crash->states.count + (crash->further ? crash->further->states.count : 0);
 }
 
 bool disk_crash_bounded(const struct disk_crash *crash)
 {
-    return crash->bounded;
+    return crash->bounded || (crash->further && crash->further->bounded);
 }
 
 size_t disk_crash_pick(const struct disk_crash *crash, uint64_t seed)
 {
-    size_t lossy = crash->states.count - 1;
+    size_t lossy = (crash->states.count > 1 ? crash->states.count : disk_crash_count(crash)) - 1;
     return (lossy > 0) + rng_below(&seed, lossy);
 }
 
-void disk_crash_state(const struct disk_crash *crash, size_t number, struct disk_state *state)
+const struct disk_state *disk_crash_peek(const struct disk_crash *crash, size_t number)
 {
-    if (number >= crash->states.count)
-        die("a crash has no state %zu of %zu", number, crash->states.count);
-    build_state(crash, crash->states.items[number], state);
-}
-
-void disk_state_free(struct disk_state *state)
-{
-    VEC_EACH (entry, &state->entries)
-        free(entry->path);
-    VEC_FREE(&state->entries);
-    VEC_FREE(&state->lost_names);
+    if (number >= disk_crash_count(crash))
+        die("a crash has no state %zu of %zu", number, disk_crash_count(crash));
+    return number < crash->states.count
+               ? state_build(crash, crash->states.items[number])
+               : disk_crash_peek(crash->further, number - crash->states.count);
 }

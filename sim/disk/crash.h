@@ -2,7 +2,7 @@
  * The folders that a crash can leave, given a log. docs/disk-models.md has the rules in full.
  *
  *   kill   Every finished call survives. The next one, if it is a large write, may be cut short.
- *   ext4   Name changes survive as a prefix, at least up to the last fsync of something changed.
+ *   ext4   Name changes survive as a prefix, at least up to the last change of what was synced.
  *          Each file's unsynced data may be lost, cut short, or zeros.
  *   posix  A file's data is safe once it is synced, and a name once its folder is. Anything else
  *          may be lost, each part on its own.
@@ -43,7 +43,10 @@ void disk_crash_free(struct disk_crash *crash);
 size_t disk_crash_count(const struct disk_crash *crash);
 /* Whether the limit left combinations out. */
 bool disk_crash_bounded(const struct disk_crash *crash);
-/* The number of the state that a seed picks: 0 only if nothing can be lost. */
+/*
+ * The number of the state that a seed picks: 0 only if nothing can be lost. So that a stored seed
+ * keeps its state, one that needs a periodic commit of ext4 is picked only for want of others.
+ */
 size_t disk_crash_pick(const struct disk_crash *crash, uint64_t seed);
 
 enum disk_loss_kind {
@@ -69,7 +72,8 @@ struct disk_entry {
     bool ignored;
     uint64_t size;
     uint64_t digest; /* of the content; equal only if the bytes are, though not always then */
-    int64_t modified_ns;
+    int64_t modified_ns, changed_ns; /* mtime and ctime */
+    uint64_t path_digest;
     struct disk_loss loss;
 };
 
@@ -84,13 +88,16 @@ struct disk_state {
 
 void disk_crash_state(const struct disk_crash *crash, size_t number, struct disk_state *state);
 void disk_state_free(struct disk_state *state);
+/* The same state with no copy made. It is the crash's, and holds until the next call on that. */
+const struct disk_state *disk_crash_peek(const struct disk_crash *crash, size_t number);
 
 /* Appends one phrase for each loss, such as "a.bin is empty (4096 bytes were written)". */
 void disk_state_losses(const struct disk_state *state, strings *phrases);
 /* Those phrases on one line, or "nothing was lost". The caller frees it. */
 char *disk_state_describe(const struct disk_state *state);
 
-/* Builds the state in `folder`, which must be empty or missing. */
+/* Builds the state in `folder`, which must be empty or missing. For a log that an importer
+ * feeds from a real folder, the ctimes keep their order. */
 int disk_state_write(const struct disk_state *state, const char *folder, struct error *error);
 /* Makes a new file with what `node` held after so many operations. Of a link, that is its text. */
 int disk_content_write(const struct disk_log *log, disk_node node, size_t after, const char *path,

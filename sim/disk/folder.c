@@ -7,6 +7,7 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/digest_map.h"
+#include "sim/disk/ctimes.h"
 #include "sim/disk/internal.h"
 
 static size_t chunk_of(uint64_t left)
@@ -107,7 +108,8 @@ int disk_state_write(const struct disk_state *state, const char *folder, struct 
     digest_map_free(&written);
     for (size_t i = state->entries.count; i > 0 && status == 0; i--)
         status = write_attributes(&state->entries.items[i - 1], folder, error);
-    return status;
+    return status == 0 && state->log->is_of_real_program ? ctimes_order_state(state, folder, error)
+                                                         : status;
 }
 
 #define differs(error, ...) (error_format(error, __VA_ARGS__), 1)

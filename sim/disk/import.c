@@ -19,10 +19,12 @@ static int fill_folder(struct disk_log *log, disk_node folder, const char *sourc
         const char *name = names.items[i];
         char *path = xasprintf("%s/%s", source, name);
         disk_node child = import_node(log, path, importer, error);
-        if (child == DISK_NO_NODE)
+        if (child == DISK_NO_NODE) {
             status = -1;
-        else
+        } else {
             names_bind(log, tree_slot(&log->names, folder, name, strlen(name)), child);
+            log->records.items[log->records.count - 1].changed_ns = 0;
+        }
         free(path);
     }
     strings_free(&names);
@@ -62,13 +64,19 @@ static disk_node import_node(struct disk_log *log, const char *source,
     if (S_ISREG(info.st_mode) && fill_file(log, node, source, info.st_size, error) < 0)
         return DISK_NO_NODE;
     int64_t modified_ns = nanoseconds(info.st_mtim);
-    if (importer && importer->just_made)
+    struct disk_node *made = &log->nodes.items[node];
+    if (importer && importer->just_made) {
         modified_ns = log->time_ns;
-    else
-        log->nodes.items[node].reshaped_in = 0; /* at some earlier time, which we do not know */
-    log->nodes.items[node].made_ns = modified_ns;
-    VEC_EACH (index, &log->nodes.items[node].unsynced)
+    } else {
+        made->reshaped_in = made->names_when_reshaped =
+            0; /* at some earlier time, which we do not know */
+        made->changed_ns = nanoseconds(info.st_ctim);
+    }
+    made->made_ns = modified_ns;
+    VEC_EACH (index, &made->unsynced) {
         log->records.items[*index].time_ns = modified_ns;
+        log->records.items[*index].changed_ns = 0;
+    }
     if (importer && importer->added(importer->context, node, source, &info))
         log_settle(log, node, 0);
     return node;
@@ -77,6 +85,7 @@ static disk_node import_node(struct disk_log *log, const char *source,
 int disk_import(struct disk_log *log, const char *source, const char *path,
                 const struct disk_importer *importer, struct error *error)
 {
+    log->is_of_real_program |= importer != NULL;
     if (!*path)
         return fill_folder(log, DISK_ROOT, source, importer, error);
     int slot = names_slot_at(log, path, error);

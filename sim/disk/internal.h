@@ -12,7 +12,7 @@ typedef VEC(size_t) op_list;
 /* Every change of names sets one or two slots. */
 struct name_assignment {
     int slot;
-    disk_node node;
+    disk_node node, previous;
     size_t synced_by; /* the fsync of the slot's folder */
 };
 
@@ -22,8 +22,9 @@ struct name_assignment {
  */
 struct disk_record {
     struct disk_op op;
-    int64_t time_ns;
-    size_t durable_by; /* data: its file's sync. Names: the commit of ext4's journal */
+    int64_t time_ns, changed_ns; /* the mtime and the ctime that it gives; changed_ns may be 0 */
+    size_t durable_by;   /* data: its file's sync. Names: a sync that commits them on ext4 */
+    size_t committed_by; /* names: the same, provided that the journal never commits by itself */
     struct name_assignment assignments[2];
     int assignment_count;
     uint64_t spooled_at, data_digest;
@@ -34,10 +35,12 @@ struct disk_node {
     mode_t mode; /* when it was made */
     char *target;
     uint64_t size;
-    int64_t made_ns;
+    int64_t made_ns, changed_ns; /* its first mtime and ctime */
     /* The transaction in which it last changed: at all, and in its length or its blocks. */
     size_t changed_in, reshaped_in;
-    op_list history;  /* its writes, truncations, modes, times and changes of names within */
+    /* How many changes of names the log had at those two moments. */
+    size_t names_when_changed, names_when_reshaped;
+    op_list history;  /* its writes, truncations, modes and times */
     op_list unsynced; /* what its next sync makes durable */
 };
 
@@ -46,12 +49,14 @@ struct disk_log {
     struct name_tree names; /* after the last operation */
     VEC(struct disk_node) nodes;
     op_list name_changes;
-    size_t committed;   /* how many of those ext4's journal holds */
-    size_t transaction; /* the number of the one that is open, from 1 */
-    size_t settled;     /* how many records the last disk_sync_all covered */
+    size_t durable, committed; /* how many of those have their durable_by, and committed_by */
+    size_t transaction;        /* the number of the one that is open, from 1 */
+    size_t settled;            /* how many records the last disk_sync_all covered */
     int64_t time_ns;
     bool time_is_set;
-    int spool; /* or -1, and the data is in `memory` */
+    bool is_of_real_program; /* only such a one asks for ctimes, whose order can take time to build
+                              */
+    int spool;               /* or -1, and the data is in `memory` */
     uint64_t spooled;
     struct buffer memory;
 };
@@ -61,6 +66,8 @@ disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target);
 struct disk_record *log_add_record(struct disk_log *log, enum disk_op_kind kind, disk_node node);
 void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64_t size,
                    uint64_t digest);
+/* Notes a change that an fsync must commit, and with `reshaped` an fdatasync too. */
+void log_note_change(struct disk_log *log, disk_node id, bool reshaped);
 /* Makes a node's own changes durable, as a sync by operation `by` does, but commits no journal. */
 void log_settle(struct disk_log *log, disk_node id, size_t by);
 
@@ -83,7 +90,8 @@ struct disk_content {
     VEC(struct extent) extents;
     uint64_t size;
     mode_t mode;
-    int64_t modified_ns;
+    int64_t modified_ns, changed_ns; /* apart from what changes of names do to them */
+    size_t dated_after; /* the number of operations up to the one that set modified_ns */
 };
 
 typedef VEC(struct disk_loss) loss_list;

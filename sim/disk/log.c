@@ -75,6 +75,8 @@ disk_node log_add_node(struct disk_log *log, mode_t mode, const char *target)
     *VEC_ADD(&log->nodes) = (struct disk_node){.mode = mode,
                                                .target = target ? xstrdup(target) : NULL,
                                                .made_ns = log->time_ns,
+                                               .changed_ns = log->time_ns,
+                                               .names_when_reshaped = log->name_changes.count + 1,
                                                .reshaped_in = log->transaction};
     return tree_add_node(&log->names);
 }
@@ -87,9 +89,20 @@ struct disk_record *log_add_record(struct disk_log *log, enum disk_op_kind kind,
         log->time_ns += MILLISECOND;
     struct disk_record *record = VEC_ADD(&log->records);
     record->op = (struct disk_op){.kind = kind, .node = node, .path = disk_path(log, node)};
-    record->time_ns = log->time_ns;
-    record->durable_by = NOT_YET;
+    record->time_ns = record->changed_ns = log->time_ns;
+    record->durable_by = record->committed_by = NOT_YET;
     return record;
+}
+
+void log_note_change(struct disk_log *log, disk_node id, bool reshaped)
+{
+    struct disk_node *node = &log->nodes.items[id];
+    node->changed_in = log->transaction;
+    node->names_when_changed = log->name_changes.count;
+    if (reshaped) {
+        node->reshaped_in = log->transaction;
+        node->names_when_reshaped = log->name_changes.count;
+    }
 }
 
 static struct disk_record *add_to_history(struct disk_log *log, enum disk_op_kind kind,
@@ -100,8 +113,9 @@ static struct disk_record *add_to_history(struct disk_log *log, enum disk_op_kin
     VEC_PUSH(&node->history, log->records.count - 1);
     if (kind == DISK_WRITE || kind == DISK_TRUNCATE) {
         VEC_PUSH(&node->unsynced, log->records.count - 1);
-        node->changed_in = log->transaction;
+        log_note_change(log, id, kind == DISK_TRUNCATE);
     }
+    node->names_when_changed = log->name_changes.count;
     return record;
 }
 
@@ -117,7 +131,7 @@ void log_add_write(struct disk_log *log, disk_node file, uint64_t offset, uint64
     struct disk_node *node = &log->nodes.items[file];
     if (offset + size > node->size) {
         node->size = offset + size;
-        node->reshaped_in = log->transaction;
+        log_note_change(log, file, true);
     }
 }
 
@@ -125,7 +139,6 @@ void disk_truncate(struct disk_log *log, disk_node file, uint64_t size)
 {
     add_to_history(log, DISK_TRUNCATE, file)->op.size = size;
     log->nodes.items[file].size = size;
-    log->nodes.items[file].reshaped_in = log->transaction;
 }
 
 void disk_chmod(struct disk_log *log, disk_node node, mode_t mode)
@@ -158,10 +171,15 @@ void log_settle(struct disk_log *log, disk_node id, size_t by)
     node->unsynced.count = 0;
 }
 
+static struct disk_record *name_change(struct disk_log *log, size_t number)
+{
+    return &log->records.items[log->name_changes.items[number]];
+}
+
 static void commit_journal(struct disk_log *log, size_t by)
 {
     for (; log->committed < log->name_changes.count; log->committed++)
-        settle(&log->records.items[log->name_changes.items[log->committed]].durable_by, by);
+        settle(&name_change(log, log->committed)->committed_by, by);
     log->transaction++;
 }
 
@@ -174,6 +192,10 @@ static void sync_node(struct disk_log *log, disk_node id, bool data_only)
     const struct disk_node *node = &log->nodes.items[id];
     if ((data_only ? node->reshaped_in : node->changed_in) == log->transaction)
         commit_journal(log, by);
+    /* The journal's timer may have ended that transaction just after the change. */
+    size_t certain = data_only ? node->names_when_reshaped : node->names_when_changed;
+    for (; log->durable < certain && log->durable < log->committed; log->durable++)
+        settle(&name_change(log, log->durable)->durable_by, by);
 }
 
 void disk_sync(struct disk_log *log, disk_node node)
@@ -221,6 +243,7 @@ void disk_sync_all(struct disk_log *log)
     for (; log->settled < by; log->settled++) {
         struct disk_record *record = &log->records.items[log->settled];
         settle(&record->durable_by, by);
+        settle(&record->committed_by, by);
         for (int i = 0; i < record->assignment_count; i++)
             settle(&record->assignments[i].synced_by, by);
     }
@@ -235,7 +258,7 @@ char *disk_op_describe(const struct disk_log *log, size_t index)
                                         [DISK_REMOVE] = "remove",
                                         [DISK_SYNC] = "fsync",
                                         [DISK_SYNC_FAILED] = "fail to fsync",
-                                        [DISK_CHMOD] = "set the mode of",
+                                        [DISK_CHMOD] = "set attributes of",
                                         [DISK_TOUCH] = "set the time of"};
     const struct disk_op *op = disk_log_op(log, index);
     const char *path = op->path ? op->path : "a file outside the folder";

@@ -57,7 +57,7 @@ const struct disk_op *disk_log_op(const struct disk_log *log, size_t index);
 /* Such as "rename a.tmp to a". The caller frees it. */
 char *disk_op_describe(const struct disk_log *log, size_t index);
 
-/* Dates later operations, for modification times. Until it is set, each takes a millisecond. */
+/* Dates later operations, for mtimes and ctimes. Until it is set, each takes a millisecond. */
 void disk_log_set_time(struct disk_log *log, int64_t epoch_ns);
 
 /* These see the folder as it is after the last operation. */
@@ -97,7 +97,7 @@ void disk_sync_failed(struct disk_log *log, disk_node node);
 /* Everything so far is durable. */
 void disk_sync_all(struct disk_log *log);
 
-/* Modes and times are never at risk. */
+/* Modes and times that are set are never at risk. A change of owner is a chmod to the same mode. */
 void disk_chmod(struct disk_log *log, disk_node node, mode_t mode);
 void disk_touch(struct disk_log *log, disk_node node, int64_t epoch_ns);
 

@@ -46,14 +46,14 @@ static void assign(struct disk_log *log, int id, disk_node node)
     struct disk_record *record = &log->records.items[index];
     if (record->assignment_count == 0)
         VEC_PUSH(&log->name_changes, index);
-    record->assignments[record->assignment_count++] = (struct name_assignment){id, node, NOT_YET};
+    record->assignments[record->assignment_count++] =
+        (struct name_assignment){id, node, held_by(log, id), NOT_YET};
 
-    struct disk_node *folder = &log->nodes.items[log->names.slots.items[id].folder];
-    VEC_PUSH(&folder->unsynced, index);
-    VEC_PUSH(&folder->history, index);
-    folder->changed_in = folder->reshaped_in = log->transaction;
+    disk_node folder = log->names.slots.items[id].folder;
+    VEC_PUSH(&log->nodes.items[folder].unsynced, index);
+    log_note_change(log, folder, true);
     if (node != DISK_NO_NODE)
-        log->nodes.items[node].changed_in = log->transaction;
+        log_note_change(log, node, false);
     tree_bind(&log->names, id, node);
 }
 

@@ -204,9 +204,11 @@ void crashtest_print_text(struct crashtest *test)
         print_conclusion(test);
         return;
     }
-    printf("%zu crash states (--disk %s); estimated time with -j%d: at most about %s\n",
-           test->plan.states.count, disk_model_name(test->subject.options->model), test->jobs,
-           format_duration(longest_ns(test)).text);
+    bool all_listed = test->plan.unplanned_points == 0;
+    printf("%s%zu crash states (--disk %s); estimated time with -j%d%s: at most about %s\n",
+           all_listed ? "" : "at least ", test->plan.states.count,
+           disk_model_name(test->subject.options->model), test->jobs,
+           all_listed ? "" : " for those", format_duration(longest_ns(test)).text);
     print_busiest(test);
 }
 

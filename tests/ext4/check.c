@@ -21,9 +21,12 @@
 enum { RANDOM_CALLS = 8, EVERY_COMBINATION = 1 << 20 };
 
 /* Each workload starts in a folder with the files a, b and d/c, all synced. */
-static const char prelude[] = "put() { yes $2 | head -c $3 >$1; }\n"
-                              "add() { yes $2 | head -c $3 >>$1; }\n"
-                              "poke() { printf $2 1<>$1; }\n";
+static const char prelude[] =
+    "put() { yes $2 | head -c $3 >$1; }\n"
+    "add() { yes $2 | head -c $3 >>$1; }\n"
+    "poke() { printf $2 1<>$1; }\n"
+    /* Commits the journal as its timer would, by a sync that the model does not see. */
+    "tick() { echo >>../other; sync ../other; }\n";
 
 static const char *const workloads[][2] = {
     {"a new file", "put n new 9000"},
@@ -44,6 +47,13 @@ static const char *const workloads[][2] = {
     {"fdatasync of a renamed file", "mv b a; sync -d a"},
     {"fsync of what an earlier commit holds", ": >n; put m new 10; sync m; rm b; sync n"},
     {"fsync of an overwrite from before a commit", "poke a new; : >n; sync n; rm b; sync a"},
+    {"fsync of a file after a periodic commit and a rename", ": >n; tick; mv b m; sync n"},
+    {"fsync of a folder after a periodic commit and a rename", ": >d/n; tick; mv b m; sync d"},
+    {"fdatasync after a periodic commit and a removal", "truncate -s 9 a; tick; rm b; sync -d a"},
+    {"fsync of a file that is renamed after a periodic commit", ": >n; tick; rm b; mv n m; sync m"},
+    {"renamed over a file, then a periodic commit", "put t new 9000; mv t a; tick"},
+    {"rewritten in place, with a periodic commit before the close",
+     "(tick; yes | head -c 9000 >&3) 3>a"},
 };
 
 static struct error error;
@@ -135,25 +145,11 @@ static int check_workload(const char *script, bool verbose)
 static char *random_workload(uint64_t rng)
 {
     static const char *const files[] = {"a", "b", "t", "d/c", "d/t", "e/c"};
-    static const char *const calls[] = {"put $f $n $n",
-                                        "put $f $n $n",
-                                        "add $f $n $n",
-                                        "poke $f $n",
-                                        "truncate -s $n $f",
-                                        ": >$f",
-                                        "mv $f $g",
-                                        "mv $f $g",
-                                        "ln $f $g",
-                                        "rm $f",
-                                        "sync $f",
-                                        "sync $f",
-                                        "sync -d $f",
-                                        "sync .",
-                                        "sync d",
-                                        "mkdir e",
-                                        "mv -T d e",
-                                        "ln -s x link",
-                                        "fallocate -l $n $f"};
+    static const char *const calls[] = {
+        "put $f $n $n", "put $f $n $n", "add $f $n $n", "poke $f $n",   "truncate -s $n $f",
+        ": >$f",        "mv $f $g",     "mv $f $g",     "ln $f $g",     "rm $f",
+        "sync $f",      "sync $f",      "sync -d $f",   "sync .",       "sync d",
+        "tick",         "mkdir e",      "mv -T d e",    "ln -s x link", "fallocate -l $n $f"};
     struct buffer script = {0};
     for (int i = 0; i < RANDOM_CALLS; i++) {
         buffer_printf(&script, "f=%s", files[rng_below(&rng, COUNT_OF(files))]);

@@ -431,3 +431,44 @@ TEST(disk, a_rewritten_file_can_lack_only_its_first_write)
     expect_states(log, DISK_POSIX, "[a=00][a=0E][a=N0][a=NE][a=N][a=][a=old]");
     disk_log_free(log);
 }
+
+TEST(disk, on_ext4_an_fsync_does_not_vouch_for_a_later_rename_and_that_state_comes_last)
+{
+    struct disk_log *log = log_with_old_file();
+    disk_node file = put(log, "n", "new");
+    REQUIRE(disk_rename(log, "a", "b", &error) == 0);
+    disk_sync(log, file);
+    put(log, "z", "");
+    const char *expected[] = {"[b=old n=new z=]", "[b=old n=new]", "[a=old n=new]"};
+    struct disk_crash *crash =
+        disk_crash_new(log, &(struct disk_crash_options){DISK_EXT4, disk_log_length(log)});
+    REQUIRE(disk_crash_count(crash) == COUNT_OF(expected));
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        char *text = show(disk_crash_peek(crash, i));
+        EXPECT_TEXT(text, expected[i]);
+        free(text);
+        EXPECT_INT(disk_crash_pick(crash, i), 1);
+    }
+    disk_crash_free(crash);
+    disk_log_free(log);
+}
+
+TEST(disk, a_removal_that_was_undone_makes_nothing_newer)
+{
+    struct disk_log *log = disk_log_new(NULL, &error);
+    REQUIRE(disk_mkdir(log, "1", &error) == 0);
+    disk_sync(log, put(log, "1/w", "old"));
+    REQUIRE(disk_mkdir(log, "2", &error) == 0);
+    disk_sync_all(log);
+    REQUIRE(disk_remove(log, "1/w", &error) == 0);
+    struct disk_crash *crash =
+        disk_crash_new(log, &(struct disk_crash_options){DISK_EXT4, disk_log_length(log)});
+    const struct disk_entry *done = disk_crash_peek(crash, 0)->entries.items;
+    CU_ASSERT(done[0].modified_ns > done[1].modified_ns && done[0].changed_ns > done[1].changed_ns);
+    const struct disk_entry *undone = disk_crash_peek(crash, 1)->entries.items;
+    for (int i = 0; i < 2; i++)
+        CU_ASSERT(undone[i].modified_ns < undone[2].modified_ns &&
+                  undone[i].changed_ns < undone[2].changed_ns);
+    disk_crash_free(crash);
+    disk_log_free(log);
+}

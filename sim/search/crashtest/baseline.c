@@ -2,6 +2,7 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/fs.h"
+#include "sim/disk/ctimes.h"
 #include "sim/search/crashtest/plan.h"
 #include "sim/search/crashtest/result.h"
 
@@ -54,7 +55,8 @@ static int record(struct baseline *baseline, const struct subject *subject,
 {
     const struct workspace *workspace = &subject->workspace;
     struct recording *recording = &baseline->recording;
-    if (subject->initial && fs_copy_tree(subject->initial, workspace->dir, error) < 0) {
+    if (subject->initial && (fs_copy_tree(subject->initial, workspace->dir, error) < 0 ||
+                             ctimes_order_copy(subject->initial, workspace->dir, error) < 0)) {
         error_prepend(error, "--initial");
         return STATUS_REFUSED;
     }

@@ -7,6 +7,8 @@
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
 
+enum { DRY_RUN_BATCHES = 40 }; /* a few seconds' worth */
+
 static int choose_jobs(struct subject *subject)
 {
     int jobs = (int)subject->options->jobs;
@@ -41,9 +43,12 @@ static int find_and_confirm(struct crashtest *test, struct error *error)
 static void note_plan(struct subject *subject, const struct plan *plan)
 {
     if (plan->unplanned_points > 0)
-        subject_note(subject,
-                     "the states of %zu of %zu crash points were not listed: --budget ran out",
-                     plan->unplanned_points, plan->unplanned_points + plan->points.count);
+        subject_note(subject, "the states of %zu of %zu crash points were not listed: %s",
+                     plan->unplanned_points, plan->point_count,
+                     interrupted()                  ? "the test was interrupted"
+                     : subject->options->dry_run    ? "a test lists them as it goes"
+                     : subject->options->max_states ? "--max-states or --budget ran out"
+                                                    : "--budget ran out");
     if (plan->skipped_points > 0)
         subject_note(subject,
                      "%zu crash points in the middle of long runs of writes to one file were left "
@@ -113,6 +118,7 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
         findings_group(sweep, &test->findings);
         status = 0;
     }
+    note_plan(&test->subject, &test->plan);
     note_sweep(&test->subject, sweep);
     /* A finding that cannot be kept must still be told. */
     VEC_EACH (finding, &test->findings)
@@ -122,6 +128,13 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
             finding->folder = NULL;
         }
     return status;
+}
+
+static void count_states(struct crashtest *test, int64_t deadline_ns)
+{
+    while (test->plan.batches_listed < DRY_RUN_BATCHES && plan_extend(&test->plan, deadline_ns))
+        continue;
+    note_plan(&test->subject, &test->plan);
 }
 
 int crashtest_run(struct crashtest *test, const struct crashtest_options *options,
@@ -140,8 +153,9 @@ int crashtest_run(struct crashtest *test, const struct crashtest_options *option
     if (status == 0)
         status = plan_build(&test->plan, options, &test->baseline.recording,
                             test->baseline.acknowledged, planning_budget_until(deadline_ns), error);
-    note_plan(&test->subject, &test->plan);
-    if (status == 0 && !options->dry_run)
+    if (status == 0 && options->dry_run)
+        count_states(test, deadline_ns);
+    else if (status == 0)
         status = resume_from_states(test, deadline_ns, error);
     progress_clear();
     test->duration_ns = monotonic_ns() - began_ns;

@@ -6,6 +6,7 @@
 #include "runtime/base/clock.h"
 #include "sim/base/fs.h"
 #include "sim/base/shell.h"
+#include "sim/disk/ctimes.h"
 
 void findings_free(crash_findings *found)
 {
@@ -99,7 +100,8 @@ static void add_command(struct buffer *script, const struct subject *subject, en
     launch_free(&launch);
 }
 
-static int write_script(const struct subject *subject, const char *path, struct error *error)
+static int write_script(const struct subject *subject, const struct disk_state *state,
+                        const char *path, struct error *error)
 {
     const struct workspace *workspace = &subject->workspace;
     int port = find_free_port(error);
@@ -116,10 +118,11 @@ static int write_script(const struct subject *subject, const char *path, struct 
                   "trap 'exit 130' INT TERM HUP\n"
                   "mkdir -p %s\n"
                   "cp -a \"$(dirname \"$0\")/state\" %s\n"
-                  "export TMPDIR=%s\n"
-                  "cd ",
+                  "export TMPDIR=%s\n",
                   workspace->scratch, workspace->scratch, workspace->tmp, workspace->disk,
                   workspace->tmp);
+    ctimes_script(state, workspace->disk, &script);
+    buffer_printf(&script, "cd ");
     shell_quote(&script, here);
     buffer_printf(&script, "\n");
     add_command(&script, subject, LAUNCH_RESUME, port);
@@ -157,7 +160,7 @@ int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding
     plan_state(sweep->plan, finding->origin, &state);
     int status = disk_state_write(&state, state_path, error);
     if (status == 0)
-        status = write_script(sweep->subject, script, error);
+        status = write_script(sweep->subject, &state, script, error);
     for (int stream = 0; stream < STREAM_COUNT && status == 0; stream++)
         status = copy_output(sweep, finding, stream, error);
     disk_state_free(&state);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "runtime/base/rng.h"
@@ -12,7 +13,10 @@
 
 enum {
     MOST_COMBINATIONS = 200000, /* over all points: it bounds the time and memory of planning */
+    BATCH_ENTRIES = 4000000,    /* in all the states that are listed at one time, roughly */
+    SAMPLED_POINTS = 3,
     FEWEST_AT_A_POINT = 16,
+    MOST_LOSSES_IN_SHAPE = 8,
     LONG_BURST = 1000, /* writes to one file with nothing else done to it in between */
     BURST_EDGE = 20,
     BURST_SAMPLES = 200,
@@ -95,23 +99,12 @@ static int intern_path(struct plan *plan, const char *text)
     return (int)plan->paths.count - 1;
 }
 
-struct state_planner {
-    struct plan *plan;
-    struct digest_map facts, states;
-};
-
-static uint32_t intern_fact(struct state_planner *planner, const struct disk_entry *entry)
+static int number_path(void *context, const char *path, int *depth)
 {
-    struct plan *plan = planner->plan;
-    const struct fact fact = {intern_path(plan, entry->path), entry->mode, entry->size,
-                              entry->digest, entry->modified_ns};
-    uint64_t key = XXH3_64bits(&fact, sizeof fact);
-    const size_t *known = digest_map_find(&planner->facts, key);
-    if (known)
-        return *known;
-    digest_map_put(&planner->facts, key, plan->facts.count);
-    VEC_PUSH(&plan->facts, fact);
-    return plan->facts.count - 1;
+    struct plan *plan = context;
+    int id = intern_path(plan, path);
+    *depth = plan->paths.items[id].depth;
+    return id;
 }
 
 static uint64_t op_shape(const struct disk_log *log, size_t index)
@@ -137,11 +130,12 @@ static void characterise(const struct plan *plan, const struct disk_state *folde
     state->shape = rng_derive(op_shape(log, folder->after - 1), op_shape(log, folder->after));
     if (names > 0)
         state->shape = rng_derive(state->shape, op_shape(log, folder->lost_names.items[0]));
+    /* Of a great many losses, the first few tell the shape. */
+    size_t damaged = 0;
     VEC_EACH (entry, &folder->entries)
-        if (entry->loss.kind != DISK_LOST_NOTHING) {
-            losses++;
+        if (entry->loss.kind != DISK_LOST_NOTHING && damaged++ < MOST_LOSSES_IN_SHAPE)
             state->shape = rng_derive(state->shape, path_shape(entry->path) + entry->loss.kind);
-        }
+    losses += damaged;
     state->simplest.losses = state->costliest.losses = losses;
     bool at_edge = !is_write(log, folder->after - 1) || !is_write(log, folder->after);
     state->tier = losses > 1 ? TIER_COMBINED : at_edge ? TIER_EDGE : TIER_WITHIN;
@@ -162,42 +156,41 @@ static void merge_origins(const struct plan *plan, struct crash_state *known,
     }
 }
 
-static size_t add_state(struct state_planner *planner, const struct disk_state *folder,
-                        size_t number)
+static size_t add_state(struct plan *plan, const struct disk_state *folder, struct origin origin)
 {
-    struct plan *plan = planner->plan;
-    const struct origin origin = {plan->points.count - 1, number};
-    struct crash_state state = {origin, origin, plan->state_facts.count};
-    VEC_EACH (entry, &folder->entries)
-        if (!entry->ignored)
-            VEC_PUSH(&plan->state_facts, intern_fact(planner, entry));
-    state.fact_count = plan->state_facts.count - state.first_fact;
+    struct crash_state state = {origin, origin,
+                                facts_of_state(&plan->facts, folder, number_path, plan)};
     characterise(plan, folder, &state);
-
     uint64_t key = view_digest(plan, NULL, &state);
-    const size_t *known = digest_map_find(&planner->states, key);
+    const size_t *known = digest_map_find(&plan->state_index, key);
     VEC_PUSH(&plan->origins, {known ? *known : plan->states.count, state.simplest});
     plan->points.items[origin.point].origin_count++;
     if (known) {
-        plan->state_facts.count = state.first_fact;
-        merge_origins(plan, &plan->states.items[*known], &state);
+        /* Once the order is chosen, the finished folder keeps the end of the run as its origin. */
+        if (plan->states.items[*known].tier != TIER_FINISHED)
+            merge_origins(plan, &plan->states.items[*known], &state);
         return *known;
     }
-    digest_map_put(&planner->states, key, plan->states.count);
+    facts_keep(&plan->facts);
+    digest_map_put(&plan->state_index, key, plan->states.count);
     VEC_PUSH(&plan->states, state);
     return plan->states.count - 1;
+}
+
+static struct disk_crash *crash_new(const struct plan *plan, enum disk_model model, size_t after)
+{
+    const struct crashtest_options *options = plan->options;
+    return disk_crash_new(plan->recording->log,
+                          &(struct disk_crash_options){model, after, plan->limit,
+                                                       options->ignore.count ? plan_ignores : NULL,
+                                                       options, options->exhaustive});
 }
 
 static const struct disk_crash *crash_after(struct plan *plan, size_t after)
 {
     if (!plan->cached || plan->cached_after != after) {
         disk_crash_free(plan->cached);
-        const struct crashtest_options *options = plan->options;
-        plan->cached =
-            disk_crash_new(plan->recording->log,
-                           &(struct disk_crash_options){options->model, after, plan->limit,
-                                                        options->ignore.count ? plan_ignores : NULL,
-                                                        options, options->exhaustive});
+        plan->cached = crash_new(plan, plan->options->model, after);
         plan->cached_after = after;
     }
     return plan->cached;
@@ -209,21 +202,47 @@ void plan_state(struct plan *plan, struct origin origin, struct disk_state *stat
                      state);
 }
 
-static void add_point(struct state_planner *planner, size_t after, double acknowledged)
+static void list_point(struct plan *plan, size_t index)
 {
-    struct plan *plan = planner->plan;
-    struct crash_point *point = VEC_ADD(&plan->points);
-    *point = (struct crash_point){after, acknowledged, .first_origin = plan->origins.count};
-    const struct disk_crash *crash = crash_after(plan, after);
+    struct crash_point *point = &plan->points.items[index];
+    const struct disk_crash *crash = crash_after(plan, point->after);
     plan->bounded_points += disk_crash_bounded(crash);
-    for (size_t number = 0; number < disk_crash_count(crash); number++) {
-        struct disk_state folder;
-        disk_crash_state(crash, number, &folder);
-        size_t state = add_state(planner, &folder, number);
-        if (number == 0)
-            point->intact = state;
-        disk_state_free(&folder);
+    plan->unplanned_points--;
+    point->first_origin = plan->origins.count;
+    point->origin_count = 0;
+    point->intact = add_state(plan, disk_crash_peek(crash, 0), (struct origin){index});
+    for (size_t number = 1; number < disk_crash_count(crash); number++)
+        add_state(plan, disk_crash_peek(crash, number), (struct origin){index, number});
+}
+
+static void add_point(struct plan *plan, size_t after, double acknowledged)
+{
+    size_t index = plan->points.count;
+    VEC_PUSH(&plan->points, {after, acknowledged, .first_origin = plan->origins.count});
+    if (index % plan->batches == 0) {
+        list_point(plan, index);
+        return;
     }
+    /* State 0 is the same in every model, and a kill has the fewest others. */
+    struct disk_crash *crash = crash_new(plan, DISK_KILL, after);
+    plan->points.items[index].intact =
+        add_state(plan, disk_crash_peek(crash, 0), (struct origin){index});
+    disk_crash_free(crash);
+}
+
+/* Judges the work of listing by a few points, spread over the run. */
+static size_t count_batches(struct plan *plan)
+{
+    size_t first = plan->recording->first_op, length = disk_log_length(plan->recording->log);
+    if (plan->options->model == DISK_KILL)
+        return 1;
+    size_t entries = 0;
+    for (size_t i = 1; i <= SAMPLED_POINTS; i++) {
+        const struct disk_crash *crash =
+            crash_after(plan, first + (length - first) * i / (SAMPLED_POINTS + 1));
+        entries += disk_crash_count(crash) * disk_crash_peek(crash, 0)->entries.count;
+    }
+    return MIN(entries / SAMPLED_POINTS * plan->point_count / BATCH_ENTRIES + 1, plan->point_count);
 }
 
 /* For each write, its place in its burst, counted from the start or with `backwards` the end. */
@@ -290,9 +309,10 @@ static void choose_order(struct plan *plan)
 {
     VEC(struct ranked) ranks = {0};
     size_t middle = plan->points.count / 2;
-    VEC_EACH (state, &plan->states) {
+    for (size_t unordered = plan->order.count; unordered < plan->states.count; unordered++) {
+        const struct crash_state *state = &plan->states.items[unordered];
         size_t point = state->simplest.point;
-        *VEC_ADD(&ranks) = (struct ranked){state - plan->states.items, state->tier, 0,
+        *VEC_ADD(&ranks) = (struct ranked){unordered, state->tier, 0,
                                            point > middle ? point - middle : middle - point};
     }
     VEC_SORT(&ranks, by_rank);
@@ -326,22 +346,21 @@ int plan_build(struct plan *plan, const struct crashtest_options *options,
     if (plan->limit < FEWEST_AT_A_POINT)
         plan->limit = FEWEST_AT_A_POINT;
 
-    struct state_planner planner = {plan};
+    plan->point_count = plan->unplanned_points = count;
+    plan->batches = count_batches(plan);
+    plan->batches_listed = 1;
+    size_t passed = 0;
     for (size_t after = 0; after <= length && !interrupted(); after++) {
         if (!chosen[after])
             continue;
         /* The first and the last point stand for the uninterrupted run, so both are needed. */
-        size_t passed = plan->points.count + plan->unplanned_points;
-        if (passed > 0 && after < length && !planning_budget_allows(budget, passed, count)) {
-            plan->unplanned_points++;
-            continue;
+        if (passed == 0 || after == length || planning_budget_allows(budget, passed, count)) {
+            progress_show("listing crash states: %zu of %zu points", passed, count);
+            add_point(plan, after, acknowledged[after]);
         }
-        progress_show("listing crash states: %zu of %zu points", passed, count);
-        add_point(&planner, after, acknowledged[after]);
+        passed++;
     }
     free(chosen);
-    digest_map_free(&planner.facts);
-    digest_map_free(&planner.states);
     if (interrupted())
         return fail(error, "interrupted");
     plan->finished = plan->points.items[plan->points.count - 1].intact;
@@ -352,13 +371,28 @@ int plan_build(struct plan *plan, const struct crashtest_options *options,
     return 0;
 }
 
+bool plan_extend(struct plan *plan, int64_t deadline_ns)
+{
+    if (plan->batches_listed == plan->batches || monotonic_ns() >= deadline_ns || interrupted())
+        return false;
+    for (size_t index = plan->batches_listed++;
+         index < plan->points.count && monotonic_ns() < deadline_ns && !interrupted();
+         index += plan->batches) {
+        progress_show("listing crash states: %zu of %zu points",
+                      plan->point_count - plan->unplanned_points, plan->point_count);
+        list_point(plan, index);
+    }
+    choose_order(plan);
+    return true;
+}
+
 void plan_free(struct plan *plan)
 {
     VEC_EACH (path, &plan->paths)
         free(path->text);
     VEC_FREE(&plan->paths);
-    VEC_FREE(&plan->facts);
-    VEC_FREE(&plan->state_facts);
+    fact_store_free(&plan->facts);
+    digest_map_free(&plan->state_index);
     VEC_FREE(&plan->points);
     VEC_FREE(&plan->states);
     VEC_FREE(&plan->origins);

@@ -2,6 +2,7 @@
 #pragma once
 #include "sim/base/budget.h"
 #include "sim/base/digest_map.h"
+#include "sim/search/crashtest/facts.h"
 #include "sim/search/crashtest/options.h"
 #include "sim/target/real/recorder.h"
 
@@ -12,14 +13,6 @@ enum { NO_PATH = -1 };
 struct plan_path {
     char *text;
     int parent, depth;
-};
-
-/* One entry of a state. States have most of theirs in common, so each is stored once. */
-struct fact {
-    int path;
-    mode_t mode;
-    uint64_t size, digest;
-    int64_t modified_ns;
 };
 
 /* A moment between two operations. */
@@ -43,8 +36,7 @@ struct state_origin {
 struct crash_state {
     struct origin simplest;  /* with the fewest losses */
     struct origin costliest; /* after the latest acknowledgement */
-    size_t first_fact;       /* in plan.state_facts; ignored paths have none */
-    uint32_t fact_count;
+    struct fact_set facts;
     uint32_t tier;
     uint64_t shape; /* equal for the same moment and loss in different saves */
 };
@@ -53,17 +45,18 @@ struct plan {
     const struct crashtest_options *options;
     const struct recording *recording;
     VEC(struct plan_path) paths;
-    VEC(struct fact) facts;
-    VEC(uint32_t) state_facts;
+    struct fact_store facts;
     VEC(struct crash_point) points;
     VEC(struct crash_state) states;
-    VEC(struct state_origin) origins; /* of all states, by point */
+    VEC(struct state_origin) origins; /* of all states; those of one point are together */
     VEC(size_t) order;                /* of the states; the finished folder is first */
-    struct digest_map path_index, written_nodes;
+    struct digest_map path_index, state_index, written_nodes;
     size_t finished;
     size_t limit;                          /* on combinations of losses at one point */
     size_t bounded_points, skipped_points; /* what was left out */
-    size_t unplanned_points;               /* for which the budget left no time */
+    size_t point_count;                    /* with those for which the budget left no time at all */
+    size_t unplanned_points;               /* whose states are not all listed, so far */
+    size_t batches, batches_listed;        /* point n has its losses listed in batch n % batches */
     struct disk_crash *cached;
     size_t cached_after;
 };
@@ -72,6 +65,11 @@ struct plan {
 int plan_build(struct plan *plan, const struct crashtest_options *options,
                const struct recording *recording, const double *acknowledged,
                struct planning_budget budget, struct error *error);
+/*
+ * Where a crash can lose many files, plan_build lists every point's intact state but only a first
+ * batch of the others. This lists the next, and appends them to the order. False if none is left.
+ */
+bool plan_extend(struct plan *plan, int64_t deadline_ns);
 void plan_free(struct plan *plan);
 
 /* The caller frees the state. Calls in the order of the points are the cheapest. */

@@ -308,10 +308,39 @@ static int collect(struct resume_sweep *sweep, struct error *error)
     return status < 0 ? status : add_run(sweep, finished, error);
 }
 
-int sweep_try_states(struct resume_sweep *sweep, struct error *error)
+/* Lists more states once those so far are judged. */
+static bool extend(struct resume_sweep *sweep)
+{
+    struct plan *plan = sweep->plan;
+    size_t states = plan->states.count, paths = plan->paths.count;
+    if (!may_start(sweep) || !plan_extend(plan, sweep->deadline_ns))
+        return false;
+    sweep->run_of = xrealloc(sweep->run_of, plan->states.count, sizeof *sweep->run_of);
+    sweep->failing = 0;
+    for (size_t state = 0; state < plan->states.count; state++) {
+        if (state >= states)
+            sweep->run_of[state] = NO_RUN;
+        sweep->failing += fails(sweep, state);
+    }
+    /* Earlier resumes may have looked for a path that is new, so it tells states apart. */
+    VEC_EACH (lens, &sweep->lenses) {
+        uint8_t *view = xmalloc(plan->paths.count);
+        memcpy(view, lens->view, paths);
+        memset(view + paths, VIEW_ALL, plan->paths.count - paths);
+        VEC_EACH (run, &sweep->runs)
+            if (run->view == lens->view)
+                run->view = view;
+        free(lens->view);
+        lens->view = view;
+    }
+    return true;
+}
+
+static int try_states_from(struct resume_sweep *sweep, size_t first, struct error *error)
 {
     int status = 0;
-    VEC_EACH (state, &sweep->plan->order) {
+    for (size_t i = first; i < sweep->plan->order.count; i++) {
+        const size_t *state = &sweep->plan->order.items[i];
         if (sweep->run_of[*state] != NO_RUN || merge(sweep, *state))
             continue;
         /* A run that ends may be one that this state would repeat. */
@@ -329,6 +358,14 @@ int sweep_try_states(struct resume_sweep *sweep, struct error *error)
     }
     while (status == 0 && sweep->pool.busy > 0)
         status = collect(sweep, error);
+    return status;
+}
+
+int sweep_try_states(struct resume_sweep *sweep, struct error *error)
+{
+    int status = try_states_from(sweep, 0, error);
+    for (size_t tried; status == 0 && (tried = sweep->plan->order.count, extend(sweep));)
+        status = try_states_from(sweep, tried, error);
     return status;
 }
 

@@ -33,45 +33,36 @@ void view_from_read_set(const struct plan *plan, const struct read_set *reads, u
         view[id] = flags_of(plan, &plan->paths.items[id], reads, view);
 }
 
-struct dated {
-    int64_t kin, modified_ns, path;
-};
-
-static int by_kin_and_time(const void *one, const void *other)
+/* What a resume with these flags sees of one entry, apart from its times. */
+static uint64_t seen_digest(const struct fact *fact, uint8_t flags)
 {
-    const struct dated *a = one, *b = other;
-    if (a->kin != b->kin)
-        return a->kin < b->kin ? -1 : 1;
-    if (a->modified_ns != b->modified_ns)
-        return a->modified_ns < b->modified_ns ? -1 : 1;
-    return (int)(a->path - b->path);
+    if (!(flags & VIEW_NAME))
+        return 0;
+    uint64_t digest =
+        rng_derive((uint64_t)fact->path << 32 | fact->mode, flags & VIEW_STATUS ? fact->size : 0);
+    return flags & VIEW_CONTENT || S_ISLNK(fact->mode) ? rng_derive(fact->digest, digest) : digest;
 }
 
 /*
- * Programs use times to pick the newest of several checkpoints. So what counts is the order among
- * kin: things of one kind, at one depth.
+ * Programs use mtimes or ctimes to pick the newest of several checkpoints. So what counts is the
+ * order of each among kin.
  */
 uint64_t view_digest(const struct plan *plan, const uint8_t *view, const struct crash_state *state)
 {
-    VEC(struct dated) dated = {0};
-    uint64_t digest = 0;
-    for (size_t i = 0; i < state->fact_count; i++) {
-        const struct fact *fact =
-            &plan->facts.items[plan->state_facts.items[state->first_fact + i]];
-        uint8_t flags = view ? view[fact->path] : VIEW_ALL;
-        if (!(flags & VIEW_NAME))
-            continue;
-        const uint64_t seen[] = {fact->path, fact->mode, flags & VIEW_STATUS ? fact->size : 0,
-                                 flags & VIEW_CONTENT || S_ISLNK(fact->mode) ? fact->digest : 0};
-        digest = XXH3_64bits_withSeed(seen, sizeof seen, digest);
-        if (flags & VIEW_STATUS)
-            *VEC_ADD(&dated) =
-                (struct dated){2 * plan->paths.items[fact->path].depth + S_ISDIR(fact->mode),
-                               fact->modified_ns, fact->path};
+    uint32_t *ids = xmalloc((state->facts.listed + state->facts.added + 1) * sizeof *ids);
+    uint64_t contents = 0, order = 0;
+    for (enum file_time time = 0; time < FILE_TIME_COUNT; time++) {
+        size_t count = facts_in_order(&plan->facts, &state->facts, time, ids), dated = 0;
+        for (size_t i = 0; i < count; i++) {
+            const struct fact *fact = &plan->facts.facts.items[ids[i]];
+            uint8_t flags = view ? view[fact->path] : VIEW_ALL;
+            if (time == TIME_MODIFIED)
+                contents += seen_digest(fact, flags);
+            if ((flags & VIEW_NAME) && (flags & VIEW_STATUS))
+                ids[dated++] = fact->path;
+        }
+        order = XXH3_64bits_withSeed(ids, dated * sizeof *ids, order);
     }
-    VEC_SORT(&dated, by_kin_and_time);
-    VEC_EACH (one, &dated)
-        digest = rng_derive(digest, one->path);
-    VEC_FREE(&dated);
-    return digest;
+    free(ids);
+    return rng_derive(contents, order);
 }

@@ -8,7 +8,7 @@
 
 enum {
     VIEW_NAME = 1,   /* whether it is there, and what kind of thing it is */
-    VIEW_STATUS = 2, /* its size and time */
+    VIEW_STATUS = 2, /* its size and times */
     VIEW_CONTENT = 4,
     VIEW_REACHED = 8, /* its path was spelled, so the resume could have looked inside */
     VIEW_ALL = 15,

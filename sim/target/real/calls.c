@@ -3,8 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/fsverity.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "sim/target/real/tracee.h"
 
@@ -13,7 +17,15 @@ struct call_layout {
     int number; /* negative where the architecture lacks the call */
     enum call_kind kind;
     int fd, path, other_fd, other_path, flags, offset;
+    bool no_follow;
 };
+
+/* Calls that older headers lack. They have the same number on every architecture that we run on. */
+enum { NR_FCHMODAT2 = 452, NR_SETXATTRAT = 463, NR_REMOVEXATTRAT = 466, NR_FILE_SETATTR = 469 };
+
+/* The requests of ioctl that set attributes, which they do even through a read-only descriptor. */
+static const uint32_t attribute_requests[] = {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION,
+                                              FS_IOC_ENABLE_VERITY};
 
 static const struct call_layout layouts[] = {
     {SCMP_SYS(write), CALL_WRITE, .fd = 1},
@@ -45,7 +57,7 @@ static const struct call_layout layouts[] = {
     {SCMP_SYS(symlink), CALL_MAKE, .other_path = 1, .path = 2},
     {SCMP_SYS(symlinkat), CALL_MAKE, .other_path = 1, .fd = 2, .path = 3},
     {SCMP_SYS(link), CALL_LINK, .other_path = 1, .path = 2},
-    {SCMP_SYS(linkat), CALL_LINK, .other_fd = 1, .other_path = 2, .fd = 3, .path = 4},
+    {SCMP_SYS(linkat), CALL_LINK, .other_fd = 1, .other_path = 2, .fd = 3, .path = 4, .flags = 5},
     {SCMP_SYS(unlink), CALL_REMOVE, .path = 1},
     {SCMP_SYS(rmdir), CALL_REMOVE, .path = 1},
     {SCMP_SYS(unlinkat), CALL_REMOVE, .fd = 1, .path = 2},
@@ -56,10 +68,26 @@ static const struct call_layout layouts[] = {
     {SCMP_SYS(chmod), CALL_CHMOD, .path = 1},
     {SCMP_SYS(fchmod), CALL_CHMOD, .fd = 1},
     {SCMP_SYS(fchmodat), CALL_CHMOD, .fd = 1, .path = 2},
+    {NR_FCHMODAT2, CALL_CHMOD, .fd = 1, .path = 2, .flags = 4},
+    {SCMP_SYS(chown), CALL_CHMOD, .path = 1},
+    {SCMP_SYS(lchown), CALL_CHMOD, .path = 1, .no_follow = true},
+    {SCMP_SYS(fchown), CALL_CHMOD, .fd = 1},
+    {SCMP_SYS(fchownat), CALL_CHMOD, .fd = 1, .path = 2, .flags = 5},
+    {SCMP_SYS(setxattr), CALL_CHMOD, .path = 1},
+    {SCMP_SYS(lsetxattr), CALL_CHMOD, .path = 1, .no_follow = true},
+    {SCMP_SYS(fsetxattr), CALL_CHMOD, .fd = 1},
+    {NR_SETXATTRAT, CALL_CHMOD, .fd = 1, .path = 2, .flags = 3},
+    {SCMP_SYS(removexattr), CALL_CHMOD, .path = 1},
+    {SCMP_SYS(lremovexattr), CALL_CHMOD, .path = 1, .no_follow = true},
+    {SCMP_SYS(fremovexattr), CALL_CHMOD, .fd = 1},
+    {NR_REMOVEXATTRAT, CALL_CHMOD, .fd = 1, .path = 2, .flags = 3},
+    {NR_FILE_SETATTR, CALL_CHMOD, .fd = 1, .path = 2, .flags = 5},
+    {SCMP_SYS(ioctl), CALL_CHMOD, .fd = 1},
+    {SCMP_SYS(bind), CALL_BIND, .fd = 1},
     {SCMP_SYS(utime), CALL_TOUCH, .path = 1},
     {SCMP_SYS(utimes), CALL_TOUCH, .path = 1},
     {SCMP_SYS(futimesat), CALL_TOUCH, .fd = 1, .path = 2},
-    {SCMP_SYS(utimensat), CALL_TOUCH, .fd = 1, .path = 2},
+    {SCMP_SYS(utimensat), CALL_TOUCH, .fd = 1, .path = 2, .flags = 4},
     {SCMP_SYS(stat), CALL_STAT, .path = 1},
     {SCMP_SYS(lstat), CALL_STAT, .path = 1},
     {SCMP_SYS(newfstatat), CALL_STAT, .fd = 1, .path = 2},
@@ -90,6 +118,7 @@ static unsigned sets_of(enum call_kind kind)
     case CALL_LINK:
     case CALL_REMOVE:
     case CALL_RENAME:
+    case CALL_BIND:
     case CALL_CHMOD:
     case CALL_TOUCH:
         return CALLS_THAT_CHANGE | CALLS_THAT_LOOK;
@@ -116,9 +145,22 @@ static int stop_if(scmp_filter_ctx filter, const struct call_layout *layout, uin
                             SCMP_CMP(layout->flags - 1, SCMP_CMP_MASKED_EQ, mask, value));
 }
 
+static int add_ioctl_rules(scmp_filter_ctx filter, uint32_t action, const uint32_t *requests,
+                           size_t count)
+{
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = seccomp_rule_add(filter, action, SCMP_SYS(ioctl), 1,
+                                  SCMP_CMP(1, SCMP_CMP_MASKED_EQ, UINT32_MAX, requests[i]));
+    return status;
+}
+
 /* Starting Python opens and maps thousands of files; the flags let those pass without a stop. */
 static int add_rules(scmp_filter_ctx filter, const struct call_layout *layout, unsigned sets)
 {
+    if (layout->number == SCMP_SYS(ioctl))
+        return add_ioctl_rules(filter, SCMP_ACT_TRACE(0), attribute_requests,
+                               COUNT_OF(attribute_requests));
     if (layout->kind == CALL_MMAP) {
         uint64_t shared = sets & CALLS_THAT_READ ? 0 : MAP_SHARED;
         return stop_if(filter, layout, MAP_ANONYMOUS | shared, shared);
@@ -135,10 +177,9 @@ static int refuse_untraceable(scmp_filter_ctx filter)
 {
     int status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0);
     static const uint32_t clones[] = {FICLONE, FICLONERANGE};
-    for (size_t i = 0; i < COUNT_OF(clones) && status == 0; i++)
-        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(ioctl), 1,
-                                  SCMP_CMP(1, SCMP_CMP_MASKED_EQ, UINT32_MAX, clones[i]));
-    return status;
+    return status < 0
+               ? status
+               : add_ioctl_rules(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), clones, COUNT_OF(clones));
 }
 
 scmp_filter_ctx calls_filter(unsigned sets, struct error *error)
@@ -171,6 +212,23 @@ static uint64_t word_at(const struct call *call, uint64_t address, uint64_t othe
                                                                                   : otherwise;
 }
 
+/* An empty path stands for the descriptor, which is no link to be followed. */
+static bool has_path(const struct call *call)
+{
+    char first;
+    return call->file.path && tracee_read(call->thread, call->file.path, &first, 1) == 0 && first;
+}
+
+static void decode_socket_path(struct call *call)
+{
+    struct sockaddr_un address;
+    const size_t start = offsetof(struct sockaddr_un, sun_path);
+    if (call->args[2] > start &&
+        tracee_read(call->thread, call->args[1], &address, start + 1) == 0 &&
+        address.sun_family == AF_UNIX && address.sun_path[0])
+        call->file = (struct file_argument){AT_FDCWD, call->args[1] + start};
+}
+
 bool calls_decode(int number, struct call *call)
 {
     const struct call_layout *layout = layouts;
@@ -186,6 +244,10 @@ bool calls_decode(int number, struct call *call)
     call->offset = (int64_t)argument(call, layout->offset, -1);
     if (layout->kind == CALL_COPY)
         call->offset = (int64_t)word_at(call, argument(call, layout->offset, 0), -1);
+    call->no_follow = (layout->kind == CALL_CHMOD || layout->kind == CALL_TOUCH) &&
+                      (layout->no_follow || (call->flags & AT_SYMLINK_NOFOLLOW)) && has_path(call);
+    if (layout->kind == CALL_BIND)
+        decode_socket_path(call);
     if (number == SCMP_SYS(creat))
         call->flags = O_WRONLY | O_CREAT | O_TRUNC;
     if (number == SCMP_SYS(openat2))

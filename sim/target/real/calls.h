@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "runtime/base/error.h"
 
@@ -24,7 +25,8 @@ enum call_kind {
     CALL_LINK, /* `file` becomes a name of `other` */
     CALL_REMOVE,
     CALL_RENAME, /* `other` becomes `file` */
-    CALL_CHMOD,
+    CALL_BIND,   /* may make a socket at `file` */
+    CALL_CHMOD,  /* sets a mode, an owner, flags or an extended attribute */
     CALL_TOUCH,
     CALL_STAT,  /* this one and those below change nothing */
     CALL_PROBE, /* learns no more than that the path is there */
@@ -32,6 +34,10 @@ enum call_kind {
     CALL_LIST,
     CALL_READ,
 };
+
+#ifndef RWF_NOAPPEND
+#define RWF_NOAPPEND 0x20 /* since Linux 6.9 */
+#endif
 
 /* Which calls stop the program. Every other call runs at full speed. */
 enum call_set {
@@ -51,6 +57,7 @@ struct call {
     enum call_kind kind;
     struct file_argument file, other;
     uint64_t flags;
+    bool no_follow; /* it sets attributes of a symbolic link itself */
     int64_t offset; /* where it writes, or -1 for the descriptor's position */
     uint64_t args[6];
 };

@@ -131,7 +131,9 @@ static enum tracer_step before_file_call(struct recorder *recorder, struct trace
                                          const struct call *call, struct pending_call *pending,
                                          struct error *error)
 {
-    if (tracee_stat(call->thread, call->file, &pending->info) < 0)
+    struct tracee_path path;
+    if (tracee_locate(call->thread, call->file, &path) < 0 ||
+        (call->no_follow ? lstat : stat)(path.text, &pending->info) < 0)
         return unresolved(call, error);
     /* What it prints may say that a save is done, so the save's stores must be logged first. */
     if (tracer_is_output(tracer, &pending->info))
@@ -157,8 +159,9 @@ static enum tracer_step before_file_call(struct recorder *recorder, struct trace
                                                         : TRACER_PASS;
     case CALL_CHMOD:
     case CALL_TOUCH:
-        return pending->node != DISK_NO_NODE ? hold_file(call, O_PATH, pending, error)
-                                             : TRACER_PASS;
+        return pending->node != DISK_NO_NODE
+                   ? hold_file(call, O_PATH | (call->no_follow ? O_NOFOLLOW : 0), pending, error)
+                   : TRACER_PASS;
     default:
         return TRACER_FOLLOW_ALONE;
     }
@@ -243,6 +246,8 @@ static enum tracer_step before(struct recorder *recorder, struct tracer *tracer,
     case CALL_REMOVE:
     case CALL_RENAME:
         return before_name_call(recorder, call, pending, error);
+    case CALL_BIND:
+        return TRACER_PASS;
     case CALL_AIO:
         return before_aio(recorder, call, error);
     case CALL_SYNC:
@@ -309,7 +314,8 @@ static int after_write(struct recorder *recorder, const struct call *call,
     struct disk_log *log = recorder->tracked.log;
     uint64_t offset = call->offset < 0 ? pending->descriptor.position : (uint64_t)call->offset;
     /* On Linux, O_APPEND overrules the offset of a pwrite too. */
-    if ((pending->descriptor.flags & O_APPEND) || (call->flags & RWF_APPEND))
+    if (((pending->descriptor.flags & O_APPEND) && !(call->flags & RWF_NOAPPEND)) ||
+        (call->flags & RWF_APPEND))
         offset = disk_size(log, pending->node);
     if (disk_write_from(log, pending->node, offset, pending->fd, size, error) < 0)
         return -1;
