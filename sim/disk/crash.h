@@ -87,6 +87,8 @@ struct disk_state {
 };
 
 void disk_crash_state(const struct disk_crash *crash, size_t number, struct disk_state *state);
+/* The folder as it was after so many operations, with nothing lost. */
+void disk_state_after(const struct disk_log *log, size_t after, struct disk_state *state);
 void disk_state_free(struct disk_state *state);
 /* The same state with no copy made. It is the crash's, and holds until the next call on that. */
 const struct disk_state *disk_crash_peek(const struct disk_crash *crash, size_t number);

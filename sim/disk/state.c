@@ -166,3 +166,10 @@ void disk_state_free(struct disk_state *state)
     VEC_FREE(&state->entries);
     VEC_FREE(&state->lost_names);
 }
+
+void disk_state_after(const struct disk_log *log, size_t after, struct disk_state *state)
+{
+    struct disk_crash *crash = disk_crash_new(log, &(struct disk_crash_options){DISK_KILL, after});
+    disk_crash_state(crash, 0, state);
+    disk_crash_free(crash);
+}

@@ -85,15 +85,12 @@ static void arrive(struct version_replay *replay, disk_node node, const char *pa
 /* The log names none of the files of a folder that was built elsewhere, so ask for the state. */
 static void arrive_in_folder(struct version_replay *replay, const char *folder, size_t op)
 {
-    struct disk_crash *crash =
-        disk_crash_new(replay->log, &(struct disk_crash_options){DISK_KILL, op + 1});
     struct disk_state state;
-    disk_crash_state(crash, 0, &state);
+    disk_state_after(replay->log, op + 1, &state);
     VEC_EACH (entry, &state.entries)
         if (!S_ISDIR(entry->mode) && is_below(entry->path, folder))
             arrive(replay, entry->node, entry->path, op, strlen(folder));
     disk_state_free(&state);
-    disk_crash_free(crash);
 }
 
 static void create(struct version_replay *replay, const struct disk_op *op, size_t index)

@@ -209,6 +209,21 @@ void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted
     learn_required(layout, uninterrupted);
 }
 
+bool save_layout_may_hold(const struct save_layout *layout, const char *path)
+{
+    for (size_t length = strlen(path); length > 0; length--) {
+        struct name_pattern pattern;
+        if (path[length] && path[length] != '/')
+            continue;
+        name_pattern_of(path, length, &pattern);
+        const size_t *series =
+            digest_map_find(path[length] ? &layout->folders : &layout->files, pattern.shape);
+        if (series && layout->series.items[*series].in_saves)
+            return true;
+    }
+    return false;
+}
+
 void save_layout_free(struct save_layout *layout)
 {
     free(layout->folder);

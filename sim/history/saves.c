@@ -150,6 +150,18 @@ static int by_name(const void *one, const void *other)
     return strcmp(((const struct save_file *)one)->name, ((const struct save_file *)other)->name);
 }
 
+/* A save may be committed by removing a lock or a marker. */
+static bool is_tidying(const struct real_save *save, const struct disk_op *op)
+{
+    if (op->kind != DISK_REMOVE)
+        return op->kind == DISK_SYNC || op->kind == DISK_SYNC_ALL || op->kind == DISK_CHMOD ||
+               op->kind == DISK_TOUCH;
+    VEC_EACH (file, &save->files)
+        if (op->path && strcmp(op->path, file->path) == 0)
+            return false;
+    return true;
+}
+
 static void finish_save(const struct save_layout *layout, struct op_range run,
                         struct real_save *save)
 {
@@ -159,6 +171,9 @@ static void finish_save(const struct save_layout *layout, struct op_range run,
         if (kind != DISK_SYNC && kind != DISK_SYNC_ALL)
             break;
     }
+    for (save->rest = save->end; save->rest < run.end; save->rest++)
+        if (!is_tidying(save, disk_log_op(run.log, save->rest)))
+            break;
     size_t found = 0;
     VEC_EACH (file, &save->files)
         found += found < layout->required.count &&
@@ -189,7 +204,8 @@ void saves_find(const struct save_layout *layout, struct op_range run, real_save
 void saves_find_outputs(const struct save_layout *layout, struct op_range run,
                         struct real_save *outputs)
 {
-    *outputs = (struct real_save){xstrdup("the final folder"), run.first, run.end, run.end, true};
+    *outputs =
+        (struct real_save){xstrdup("the final folder"), run.first, run.end, run.end, run.end, true};
     struct save_finder finder;
     finder_start(&finder, layout, run);
     VEC_EACH (file, &finder.placed)

@@ -50,6 +50,7 @@ struct real_save {
     size_t first; /* its first operation on a file */
     size_t whole; /* after so many operations all its files were in place */
     size_t end;   /* and after so many, the syncs that follow at once were done too */
+    size_t rest;  /* and the removals after those, short of any of its own files */
     /* It has every required name. In a run that was cut short, the last file may still be torn. */
     bool has_all_names;
     bool has_main;    /* a file of the series that counts the saves */
@@ -64,6 +65,9 @@ typedef VEC(struct real_save) real_saves;
 void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted,
                        const char *folder, const strings *read);
 void save_layout_free(struct save_layout *layout);
+
+/* Whether a file at that path in the log could be part of a save. */
+bool save_layout_may_hold(const struct save_layout *layout, const char *path);
 
 /* In the order in which they were made. */
 void saves_find(const struct save_layout *layout, struct op_range run, real_saves *saves);

@@ -54,6 +54,15 @@ static const char *short_name(const struct save_reference *reference, int number
     return stands_alone ? inner + 1 : difference->name;
 }
 
+/* Which field of a lost object shows first depends on the save, so the cause is the object. */
+static uint64_t owner_of(const char *name)
+{
+    struct name_pattern pattern;
+    const char *slash = strrchr(name, '/');
+    name_pattern_of(name, slash ? (size_t)(slash - name) : strlen(name), &pattern);
+    return pattern.shape;
+}
+
 static void start_finding(const struct save_reference *reference, enum save_symptom symptom,
                           const char *then, struct save_judgement *judgement)
 {
@@ -151,7 +160,7 @@ void blame_differences(const struct save_reference *reference,
         return;
     }
     const char *name = short_name(reference, number, first);
-    finding->cause.reason = name_shape(first->name);
+    finding->cause.reason = owner_of(name);
     add_differences(comparison,
                     count_up_to(comparison, first->rank <= BLAME_FRESH ? BLAME_FRESH : first->rank),
                     judgement);
@@ -197,6 +206,16 @@ void blame_ending(const struct save_reference *reference, enum save_symptom symp
                    "taking a step";
 }
 
+void suspect_save_details(const struct suspect_save *suspect, int resumed_from, strings *details)
+{
+    VEC_PUSH(details,
+             resumed_from > 0
+                 ? xasprintf("resumed from save %d. In save %d:", resumed_from, suspect->save)
+                 : xasprintf("resumed from the start. In save %d:", suspect->save));
+    VEC_EACH (detail, &suspect->details)
+        VEC_PUSH(details, xasprintf("  %s", *detail));
+}
+
 void suspect_save_finding(const struct suspect_save *suspect, int resumed_from,
                           enum invariant invariant, const char *outcome, struct finding *finding)
 {
@@ -209,9 +228,6 @@ void suspect_save_finding(const struct suspect_save *suspect, int resumed_from,
                                     "saves under another name or in another form", outcome),
         .fix = "make a resumed run save what an uninterrupted one does: the same names, and "
                "values that count from the start of training"};
-    VEC_PUSH(&finding->details,
-             xasprintf("resumed from save %d. In save %d:", resumed_from, suspect->save));
-    VEC_EACH (detail, &suspect->details)
-        VEC_PUSH(&finding->details, xasprintf("  %s", *detail));
+    suspect_save_details(suspect, resumed_from, &finding->details);
     VEC_PUSH(&finding->details, xasprintf("a second resume, from that save, %s", outcome));
 }

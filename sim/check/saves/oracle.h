@@ -104,8 +104,10 @@ enum save_symptom {
 struct suspect_save {
     size_t index; /* among the run's saves */
     int save;
-    strings parts;      /* likeliest first; none if only its name differs */
-    strings details;    /* a sentence for each of the first few */
+    strings parts;   /* likeliest first; none if only its name differs */
+    strings details; /* a sentence for each of the first few */
+    uint64_t digest; /* of the names and values that differ */
+    bool is_renamed;
     bool needs_restart; /* a resume would read what differs */
 };
 
@@ -138,5 +140,7 @@ void save_judgement_free(struct save_judgement *judgement);
  */
 void suspect_save_finding(const struct suspect_save *suspect, int resumed_from,
                           enum invariant invariant, const char *outcome, struct finding *finding);
+/* Appends the lines that say how it differs. */
+void suspect_save_details(const struct suspect_save *suspect, int resumed_from, strings *details);
 /* As in "save 2 (step-6)" or "the start". The caller frees it. */
 char *save_reference_name(const struct save_reference *reference, int save);

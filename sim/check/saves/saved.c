@@ -2,7 +2,6 @@
 #include "sim/check/saves/saved.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
 
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
@@ -50,62 +49,53 @@ static char *short_text_of(const char *path)
     return quoted;
 }
 
-static int add_bytes(const char *root, size_t index, bool is_part, struct saved *saved,
-                     struct error *error)
+static int digest_file(const char *root, struct saved_file *file, struct error *error)
 {
-    struct saved_file *file = &saved->files.items[index];
     char *path = xasprintf("%s/%s", root, file->name);
-    struct stat info;
-    int status = stat(path, &info) < 0 ? fs_cannot(error, "read", path)
-                                       : fs_digest_path(path, &file->digest, error);
-    if (status == 0 && is_part)
-        VEC_PUSH(&saved->parts, {xstrdup(file->name), SAVED_BYTES, index, file->digest,
-                                 info.st_size, .text = short_text_of(path)});
+    int status = fs_digest_path(path, &file->digest, error);
     free(path);
     return status;
 }
 
-/* A file is one part, its bytes, unless all that it holds was read as values. */
+static void add_part(struct folder *folder, const struct part *part, bool keeps_values,
+                     struct saved *saved)
+{
+    size_t count = saved->files.count, named = file_of(saved, part->name);
+    /* An index says less of which save a file is from than the data does. */
+    const char *stored = part->pieces.count ? part->pieces.items[0].file : NULL;
+    size_t holder = stored && file_of(saved, stored) < count ? file_of(saved, stored) : named;
+    struct saved_part summary = {.file = holder < count ? holder : 0};
+    const struct saved_file *file = &saved->files.items[summary.file];
+    /* What cannot be read by value is still compared, by the bytes of its file. */
+    if (!part_summarise(folder, part, keeps_values, &summary))
+        summary = (struct saved_part){NULL, SAVED_BYTES, summary.file, file->digest, 1};
+    if (part->kind == PART_BYTES && strcmp(part->name, file->name) == 0) {
+        char *path = xasprintf("%s/%s", folder->root, file->name);
+        summary.text = short_text_of(path);
+        free(path);
+    }
+    summary.name = xstrdup(part->name);
+    VEC_PUSH(&saved->parts, summary);
+}
+
 static int read_files(struct folder *folder, bool keeps_values, struct saved *saved,
                       struct error *error)
 {
+    VEC_EACH (file, &saved->files)
+        if (digest_file(folder->root, file, error) < 0)
+            return -1;
     struct contents contents;
     contents_read(folder, &contents);
-    size_t count = saved->files.count;
-    bool *has_parts = xcalloc(count + 1, sizeof(bool)), *lacks = xcalloc(count + 1, sizeof(bool));
-    VEC_EACH (failure, &contents.unlisted)
-        lacks[file_of(saved, failure->file)] = true;
     VEC_EACH (failure, &contents.failures) {
         size_t index = file_of(saved, failure->file);
-        lacks[index] = true;
-        if (index < count && !saved->files.items[index].damage)
+        if (index < saved->files.count && !saved->files.items[index].damage)
             saved->files.items[index].damage = xstrdup(failure->detail);
     }
-    VEC_EACH (part, &contents.parts) {
-        size_t named = file_of(saved, part->name), holder = named;
-        VEC_EACH (piece, &part->pieces)
-            has_parts[holder = file_of(saved, piece->file)] = true;
-        has_parts[named] = true;
-        struct saved_part summary = {.file = holder < count ? holder : named < count ? named : 0};
-        if (part_summarise(folder, part, keeps_values, &summary)) {
-            summary.name = xstrdup(part->name);
-            VEC_PUSH(&saved->parts, summary);
-        } else {
-            lacks[holder] = true;
-        }
-    }
+    VEC_EACH (part, &contents.parts)
+        add_part(folder, part, keeps_values, saved);
     VEC_SORT(&saved->parts, by_name);
-    /* A file that holds a single value gives it its own name. */
-    for (size_t i = 0; i < count; i++)
-        lacks[i] = (lacks[i] || !has_parts[i]) && !saved_find(saved, saved->files.items[i].name);
-    int status = 0;
-    for (size_t i = 0; i < count && status == 0; i++)
-        status = add_bytes(folder->root, i, lacks[i], saved, error);
-    VEC_SORT(&saved->parts, by_name);
-    free(has_parts);
-    free(lacks);
     contents_free(&contents);
-    return status;
+    return 0;
 }
 
 int saved_read_path(const char *path, bool keeps_values, struct saved *saved, struct error *error)
