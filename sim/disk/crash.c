@@ -162,7 +162,7 @@ static void add_name_risks(struct disk_crash *crash)
 static void consider(struct disk_crash *crash, struct digest_map *seen,
                      struct combination combination)
 {
-    uint64_t digest = state_build(crash, combination)->digest;
+    uint64_t digest = state_digest(crash, combination);
     if (digest_map_find(seen, digest))
         return;
     digest_map_put(seen, digest, 0);

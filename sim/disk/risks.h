@@ -91,3 +91,5 @@ void state_builder_free(struct state_builder *builder);
 /* The state holds until the next is built. */
 const struct disk_state *state_build(const struct disk_crash *crash,
                                      struct combination combination);
+/* The digest alone, which costs less. It too ends the state that was built before. */
+uint64_t state_digest(const struct disk_crash *crash, struct combination combination);

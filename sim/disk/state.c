@@ -68,23 +68,44 @@ static uint32_t outcome_of(const struct combination *combination, int risk)
 struct walk {
     const struct disk_crash *crash;
     struct combination combination;
+    bool digest_only; /* no entries and no times are wanted */
 };
 
-static struct slot_path path_of(const struct walk *walk, int slot, const struct slot_path *folder)
+static const struct slot_path *path_of(const struct walk *walk, int slot,
+                                       const struct slot_path *folder)
 {
     struct slot_path *path = &walk->crash->builder->paths[slot];
     if (path->text && path->folder_digest == folder->digest)
-        return *path;
+        return path;
     if (path->text)
         VEC_PUSH(&walk->crash->builder->moved, path->text);
     path->text = path_join(folder->text, walk->crash->log->names.slots.items[slot].name);
     path->digest = XXH3_64bits(path->text, strlen(path->text));
     path->folder_digest = folder->digest;
     path->ignored = folder->ignored || crash_ignores(walk->crash, path->text);
-    return *path;
+    return path;
 }
 
-static void walk_folder(const struct walk *walk, disk_node folder, const struct slot_path *above)
+static void add_entry(const struct disk_crash *crash, disk_node node, const struct variant *is,
+                      const struct slot_path *path)
+{
+    const struct name_dates *dates = &crash->builder->naming.dates[node];
+    struct disk_entry *entry = VEC_ADD(&crash->builder->state.entries);
+    entry->path = path->text;
+    entry->path_digest = path->digest;
+    entry->ignored = path->ignored;
+    entry->node = node;
+    entry->mode = is->mode;
+    entry->size = is->size;
+    entry->digest = is->digest;
+    entry->loss = is->loss;
+    entry->modified_ns = dates->filled_after > is->dated_after
+                             ? crash->log->records.items[dates->filled_after - 1].time_ns
+                             : is->modified_ns;
+    entry->changed_ns = MAX(is->changed_ns, dates->changed_ns);
+}
+
+static void walk_folder(const struct walk *walk, disk_node folder, struct slot_path above)
 {
     const struct disk_crash *crash = walk->crash;
     const struct naming *naming = &crash->builder->naming;
@@ -97,31 +118,20 @@ static void walk_folder(const struct walk *walk, disk_node folder, const struct 
         const struct node_outcomes *possible = &crash->nodes[node];
         const struct variant *is =
             &possible->variants.items[outcome_of(&walk->combination, possible->risk)];
-        const struct name_dates *dates = &naming->dates[node];
-        const struct slot_path path = path_of(walk, *slot, above);
-        VEC_PUSH(&state->entries,
-                 {.path = path.text,
-                  .path_digest = path.digest,
-                  .node = node,
-                  .mode = is->mode,
-                  .ignored = path.ignored,
-                  .size = is->size,
-                  .digest = is->digest,
-                  .modified_ns = dates->filled_after > is->dated_after
-                                     ? crash->log->records.items[dates->filled_after - 1].time_ns
-                                     : is->modified_ns,
-                  .changed_ns = MAX(is->changed_ns, dates->changed_ns),
-                  .loss = is->loss});
-        if (!path.ignored)
-            state->digest += rng_derive(path.digest, is->digest ^ (is->mode & S_IFMT));
+        const struct slot_path *path = path_of(walk, *slot, &above);
+        if (!walk->digest_only)
+            add_entry(crash, node, is, path);
+        if (!path->ignored)
+            state->digest += rng_derive(path->digest, is->digest ^ (is->mode & S_IFMT));
         if (S_ISDIR(is->mode))
-            walk_folder(walk, node, &path);
+            walk_folder(walk, node, *path);
     }
     crash->nodes[folder].on_path = false;
 }
 
-const struct disk_state *state_build(const struct disk_crash *crash, struct combination combination)
+static const struct disk_state *build(const struct walk *walk)
 {
+    const struct disk_crash *crash = walk->crash;
     const struct disk_log *log = crash->log;
     struct state_builder *builder = crash->builder;
     struct disk_state *state = &builder->state;
@@ -131,19 +141,34 @@ const struct disk_state *state_build(const struct disk_crash *crash, struct comb
     strings_free(&builder->moved);
     builder->moved = (strings){0};
     memcpy(naming->nodes, crash->durable.nodes, log->names.slots.count * sizeof *naming->nodes);
-    memcpy(naming->dates, crash->durable.dates, log->nodes.count * sizeof *naming->dates);
+    if (!walk->digest_only)
+        memcpy(naming->dates, crash->durable.dates, log->nodes.count * sizeof *naming->dates);
     VEC_EACH (pending, &crash->pending) {
-        uint32_t outcome = outcome_of(&combination, pending->risk);
+        uint32_t outcome = outcome_of(&walk->combination, pending->risk);
         if (outcome >= 1 && outcome <= pending->lost_up_to) {
             VEC_PUSH(&state->lost_names, pending->op);
             continue;
         }
-        for (int i = 0; i < 2; i++)
-            if (pending->is_pending[i])
+        const struct name_assignment *halves = log->records.items[pending->op].assignments;
+        for (int i = 0; i < 2; i++) {
+            if (pending->is_pending[i] && walk->digest_only)
+                naming->nodes[halves[i].slot] = halves[i].node;
+            else if (pending->is_pending[i])
                 naming_apply(naming, log, pending->op, i);
+        }
     }
-    walk_folder(&(struct walk){crash, combination}, DISK_ROOT, &(struct slot_path){(char[]){"."}});
+    walk_folder(walk, DISK_ROOT, (struct slot_path){(char[]){"."}});
     return state;
+}
+
+const struct disk_state *state_build(const struct disk_crash *crash, struct combination combination)
+{
+    return build(&(struct walk){crash, combination});
+}
+
+uint64_t state_digest(const struct disk_crash *crash, struct combination combination)
+{
+    return build(&(struct walk){crash, combination, .digest_only = true})->digest;
 }
 
 void disk_crash_state(const struct disk_crash *crash, size_t number, struct disk_state *state)
