@@ -25,7 +25,8 @@ struct recorder {
     struct recording *recording;
     struct tracked_folder tracked;
     const char *tmpdir;
-    int unordered; /* calls under way that do not run alone */
+    const struct tracer_hooks *watcher; /* or NULL */
+    int unordered;                      /* calls under way that do not run alone */
 };
 
 /* What was learned before a call. */
@@ -130,7 +131,9 @@ static enum tracer_step before_file_call(struct recorder *recorder, struct trace
                                          const struct call *call, struct pending_call *pending,
                                          struct error *error)
 {
-    if (tracee_stat(call->thread, call->file, &pending->info) < 0)
+    struct tracee_path path;
+    if (tracee_locate(call->thread, call->file, &path) < 0 ||
+        (call->no_follow ? lstat : stat)(path.text, &pending->info) < 0)
         return unresolved(call, error);
     /* What it prints may say that a save is done, so the save's stores must be logged first. */
     if (tracer_is_output(tracer, &pending->info))
@@ -156,8 +159,9 @@ static enum tracer_step before_file_call(struct recorder *recorder, struct trace
                                                         : TRACER_PASS;
     case CALL_CHMOD:
     case CALL_TOUCH:
-        return pending->node != DISK_NO_NODE ? hold_file(call, O_PATH, pending, error)
-                                             : TRACER_PASS;
+        return pending->node != DISK_NO_NODE
+                   ? hold_file(call, O_PATH | (call->no_follow ? O_NOFOLLOW : 0), pending, error)
+                   : TRACER_PASS;
     default:
         return TRACER_FOLLOW_ALONE;
     }
@@ -242,6 +246,8 @@ static enum tracer_step before(struct recorder *recorder, struct tracer *tracer,
     case CALL_REMOVE:
     case CALL_RENAME:
         return before_name_call(recorder, call, pending, error);
+    case CALL_BIND:
+        return TRACER_PASS;
     case CALL_AIO:
         return before_aio(recorder, call, error);
     case CALL_SYNC:
@@ -308,7 +314,8 @@ static int after_write(struct recorder *recorder, const struct call *call,
     struct disk_log *log = recorder->tracked.log;
     uint64_t offset = call->offset < 0 ? pending->descriptor.position : (uint64_t)call->offset;
     /* On Linux, O_APPEND overrules the offset of a pwrite too. */
-    if ((pending->descriptor.flags & O_APPEND) || (call->flags & RWF_APPEND))
+    if (((pending->descriptor.flags & O_APPEND) && !(call->flags & RWF_NOAPPEND)) ||
+        (call->flags & RWF_APPEND))
         offset = disk_size(log, pending->node);
     if (disk_write_from(log, pending->node, offset, pending->fd, size, error) < 0)
         return -1;
@@ -427,6 +434,11 @@ static enum tracer_step enter(void *context, struct tracer *tracer, const struct
                               void **kept, struct error *error)
 {
     struct recorder *recorder = context;
+    const struct tracer_hooks *watcher = recorder->watcher;
+    if (watcher && watcher->enter(watcher->context, tracer, call, kept, error) == TRACER_FAIL)
+        return TRACER_FAIL;
+    if (call->kind >= CALL_STAT)
+        return TRACER_PASS; /* it changes nothing */
     struct pending_call pending = {.node = DISK_NO_NODE, .fd = -1};
     disk_log_set_time(recorder->tracked.log, clock_ns(CLOCK_REALTIME));
     enum tracer_step step = before(recorder, tracer, call, &pending, error);
@@ -481,11 +493,20 @@ static int check_replay(const struct disk_log *log, const char *root, struct err
 int record_command(const struct traced_command *command, const char *root, const char *spool_folder,
                    struct recording *recording, struct error *error)
 {
+    return record_watched(command, root, spool_folder, NULL, recording, error);
+}
+
+int record_watched(const struct traced_command *command, const char *root, const char *spool_folder,
+                   const struct tracer_hooks *watcher, struct recording *recording,
+                   struct error *error)
+{
     *recording = (struct recording){.log = disk_log_new(spool_folder, error)};
     if (!recording->log)
         return -1;
-    struct recorder recorder = {.recording = recording, .tmpdir = command->tmpdir};
-    const struct tracer_hooks hooks = {CALLS_THAT_CHANGE, &recorder, enter, leave};
+    struct recorder recorder = {
+        .recording = recording, .tmpdir = command->tmpdir, .watcher = watcher};
+    const struct tracer_hooks hooks = {CALLS_THAT_CHANGE | (watcher ? watcher->sets : 0), &recorder,
+                                       enter, leave};
     int status = tracked_start(&recorder.tracked, root, recording->log, error);
     recording->first_op = disk_log_length(recording->log);
     while (recording->printed.count < recording->first_op)
