@@ -4,6 +4,11 @@ LIBS += -lisal -lprotobuf-c
 BUILD_PACKAGES += libsnappy-dev
 LIBS += -lsnappy
 
+# libhdf5 is loaded when a Keras file is first read, so only the tests need it.
+BUILD_PACKAGES += libzstd-dev
+PACKAGES += libhdf5-103-1
+LIBS += -lzstd
+
 MESSAGES := $(BUILD)/gen/sim/formats/messages.pb-c
 GENERATED += $(MESSAGES).h
 OBJECTS += $(MESSAGES).o

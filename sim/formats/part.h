@@ -9,11 +9,18 @@
 
 typedef VEC(int64_t) dimensions;
 
+struct part;
 struct part_piece;
+struct element_run;
+typedef int run_visitor(void *context, struct element_run *run);
 /* Appends the piece's elements to `out`, as they would lie in a file. The cause of a failure is a
  * predicate of the piece's file. */
 typedef int piece_decoder(struct folder *folder, const struct part_piece *piece, struct buffer *out,
                           struct error *error);
+/* The same for a piece that may be too large for memory: it visits the elements itself. */
+typedef int piece_streamer(struct folder *folder, const struct part *part,
+                           const struct part_piece *piece, run_visitor *visit, void *context,
+                           struct error *error);
 
 /* Some of a tensor's elements: `size` bytes at `offset` in a file, unless held or decoded. */
 struct part_piece {
@@ -24,9 +31,10 @@ struct part_piece {
     uint64_t ids_offset;
     dimensions strides; /* in elements, none negative; empty for row-major order */
     bool big_endian;
-    char *held;            /* the `size` bytes themselves, which the piece owns; or NULL */
-    piece_decoder *decode; /* for a compressed chunk, or the like; or NULL */
-    void *context;         /* for `decode`; released with free() */
+    char *held;             /* the `size` bytes themselves, which the piece owns; or NULL */
+    piece_decoder *decode;  /* for a compressed chunk, or the like; or NULL */
+    piece_streamer *stream; /* or NULL */
+    void *context;          /* for those two; released with free() */
 };
 
 enum part_kind {
@@ -106,7 +114,6 @@ struct element_run {
     bool keyed;   /* the index counts within a table's row or an opaque slice, */
     uint64_t key; /* which this identifies */
 };
-typedef int run_visitor(void *context, struct element_run *run);
 /* Visits every element once, in the order in which they are stored. */
 int part_stream(struct folder *folder, const struct part *part, run_visitor *visit, void *context,
                 struct error *error);

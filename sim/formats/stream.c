@@ -126,7 +126,9 @@ int piece_stream(struct folder *folder, const struct part *part, const struct pa
                                     visit, context};
     struct buffer decoded = {0};
     int result = 0;
-    if (piece->decode) {
+    if (piece->stream) {
+        result = piece->stream(folder, part, piece, visit, context, error);
+    } else if (piece->decode) {
         result = piece->decode(folder, piece, &decoded, error);
         source = source_of_bytes(buffer_text(&decoded), decoded.size);
         stream.bytes.end = decoded.size;
@@ -134,7 +136,7 @@ int piece_stream(struct folder *folder, const struct part *part, const struct pa
         result = source_open(&source, folder, piece->file, error);
         stream.bytes = span_at(&source, piece->offset, piece->size, error);
     }
-    if (result == 0)
+    if (result == 0 && !piece->stream)
         result = stream_elements(&stream, part, piece);
     source_close(&source);
     buffer_free(&decoded);

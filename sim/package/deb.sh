@@ -26,7 +26,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-ckptsim} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
 Depends: ${libraries#*=}
-Recommends: gnuplot-nox | gnuplot, fonts-dejavu-core, python3
+Recommends: gnuplot-nox | gnuplot, fonts-dejavu-core, python3, libhdf5-103-1 | libhdf5-310
 Suggests: fio
 Section: devel
 Priority: optional

@@ -73,6 +73,39 @@ def write_orbax_uncommitted(folder):
     Path("before").rename(folder)
 
 
+def write_orbax_variant(use_ocdbt, use_zarr3, folder):
+    """Arrays are split into chunks where zarr 3 allows that."""
+    import jax
+    import orbax.checkpoint as ocp
+
+    handler = ocp.PyTreeCheckpointHandler(use_ocdbt=use_ocdbt, use_zarr3=use_zarr3)
+    options = ocp.CheckpointManagerOptions(enable_async_checkpointing=False)
+    chunked = ocp.SaveArgs(chunk_byte_size=512 if use_zarr3 else None)
+    save_args = jax.tree.map(lambda _: chunked, orbax_state(0))
+    with ocp.CheckpointManager(folder.resolve(), options=options, item_handlers=handler) as manager:
+        for step in STEPS:
+            manager.save(step, args=ocp.args.PyTreeSave(orbax_state(step), save_args=save_args))
+
+
+def write_orbax_deep(folder):
+    """Has TensorStore rewrite each database with small nodes, for the levels of a large save."""
+    import tensorstore
+
+    write_orbax(folder)
+    for item in list(folder.resolve().glob("*/default")):
+        spec = {"driver": "ocdbt", "base": f"file://{item}/"}
+        store = tensorstore.KvStore.open(spec).result()
+        values = {key: store[key] for key in store.list().result()}
+        shutil.rmtree(item / "d")
+        shutil.rmtree(item / "ocdbt.process_0")
+        (item / "manifest.ocdbt").unlink()
+        config = {"max_decoded_node_bytes": 150, "max_inline_value_bytes": 30}
+        store = tensorstore.KvStore.open(spec | {"config": config}).result()
+        with tensorstore.Transaction(atomic=True) as transaction:
+            for key, value in values.items():
+                store.with_transaction(transaction)[key] = value
+
+
 def load_orbax(save):
     import orbax.checkpoint as ocp
 
@@ -114,6 +147,15 @@ def write_keras_backup(folder):
 
     backup = keras.callbacks.BackupAndRestore(folder, double_checkpoint=True, delete_checkpoint=False)
     keras_fit(backup, 2)
+
+
+def write_keras_sharded(folder):
+    write_keras(".weights.h5", folder)
+    for whole in sorted(folder.iterdir()):
+        model = keras_model()
+        model.load_weights(whole)
+        model.save_weights(whole.with_suffix(".json"), max_shard_size=150 / 2**30)
+        whole.unlink()
 
 
 def keras_state(model):
@@ -190,8 +232,19 @@ def last_of_tensorflow(folder):
 FIXTURES = {
     "orbax": Fixture(write_orbax, load_orbax, "[0-9]", last_of_orbax),
     "orbax-uncommitted": Fixture(write_orbax_uncommitted, load_orbax, "[0-9]", last_of_orbax),
+    "orbax-zarr3": Fixture(
+        partial(write_orbax_variant, True, True), load_orbax, "[0-9]", last_of_orbax
+    ),
+    "orbax-plain": Fixture(
+        partial(write_orbax_variant, False, False), load_orbax, "[0-9]", last_of_orbax
+    ),
+    "orbax-plain-zarr3": Fixture(
+        partial(write_orbax_variant, False, True), load_orbax, "[0-9]", last_of_orbax
+    ),
+    "orbax-deep": Fixture(write_orbax_deep, load_orbax, "[0-9]", last_of_orbax),
     "keras": Fixture(partial(write_keras, ".keras"), load_keras, "*.keras"),
     "keras-weights": Fixture(partial(write_keras, ".weights.h5"), load_keras_weights, "*.h5"),
+    "keras-sharded": Fixture(write_keras_sharded, load_keras_weights, "*.weights.json"),
     "keras-backup": Fixture(write_keras_backup, load_keras_backup, "latest.weights.h5"),
     "tensorflow-manager": Fixture(write_tensorflow, load_tensorflow, "*.index", last_of_tensorflow),
 }
