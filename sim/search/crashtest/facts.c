@@ -78,6 +78,8 @@ static void start_listing(const struct fact_source *source, const struct disk_st
 static struct listed_entry *find_listed(struct fact_store *store, uint64_t path_digest,
                                         size_t *next)
 {
+    if (!store->entries.items)
+        return NULL;
     if (*next >= store->entries.count || store->entries.items[*next].path_digest != path_digest) {
         const size_t *place = digest_map_find(&store->places, path_digest);
         if (!place)
@@ -95,7 +97,8 @@ static bool add_changes(const struct fact_source *source, const struct disk_stat
     *set = store->current;
     set->changes = store->ids.count =
         MAX(store->kept, set->listing + (size_t)FILE_TIME_COUNT * set->listed);
-    uint32_t added[MOST_FACT_CHANGES];
+    set->added = set->removed = 0;
+    uint32_t added[MOST_FACT_CHANGES] = {0};
     size_t next = 0;
     VEC_EACH (entry, &state->entries) {
         if (entry->ignored)

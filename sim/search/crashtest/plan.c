@@ -210,6 +210,7 @@ static void list_point(struct plan *plan, size_t index)
     plan->unplanned_points--;
     point->first_origin = plan->origins.count;
     point->origin_count = 0;
+    point->is_listed = true;
     point->intact = add_state(plan, disk_crash_peek(crash, 0), (struct origin){index});
     for (size_t number = 1; number < disk_crash_count(crash); number++)
         add_state(plan, disk_crash_peek(crash, number), (struct origin){index, number});
@@ -242,7 +243,8 @@ static size_t count_batches(struct plan *plan)
             crash_after(plan, first + (length - first) * i / (SAMPLED_POINTS + 1));
         entries += disk_crash_count(crash) * disk_crash_peek(crash, 0)->entries.count;
     }
-    return MIN(entries / SAMPLED_POINTS * plan->point_count / BATCH_ENTRIES + 1, plan->point_count);
+    entries = entries / SAMPLED_POINTS * plan->point_count;
+    return 1 + MIN(entries / BATCH_ENTRIES, plan->point_count - 1);
 }
 
 /* For each write, its place in its burst, counted from the start or with `backwards` the end. */

@@ -21,6 +21,7 @@ struct crash_point {
     double acknowledged; /* the latest step that was said to be saved, or NO_SAVED_STEP */
     size_t intact;       /* the state that lost nothing */
     size_t first_origin, origin_count; /* in plan.origins */
+    bool is_listed; /* until then it has only its intact state, which says nothing of its worst */
 };
 
 /* One way in which a state comes about. */
