@@ -126,7 +126,7 @@ static int parse(const char *start, int64_t file_size, struct safetensors *heade
         return (int)header->data_offset;
     json_error_t problem;
     header->root = json_loadb(start + SAFETENSORS_PREFIX, header->data_offset - SAFETENSORS_PREFIX,
-                              JSON_REJECT_DUPLICATES, &problem);
+                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
     if (!json_is_object(header->root))
         return fail(error, "the header is not a JSON object (at byte %d)",
                     SAFETENSORS_PREFIX + problem.position);

@@ -1,13 +1,42 @@
-
+/* What a checkpoint's folder should hold, going by the save before it. */
+#include "sim/inspect/series.h"
 #include "sim/inspect/weights.h"
 
-/* A tokenizer's vocabulary is larger, and would take ten times its size as a tree. */
-#define MAX_PARSED_BYTES (4 << 20)
-
-static int parse_json(struct folder *folder, const char *path, struct error *error)
+static bool states_progress(const struct found_checkpoint *checkpoint, const char *path)
 {
-    bool parsed = ends_with(path, ".json") && folder_file_size(folder, path) <= MAX_PARSED_BYTES;
-    return parsed ? source_load_json(folder, path, NULL, error) : 0;
+    VEC_EACH (counter, &checkpoint->counters)
+        if (counter->kind <= COUNTS_SCHEDULE && strcmp(counter->file, path) == 0)
+            return true;
+    return false;
+}
+
+/* Whether the file's name depends on how the job was sharded, which may change between saves. Its
+ * index or its system says whether it is needed. */
+static bool depends_on_sharding(const char *path)
+{
+    static const char *const words[] = {"global_step",    "mp_rank_", "rng_state",
+                                        "random_states_", ".distcp",  ".metadata"};
+    const char *inner = strchr(path, '/');
+    struct shard_name shard;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strstr(inner, words[i]))
+            return true;
+    return parse_shard_name(path_last_name(path), &shard) || ends_with(path, ".index.json");
+}
+
+static void note_gone(struct survey *survey, struct found_checkpoint *checkpoint, const char *path,
+                      const struct found_checkpoint *before, const char *earlier)
+{
+    char *index = xasprintf("%s.index.json", path);
+    bool needed = (weights_format(&survey->folder, earlier) && !strstr(earlier, "args")) ||
+                  states_progress(before, earlier);
+    if (!checkpoint->problems.count && !depends_on_sharding(path) &&
+        !folder_has(&survey->folder, index))
+        problem_add(needed && counter_highest(checkpoint, SETS_ONLY_MODEL) != 1
+                        ? &checkpoint->problems
+                        : &survey->warnings,
+                    READ_MISSING, path, NO_SHARD, "is missing, although there is %s", earlier);
+    free(index);
 }
 
 static void compare_file(struct survey *survey, struct found_checkpoint *checkpoint,
@@ -15,17 +44,16 @@ static void compare_file(struct survey *survey, struct found_checkpoint *checkpo
 {
     struct folder *folder = &survey->folder;
     struct error error, ignored;
-    if (!folder_has(folder, path)) {
-        if (!checkpoint->problems.count)
-            problem_add(&survey->warnings, READ_MISSING, path, NO_SHARD,
-                        "is missing, although there is %s", earlier);
-    } else if (folder_file_size(folder, earlier) && !folder_file_size(folder, path)) {
+    if (folder_file_size(folder, earlier) && !folder_file_size(folder, path)) {
         problem_add(&checkpoint->problems, READ_TRUNCATED, path, NO_SHARD, "is empty, unlike %s",
                     earlier);
-    } else {
-        int result = parse_json(folder, path, &error);
-        if (result < 0 && parse_json(folder, earlier, &ignored) == 0)
+    } else if (is_small_json(folder, path)) {
+        int result = source_load_json(folder, path, NULL, &error);
+        if (result < 0 && source_load_json(folder, earlier, NULL, &ignored) == 0)
             problem_from(&checkpoint->problems, result, path, NO_SHARD, &error);
+    } else if (!weights_format(folder, path) && weights_format(folder, earlier)) {
+        problem_add(&checkpoint->problems, READ_CORRUPT, path, NO_SHARD,
+                    "does not start as %s does", earlier);
     }
 }
 
@@ -36,20 +64,31 @@ static void compare_folders(struct survey *survey, struct found_checkpoint *chec
     folder_gather(&survey->folder, before->name, &paths, NULL);
     VEC_EACH (earlier, &paths) {
         char *path = path_join(checkpoint->name, *earlier + strlen(before->name) + 1);
-        if (!weights_is_named(path) && !problems_name(&checkpoint->problems, path))
+        if (!folder_has(&survey->folder, path))
+            note_gone(survey, checkpoint, path, before, *earlier);
+        else if (!problems_name(&checkpoint->problems, path))
             compare_file(survey, checkpoint, path, *earlier);
         free(path);
     }
     strings_free(&paths);
 }
 
+static bool of_one_series(const char *first, const char *second)
+{
+    char *a = save_role(first), *b = save_role(second);
+    bool same = strcmp(a, b) == 0;
+    free(a);
+    free(b);
+    return same;
+}
+
 void check_companions(struct survey *survey)
 {
     const struct found_checkpoint *before = NULL;
     VEC_EACH (checkpoint, &survey->checkpoints) {
-        if (checkpoint->step == NO_STEP || !folder_is_folder(&survey->folder, checkpoint->name))
+        if (checkpoint->order == NO_STEP || !folder_is_folder(&survey->folder, checkpoint->name))
             continue;
-        if (before)
+        if (before && of_one_series(before->name, checkpoint->name))
             compare_folders(survey, checkpoint, before);
         if (!checkpoint->problems.count)
             before = checkpoint;
@@ -58,11 +97,8 @@ void check_companions(struct survey *survey)
 
 void check_links(struct survey *survey)
 {
-    VEC_EACH (name, &survey->folder.names) {
-        struct error error;
-        if (!survey_find(survey, *name) &&
-            source_check(&survey->folder, *name, &error) == READ_MISSING &&
-            folder_has(&survey->folder, *name))
+    VEC_EACH (name, &survey->folder.names)
+        if (!survey_find(survey, *name) && is_link_to_nothing(&survey->folder, *name) &&
+            !problems_name(&survey->problems, *name))
             problem_add(&survey->problems, READ_DANGLING, *name, NO_SHARD, "is a link to nothing");
-    }
 }

@@ -1,16 +1,25 @@
-#include "sim/inspect/inspect.h"
-
+#include <inttypes.h>
 #include <xxhash.h>
+
+#include "sim/inspect/series.h"
 
 enum { SAMPLES = 8, SAMPLE_BYTES = 16 << 10 };
 
+/* Files that differ only between the sampled places are compared with this many before them. */
+enum { MAX_COMPARED = 8 };
+
 struct copied_file {
     const char *path;
-    char *role;
     const struct found_checkpoint *checkpoint;
     uint64_t sampled;
+    json_int_t alike; /* the place of the last earlier one of its role with that sample, or -1 */
 };
-typedef VEC(struct copied_file) saved_files;
+
+struct saved_files {
+    VEC(struct copied_file) files;
+    json_t *by_sample; /* the place of the last file of each role and sample */
+    json_t *versions;  /* how many samples each role has had */
+};
 
 /* A digest of the size and of a few places, so that few files have to be compared in full. */
 static int sample(struct folder *folder, const char *path, uint64_t *digest)
@@ -22,7 +31,7 @@ static int sample(struct folder *folder, const char *path, uint64_t *digest)
     size_t size = source.size < sizeof bytes ? source.size : sizeof bytes;
     int result = 0;
     *digest = source.size;
-    for (int i = 1; i <= SAMPLES && result == 0; i++) {
+    for (int i = size == source.size ? SAMPLES : 1; i <= SAMPLES && result == 0; i++) {
         struct span place = span_at(&source, (source.size - size) / SAMPLES * i, size, &ignored);
         if ((result = span_read(&place, bytes, size)) == 0)
             *digest = XXH3_64bits_withSeed(bytes, size, *digest);
@@ -52,54 +61,70 @@ static bool same_content(struct folder *folder, const struct copied_file *first,
     return same;
 }
 
-/* Settings never change, and a job that draws no random numbers saves the same generator. */
+/* Settings never change, a job that draws no random numbers saves the same generator, and a
+ * scheduler or a sampler may move only between epochs. find_lagging_counters judges the scheduler.
+ */
 static bool may_be_constant(const char *path)
 {
-    const char *name = path_last_name(path);
-    return strstr(name, "args") || strstr(name, "rng") || strstr(name, "random") ||
-           strstr(name, "scaler");
+    static const char *const words[] = {"args",  "rng",     "random",        "scaler",
+                                        "sched", "sampler", "dl_state_dict", "loader"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strstr(path_last_name(path), words[i]))
+            return true;
+    return false;
+}
+
+static const struct copied_file *
+find_original(struct folder *folder, const struct saved_files *seen, const struct copied_file *file)
+{
+    json_int_t place = file->alike;
+    for (int i = 0; place >= 0 && i < MAX_COMPARED; i++) {
+        const struct copied_file *other = &seen->files.items[place];
+        if (other->checkpoint->order != file->checkpoint->order &&
+            same_content(folder, file, other))
+            return other;
+        place = other->alike;
+    }
+    return NULL;
 }
 
 static void compare_with_earlier(struct survey *survey, struct found_checkpoint *checkpoint,
-                                 const struct copied_file *file, const saved_files *earlier,
+                                 struct copied_file file, struct saved_files *seen,
                                  change_rule *must_change)
 {
-    const struct copied_file *original = NULL;
-    bool changes = false;
-    for (size_t i = earlier->count; i-- > 0;) {
-        const struct copied_file *other = &earlier->items[i];
-        if (other->checkpoint->step == checkpoint->step || strcmp(other->role, file->role) != 0)
-            continue;
-        changes |= other->sampled != file->sampled;
-        if (!original && same_content(&survey->folder, file, other))
-            original = other;
+    char *role = save_role(file.path), *key = xasprintf("%" PRIx64 " %s", file.sampled, role);
+    const json_t *alike = json_object_get(seen->by_sample, key);
+    json_int_t versions = json_integer_value(json_object_get(seen->versions, role)) + !alike;
+    file.alike = alike ? json_integer_value(alike) : -1;
+    const struct copied_file *original = find_original(&survey->folder, seen, &file);
+    if (original) {
+        bool stale = versions > 1 || (must_change && must_change(&survey->folder, file.path));
+        problem_add(stale ? &checkpoint->problems : &survey->warnings, READ_STALE, file.path,
+                    NO_SHARD, "is the same, byte for byte, as %s%s", original->path,
+                    stale ? ", though training changes it" : ": it is frozen, or a stale copy");
     }
-    if (!original)
-        return;
-    bool stale = changes || (must_change && must_change(&survey->folder, file->path));
-    problem_add(stale ? &checkpoint->problems : &survey->warnings, READ_STALE, file->path, NO_SHARD,
-                "is the same, byte for byte, as %s%s", original->path,
-                stale ? ", though training changes it" : ": it is frozen, or a stale copy");
+    json_object_set_new_nocheck(seen->versions, role, json_integer(versions));
+    json_object_set_new_nocheck(seen->by_sample, key, json_integer((json_int_t)seen->files.count));
+    VEC_PUSH(&seen->files, file);
+    free(key);
+    free(role);
 }
 
 void find_stale_copies(struct survey *survey, change_rule *must_change)
 {
-    saved_files seen = {0};
     if (survey->checkpoints.count < 2)
         return;
+    struct saved_files seen = {.by_sample = json_object(), .versions = json_object()};
     VEC_EACH (checkpoint, &survey->checkpoints) {
         VEC_EACH (path, &checkpoint->files) {
-            struct copied_file file = {*path, .checkpoint = checkpoint};
-            if (checkpoint->step == NO_STEP || may_be_constant(*path) ||
-                problems_name(&checkpoint->problems, *path) ||
-                sample(&survey->folder, *path, &file.sampled) < 0)
-                continue;
-            file.role = role_in_checkpoint(*path);
-            compare_with_earlier(survey, checkpoint, &file, &seen, must_change);
-            VEC_PUSH(&seen, file);
+            struct copied_file file = {*path, checkpoint};
+            if (checkpoint->order != NO_STEP && !may_be_constant(*path) &&
+                !problems_name(&checkpoint->problems, *path) &&
+                sample(&survey->folder, *path, &file.sampled) == 0)
+                compare_with_earlier(survey, checkpoint, file, &seen, must_change);
         }
     }
-    VEC_EACH (file, &seen)
-        free(file->role);
-    VEC_FREE(&seen);
+    VEC_FREE(&seen.files);
+    json_decref(seen.by_sample);
+    json_decref(seen.versions);
 }

@@ -10,7 +10,7 @@
  */
 #pragma once
 #include "sim/check/finding.h"
-#include "sim/formats/format.h"
+#include "sim/inspect/counters.h"
 
 /* Each names a file, and its symptom is an enum read_result. */
 typedef VEC(struct finding) problem_list;
@@ -25,6 +25,7 @@ struct found_checkpoint {
     strings files;      /* those that find_stale_copies compares */
     problem_list problems;
     part_list parts;
+    counter_list counters;
 };
 
 struct survey;
@@ -54,6 +55,7 @@ struct survey {
     struct folder folder;
     bool keep_tensors;
     VEC(struct found_checkpoint) checkpoints; /* oldest first, once the survey is done */
+    json_t *places;                           /* of the checkpoints, by name */
     problem_list problems;                    /* the folder's own, such as a pointer to nothing */
     problem_list warnings;                    /* harmless to a resume */
     char *resume_name;                        /* the checkpoint that its own system would take */
@@ -87,6 +89,8 @@ struct found_checkpoint checkpoint_named(const char *name, int64_t step);
 void checkpoint_free(struct found_checkpoint *checkpoint);
 /* False if its only problems are files that could not be checked. */
 bool checkpoint_is_damaged(const struct found_checkpoint *checkpoint);
+/* Reports it if the weights among the parts from `first` on are all zero. */
+void check_not_zeroed(struct survey *survey, struct found_checkpoint *checkpoint, size_t first);
 /* Moves a checkpoint that has been examined into the survey. */
 void survey_add(struct survey *survey, struct found_checkpoint *checkpoint);
 void survey_sort(struct survey *survey);
@@ -108,8 +112,16 @@ typedef bool change_rule(struct folder *folder, const char *path);
 /* Finds files that equal their counterpart in an earlier checkpoint. One is a problem if it changed
  * between earlier saves or `must_change` (or NULL) says so; else it may be frozen, a warning. */
 void find_stale_copies(struct survey *survey, change_rule *must_change);
-/* Compares the files beside the weights, whose formats are the user's own, with those of the save
- * before. Reports each that is empty or no longer JSON, and warns of each that is gone. */
+/* Compares each checkpoint's folder with the save before. Reports each file that is empty, no
+ * longer of its format, or gone, though only as a warning if it held neither weights nor a step. */
 void check_companions(struct survey *survey);
 /* Reports each link among the folder's names, such as "latest", that leads to nothing. */
 void check_links(struct survey *survey);
+/* Reports each file whose counter stayed behind while the checkpoint's others went on. */
+void find_lagging_counters(struct survey *survey);
+/* For a system that calls the optimizer and the scheduler once in each step. */
+void check_lockstep(struct survey *survey);
+/* For a system that names a checkpoint by the step that its files state. */
+void check_named_step(struct found_checkpoint *checkpoint);
+/* NO_STEP if the checkpoint has no counter of that kind. */
+int64_t counter_highest(const struct found_checkpoint *checkpoint, enum counter_kind kind);

@@ -55,14 +55,19 @@ bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
 {
     struct contents *contents = request.contents;
     request.folder = &survey->folder;
-    request.verify_only = !survey->keep_tensors;
     bool whole = format_read(format, request) == READ_WHOLE;
+    if (whole)
+        counters_collect(&survey->folder, request.path, &contents->parts,
+                         request.prefix ? strlen(request.prefix) : 0, &checkpoint->counters);
     VEC_EACH (part, &contents->parts)
         VEC_PUSH(&checkpoint->parts, *part);
     VEC_FREE(&contents->parts);
     checkpoint->unchecksummed |= contents->unchecksummed;
     problems_take(&checkpoint->problems, &contents->failures, shard);
-    problems_take(&survey->warnings, &contents->unlisted, NO_SHARD);
+    if (survey->keep_tensors)
+        problems_take(&survey->warnings, &contents->unlisted, NO_SHARD);
+    failures_free(&contents->unlisted);
+    strings_free(&contents->claimed);
     return whole;
 }
 
@@ -72,14 +77,37 @@ void checkpoint_free(struct found_checkpoint *checkpoint)
     strings_free(&checkpoint->files);
     free_problems(&checkpoint->problems);
     parts_free(&checkpoint->parts);
+    counters_free(&checkpoint->counters);
+}
+
+void check_not_zeroed(struct survey *survey, struct found_checkpoint *checkpoint, size_t first)
+{
+    /* A model may start from zeros. */
+    if (checkpoint->problems.count || checkpoint->step == 0 ||
+        counter_highest(checkpoint, COUNTS_STEPS) == 0)
+        return;
+    const struct part *zeroed = find_zeroed_weights(&survey->folder, &checkpoint->parts, first);
+    if (zeroed)
+        problem_add(&checkpoint->problems, READ_CORRUPT, zeroed->pieces.items[0].file, NO_SHARD,
+                    "holds weights that are all zero");
+}
+
+static void note_place(struct survey *survey, size_t place)
+{
+    if (!survey->places)
+        survey->places = json_object();
+    json_object_set_new_nocheck(survey->places, survey->checkpoints.items[place].name,
+                                json_integer((json_int_t)place));
 }
 
 void survey_add(struct survey *survey, struct found_checkpoint *checkpoint)
 {
+    check_not_zeroed(survey, checkpoint, 0);
     if (!survey->keep_tensors)
         parts_free(&checkpoint->parts);
     parts_sort(&checkpoint->parts);
     VEC_PUSH(&survey->checkpoints, *checkpoint);
+    note_place(survey, survey->checkpoints.count - 1);
     *checkpoint = (struct found_checkpoint){0};
 }
 
@@ -92,6 +120,8 @@ static int compare_checkpoints(const void *left, const void *right)
 void survey_sort(struct survey *survey)
 {
     VEC_SORT(&survey->checkpoints, compare_checkpoints);
+    for (size_t i = 0; i < survey->checkpoints.count; i++)
+        note_place(survey, i);
 }
 
 void survey_resumes(struct survey *survey, const char *name, const char *reason, ...)
@@ -107,10 +137,8 @@ void survey_resumes(struct survey *survey, const char *name, const char *reason,
 
 struct found_checkpoint *survey_find(const struct survey *survey, const char *name)
 {
-    VEC_EACH (checkpoint, &survey->checkpoints)
-        if (name && strcmp(checkpoint->name, name) == 0)
-            return checkpoint;
-    return NULL;
+    const json_t *place = name ? json_object_get(survey->places, name) : NULL;
+    return place ? &survey->checkpoints.items[json_integer_value(place)] : NULL;
 }
 
 const struct found_checkpoint *survey_newest(const struct survey *survey)
@@ -141,6 +169,7 @@ void survey_free(struct survey *survey)
     VEC_EACH (checkpoint, &survey->checkpoints)
         checkpoint_free(checkpoint);
     VEC_FREE(&survey->checkpoints);
+    json_decref(survey->places);
     free_problems(&survey->problems);
     free_problems(&survey->warnings);
     free(survey->resume_name);

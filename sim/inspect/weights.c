@@ -1,8 +1,11 @@
 #include "sim/inspect/weights.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #define INDEX_SUFFIX ".index.json"
+/* A tokenizer's vocabulary is larger, and would take ten times its size as a tree. */
+#define MAX_PARSED_BYTES (4 << 20)
 
 char *weights_unit(const char *path)
 {
@@ -23,19 +26,47 @@ bool weights_is_named(const char *path)
     return named;
 }
 
+/* The other formats belong to a system's own layout, and mean nothing in a file on its own. */
+static bool stands_alone(const struct file_format *format)
+{
+    return fnmatch("@(ckptsim|safetensors|torch|pickle|np[yz]|numpy|keras*|hdf5)", format->name,
+                   FNM_EXTMATCH) == 0;
+}
+
+/* For a file whose first bytes say nothing, as when a crash has taken them. */
+static const struct file_format *format_by_name(const char *path)
+{
+    char *unit = weights_unit(path), *dot = strrchr(unit, '.');
+    if (dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")]) /* as in model.pt.30 */
+        *dot = '\0';
+    const struct file_format *format = ends_with(unit, ".safetensors") ? &safetensors_format
+                                       : torch_is_named(unit)          ? &torch_format
+                                                                       : NULL;
+    if (fnmatch("@(model|sampler|dl_state_dict)?(_+([0-9])).bin", path_last_name(unit),
+                FNM_EXTMATCH) == 0)
+        format = &torch_format;
+    free(unit);
+    return format;
+}
+
 const struct file_format *weights_format(struct folder *folder, const char *path)
 {
     /* macOS adds such a file beside each one that it copies. */
-    if (starts_with(path_last_name(path), "._"))
+    if (starts_with(path_last_name(path), "._") || folder_is_folder(folder, path))
         return NULL;
-    char *unit = weights_unit(path);
-    const struct file_format *format = NULL;
-    if (ends_with(unit, ".safetensors"))
-        format = &safetensors_format;
-    else if (torch_is_named(unit) || torch_has_magic(folder, path))
-        format = &torch_format;
-    free(unit);
-    return format && folder_is_folder(folder, path) ? NULL : format;
+    const struct file_format *format = format_recognise(folder, path);
+    return format && stands_alone(format) ? format : format_by_name(path);
+}
+
+bool weights_are_foreign(const char *path)
+{
+    return fnmatch("*.@(msgpack|pdparams|pdopt|joblib|@(pt|pth|pkl|ckpt).@(gz|xz|zst|bz2|lz4))",
+                   path, FNM_EXTMATCH) == 0;
+}
+
+bool is_small_json(const struct folder *folder, const char *path)
+{
+    return ends_with(path, ".json") && folder_file_size(folder, path) <= MAX_PARSED_BYTES;
 }
 
 bool weights_note_leftover(struct survey *survey, const char *name)
@@ -60,13 +91,17 @@ struct file_group {
 static void examine_file(const struct file_group *unit, const char *path, int shard)
 {
     VEC_PUSH(&unit->checkpoint->files, xstrdup(path));
-    const struct file_format *format = unit->format;
-    if (format == &safetensors_format &&
-        ckptsim_shard_format.recognise(&unit->survey->folder, path))
-        format = &ckptsim_shard_format;
+    const struct file_format *format = weights_format(&unit->survey->folder, path);
     struct contents contents = {0};
     struct reader request = {.path = path, .prefix = unit->prefix, .contents = &contents};
-    checkpoint_read(unit->survey, unit->checkpoint, format, request, shard);
+    size_t first = unit->checkpoint->parts.count;
+    checkpoint_read(unit->survey, unit->checkpoint, format ? format : unit->format, request, shard);
+    /* A shard may hold nothing but a bias, and another adapter may not have been trained. */
+    bool has_matrix = false;
+    for (size_t i = first; i < unit->checkpoint->parts.count; i++)
+        has_matrix |= unit->checkpoint->parts.items[i].shape.count > 1;
+    if (has_matrix && strstr(path_last_name(path), "model"))
+        check_not_zeroed(unit->survey, unit->checkpoint, first);
 }
 
 /* The tensors from `first` on came from `shard`. */
@@ -196,6 +231,38 @@ static void examine_unit(const struct file_group *unit, const strings *paths)
     free(index_path);
 }
 
+/* A file named .json may hold a value a line, or be the script's own text. So it is damaged only if
+ * it ends early, or if a crash has left zeros. */
+static void examine_json(struct survey *survey, struct found_checkpoint *checkpoint,
+                         const char *path)
+{
+    struct contents contents = {0};
+    struct reader request = {.folder = &survey->folder, .path = path, .contents = &contents};
+    enum read_result result = format_read(&json_format, request);
+    char first = ' ';
+    if (result == READ_WHOLE)
+        counters_collect(&survey->folder, path, &contents.parts, 0, &checkpoint->counters);
+    else if (!problems_name(&checkpoint->problems, path) &&
+             (result == READ_TRUNCATED || result == READ_IO_ERROR ||
+              (source_peek(&survey->folder, path, &first, 1) == 0 && !first)))
+        problems_take(&checkpoint->problems, &contents.failures, NO_SHARD);
+    contents_free(&contents);
+}
+
+static void examine_other(struct survey *survey, struct found_checkpoint *checkpoint,
+                          const char *path)
+{
+    if (starts_with(path_last_name(path), "._") || folder_is_folder(&survey->folder, path))
+        return;
+    if (is_small_json(&survey->folder, path))
+        examine_json(survey, checkpoint, path);
+    else if (weights_are_foreign(path) && !folder_file_size(&survey->folder, path))
+        problem_add(&checkpoint->problems, READ_TRUNCATED, path, NO_SHARD, "is empty");
+    else if (weights_are_foreign(path))
+        problem_add(&checkpoint->problems, READ_UNCHECKED, path, NO_SHARD,
+                    "is of a format that cannot be checked");
+}
+
 void weights_examine(struct survey *survey, const strings *paths,
                      struct found_checkpoint *checkpoint)
 {
@@ -203,8 +270,12 @@ void weights_examine(struct survey *survey, const strings *paths,
     strings units = {0};
     VEC_EACH (path, paths) {
         checkpoint->size += folder_file_size(folder, *path);
-        if (!weights_note_leftover(survey, path_last_name(*path)) && weights_format(folder, *path))
+        if (weights_note_leftover(survey, path_last_name(*path)))
+            continue;
+        if (weights_format(folder, *path))
             VEC_PUSH(&units, weights_unit(*path));
+        else
+            examine_other(survey, checkpoint, *path);
     }
     names_sort_unique(&units);
     /* The model's tensors keep their own names; any others' begin with their file's. */
@@ -223,4 +294,16 @@ void weights_examine(struct survey *survey, const strings *paths,
         free(role);
     }
     strings_free(&units);
+}
+
+void weights_examine_folder(struct survey *survey, struct found_checkpoint *checkpoint,
+                            strings *paths)
+{
+    strings own = {0};
+    failure_list unlisted = {0};
+    paths = paths ? paths : &own;
+    folder_gather(&survey->folder, checkpoint->name, paths, &unlisted);
+    problems_take(&checkpoint->problems, &unlisted, NO_SHARD);
+    weights_examine(survey, paths, checkpoint);
+    strings_free(&own);
 }

@@ -1,7 +1,10 @@
-/* A checkpoint that is a set of safetensors and torch.save files, some tied together by an index.
+/* A checkpoint that is a set of files of weights and other state, some tied together by an index.
  */
 #pragma once
 #include "sim/inspect/inspect.h"
+
+/* A name or a value may claim any number of ranks. Beyond this many, none is looked for. */
+#define MAX_RANKS 65536
 
 /* By the name, or where that is ambiguous by the first bytes. An index has its shards' format.
  * NULL if the file holds no weights. */
@@ -9,6 +12,11 @@ const struct file_format *weights_format(struct folder *folder, const char *path
 
 /* Whether the name alone says that it holds weights. */
 bool weights_is_named(const char *path);
+
+/* Whether the name says that it holds weights in a format that ckptsim cannot read. */
+bool weights_are_foreign(const char *path);
+/* Whether it is named as JSON, and small enough to be parsed in passing. */
+bool is_small_json(const struct folder *folder, const char *path);
 
 /* The name that an index and its shards share, as model.safetensors; any other file's own. The
  * caller frees it. */
@@ -18,5 +26,21 @@ char *weights_unit(const char *path);
 void weights_examine(struct survey *survey, const strings *paths,
                      struct found_checkpoint *checkpoint);
 
+/* The same for all the files in the checkpoint's folder. `paths`, unless NULL, gets them. */
+void weights_examine_folder(struct survey *survey, struct found_checkpoint *checkpoint,
+                            strings *paths);
+
 /* Warns if `name` is what a writer calls a file or folder until it is whole. Gives whether so. */
 bool weights_note_leftover(struct survey *survey, const char *name);
+
+/* Reports the file with that path as missing unless it is there, and gives whether it is. */
+bool require_file(struct survey *survey, struct found_checkpoint *checkpoint,
+                  const char *consequence, const char *format, ...) PRINTF_LIKE(4, 5);
+void require_json(struct folder *folder, struct found_checkpoint *checkpoint, const char *path);
+/* Reports each of FSDP's folders that is empty. `paths` are the checkpoint's files. */
+void require_sharded_folders(struct survey *survey, struct found_checkpoint *checkpoint,
+                             const strings *paths);
+/* For the generators that each rank saves as START, its number, END. The first gives the highest
+ * number, plus one. The second needs the checkpoints sorted. */
+int64_t count_rank_files(const strings *paths, const char *start, const char *end);
+void require_rank_files(struct survey *survey, const char *start, const char *end);

@@ -47,6 +47,11 @@ class Safetensors(InspectCase):
                 harm(folder / name)
                 self.expect(folder, {None: [kind]}, None, None)
 
+    def test_metadata_may_hold_any_text(self):
+        path = self.copy("safetensors/single") / "model.safetensors"
+        edit_header(path, lambda header: header.update(__metadata__={"tag": "a\0b"}))
+        self.expect(path, {None: []}, None, None)
+
     def test_shards_that_state_different_steps(self):
         folder = self.copy("safetensors/sharded")
         for path, step in zip(sorted(folder.glob("*.safetensors")), ["20", "20", "10"]):
@@ -180,14 +185,14 @@ class Torch(InspectCase):
     def test_the_files_beside_the_weights(self):
         for name, harm, problems, warnings in [
             ("counters.json", halve, ["truncated"], []),
-            ("sampler.pkl", empty, ["truncated"], []),
-            ("sampler.pkl", remove, [], ["missing"]),
+            ("sampler.dat", empty, ["truncated"], []),
+            ("sampler.dat", remove, [], ["missing"]),
             ("lines.json", os.utime, [], []),
         ]:
             folder = self.copy("torch/steps")
             for step in (10, 20):
                 self.write(f"copy/step-{step}/counters.json", json.dumps({"step": step}))
-                self.write(f"copy/step-{step}/sampler.pkl", "anything")
+                self.write(f"copy/step-{step}/sampler.dat", "anything")
                 self.write(f"copy/step-{step}/lines.json", "{}\n{}\n")
                 (folder / f"step-{step}.pt").rename(folder / f"step-{step}/model.pt")
             harm(folder / "step-20" / name)

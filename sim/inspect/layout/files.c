@@ -174,23 +174,27 @@ static char *with_parameter(const char *template, const char *name, const char *
                      sharded ? "{shard}" : "");
 }
 
-/* Where nothing lists a checkpoint's files, the folder's other checkpoints show what they are.
- * Gives the most shards that any has. */
-static int64_t usual_files(struct layout_scan *scan, const char *template, strings *patterns)
+/* Where nothing lists a checkpoint's files, the folder's other checkpoints show what they are. */
+static struct usual_files usual_files(struct layout_scan *scan, const char *template)
 {
-    int64_t count = 0;
+    VEC_EACH (known, &scan->usual)
+        if (known->template == template)
+            return *known;
+    struct usual_files *usual = VEC_ADD(&scan->usual);
+    strings *patterns = &usual->patterns;
+    usual->template = template;
     if (!strstr(template, "{param}"))
         VEC_PUSH(patterns, xstrdup(template));
     VEC_EACH (entry, &scan->catalog.entries) {
         matches found = match_files(scan, entry->name, template);
         VEC_EACH (file, &found) {
-            count = MAX(count, file->fields.shard + 1);
+            usual->shards = MAX(usual->shards, file->fields.shard + 1);
             VEC_PUSH(patterns, with_parameter(template, entry->name, file->path));
         }
         matches_free(&found);
     }
     names_sort_unique(patterns);
-    return count;
+    return *usual;
 }
 
 static void require(struct file_review *review, const char *pattern, int shard, int64_t count,
@@ -219,22 +223,21 @@ static void examine_template(struct file_review *review, const char *template)
 {
     struct found_checkpoint *checkpoint = review->checkpoint;
     matches found = match_files(review->scan, checkpoint->name, template);
-    strings patterns = {0};
-    int64_t usual = usual_files(review->scan, template, &patterns), labelled = 0;
+    struct usual_files usual = usual_files(review->scan, template);
+    int64_t labelled = 0;
     int64_t count = stated_count(review, &found);
     VEC_EACH (file, &found)
         read_file(review, file, &labelled);
-    count = count ? count : labelled ? labelled : MAX(usual, 1);
+    count = count ? count : labelled ? labelled : MAX(usual.shards, 1);
     if (count > MAX_SHARDS)
         problem_add(&checkpoint->problems, READ_UNCHECKED, checkpoint->name, NO_SHARD,
                     "claims %" PRId64 " shards; the limit is %d", count, MAX_SHARDS);
     bool sharded = strstr(template, "{shard");
-    VEC_EACH (pattern, &patterns)
+    VEC_EACH (pattern, &usual.patterns)
         for (int shard = 0; shard < (sharded ? count : 1) && count <= MAX_SHARDS; shard++)
             require(review, *pattern, sharded ? shard : NO_SHARD, count, &found);
     if (strcmp(template, review->scan->protocol->layout.shard) == 0)
-        checkpoint->shards = patterns.count ? (int)MIN(count, MAX_SHARDS) : 1;
-    strings_free(&patterns);
+        checkpoint->shards = usual.patterns.count ? (int)MIN(count, MAX_SHARDS) : 1;
     matches_free(&found);
 }
 

@@ -10,6 +10,13 @@ struct tensor_count {
     size_t tensors;
 };
 
+/* What the folder's checkpoints have for one template of the restore plan. */
+struct usual_files {
+    const char *template;
+    strings patterns;
+    int64_t shards; /* the most that any has */
+};
+
 struct layout_scan {
     struct survey *survey;
     const struct protocol *protocol;
@@ -17,6 +24,7 @@ struct layout_scan {
     struct confined files;
     struct catalog catalog;
     VEC(struct tensor_count) counts; /* of the checkpoints examined so far */
+    VEC(struct usual_files) usual;
 };
 
 void layout_examine_files(struct layout_scan *scan, struct found_checkpoint *checkpoint);

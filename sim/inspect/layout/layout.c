@@ -1,6 +1,7 @@
 #include "sim/inspect/layout/layout.h"
 
 #include "sim/inspect/layout/files.h"
+#include "sim/inspect/series.h"
 #include "sim/scenario/scenario.h"
 
 const struct job *preset_job(const char *preset)
@@ -208,10 +209,15 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
     if (scan.native)
         find_stale_copies(survey, scan.native->must_change);
     predict_resume(&scan);
+    if (protocol->layout.pointer)
+        note_lagging_pointer(survey, protocol->layout.pointer);
 
     VEC_EACH (count, &scan.counts)
         free(count->role);
     VEC_FREE(&scan.counts);
+    VEC_EACH (usual, &scan.usual)
+        strings_free(&usual->patterns);
+    VEC_FREE(&scan.usual);
     catalog_free(&scan.catalog);
     confined_close(&scan.files);
 }

@@ -1,7 +1,8 @@
 /* The output folder of Hugging Face's Trainer: checkpoint-N folders, and perhaps a final model. */
 #include <inttypes.h>
-#include <sys/param.h>
 
+#include "sim/inspect/series.h"
+#include "sim/inspect/systems/deepspeed.h"
 #include "sim/inspect/weights.h"
 
 #define STATE_FILE "trainer_state.json"
@@ -12,7 +13,9 @@ enum trainer_file {
     TRAINER_OPTIMIZER,
     TRAINER_SCHEDULER,
     TRAINER_GENERATOR,
-    TRAINER_SETTINGS
+    TRAINER_SETTINGS,
+    TRAINER_FSDP_MODEL,
+    TRAINER_FSDP_OPTIMIZER,
 };
 
 /* By the start of a name in the checkpoint. DeepSpeed keeps its state in global_stepN. */
@@ -23,6 +26,9 @@ static const struct {
     {"model.safetensors", 1 << TRAINER_MODEL},
     {"model-0", 1 << TRAINER_MODEL},
     {"pytorch_model", 1 << TRAINER_MODEL},
+    {"pytorch_model_fsdp", 1 << TRAINER_FSDP_MODEL},
+    {"optimizer.bin", 1 << TRAINER_FSDP_OPTIMIZER},
+    {"optimizer_0/", 1 << TRAINER_FSDP_OPTIMIZER},
     {"adapter_model", 1 << TRAINER_MODEL},
     {"global_step", 1 << TRAINER_MODEL | 1 << TRAINER_OPTIMIZER | 1 << TRAINER_SCHEDULER},
     {"optimizer", 1 << TRAINER_OPTIMIZER},
@@ -57,10 +63,14 @@ static unsigned kinds_in(struct folder *folder, const char *path)
     unsigned kinds = 0;
     folder_gather(folder, path, &files, NULL);
     VEC_EACH (file, &files) {
+        /* PEFT gives each adapter but the default one a folder. */
+        if (starts_with(path_last_name(*file), "adapter_model.") && weights_is_named(*file))
+            kinds |= 1 << TRAINER_MODEL;
         for (size_t i = 0; i < COUNT_OF(known_names); i++) {
             /* A resume does not load the likes of model.safetensors.tmp. */
             if (starts_with(*file + strlen(path) + 1, known_names[i].start) &&
-                (known_names[i].kinds == 1 << TRAINER_SETTINGS || weights_is_named(*file)))
+                (known_names[i].kinds == 1 << TRAINER_SETTINGS || weights_is_named(*file) ||
+                 ends_with(*file, ".distcp")))
                 kinds |= known_names[i].kinds;
         }
     }
@@ -96,79 +106,61 @@ static void check_state(struct folder *folder, struct found_checkpoint *checkpoi
     else if (result == 0 && json_number_value(step) != (double)checkpoint->step)
         result = fail_as(&error, READ_MIXED, "is of step %.0f, not %" PRId64,
                          json_number_value(step), checkpoint->step);
-    problem_from(&checkpoint->problems, result, path, NO_SHARD, &error);
+    if (!problems_name(&checkpoint->problems, path))
+        problem_from(&checkpoint->problems, result, path, NO_SHARD, &error);
     json_decref(state);
     free(path);
 }
 
-/* A kind of file that the job never saves, as with save_only_model, is a choice and only a warning.
- */
+/* With save_only_model the rest is left out by choice, which is only a warning. Where the arguments
+ * cannot be read, that is taken to be so if no checkpoint has any of the rest. */
 static void check_kinds(struct survey *survey, struct found_checkpoint *checkpoint, unsigned usual)
 {
     unsigned kinds = kinds_in(&survey->folder, checkpoint->name);
-    if (usual & 1 << TRAINER_SCHEDULER)
-        usual |= 1 << TRAINER_OPTIMIZER;
+    int64_t only_model = counter_highest(checkpoint, SETS_ONLY_MODEL);
+    bool needed =
+        only_model == NO_STEP
+            ? usual & (1 << TRAINER_OPTIMIZER | 1 << TRAINER_SCHEDULER | 1 << TRAINER_GENERATOR)
+            : !only_model;
+    if (kinds & 1 << TRAINER_FSDP_OPTIMIZER && !(kinds & 1 << TRAINER_FSDP_MODEL)) {
+        char *sharded = path_join(checkpoint->name, "optimizer_0");
+        require_file(survey, checkpoint, "a resume under FSDP has no model to load",
+                     "%s/pytorch_model_fsdp%s", checkpoint->name,
+                     folder_has(&survey->folder, sharded) ? "_0" : ".bin");
+        free(sharded);
+        kinds |= 1 << TRAINER_MODEL;
+    }
+    char *adapter = path_join(checkpoint->name, "adapter_config.json");
     if (!(kinds & 1 << TRAINER_MODEL))
-        problem_add(&checkpoint->problems, READ_MISSING, checkpoint->name, NO_SHARD,
-                    "has no model.safetensors, nor any other model file");
+        require_file(survey, checkpoint, "there is no model to load", "%s/%smodel.safetensors",
+                     checkpoint->name, folder_has(&survey->folder, adapter) ? "adapter_" : "");
+    free(adapter);
     for (size_t i = 0; i < COUNT_OF(resume_needs); i++) {
         unsigned kind = 1 << resume_needs[i].kind;
-        char *path = path_join(checkpoint->name, resume_needs[i].file);
+        bool fsdp = kind == 1 << TRAINER_OPTIMIZER && kinds & 1 << TRAINER_FSDP_MODEL;
+        char *path = path_join(checkpoint->name, fsdp ? "optimizer.bin" : resume_needs[i].file);
         if (!(kinds & kind))
-            problem_add(usual & kind ? &checkpoint->problems : &survey->warnings, READ_MISSING,
-                        path, NO_SHARD, "is missing, so %s", resume_needs[i].consequence);
+            problem_add(needed ? &checkpoint->problems : &survey->warnings, READ_MISSING, path,
+                        NO_SHARD, "is missing, so %s", resume_needs[i].consequence);
         free(path);
     }
 }
 
-/* A resume reads the model's settings if they are there. */
-static void check_settings(struct folder *folder, struct found_checkpoint *checkpoint)
+/* A resume reads the model's settings if they are there, and PEFT needs an adapter's. */
+static void check_settings(struct survey *survey, struct found_checkpoint *checkpoint,
+                           const strings *paths)
 {
-    static const char *const names[] = {"config.json", "adapter_config.json"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        char *path = path_join(checkpoint->name, names[i]);
-        struct error error;
-        if (folder_has(folder, path))
-            problem_from(&checkpoint->problems, source_load_json(folder, path, NULL, &error), path,
-                         NO_SHARD, &error);
-        free(path);
-    }
-}
-
-/* The processes of a distributed job each save a generator. Gives the highest rank, plus one. */
-static int64_t count_ranks(struct folder *folder, const char *name)
-{
-    strings paths = {0};
-    int64_t count = 0;
-    folder_gather(folder, name, &paths, NULL);
-    VEC_EACH (path, &paths) {
-        const char *at = path_last_name(*path);
-        if (!starts_with(at, RANK_FILE))
-            continue;
-        at += strlen(RANK_FILE);
-        int64_t rank = take_number(&at);
-        count = strcmp(at, ".pth") == 0 && rank >= count ? rank + 1 : count;
-    }
-    strings_free(&paths);
-    return count;
-}
-
-/* A rank that finds no generator goes on without a word. */
-static void check_ranks(struct survey *survey)
-{
-    int64_t before = 0;
-    VEC_EACH (checkpoint, &survey->checkpoints) {
-        int64_t own = count_ranks(&survey->folder, checkpoint->name);
-        bool present = true;
-        for (int64_t rank = 0; own && present && rank < MAX(own, before); rank++) {
-            char *path = xasprintf("%s/" RANK_FILE "%" PRId64 ".pth", checkpoint->name, rank);
-            if (!(present = folder_has(&survey->folder, path)))
-                problem_add(&checkpoint->problems, READ_MISSING, path, NO_SHARD,
-                            "is missing, so that rank resumes with other random numbers%s",
-                            rank < own ? "" : ", unless the job now has fewer processes");
-            free(path);
-        }
-        before = own;
+    VEC_EACH (path, paths) {
+        const char *name = path_last_name(*path);
+        if (strcmp(name, "config.json") == 0 || strcmp(name, "adapter_config.json") == 0)
+            require_json(&survey->folder, checkpoint, *path);
+        if (starts_with(name, "adapter_model.") && weights_is_named(name))
+            require_file(survey, checkpoint, "PEFT cannot load the adapter",
+                         "%.*sadapter_config.json", (int)(name - *path), *path);
+        /* Some releases put it there first, and remove it last. */
+        if (strcmp(name, "checkpoint-is-incomplete.txt") == 0)
+            problem_add(&checkpoint->problems, READ_TRUNCATED, *path, NO_SHARD,
+                        "says that the save did not finish");
     }
 }
 
@@ -176,13 +168,13 @@ static void examine_checkpoint(struct survey *survey, const char *name, unsigned
 {
     struct found_checkpoint checkpoint = checkpoint_named(name, step_of(&survey->folder, name));
     strings paths = {0};
-    failure_list unlisted = {0};
-    folder_gather(&survey->folder, name, &paths, &unlisted);
-    problems_take(&checkpoint.problems, &unlisted, NO_SHARD);
-    weights_examine(survey, &paths, &checkpoint);
+    weights_examine_folder(survey, &checkpoint, &paths);
     check_kinds(survey, &checkpoint, usual_kinds);
     check_state(&survey->folder, &checkpoint);
-    check_settings(&survey->folder, &checkpoint);
+    check_settings(survey, &checkpoint, &paths);
+    require_sharded_folders(survey, &checkpoint, &paths);
+    deepspeed_check_within(survey, &checkpoint, &paths,
+                           count_rank_files(&paths, RANK_FILE, ".pth"));
     survey_add(survey, &checkpoint);
     strings_free(&paths);
 }
@@ -198,12 +190,13 @@ static void examine_final_model(struct survey *survey, const strings *paths)
     checkpoint_free(&model);
 }
 
-/* A shard may hold only frozen layers, and plain SGD has no state. */
+/* A shard may hold only frozen layers, an adapter in a subfolder may be a frozen reference, and
+ * plain SGD has no state. */
 static bool must_change(struct folder *folder, const char *path)
 {
-    const char *name = path_last_name(path);
-    return strcmp(name, "model.safetensors") == 0 || strcmp(name, "pytorch_model.bin") == 0 ||
-           starts_with(name, "adapter_model.") ||
+    const char *name = strchr(path, '/') + 1;
+    return strcmp(name, "pytorch_model_fsdp.bin") == 0 || strcmp(name, "model.safetensors") == 0 ||
+           strcmp(name, "pytorch_model.bin") == 0 || starts_with(name, "adapter_model.") ||
            (strcmp(name, "optimizer.pt") == 0 && torch_has_storages(folder, path));
 }
 
@@ -214,16 +207,15 @@ static void examine(struct survey *survey)
     VEC_EACH (name, &survey->folder.names) {
         if (step_of(&survey->folder, *name) != NO_STEP)
             examine_checkpoint(survey, *name, usual_kinds);
-        else
+        else if (!is_link_to_nothing(&survey->folder, *name))
             VEC_PUSH(&others, xstrdup(*name));
     }
     examine_final_model(survey, &others);
     strings_free(&others);
     survey_sort(survey);
-    check_ranks(survey);
-    find_stale_copies(survey, must_change);
-    check_companions(survey);
-    check_links(survey);
+    require_rank_files(survey, RANK_FILE, ".pth");
+    compare_saves(survey, must_change);
+    check_lockstep(survey);
     const struct found_checkpoint *newest = survey_newest(survey);
     if (newest)
         survey_resumes(survey, newest->name, "it takes the highest number, whatever is in it");

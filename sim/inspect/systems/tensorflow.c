@@ -1,6 +1,6 @@
 /* A TensorFlow model folder: V2 checkpoints, and the state file that names the latest. */
 #include "sim/formats/tensorflow/state.h"
-#include "sim/inspect/inspect.h"
+#include "sim/inspect/series.h"
 
 #define STATE_FILE "checkpoint"
 #define MAX_STATE_BYTES (8 << 20)
@@ -236,6 +236,7 @@ static void examine(struct survey *survey)
     examine_bundles(survey, &prefixes);
     survey_sort(survey);
     find_stale_copies(survey, NULL);
+    note_lagging_pointer(survey, STATE_FILE);
     strings_free(&prefixes);
 }
 

@@ -1,0 +1,124 @@
+/* Folders that Accelerate's save_state wrote, under automatic names or the script's own. */
+#include <fnmatch.h>
+
+#include "sim/inspect/series.h"
+#include "sim/inspect/systems/deepspeed.h"
+#include "sim/inspect/weights.h"
+
+#define GENERATOR "random_states_"
+#define MODEL "@(model*.safetensors*|pytorch_model*)"
+#define TRAINER_ONLY "@(trainer_state.json|training_args.bin|rng_state*.pth)"
+
+static bool holds(const struct folder *folder, const char *save, const char *pattern)
+{
+    strings names = {0};
+    struct error ignored; /* gathering the checkpoint's files reports that */
+    bool found = false;
+    folder_list(folder, save, &names, &ignored);
+    VEC_EACH (name, &names)
+        found |= fnmatch(pattern, *name, FNM_EXTMATCH) == 0 && !ends_with(*name, ".tmp");
+    strings_free(&names);
+    return found;
+}
+
+/* Whether the name is one that save_state chose. Its number counts saves, not steps. */
+static bool is_automatic(const char *name)
+{
+    return fnmatch("checkpoint_+([0-9])", name, FNM_EXTMATCH) == 0;
+}
+
+static bool is_save(const struct folder *folder, const char *name)
+{
+    return holds(folder, name, "@(" GENERATOR "+([0-9]).pkl|scheduler.bin|optimizer.bin)");
+}
+
+static bool recognise(struct folder *folder)
+{
+    bool found = false;
+    VEC_EACH (name, &folder->names) {
+        if (!folder_is_folder(folder, *name))
+            continue;
+        if (holds(folder, *name, TRAINER_ONLY))
+            return false;
+        found = found || holds(folder, *name, GENERATOR "+([0-9]).pkl") ||
+                (holds(folder, *name, "scheduler.bin") && holds(folder, *name, "optimizer.bin") &&
+                 holds(folder, *name, MODEL));
+    }
+    return found;
+}
+
+static void examine_checkpoint(struct survey *survey, const char *name)
+{
+    struct folder *folder = &survey->folder;
+    struct found_checkpoint checkpoint = checkpoint_named(name, step_in_name(name, NULL));
+    strings paths = {0};
+    weights_examine_folder(survey, &checkpoint, &paths);
+    int64_t ranks = count_rank_files(&paths, GENERATOR, ".pkl");
+    char *tag = path_join(name, "pytorch_model");
+    if (folder_is_folder(folder, tag)) {
+        deepspeed_check_ranks(survey, &checkpoint, tag, ranks);
+    } else {
+        if (!holds(folder, name, MODEL))
+            require_file(survey, &checkpoint, "load_state fails", "%s/model.safetensors", name);
+        if (!holds(folder, name, "optimizer?(_0)?(.bin)"))
+            require_file(survey, &checkpoint, "the optimizer cannot be restored",
+                         "%s/optimizer.bin", name);
+    }
+    require_sharded_folders(survey, &checkpoint, &paths);
+    if (!ranks)
+        require_file(survey, &checkpoint, "a resume silently draws other random numbers",
+                     "%s/" GENERATOR "0.pkl", name);
+    if (is_automatic(name))
+        checkpoint.step = NO_STEP;
+    survey_add(survey, &checkpoint);
+    strings_free(&paths);
+    free(tag);
+}
+
+/* A shard may hold only frozen layers, and so may a second model. */
+static bool must_change(struct folder *folder, const char *path)
+{
+    char *second = xasprintf("%.*smodel_1.safetensors", (int)(path_last_name(path) - path), path);
+    bool alone = !folder_has(folder, second);
+    free(second);
+    return (alone && ends_with(path, "/model.safetensors")) ||
+           (ends_with(path, "/optimizer.bin") && torch_has_storages(folder, path));
+}
+
+static void examine(struct survey *survey)
+{
+    struct folder *folder = &survey->folder;
+    VEC_EACH (name, &folder->names) {
+        char *target = link_target(folder, *name);
+        if (!target && !weights_note_leftover(survey, *name) && folder_is_folder(folder, *name) &&
+            (is_save(folder, *name) || stated_step(*name) != NO_STEP))
+            examine_checkpoint(survey, *name);
+        free(target);
+    }
+    survey_sort(survey);
+    require_rank_files(survey, GENERATOR, ".pkl");
+    compare_saves(survey, must_change);
+    /* save_state stores no step of its own, but most optimizers count theirs. */
+    VEC_EACH (checkpoint, &survey->checkpoints) {
+        if (checkpoint->step == NO_STEP)
+            checkpoint->step = counter_highest(checkpoint, COUNTS_UPDATES);
+        if (checkpoint->step == NO_STEP)
+            checkpoint->step = counter_highest(checkpoint, COUNTS_SCHEDULE);
+    }
+    const struct found_checkpoint *newest = survey_newest(survey);
+    if (newest && is_automatic(newest->name))
+        survey_resumes(survey, newest->name, "it takes the highest number, whatever is in it");
+    else if (newest)
+        survey_resumes(survey, newest->name, "if the script names the newest");
+    follow_pointers(survey);
+}
+
+static const struct inspect_system accelerate = {
+    .name = "accelerate",
+    .title = "Accelerate",
+    .rank = 53,
+    .step_in_folder = true,
+    .recognise = recognise,
+    .examine = examine,
+};
+REGISTER_SYSTEM(accelerate)
