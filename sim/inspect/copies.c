@@ -80,12 +80,27 @@ find_original(struct folder *folder, const struct saved_files *seen, const struc
     json_int_t place = file->alike;
     for (int i = 0; place >= 0 && i < MAX_COMPARED; i++) {
         const struct copied_file *other = &seen->files.items[place];
-        if (other->checkpoint->order != file->checkpoint->order &&
-            same_content(folder, file, other))
+        bool same_save = other->checkpoint->order == file->checkpoint->order &&
+                         other->checkpoint->step == file->checkpoint->step;
+        if (!same_save && same_content(folder, file, other))
             return other;
         place = other->alike;
     }
     return NULL;
+}
+
+/* Whether the file holds all of the model, and the optimizer has taken steps since `earlier`. */
+static bool was_trained(const struct copied_file *file, const struct found_checkpoint *earlier)
+{
+    int64_t updates = counter_highest(earlier, COUNTS_UPDATES);
+    if (updates == NO_STEP || counter_highest(file->checkpoint, COUNTS_UPDATES) <= updates)
+        return false;
+    VEC_EACH (path, &file->checkpoint->files) {
+        bool weights = !may_be_constant(*path) && !strstr(path_last_name(*path), "optim");
+        if (weights != (*path == file->path))
+            return false;
+    }
+    return strstr(path_last_name(file->path), "model") != NULL;
 }
 
 static void compare_with_earlier(struct survey *survey, struct found_checkpoint *checkpoint,
@@ -98,7 +113,8 @@ static void compare_with_earlier(struct survey *survey, struct found_checkpoint 
     file.alike = alike ? json_integer_value(alike) : -1;
     const struct copied_file *original = find_original(&survey->folder, seen, &file);
     if (original) {
-        bool stale = versions > 1 || (must_change && must_change(&survey->folder, file.path));
+        bool stale = versions > 1 || was_trained(&file, original->checkpoint) ||
+                     (must_change && must_change(&survey->folder, file.path));
         problem_add(stale ? &checkpoint->problems : &survey->warnings, READ_STALE, file.path,
                     NO_SHARD, "is the same, byte for byte, as %s%s", original->path,
                     stale ? ", though training changes it" : ": it is frozen, or a stale copy");

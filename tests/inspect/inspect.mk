@@ -7,7 +7,7 @@ KEPT_TORCH := torch-training torch-values torch-values-legacy pickle-2 pickle-5 
               dcp-sharded dcp-rank-metadata lightning-link accelerate trainer-peft
 KEPT_TF    := orbax orbax-uncommitted keras keras-backup
 
-.PHONY: inspect-fixtures inspect-agreement inspect-every-bit inspect-bench
+.PHONY: inspect-fixtures inspect-agreement inspect-every-bit inspect-bench inspect-scaling
 inspect-fixtures:
 	$(TF_PYTHON) tests/fixtures/inspect/write_tensorflow.py
 	$(TF_PYTHON) tests/fixtures/inspect/write_layouts.py
@@ -27,6 +27,9 @@ inspect-every-bit: $(BUILD)/ckptsim
 	$(TF_PYTHON) tests/inspect/every_bit.py $< tensorflow
 	$(TORCH_PYTHON) tests/inspect/every_bit.py $< torch
 	$(TORCH_PYTHON) tests/inspect/every_bit.py $< safetensors
+
+inspect-scaling: $(BUILD)/ckptsim
+	python3 tests/inspect/scaling.py $< $(OTHER_CKPTSIM)
 
 # The files go under BUILD, since TMPDIR may be in memory.
 inspect-bench: $(BUILD)/ckptsim

@@ -68,7 +68,7 @@ static void examine_checkpoint(struct survey *survey, const char *name)
     if (!ranks)
         require_file(survey, &checkpoint, "a resume silently draws other random numbers",
                      "%s/" GENERATOR "0.pkl", name);
-    if (is_automatic(name))
+    if (is_automatic(name) || (strstr(name, "epoch") && !strstr(name, "step")))
         checkpoint.step = NO_STEP;
     survey_add(survey, &checkpoint);
     strings_free(&paths);
