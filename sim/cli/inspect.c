@@ -110,10 +110,11 @@ static const struct command inspect = {
     .name = "inspect",
     .operands = "DIR",
     .summary = "say what a checkpoint folder holds, what is wrong, and where a resume would start",
-    .details = "DIR is a folder of checkpoints or one checkpoint, written by ckptsim, TensorFlow,\n"
-               "Hugging Face, safetensors, torch.save, ElasticDL, SINGA or PaddlePaddle. It is "
-               "only read.\n"
-               "Exit status: 0 all intact, 1 damage or a difference, 2 nothing recognised.",
+    .details =
+        "DIR is a folder of checkpoints or one checkpoint, written by ckptsim, PyTorch,\n"
+        "Lightning, Hugging Face, DeepSpeed, Megatron, TensorFlow, Keras, Orbax, ElasticDL,\n"
+        "SINGA, PaddlePaddle or a script of your own. It is only read.\n"
+        "Exit status: 0 all intact, 1 damage or a difference, 2 nothing recognised.",
     .rank = 40,
     .options = options,
     .run = run,
