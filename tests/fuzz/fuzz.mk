@@ -10,7 +10,9 @@ SAMPLES := tests/fixtures/inspect
 seeds.elasticdl         := $(SAMPLES)/elasticdl/*/*
 seeds.folder            := tests/fuzz/seeds/*.listing
 seeds.huggingface       := $(SAMPLES)/*/*/*.index.json $(SAMPLES)/*/*/trainer_state.json
+seeds.keras             := $(SAMPLES)/frameworks/keras*/*
 seeds.manifest          := tests/fixtures/checkpoint-format-*/*/manifest.json
+seeds.ocdbt             := tests/fuzz/seeds/*.ocdbt-body $(SAMPLES)/frameworks/orbax*/4/*/*.ocdbt
 seeds.paddle            := $(SAMPLES)/paddle/*/__*/*
 seeds.safetensors       := $(SAMPLES)/safetensors/*/*.safetensors
 seeds.scenario          := tests/fuzz/seeds/*.yaml scenarios/*.yaml scenarios/*/*.yaml
@@ -20,6 +22,10 @@ seeds.tensorflow_bundle := $(SAMPLES)/tensorflow/*/*.index tests/fuzz/seeds/*.in
 seeds.tensorflow_state  := $(SAMPLES)/tensorflow/*/checkpoint tests/fuzz/seeds/*.state
 seeds.torch_pickle      := $(SAMPLES)/torch/*.pkl
 seeds.torch_zip         := $(SAMPLES)/torch/*/*.pt
+seeds.zarr              := tests/fuzz/seeds/*.zarr $(SAMPLES)/frameworks/orbax*/4/*/_METADATA
+
+# The smallest HDF5 file of a model is longer than the usual limit on an input.
+max_len.keras := 32768
 
 .PHONY: fuzz fuzzers fuzz-programs
 fuzz: $(FUZZERS:%=fuzz-%)
@@ -35,8 +41,8 @@ fuzz-%: fuzzers
 	@for seed in $(wildcard $(seeds.$*)); do \
 	    cp $$seed $(FUZZ_BUILD)/corpus/$*/$$(echo $$seed | tr / -) || exit; \
 	done
-	TMPDIR=/dev/shm $(FUZZ_BUILD)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
-	    -timeout=60 -malloc_limit_mb=64 -print_final_stats=1 \
+	TMPDIR=/dev/shm $(FUZZ_BUILD)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) \
+	    -max_len=$(or $(max_len.$*),8192) -timeout=60 -malloc_limit_mb=64 -print_final_stats=1 \
 	    -artifact_prefix=$(FUZZ_BUILD)/$*- $(FUZZ_BUILD)/corpus/$*
 
 fuzz-programs: $(FUZZERS:%=$(BUILD)/fuzzers/%)

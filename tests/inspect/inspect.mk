@@ -5,7 +5,8 @@ TF_PYTHON    ?= python3
 # The folders of tests/frameworks that are kept for the tests without a framework.
 KEPT_TORCH := torch-training torch-values torch-values-legacy pickle-2 pickle-5 json npy npz npz-compressed \
               dcp-sharded dcp-rank-metadata lightning-link accelerate trainer-peft
-KEPT_TF    := orbax orbax-uncommitted keras keras-backup
+KEPT_TF    := orbax orbax-uncommitted orbax-zarr3 orbax-plain orbax-plain-zarr3 orbax-deep \
+              keras keras-sharded keras-backup
 
 .PHONY: inspect-fixtures inspect-agreement inspect-every-bit inspect-bench inspect-scaling
 inspect-fixtures:

@@ -1,0 +1,94 @@
+"""inspect on what Keras wrote, whole and damaged."""
+
+import random
+import shutil
+import zipfile
+
+from inspecting import FIXTURES, InspectCase, empty, flip, halve, kinds, remove, zero
+
+KERAS = FIXTURES / "frameworks"
+LATEST = "latest.weights.h5"
+POSITION = "training_metadata.json"
+
+
+class Keras(InspectCase):
+    def outcome(self, folder):
+        """Of a damaged folder: the files blamed, where Keras resumes, and where it safely could."""
+        report = self.inspect(folder, status=1)
+        problems = [p for c in report["checkpoints"] for p in c["problems"]] + report["problems"]
+        self.assertNotIn("unreadable", kinds(problems))
+        return [p["file"] for p in problems], report["resume_checkpoint"], report["safe_checkpoint"]
+
+    def test_each_layout_holds_the_same_values(self):
+        for name in ("keras", "keras-sharded", "keras-backup"):
+            self.expect(KERAS / name, {2: [], 4: []}, resume=4, safe=4)
+            self.assertEqual(self.differences(KERAS / "keras/epoch-2.keras", KERAS / name, 0), {})
+            found = self.differences(KERAS / "keras/epoch-1.keras", KERAS / name, 1)
+            self.assertIn("layers/dense/vars/0", found)
+            self.assertNotIn("optimizer/vars/1", found)
+
+    def test_a_damaged_model(self):
+        for damage in (empty, halve, zero, lambda path: flip(path, 15000)):
+            folder = self.copy("frameworks/keras")
+            damage(folder / "epoch-2.keras")
+            expected = (["epoch-2.keras"], "epoch-2.keras", "epoch-1.keras")
+            self.assertEqual(self.outcome(folder), expected)
+
+    def test_a_model_without_weights(self):
+        with zipfile.ZipFile(self.dir / "model.keras", "w") as archive:
+            archive.writestr("config.json", "{}")
+        self.assertEqual(self.outcome(self.dir / "model.keras")[0], ["model.keras"])
+
+    def test_each_file_of_sharded_weights(self):
+        for name in ("epoch-2.weights.json", "epoch-2_00001.weights.h5"):
+            for damage in (remove, empty, halve, zero):
+                folder = self.copy("frameworks/keras-sharded")
+                damage(folder / name)
+                expected = ([name], "epoch-2.weights.json", "epoch-1.weights.json")
+                self.assertEqual(self.outcome(folder), expected)
+
+    def test_a_backup_falls_back_only_from_weights_that_do_not_open(self):
+        previous = f"{LATEST}.bkp"
+        for name, damage, resume in (
+            *((LATEST, damage, previous) for damage in (empty, halve, zero)),
+            (LATEST, remove, None),
+            *((POSITION, damage, LATEST) for damage in (remove, empty, halve, zero)),
+            (POSITION, lambda path: shutil.copy(f"{path}.bkp", path), LATEST),
+        ):
+            folder = self.copy("frameworks/keras-backup")
+            damage(folder / name)
+            self.assertEqual(self.outcome(folder), ([name], resume, previous))
+
+    def test_steps_order_saves_whose_names_do_not(self):
+        folder = self.copy("frameworks/keras")
+        (folder / "epoch-2.keras").rename(folder / "best.keras")
+        self.assertEqual(self.inspect(folder)["resume_checkpoint"], "best.keras")
+
+    def test_without_libhdf5(self):
+        without = {"CKPTSIM_LIBHDF5": str(self.dir / "absent.so")}
+        folder = self.copy("frameworks/keras-backup")
+        halve(folder / LATEST)
+        report = self.json("inspect", folder, status=1, env=without)
+        found = [kinds(checkpoint["problems"]) for checkpoint in report["checkpoints"]]
+        self.assertEqual(found, [["unreadable"], ["truncated"]])
+        self.assertIn("needs libhdf5", str(report))
+        self.assertIsNone(report["safe_checkpoint"])
+        # A model's checksums vouch for it, but two models must not then pass for equal.
+        models = KERAS / "keras"
+        self.assertIn("needs libhdf5", str(self.json("inspect", models, env=without)["warnings"]))
+        first, second = sorted(models.iterdir())
+        done = self.ckptsim("inspect", first, "--diff", second, status=None, env=without)
+        self.assertIn(done.returncode, (1, 2))
+
+    def test_broken_metadata_never_takes_inspect_down(self):
+        whole = (KERAS / "keras-backup" / LATEST).read_bytes()
+        used = [at for at, byte in enumerate(whole) if byte and at > 96]
+        generator = random.Random(1)
+        for number in range(30):
+            content = bytearray(whole)
+            for at in generator.sample(used, 8):
+                content[at] = generator.randrange(256)
+            (self.dir / f"save-{number}.weights.h5").write_bytes(content)
+        report = self.inspect(self.dir, "--tensors", status=1)
+        self.assertEqual(len(report["checkpoints"]), 30)
+        self.assertGreater(sum(not save["intact"] for save in report["checkpoints"]), 15)
