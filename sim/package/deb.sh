@@ -19,14 +19,15 @@ gzip -9n "$root/usr/share/man/man1/ckptsim.1"
 mkdir "$root/DEBIAN"
 libraries=$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/ckptsim")
 
+# libhdf5 is loaded on demand, so dpkg-shlibdeps does not see it.
 cat >"$root/DEBIAN/control" <<END
 Package: ckptsim
 Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-ckptsim} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
-Depends: ${libraries#*=}
-Recommends: gnuplot-nox | gnuplot, fonts-dejavu-core, python3, libhdf5-103-1 | libhdf5-310
+Depends: ${libraries#*=}, libhdf5-103-1 | libhdf5-310
+Recommends: gnuplot-nox | gnuplot, fonts-dejavu-core, python3
 Suggests: fio
 Section: devel
 Priority: optional

@@ -73,12 +73,14 @@ class Keras(InspectCase):
         self.assertEqual(found, [["unreadable"], ["truncated"]])
         self.assertIn("needs libhdf5", str(report))
         self.assertIsNone(report["safe_checkpoint"])
-        # A model's checksums vouch for it, but two models must not then pass for equal.
-        models = KERAS / "keras"
-        self.assertIn("needs libhdf5", str(self.json("inspect", models, env=without)["warnings"]))
-        first, second = sorted(models.iterdir())
-        done = self.ckptsim("inspect", first, "--diff", second, status=None, env=without)
-        self.assertIn(done.returncode, (1, 2))
+        report = self.json("inspect", KERAS / "keras", status=1, env=without)
+        self.assertEqual(kinds(report["checkpoints"][-1]["problems"]), ["unreadable"])
+
+    def test_a_temporary_name_is_no_checkpoint(self):
+        folder = self.copy("frameworks/keras")
+        (folder / "tmp-epoch-3.keras").write_bytes(b"PK")
+        report = self.expect(folder, {2: [], 4: []}, resume=4, safe=4)
+        self.assertEqual(kinds(report["warnings"]), ["leftover"])
 
     def test_broken_metadata_never_takes_inspect_down(self):
         whole = (KERAS / "keras-backup" / LATEST).read_bytes()

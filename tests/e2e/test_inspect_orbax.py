@@ -98,6 +98,17 @@ class Orbax(InspectCase):
         (folder / "10").mkdir()
         self.expect(folder, {2: [], 4: ["missing"], 10: ["missing"]}, resume=10, safe=2)
 
+    def test_a_step_from_the_save_before(self):
+        folder = self.copy("frameworks/orbax-plain")
+        shutil.copy(folder / "2/default/step/0", folder / "4/default/step/0")
+        self.expect(folder, {2: [], 4: ["stale"]}, resume=4, safe=2)
+
+    def test_weights_that_are_all_zero(self):
+        write_array(self.dir / "5", [4], [2], lambda at: 0)
+        path = self.dir / "5/w/.zarray"
+        path.write_text(path.read_text().replace("<i4", "<f4"))
+        self.expect(self.dir, {5: ["corrupt"]}, resume=5, safe=None)
+
     def test_an_unknown_compression_is_not_damage(self):
         folder = self.copy("frameworks/orbax-plain")
         path = folder / "4/default/table/.zarray"

@@ -54,19 +54,16 @@ static int read_weights(struct reader *reader)
     return 0;
 }
 
-/* The zip's checksums vouch for the file, so weights that cannot be listed do not make it fail. */
 static int read_weights_member(struct reader *reader, const struct zip_member *member)
 {
     struct span bytes = reader->bytes;
-    int result =
-        member->deflated || strcmp(member->name, WEIGHTS_MEMBER) != 0
-            ? fail_as(bytes.error, READ_UNCHECKED,
-                      "holds its weights compressed or not as HDF5, so they are not listed")
-            : read_datasets(reader,
-                            span_at(bytes.source, member->data_at, member->size, bytes.error));
-    if (result != READ_UNCHECKED)
-        return result;
-    failure_add(&reader->contents->unlisted, result, reader->path, NO_SHARD, bytes.error);
+    if (!member->deflated && strcmp(member->name, WEIGHTS_MEMBER) == 0)
+        return read_datasets(reader,
+                             span_at(bytes.source, member->data_at, member->size, bytes.error));
+    /* The zip's checksums still vouch for the file. */
+    error_format(bytes.error,
+                 "holds its weights compressed or not as HDF5, so they are not listed");
+    failure_add(&reader->contents->unlisted, READ_UNCHECKED, reader->path, NO_SHARD, bytes.error);
     return 0;
 }
 

@@ -128,7 +128,7 @@ int zarr_stream_chunk(struct folder *folder, const struct zarr_array *array,
 /* What a piece must know of its array, as one allocation. */
 struct chunk_encoding {
     size_t width;
-    bool compressed;
+    bool compressed, stored;
     int64_t chunk_shape[];
 };
 
@@ -142,12 +142,13 @@ static int stream_piece(struct folder *folder, const struct part *part,
         .shape = part->shape,
         .chunk_shape = {.items = encoding->chunk_shape, .count = part->shape.count},
         .compressed = encoding->compressed};
-    struct zarr_chunk chunk = {{piece->file, piece->offset, piece->size, piece->held},
-                               piece->start};
+    struct zarr_chunk chunk = {
+        {encoding->stored ? piece->file : NULL, piece->offset, piece->size, piece->held},
+        piece->start};
     return zarr_stream_chunk(folder, &array, &chunk, visit, context, error);
 }
 
-void zarr_add_part(part_list *parts, const char *name, struct zarr_array *array)
+void zarr_add_part(part_list *parts, const char *name, const char *file, struct zarr_array *array)
 {
     struct part *tensor = part_add_tensor(parts, name, array->dtype);
     size_t rank = array->shape.count;
@@ -157,7 +158,8 @@ void zarr_add_part(part_list *parts, const char *name, struct zarr_array *array)
         struct chunk_encoding *encoding = xmalloc(sizeof *encoding + rank * sizeof(int64_t));
         encoding->width = array->width;
         encoding->compressed = array->compressed;
-        struct part_piece piece = {.file = chunk->value.file,
+        encoding->stored = chunk->value.file;
+        struct part_piece piece = {.file = encoding->stored ? chunk->value.file : xstrdup(file),
                                    .offset = chunk->value.offset,
                                    .size = chunk->value.size,
                                    .held = chunk->value.in_index,

@@ -82,7 +82,7 @@ static void add_array(struct orbax_item *item, const char *name, const char *key
     struct contents *contents = item->reader->contents;
     if (zarr_open(&item->store, key, item->is_zarr3, item->all_stored, &array) == 0 &&
         verify_chunks(item, &array, name) == 0)
-        zarr_add_part(&contents->parts, name, &array);
+        zarr_add_part(&contents->parts, name, item->reader->path, &array);
     else
         drop_repeated_failure(item->store.failures);
     if (!item->store.is_ocdbt)

@@ -26,5 +26,6 @@ void zarr_free(struct zarr_array *array);
 int zarr_stream_chunk(struct folder *folder, const struct zarr_array *array,
                       const struct zarr_chunk *chunk, run_visitor *visit, void *context,
                       struct error *error);
-/* Adds the array as a tensor, whose pieces take over the chunks' values. */
-void zarr_add_part(part_list *parts, const char *name, struct zarr_array *array);
+/* Adds the array as a tensor, whose pieces take over the chunks' values. A chunk that was not
+ * stored is said to be in `file`. */
+void zarr_add_part(part_list *parts, const char *name, const char *file, struct zarr_array *array);

@@ -5,7 +5,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "sim/inspect/inspect.h"
+#include "sim/inspect/series.h"
+#include "sim/inspect/weights.h"
 
 #define BACKUP_WEIGHTS "latest.weights.h5"
 #define BACKUP_POSITION "training_metadata.json"
@@ -70,6 +71,7 @@ static struct found_checkpoint read_save(struct survey *survey, const char *path
     checkpoint.shards = contents.stamp.shards ? contents.stamp.shards : 1;
     checkpoint.size = contents.size;
     contents_free(&contents);
+    check_not_zeroed(survey, &checkpoint, 0);
     return checkpoint;
 }
 
@@ -159,8 +161,11 @@ static void examine_saves(struct survey *survey)
     strings saves = list_saves(&survey->folder);
     bool one_pattern = true;
     VEC_EACH (path, &saves) {
+        if (weights_note_leftover(survey, *path))
+            continue;
         struct found_checkpoint checkpoint = read_save(survey, *path);
-        one_pattern &= differ_only_in_numbers(*path, saves.items[0]);
+        if (survey->checkpoints.count)
+            one_pattern &= differ_only_in_numbers(*path, survey->checkpoints.items[0].name);
         checkpoint.order = 0;
         if (keras_format_named(*path) != &keras_index_format)
             VEC_PUSH(&checkpoint.files, xstrdup(*path));
@@ -169,9 +174,11 @@ static void examine_saves(struct survey *survey)
     strings_free(&saves);
     survey_sort(survey);
     int64_t order = NO_STEP;
-    VEC_EACH (checkpoint, &survey->checkpoints)
-        if (!one_pattern)
-            checkpoint->order = order = checkpoint->step == NO_STEP ? order : checkpoint->step;
+    VEC_EACH (checkpoint, &survey->checkpoints) {
+        if (one_pattern || checkpoint->step != NO_STEP)
+            order = one_pattern ? order + 1 : checkpoint->step;
+        checkpoint->order = order;
+    }
     survey_sort(survey);
     find_stale_copies(survey, NULL);
     const struct found_checkpoint *newest = survey_newest(survey);
@@ -180,6 +187,7 @@ static void examine_saves(struct survey *survey)
     else if (newest && (one_pattern || newest->step != NO_STEP))
         survey_resumes(survey, newest->name, "if the script takes the highest %s",
                        one_pattern ? "number" : "step");
+    follow_pointers(survey);
 }
 
 static void examine(struct survey *survey)

@@ -2,6 +2,8 @@
  * folder for each item, or is itself the only item. */
 #include "sim/formats/orbax/orbax.h"
 
+#include <fnmatch.h>
+
 #include "sim/inspect/inspect.h"
 
 #define UNFINISHED ".orbax-checkpoint-tmp"
@@ -162,6 +164,24 @@ static json_t *read_commit(struct survey *survey, struct found_checkpoint *check
     return commit;
 }
 
+/* Without OCDBT nothing ties a chunk to its save. Whole numbers are compared with earlier saves';
+ * arrays are not, since every chunk of a frozen layer would get a warning. */
+static void list_counter_files(struct found_checkpoint *checkpoint)
+{
+    VEC_EACH (part, &checkpoint->parts) {
+        const struct part_piece *piece = part->pieces.items;
+        if (part->kind == PART_TENSOR && !part->shape.count && strchr("IU", part->dtype[0]) &&
+            piece && piece->size && !piece->held && !strstr(piece->file, "/d/"))
+            VEC_PUSH(&checkpoint->files, xstrdup(piece->file));
+    }
+}
+
+static bool is_step_chunk(struct folder *folder, const char *path)
+{
+    (void)folder;
+    return fnmatch("*/?(global_)step/[0c]", path, FNM_EXTMATCH) == 0;
+}
+
 /* Newer versions list a save's items. For the others, `usual` has those of the save before. */
 static void examine_save(struct survey *survey, const char *name, strings *usual)
 {
@@ -193,6 +213,10 @@ static void examine_save(struct survey *survey, const char *name, strings *usual
         }
     }
     json_decref(commit);
+    if (step == NO_STEP)
+        checkpoint.step = checkpoint.order = counter_highest(&checkpoint, COUNTS_STEPS);
+    check_not_zeroed(survey, &checkpoint, 0);
+    list_counter_files(&checkpoint);
     survey_add(survey, &checkpoint);
 }
 
@@ -222,6 +246,8 @@ static void examine(struct survey *survey)
     VEC_FREE(&saves);
     strings_free(&usual);
     survey_sort(survey);
+    find_stale_copies(survey, is_step_chunk);
+    check_links(survey);
     const struct found_checkpoint *newest = survey_newest(survey);
     if (!newest)
         survey_resumes(survey, NULL, "no save was committed");
