@@ -48,7 +48,8 @@ struct ckptsim_select_answer {
     size_t count;
 };
 
-/* rebase: the step and versions that training starts from, once checkpoints are loaded. */
+/* rebase: the counters, versions and state that training starts from, once checkpoints are loaded.
+ */
 enum ckptsim_start { CKPTSIM_FRESH, CKPTSIM_RESUME, CKPTSIM_WARM };
 struct ckptsim_saved_param {
     const char *name;
@@ -61,15 +62,23 @@ struct ckptsim_rebase_query {
     int64_t checkpoint_step; /* CKPTSIM_NONE on a fresh start */
     const struct ckptsim_saved_param *params;
     size_t count;
+    /* These two are CKPTSIM_NONE if nothing that was loaded holds them. */
+    int64_t checkpoint_schedule_step;
+    int64_t checkpoint_data_position; /* in samples, over all epochs */
+    int64_t samples_per_step;
+    bool has_from; /* the launch names a source for a warm start, even if this is a resume */
 };
 struct ckptsim_rebased_param {
     int64_t worker_version; /* what workers believe that they hold */
     int64_t ps_version;     /* where the ps starts counting */
     bool keep_values;       /* false: initialise it afresh */
 };
+/* Every number starts as CKPTSIM_NONE. Only `step` must be set; the rest has a standard rule. */
 struct ckptsim_rebase_answer {
-    int64_t step; /* starts as CKPTSIM_NONE, like each version, and must be set */
-    struct ckptsim_rebased_param *params; /* one for each of the query's */
+    int64_t step;
+    struct ckptsim_rebased_param *params; /* one for each of the query's: fill in all, or none */
+    int64_t schedule_step, data_position;
+    int keep_optimizer, keep_generator; /* 1 or 0 */
 };
 
 /* prune: which checkpoints to delete during a save. */

@@ -108,14 +108,8 @@ static int64_t step_to_start_at(const struct ckptsim_rebase_query *query)
 static int rebase_standard(const struct ckptsim_rebase_query *query,
                            struct ckptsim_rebase_answer *answer)
 {
-    bool reset = query->reset_param_version == CKPTSIM_NONE ? query->start != CKPTSIM_RESUME
-                                                            : query->reset_param_version;
     answer->step = step_to_start_at(query);
-    for (size_t i = 0; i < query->count; i++) {
-        bool loaded = query->params[i].version != CKPTSIM_NONE;
-        int64_t version = loaded && !reset ? query->params[i].version : answer->step;
-        answer->params[i] = (struct ckptsim_rebased_param){version, version, loaded};
-    }
+    rebase_standard_params(query, answer);
     return 0;
 }
 

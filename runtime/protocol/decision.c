@@ -25,12 +25,52 @@ bool plugin_supplies(const struct ckptsim_plugin *plugin, enum decision_kind kin
     return supplied[kind];
 }
 
+bool decision_is_builtin(const struct decision *decision)
+{
+    return decision->call == decision_call_plugin;
+}
+
+struct ckptsim_rebase_answer rebase_blank_answer(struct ckptsim_rebased_param *params, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        params[i] = (struct ckptsim_rebased_param){CKPTSIM_NONE, CKPTSIM_NONE};
+    return (struct ckptsim_rebase_answer){CKPTSIM_NONE, params,       CKPTSIM_NONE,
+                                          CKPTSIM_NONE, CKPTSIM_NONE, CKPTSIM_NONE};
+}
+
+void rebase_standard_params(const struct ckptsim_rebase_query *query,
+                            struct ckptsim_rebase_answer *answer)
+{
+    bool reset = query->reset_param_version == CKPTSIM_NONE ? query->start != CKPTSIM_RESUME
+                                                            : query->reset_param_version;
+    for (size_t i = 0; i < query->count; i++) {
+        bool loaded = query->params[i].version != CKPTSIM_NONE;
+        int64_t version = loaded && !reset ? query->params[i].version : answer->step;
+        answer->params[i] = (struct ckptsim_rebased_param){version, version, loaded};
+    }
+}
+
+/* If only some params were filled in, the rest were forgotten, and the answer is refused later. */
+static int call_rebase(const struct ckptsim_plugin *plugin,
+                       const struct ckptsim_rebase_query *query,
+                       struct ckptsim_rebase_answer *answer)
+{
+    int status = plugin->rebase(query, answer);
+    for (const struct ckptsim_rebased_param *param = answer->params;
+         param < answer->params + query->count; param++)
+        if (param->worker_version != CKPTSIM_NONE || param->ps_version != CKPTSIM_NONE ||
+            param->keep_values)
+            return status;
+    rebase_standard_params(query, answer);
+    return status;
+}
+
 int decision_call_plugin(const void *context, enum decision_kind kind, const void *query,
                          void *answer, struct error *error)
 {
     const struct ckptsim_plugin *plugin = context;
     int status = kind == DECIDE_SELECT   ? plugin->select(query, answer)
-                 : kind == DECIDE_REBASE ? plugin->rebase(query, answer)
+                 : kind == DECIDE_REBASE ? call_rebase(plugin, query, answer)
                  : kind == DECIDE_PRUNE  ? plugin->prune(query, answer)
                  : kind == DECIDE_ADMIT  ? plugin->admit(query, answer)
                  : kind == DECIDE_READY  ? plugin->ready(query, answer)
@@ -71,6 +111,12 @@ static int check_rebase(const struct ckptsim_rebase_query *query,
 {
     if (!is_counter(answer->step))
         return fail(error, "step %" PRId64 " is not between 0 and 2^40", answer->step);
+    if (answer->schedule_step != CKPTSIM_NONE && !is_counter(answer->schedule_step))
+        return fail(error, "schedule_step %" PRId64 " is not between 0 and 2^40",
+                    answer->schedule_step);
+    if (answer->data_position != CKPTSIM_NONE && !is_counter(answer->data_position))
+        return fail(error, "data_position %" PRId64 " is not between 0 and 2^40",
+                    answer->data_position);
     for (size_t i = 0; i < query->count; i++) {
         const struct ckptsim_rebased_param *param = &answer->params[i];
         if (!is_counter(param->worker_version) || !is_counter(param->ps_version))

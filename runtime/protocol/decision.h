@@ -36,6 +36,15 @@ extern const struct builtin_decision builtin_decisions[];
 
 bool plugin_supplies(const struct ckptsim_plugin *plugin, enum decision_kind kind);
 
+bool decision_is_builtin(const struct decision *decision);
+
+/* An answer that leaves everything open. It clears the `count` params. */
+struct ckptsim_rebase_answer rebase_blank_answer(struct ckptsim_rebased_param *params,
+                                                 size_t count);
+/* The standard rule for the answer's params, given its step. */
+void rebase_standard_params(const struct ckptsim_rebase_query *query,
+                            struct ckptsim_rebase_answer *answer);
+
 /* A `call` whose context is a struct ckptsim_plugin. */
 int decision_call_plugin(const void *context, enum decision_kind kind, const void *query,
                          void *answer, struct error *error);

@@ -53,11 +53,23 @@ struct start {
     unsigned carry;          /* STATE_SCHEDULE, STATE_DATA, STATE_OPTIMIZER, STATE_GENERATOR */
 };
 
-/* reset_param_version applies to the launch's first start, and not to a rollback in a new run. */
+/* Whether the launch begins a run of its own, whatever its folder holds. */
+static inline bool start_is_new_run(const struct start *start)
+{
+    return start->mode == START_FRESH || start->mode == START_WARM;
+}
+
+/* With `from`, auto means a warm start the first time, and a resume after that. */
+static inline bool start_may_be_warm(const struct start *start)
+{
+    return start->mode == START_WARM || (start->mode == START_AUTO && start->from.count > 0);
+}
+
+/* reset_param_version applies to the start of a run, and not to a later resume or rollback. */
 static inline int start_reset_flag(const struct start *start, enum ckptsim_start taken)
 {
-    bool new_run = start->mode == START_FRESH || start->mode == START_WARM;
-    return new_run && taken == CKPTSIM_RESUME ? CKPTSIM_NONE : start->reset_param_version;
+    bool for_first_start = start_is_new_run(start) || start_may_be_warm(start);
+    return for_first_start && taken == CKPTSIM_RESUME ? CKPTSIM_NONE : start->reset_param_version;
 }
 
 struct job {

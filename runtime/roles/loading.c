@@ -9,15 +9,17 @@ void sources_free(sources *list)
     VEC_FREE(list);
 }
 
-int64_t loaded_step(const struct coordinator *self)
+struct loaded_counters loaded_counters(const struct coordinator *self)
 {
-    int64_t step = -1;
+    struct loaded_counters counters = {0};
     for (int ps = 0; ps < self->job->cluster.ps; ps++) {
         const struct shard_status *shard = self->shards[ps];
-        if (shard->loaded & STATE_STEP && (step < 0 || shard->progress.step < step))
-            step = shard->progress.step;
+        bool behind = shard->loaded & STATE_STEP && shard->progress.step < counters.progress.step;
+        unsigned taken = shard->loaded & STATE_COUNTERS & (behind ? ~0U : ~counters.items);
+        progress_assign(&counters.progress, &shard->progress, taken);
+        counters.items |= taken;
     }
-    return step < 0 ? 0 : step;
+    return counters;
 }
 
 /* Where names carry a serial number, only loading a checkpoint tells its step. */
@@ -110,7 +112,7 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
         int status = load_current(self, source, request, error);
         bool other_step = status == 0 && source->step >= 0 &&
                           !layout_counts_steps(&self->job->protocol.layout) &&
-                          loaded_step(self) != source->step;
+                          loaded_counters(self).progress.step != source->step;
         if (status == 0 && !other_step) {
             done++;
             continue;

@@ -19,5 +19,5 @@ int sources_load(struct coordinator *self, sources *list, enum ckptsim_start sta
                  struct error *error);
 void sources_free(sources *list);
 
-/* The step that the ps have loaded; 0 if none was saved. */
-int64_t loaded_step(const struct coordinator *self);
+/* A counter that no ps has loaded is 0. */
+struct loaded_counters loaded_counters(const struct coordinator *self);

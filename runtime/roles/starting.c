@@ -66,7 +66,7 @@ static int choose_start(struct coordinator *self, struct candidates *own, enum c
                         struct error *error)
 {
     enum start_mode mode = self->job->start.mode;
-    bool new_run = mode == START_FRESH || mode == START_WARM;
+    bool new_run = start_is_new_run(&self->job->start);
     int status = !new_run || self->may_have_saved ? candidates_select(&self->task, own, error) : 0;
     if (new_run)
         keep_own_run(self, own);
@@ -74,7 +74,7 @@ static int choose_start(struct coordinator *self, struct candidates *own, enum c
         (mode == START_AUTO && has_set_aside(self->job, &own->catalog)))
         *start = CKPTSIM_RESUME;
     else
-        *start = mode == START_WARM ? CKPTSIM_WARM : CKPTSIM_FRESH;
+        *start = start_may_be_warm(&self->job->start) ? CKPTSIM_WARM : CKPTSIM_FRESH;
     return status;
 }
 
@@ -97,7 +97,8 @@ static int resume(struct coordinator *self, sources *list, struct candidates *ow
     return status;
 }
 
-static int load(struct coordinator *self, enum ckptsim_start *start, struct error *error)
+static int load(struct coordinator *self, unsigned wanted, enum ckptsim_start *start,
+                struct error *error)
 {
     AUTO(candidates_free) struct candidates own = {0};
     AUTO(sources_free) sources list = {0};
@@ -107,7 +108,7 @@ static int load(struct coordinator *self, enum ckptsim_start *start, struct erro
         status = choose_start(self, &own, start, error);
     if (status == 0 && *start == CKPTSIM_RESUME && !candidates_current(&own))
         status = fail(error, "%s has no checkpoint to resume from", own.dir);
-    struct rebase_scope scope = rebase_scope(self->job, *start);
+    struct rebase_scope scope = rebase_scope(self->job, *start, wanted);
     if (status == 0 && scope.loads_from)
         status = sources_add_configured(self, &list, error);
     if (status == 0)
@@ -150,10 +151,11 @@ static void rebase(struct coordinator *self, struct start_request *request)
         saved[i] = (struct ckptsim_saved_param){
             job->model.params.items[i].name,
             request->start == CKPTSIM_FRESH ? CKPTSIM_NONE : loaded_version(self, i)};
-    struct ckptsim_rebase_query query = rebase_query(job, request->start, loaded_step(self), saved);
-    struct ckptsim_rebase_answer answer = {.params = request->params};
+    struct loaded_counters loaded = loaded_counters(self);
+    struct ckptsim_rebase_query query = rebase_query(job, request->start, &loaded, saved);
+    struct ckptsim_rebase_answer answer = rebase_blank_answer(request->params, query.count);
     task_decide(&self->task, DECIDE_REBASE, &query, &answer);
-    request->counters = rebase_counters(job, request->start, &answer);
+    request->counters = rebase_counters(job, &query, &answer);
     warn_of_mixed_versions(self, &query, request->params);
 }
 
@@ -163,27 +165,38 @@ static size_t request_size(const struct job *job)
            job->model.params.count * sizeof(struct ckptsim_rebased_param);
 }
 
+/* Returns false if the death of a role interrupted it. */
+static bool load_or_refuse(struct coordinator *self, unsigned wanted, enum ckptsim_start *start)
+{
+    struct task *task = &self->task;
+    struct error error;
+    int status = load(self, wanted, start, &error);
+    for (int retry = 0; status == LOAD_IO_ERROR && retry < self->job->protocol.retries; retry++) {
+        task_warn(task, HERE + error.origin, "%s; trying again", error.text);
+        status = load(self, wanted, start, &error);
+    }
+    if (status < 0 && status != PLAN_INTERRUPTED)
+        task_fail(task, HERE + error.origin, "refusing to start: %s", error.text);
+    return status == 0;
+}
+
 bool start_from_storage(struct coordinator *self)
 {
     const struct job *job = self->job;
     struct task *task = &self->task;
     task_point(task, POINT_RESTORE_SELECT);
     enum ckptsim_start start = CKPTSIM_FRESH;
-    struct error error;
-    int status = load(self, &start, &error);
-    for (int retry = 0; status == LOAD_IO_ERROR && retry < job->protocol.retries; retry++) {
-        task_warn(task, HERE + error.origin, "%s; trying again", error.text);
-        status = load(self, &start, &error);
-    }
-    if (status == PLAN_INTERRUPTED)
+    if (!load_or_refuse(self, 0, &start))
         return false;
-    if (status < 0)
-        task_fail(task, HERE + error.origin, "refusing to start: %s", error.text);
 
     task_point(task, "restore.rebase");
     AUTO_FREE struct start_request *request = xcalloc(1, request_size(job));
     *request = (struct start_request){self->run, self->sequence, start};
     rebase(self, request);
+    unsigned kept = request->counters.kept;
+    bool needs_more = rebase_scope(job, start, kept).items != rebase_scope(job, start, 0).items;
+    if (needs_more && !load_or_refuse(self, kept, &start))
+        return false;
     int64_t step = self->step = self->start_step = request->counters.initial.step;
     task_report(task,
                 (struct event){EVENT_REBASED, .start = start, .step = step, .data = request->params,

@@ -1,11 +1,12 @@
-# Tests a `rebase` decision: which step and versions training starts from, and which values stay.
+# Tests a `rebase` decision: the step, versions, schedule and data position that training starts
+# from, and whether the weights, the optimizer and the generator stay.
 # Point it at your own logic, here or on the command line:
 #   ckptsim run version-reset.yaml --set protocol.rebase=policy.py:rebase
 version: 1
-description: Version-reset logic gives the right step, versions and weights for every kind of start.
+description: Version-reset logic gives the right counters and state for every kind of start.
 protocol:
   base: atomic
-  rebase: standard  # the built-in; name your own in its place
+  rebase: standard  # name your own logic here, as in policy.py:rebase
   admit: all
   ready: when_updated  # a worker waits for a newer version, so one that is ahead hangs the job
 cluster: {workers: 1, evaluator: false}
@@ -39,6 +40,27 @@ matrix:
     warm_at_0: {<<: *warm, launches.2.start_step: 0}
     # A resumed job is often still configured with the step that it first started at.
     resume: {launches.1.train.steps: 5, launches.2.start: resume, launches.2.start_step: 2}
+    # The schedule and the data were carried over once, so the step no longer tells where they are.
+    resume_carried:
+      launches.1.train.steps: 5
+      launches.1.carry: [schedule, data]
+      launches.2.start: resume
+    # The source has reached the step at which this job ends. There is still training to do.
+    warm_from_last: {<<: *warm, launches.1.train.steps: 8}
+    resume_at_last: {launches.1.train.steps: 8, launches.2.start: resume}
+    warm_resume_twice:
+      <<: *warm
+      launches.2.train.steps: 6
+      launches.3: {start: resume, checkpoint: {dir: tuned}, train: {steps: 7}}
+      launches.4: {start: resume, checkpoint: {dir: tuned}, train: {steps: 8}}
+    # One command line for every launch: warm the first time, and a resume after that.
+    auto_first: {<<: *warm, launches.2.start: auto}
+    auto_again:
+      <<: *warm
+      launches.2.start: auto
+      launches.2.train.steps: 7
+      launches.3:
+        {start: auto, from: [{dir: run}], start_step: 5, checkpoint: {dir: tuned}, train: {steps: 8}}
   reset:
     unset: {launches.2.reset_param_version: null}
     true: {launches.2.reset_param_version: true}
@@ -63,12 +85,22 @@ cells:
   - {when: {start: fresh, saved: [zero, mixed]}, skip: true}
   - {when: {start: warm_at_0, saved: [below, at, mixed]}, skip: true}
   - {when: {start: warm_at_0}, expect: {start_step: 0, start_versions: 0}}
+  - when:
+      start: &later [resume_carried, warm_from_last, resume_at_last, warm_resume_twice, auto_first, auto_again]
+      saved: [at, above, zero, mixed]
+    skip: true
+  - {when: {start: *later, reset: [true, false]}, skip: true}
+  - {when: {start: resume_carried}, expect: {start_versions: {dense/kernel: 4}}}
+  - {when: {start: resume_at_last}, expect: {start_step: 8, start_versions: {dense/kernel: 7}}}
+  - {when: {start: [warm_resume_twice, auto_again]}, expect: {start_step: 7, start_versions: 7}}
 
   - {when: {saved: zero}, set: {launches.1.start_step: 9}}
   - {when: {saved: [below, mixed]}, set: {launches.1.start_step: 8}}
   - {when: {saved: at}, set: {launches.1.start_step: 7}}
   - {when: {saved: above}, set: {launches.1.start_step: 6}}
   - {when: {start: resume, saved: zero}, set: {launches.1.start_step: 5}}
+  - when: {start: [resume_carried, warm_from_last, resume_at_last]}
+    set: {launches.1.start_step: 4}
   - {when: {start: resume, saved: [below, mixed]}, set: {launches.1.start_step: 4}}
   - {when: {start: resume, saved: at}, set: {launches.1.start_step: 3}}
   - {when: {start: resume, saved: above}, set: {launches.1.start_step: 2}}

@@ -143,10 +143,14 @@ void check_recovers(struct check *check)
     if (check->moment != AT_LAUNCH_END || check->record->outcome != OUTCOME_FAILED)
         return;
     const struct record *refusal = find_refusal(check);
-    const struct save *save = !refusal ? NULL
-                              : ledger->job->start.mode == START_WARM
-                                  ? usable_for_warm_start(ledger)
-                                  : usable_for_resume(ledger);
+    const struct start *start = &ledger->job->start;
+    bool is_warm = start->mode == START_WARM ||
+                   (start_may_be_warm(start) &&
+                    !ledger_latest(ledger, (struct save_filter){ledger->job->checkpoint.dir,
+                                                                .acknowledged = true}));
+    const struct save *save = !refusal  ? NULL
+                              : is_warm ? usable_for_warm_start(ledger)
+                                        : usable_for_resume(ledger);
     if (!save)
         return;
     violate(check, REFUSES_TO_START, "does not start, although %s/%s is intact", save->dir,

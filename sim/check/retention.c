@@ -15,7 +15,7 @@ void check_newest(struct check *check)
     const char *dir = ledger->job->checkpoint.dir;
     const struct save *loaded = session->parent;
     /* This run is the one that the launch began, or else the last to have saved in the folder. */
-    bool new_run = ledger->job->start.mode == START_FRESH || ledger->job->start.mode == START_WARM;
+    bool new_run = start_is_new_run(&ledger->job->start);
     const struct save *last =
         ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true});
     const struct training *run = new_run ? ledger->launch_began
@@ -31,8 +31,9 @@ void check_newest(struct check *check)
                 loaded->began->name);
         cite(check, loaded->began);
     } else if (best && session->start != CKPTSIM_RESUME) {
-        violate(check, STARTS_OVER, "starts over, although %s/%s is intact and was acknowledged",
-                dir, best->began->name);
+        violate(check, STARTS_OVER, "starts %s, although %s/%s is intact and was acknowledged",
+                session->start == CKPTSIM_WARM && !new_run ? "warm again" : "over", dir,
+                best->began->name);
     } else if (best && loaded && loaded->index < best->index &&
                loaded->began->step != best->began->step) {
         violate(check, RESUMES_OLDER,

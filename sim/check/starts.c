@@ -94,6 +94,9 @@ void check_roundtrip(struct check *check)
             explain(
                 check,
                 "it was initialised afresh: no ps loaded it, or the rebase decision dropped it");
+        else if (lost >= LOST_SLOTS && session_total(session, false, i).optimizer_steps == 0)
+            explain(check, "the optimizer starts afresh: no ps loaded it, or the rebase decision "
+                           "dropped it");
         cite(check, load->save->began);
         cite(check, load->began);
         return;
@@ -150,6 +153,9 @@ static bool check_progress_of(struct check *check, const struct record *started)
                 ->reason = i * 2 + (right == &fresh);
         explain(check, right == &fresh ? "it should follow start_step"
                                        : "it should continue from the checkpoint");
+        if (session->start == CKPTSIM_RESUME && start_may_be_warm(&session->job->start) &&
+            same_item(item, &fresh, actual))
+            explain(check, "it starts warm again, although its own folder has a newer checkpoint");
         cite(check, started);
         return false;
     }
@@ -209,7 +215,7 @@ static void check_fresh_start_is_due(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
     const char *dir = ledger->job->checkpoint.dir;
-    if (ledger->job->start.mode != START_AUTO || ledger->session->start != CKPTSIM_FRESH ||
+    if (ledger->job->start.mode != START_AUTO || ledger->session->start == CKPTSIM_RESUME ||
         ledger_latest(ledger, (struct save_filter){dir, .acknowledged = true, .intact = true}))
         return;
     VEC_EACH (each, &ledger->saves) {

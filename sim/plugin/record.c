@@ -5,6 +5,13 @@
 #include "runtime/include/ckptsim_plugin.h"
 #include "sim/base/encode.h"
 
+const struct member *member_named(const struct member *members, const char *name)
+{
+    while (members->name && strcmp(members->name, name) != 0)
+        members++;
+    return members->name ? members : NULL;
+}
+
 json_t *number_write(int64_t value)
 {
     return value == CKPTSIM_NONE ? json_null() : json_integer(value);
@@ -72,6 +79,9 @@ static int read_member(const struct member *member, const json_t *json, void *va
     switch (member->type) {
     case MEMBER_NUMBER:
         wanted = read_whole(json, value) ? NULL : "a whole number";
+        /* It would pass for null, and so for a key that is left out. */
+        if (json_number_value(json) == CKPTSIM_NONE)
+            wanted = "between 0 and 2^40, and is -1";
         break;
     case MEMBER_INT:
         *(int *)value = (int)json_integer_value(json);
@@ -87,6 +97,7 @@ static int read_member(const struct member *member, const json_t *json, void *va
         break;
     case MEMBER_TRISTATE:
         *(int *)value = json_is_boolean(json) ? json_is_true(json) : CKPTSIM_NONE;
+        wanted = json_is_boolean(json) || json_is_null(json) ? NULL : "true, false or null";
         break;
     case MEMBER_TEXT:
         *(const char **)value = json_string_value(json);

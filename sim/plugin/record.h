@@ -27,4 +27,7 @@ struct member {
 json_t *record_write(const struct member *members, const void *record, json_t *object);
 int record_read(const struct member *members, json_t *object, void *record, struct error *error);
 
+/* NULL if the table has none of that name. */
+const struct member *member_named(const struct member *members, const char *name);
+
 json_t *number_write(int64_t value);

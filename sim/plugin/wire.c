@@ -27,9 +27,29 @@ static const struct member checkpoint_members[] = {
 };
 
 static const struct member rebased_members[] = {
-    MEMBER(rebased_param, worker_version, MEMBER_NUMBER),
-    MEMBER(rebased_param, ps_version, MEMBER_NUMBER),
-    MEMBER(rebased_param, keep_values, MEMBER_FLAG),
+    MEMBER(rebased_param, worker_version, MEMBER_NUMBER, .optional = true),
+    MEMBER(rebased_param, ps_version, MEMBER_NUMBER, .optional = true),
+    MEMBER(rebased_param, keep_values, MEMBER_FLAG, .optional = true),
+    {0},
+};
+
+static const struct member rebase_query_members[] = {
+    MEMBER(rebase_query, start, MEMBER_CHOICE, starts),
+    MEMBER(rebase_query, start_step, MEMBER_NUMBER),
+    MEMBER(rebase_query, reset_param_version, MEMBER_TRISTATE),
+    MEMBER(rebase_query, has_from, MEMBER_FLAG),
+    MEMBER(rebase_query, samples_per_step, MEMBER_NUMBER),
+    MEMBER(rebase_query, checkpoint_step, MEMBER_NUMBER),
+    MEMBER(rebase_query, checkpoint_schedule_step, MEMBER_NUMBER),
+    MEMBER(rebase_query, checkpoint_data_position, MEMBER_NUMBER),
+    {0},
+};
+
+static const struct member rebase_option_members[] = {
+    MEMBER(rebase_answer, schedule_step, MEMBER_NUMBER, .optional = true),
+    MEMBER(rebase_answer, data_position, MEMBER_NUMBER, .optional = true),
+    MEMBER(rebase_answer, keep_optimizer, MEMBER_TRISTATE, .optional = true),
+    MEMBER(rebase_answer, keep_generator, MEMBER_TRISTATE, .optional = true),
     {0},
 };
 
@@ -180,15 +200,13 @@ static int read_rebase_query(json_t *json, struct exchange *exchange, struct err
     struct ckptsim_saved_param *saved = exchange->query_items = xcalloc(room, sizeof *saved);
     struct ckptsim_rebased_param *blank = exchange->answer_items = xcalloc(room, sizeof *blank);
     const char *name;
-    /* A number that the library forgets to set is refused, where a 0 might pass by luck. */
     json_object_foreach (params, name, version) {
-        blank[count] = (struct ckptsim_rebased_param){CKPTSIM_NONE, CKPTSIM_NONE};
         saved[count++] = (struct ckptsim_saved_param){
             name, json_is_null(version) ? CKPTSIM_NONE : json_integer_value(version)};
     }
     exchange->query.rebase.params = saved;
     exchange->query.rebase.count = count;
-    exchange->answer.rebase = (struct ckptsim_rebase_answer){CKPTSIM_NONE, blank};
+    exchange->answer.rebase = rebase_blank_answer(blank, count);
     return 0;
 }
 
@@ -201,24 +219,62 @@ static void write_rebase_answer(const void *query, const void *answer, json_t *j
         json_object_set_new(params, rebase->params[i].name,
                             record_write(rebased_members, &rebased->params[i], json_object()));
     json_object_set_new(json, "params", params);
+    record_write(rebase_option_members, answer, json);
+}
+
+static int read_rebased_params(const struct ckptsim_rebase_query *query, json_t *params,
+                               struct ckptsim_rebase_answer *answer, struct error *error)
+{
+    if (params && !json_is_object(params))
+        return fail(error, "\"params\" must be an object");
+    rebase_standard_params(query, answer);
+    size_t known = 0;
+    for (size_t i = 0; i < query->count; i++) {
+        const char *name = query->params[i].name;
+        json_t *param = json_object_get(params, name);
+        if (param && !json_is_object(param))
+            return fail(error, "\"params\" has no object for %s", name);
+        if (param && record_read(rebased_members, param, &answer->params[i], error) < 0)
+            return fail_within(error, "%s", name);
+        known += param != NULL;
+    }
+    if (json_object_size(params) > known)
+        return fail(error, "\"params\" has a name that the question does not");
+    return 0;
+}
+
+/* An answer may have keys of its own, unless one looks like a key that has a default to hide it. */
+static bool is_misspelt_option(const char *key)
+{
+    static const char *const stems[] = {"param", "sched", "lr",  "data", "posit",
+                                        "keep",  "optim", "gen", "rng"};
+    if (strcmp(key, "params") == 0 || member_named(rebase_option_members, key) ||
+        member_named(rebase_query_members, key))
+        return false;
+    for (const char *word = key; word; word = strchr(word, '_') ? strchr(word, '_') + 1 : NULL)
+        for (size_t i = 0; i < COUNT_OF(stems); i++)
+            if (strncasecmp(word, stems[i], strlen(stems[i])) == 0)
+                return true;
+    return false;
 }
 
 static int read_rebase_answer(const void *query, json_t *json, void *answer, struct error *error)
 {
-    const struct ckptsim_rebase_query *rebase = query;
-    struct ckptsim_rebase_answer *rebased = answer;
-    json_t *params = json_object_get(json, "params");
-    for (size_t i = 0; i < rebase->count; i++) {
-        const char *name = rebase->params[i].name;
-        json_t *param = json_object_get(params, name);
-        if (!json_is_object(param))
-            return fail(error, "\"params\" has no object for %s", name);
-        if (record_read(rebased_members, param, &rebased->params[i], error) < 0)
-            return fail_within(error, "%s", name);
+    json_auto_t *options = json_object();
+    const char *key;
+    json_t *value;
+    json_object_foreach (json, key, value) {
+        if (is_misspelt_option(key))
+            return fail(error,
+                        "\"%s\" is no key of the answer; it may have step, params, schedule_step, "
+                        "data_position, keep_optimizer and keep_generator",
+                        key);
+        if (member_named(rebase_option_members, key))
+            json_object_set(options, key, value);
     }
-    if (json_object_size(params) > rebase->count)
-        return fail(error, "\"params\" has a name that the question does not");
-    return 0;
+    if (record_read(rebase_option_members, options, answer, error) < 0)
+        return -1;
+    return read_rebased_params(query, json_object_get(json, "params"), answer, error);
 }
 
 static int read_admit_query(json_t *json, struct exchange *exchange, struct error *error)
@@ -239,12 +295,9 @@ static const struct format {
 } formats[DECISION_KINDS] = {
     [DECIDE_SELECT] = {NO_MEMBERS, NO_MEMBERS, read_select_query, write_select_query,
                        read_select_answer, write_select_answer},
-    [DECIDE_REBASE] = {MEMBERS(MEMBER(rebase_query, start, MEMBER_CHOICE, starts),
-                               MEMBER(rebase_query, start_step, MEMBER_NUMBER),
-                               MEMBER(rebase_query, reset_param_version, MEMBER_TRISTATE),
-                               MEMBER(rebase_query, checkpoint_step, MEMBER_NUMBER)),
-                       MEMBERS(MEMBER(rebase_answer, step, MEMBER_NUMBER)), read_rebase_query,
-                       write_rebase_query, read_rebase_answer, write_rebase_answer},
+    [DECIDE_REBASE] = {rebase_query_members, MEMBERS(MEMBER(rebase_answer, step, MEMBER_NUMBER)),
+                       read_rebase_query, write_rebase_query, read_rebase_answer,
+                       write_rebase_answer},
     [DECIDE_PRUNE] = {MEMBERS(MEMBER(prune_query, keep, MEMBER_NUMBER)), NO_MEMBERS,
                       read_prune_query, write_prune_query, read_prune_answer, write_prune_answer},
     [DECIDE_ADMIT] = {MEMBERS(MEMBER(admit_query, gradient_version, MEMBER_NUMBER),

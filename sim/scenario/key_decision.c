@@ -145,6 +145,13 @@ static int bind_decision(struct binder *binder, const struct key *key, const str
         return bind_plugin(binder, key, node, field);
     if (node->kind != NODE_TEXT)
         return reject_type(binder, key, node);
+    /* A suite that is written for the user's logic must not pass by testing a built-in. */
+    if (*node->text && node->text[strlen(node->text) - 1] == '?')
+        return reject(binder, node,
+                      "this line is a placeholder, so none of your code would be tested. Make it\n"
+                      "  %s: policy.py:%s\n"
+                      "with your own file and function, or add --set protocol.%s=policy.py:%s",
+                      key->name, key->name, key->name, key->name);
     if (!plugin_implied_key(node->text))
         return bind_builtin(binder, key, node, field);
     AUTO_NODE struct node *spelt_out = node_copy(node);

@@ -182,10 +182,10 @@ static const struct key_type carry_type = {
 #define AT(field) offsetof(struct start, field)
 static const struct key start_keys[] = {
     {"start", &key_choice, AT(mode), "auto",
-     "auto is fresh if no checkpoint was ever published, else resume",
+     "auto resumes once a checkpoint was published; until then it is fresh, or with from warm",
      CHOICES("auto", "fresh", "resume", "warm")},
     {"from", &key_list, AT(from), NULL,
-     "for warm: checkpoints to load; later ones override earlier ones by name",
+     "for a warm start: checkpoints to load; later ones override earlier ones by name",
      .section = &source_section},
     {"start_step", &key_integer, AT(start_step), "0", "for fresh and warm", 0, MAX_STEPS},
     {"reset_param_version", &key_tristate, AT(reset_param_version), "null",
@@ -207,9 +207,6 @@ static int finish_start(struct binder *binder, const struct node *node, void *ta
         return reject(binder, node_near(node, "start"),
                       "a real job decides by itself whether to resume; for a fresh start, give "
                       "the launch a new checkpoint.dir");
-    if (start->from.count > 0 && !node_get(node, "start"))
-        return reject(binder, node_near(node, "from"),
-                      "'from' is not loaded unless the launch has start: warm");
     return 0;
 }
 

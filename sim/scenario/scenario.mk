@@ -1,10 +1,15 @@
 # Every preset becomes a row {name, text} of a table in presets.c, and every example one in init.c.
 PRESETS   := $(sort $(wildcard runtime/protocol/presets/*.yaml))
-EXAMPLES  := scenarios/scenario.yaml scenarios/plugins/version-reset.yaml
+EXAMPLES  := scenarios/scenario.yaml $(BUILD)/gen/version-reset.yaml
 GENERATED += $(BUILD)/gen/presets.inc $(BUILD)/gen/examples.inc
 
 # Prints a text file as a C string.
 AS_C_STRING = sed -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/'
+
+# The suite that init writes has a placeholder in place of the built-in decision.
+$(BUILD)/gen/version-reset.yaml: scenarios/plugins/version-reset.yaml
+	@mkdir -p $(@D)
+	@sed 's/^  rebase: standard /  rebase: standard? /' $< >$@
 
 # The folder is a prerequisite so that removing a preset counts as a change.
 $(BUILD)/gen/presets.inc: $(PRESETS) runtime/protocol/presets

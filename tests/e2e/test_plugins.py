@@ -12,6 +12,7 @@ from harness import CKPTSIM, ROOT, Case
 EXAMPLES = ROOT / "scenarios/plugins"
 SUITE = EXAMPLES / "version-reset.yaml"
 LOADING = ("warm", "warm_at_0", "resume")
+RIGHT_STEP = 'q["checkpoint_step"] if q["start"] == "resume" else q["start_step"]'
 SMALL = "cluster: {ps: 1, workers: 1, evaluator: false}\ntrain: {steps: 2}\n"
 LIBRARY = """
 #include <ckptsim_plugin.h>
@@ -76,7 +77,7 @@ class VersionResetSuite(PluginCase):
         """From each failing cell's (start, reset, saved) to its result."""
         settings = [f"protocol.rebase={plugin}", "only.new_params=one", "only.cluster.ps=1"]
         cells = self.json_lines("run", SUITE, *(f"--set={s}" for s in settings), status=status)
-        self.assertEqual(len(cells), 45)
+        self.assertEqual(len(cells), 51)
         return {
             tuple(cell["cell"][axis] for axis in ("start", "reset", "saved")): cell
             for cell in cells
@@ -95,6 +96,8 @@ class VersionResetSuite(PluginCase):
         outcomes = {"below": "completed", "zero": "completed", "mixed": "completed", "above": "hang"}
         expected = {(*start, saved): outcomes[saved] for start in keeping for saved in outcomes}
         expected["warm_at_0", "false", "above"] = expected["warm", "false", "mixed"] = "hang"
+        expected["resume_carried", "unset", "below"] = "completed"
+        expected["resume_at_last", "unset", "below"] = "completed"
         self.assertEqual({labels: cell["outcome"] for labels, cell in failures.items()}, expected)
 
     def test_other_mistakes_are_caught(self):
@@ -120,6 +123,55 @@ class VersionResetSuite(PluginCase):
                 result = self.json("run", SUITE, *(f"--set={s}" for s in settings), status=1)
                 found = {each["invariant"] for each in result["violations"]}
                 self.assertTrue(found & {"counters", "roundtrip"}, result)
+
+    def policy(self, more=""):
+        self.write("policy.py", f'def rebase(q):\n    return {{"step": {RIGHT_STEP}, {more}}}\n')
+        return "policy.py:rebase"
+
+    def test_an_answer_needs_only_the_step(self):
+        self.assertEqual(self.caught(self.policy(), 0), {})
+        step = "a->step = q->start == CKPTSIM_RESUME ? q->checkpoint_step : q->start_step; return 0;"
+        self.assertEqual(self.caught(self.library(step), 0), {})
+
+    def test_each_mistake_in_the_rest_of_the_answer_is_named(self):
+        for more, start, cause in [
+            ('"step": q["checkpoint_step"]', "warm_from_last", "starts at step 8, not 5"),
+            ('"schedule_step": q["checkpoint_schedule_step"]', "warm", "schedule step 9, not 5"),
+            ('"schedule_step": q["checkpoint_step"]', "resume_carried", "schedule step 5, not 4"),
+            ('"data_position": 0', "resume", "data position 0, not 10"),
+            ('"keep_optimizer": False', "warm_resume_twice", "the optimizer starts afresh"),
+            ('"keep_optimizer": True', "warm", "does not carry the optimizer"),
+            ('"keep_generator": False', "resume", "another state of the random generator"),
+            ('"keep_generator": True', "auto_first", "does not carry the generator"),
+            ('"step": q["start_step"]', "auto_again", "starts warm again"),
+            ('"scheduler_step": 0', "warm", '"scheduler_step" is no key of the answer'),
+            ('"data_position": -1', "warm", "between 0 and 2^40"),
+            ('"params": {"user": {"ps_version": None}}', "warm", "ps_version -1"),
+        ]:
+            with self.subTest(more):
+                only = f"only={{start: {start}, reset: unset, saved: below, new_params: none, cluster.ps: 1}}"
+                settings = [f"--set=protocol.rebase={self.policy(more)}", f"--set={only}"]
+                self.assertIn(cause, self.ckptsim("run", SUITE, *settings, status=1).stdout)
+
+    def test_an_answer_may_keep_what_the_launch_carries(self):
+        kept = '"schedule_step": q["checkpoint_schedule_step"], "keep_optimizer": q["start"] != "fresh"'
+        settings = [f"protocol.rebase={self.policy(kept)}", "launches.2.carry=[schedule, optimizer]"]
+        settings += ["only={reset: unset, saved: below, new_params: one, cluster.ps: 3}"]
+        self.ckptsim("run", SUITE, *(f"--set={s}" for s in settings))
+
+    def test_a_select_that_overlooks_the_own_folder_starts_warm_again(self):
+        self.write("pick.py", "def select(q):\n    return {'order': [c['name'] for c in q['checkpoints'] if c['number'] == 9]}\n")
+        only = "only={start: auto_again, new_params: none, cluster.ps: 1}"
+        text = SUITE.read_text().replace("  admit: all", "  admit: all\n  select: pick.py:select")
+        text = text.replace("protocol: {rebase: standard}", "protocol: {rebase: standard, select: highest}")
+        done = self.ckptsim("run", self.write("suite.yaml", text), f"--set={only}", status=1)
+        self.assertIn("starts warm again, although tuned/step-7 is intact", done.stdout)
+
+    def test_the_suite_that_init_writes_needs_the_users_function(self):
+        self.ckptsim("init", "--example", "version-reset")
+        done = self.ckptsim("run", "version-reset.yaml", status=2)
+        self.assertIn("rebase: policy.py:rebase", done.stderr)
+        self.ckptsim("run", "version-reset.yaml", f"--set=protocol.rebase={self.policy()}", "--set=only.start=auto_again")
 
     def test_a_mistyped_name_does_not_find_an_example(self):
         self.ckptsim("run", SUITE, "--set", "protocol.rebase=policy.py:rebase", status=2)

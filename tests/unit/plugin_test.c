@@ -47,7 +47,7 @@ static void make_sample(struct sample *sample, enum decision_kind kind, uint64_t
     } else if (kind == DECIDE_REBASE) {
         x->query.rebase = (struct ckptsim_rebase_query){
             draw(rng, 3), draw(rng, 9), draw(rng, 3) - 1, draw(rng, 9), sample->saved, count};
-        x->answer.rebase.params = sample->room.rebased;
+        x->answer.rebase = rebase_blank_answer(sample->room.rebased, count);
     } else if (kind == DECIDE_PRUNE) {
         x->query.prune = (struct ckptsim_prune_query){sample->checkpoints, count, draw(rng, 4),
                                                       draw(rng, count + 1) - 1};
@@ -137,8 +137,9 @@ TEST(plugin, nonsense_is_refused)
         {DECIDE_REBASE, "{\"params\": {}}", "\"step\" is missing"},
         {DECIDE_REBASE, "{\"step\": 1.5}", "a whole number"},
         {DECIDE_REBASE, "{\"step\": \"1\"}", "a whole number"},
-        {DECIDE_REBASE, "{\"step\": 2.0, \"params\": {}}", "no object for step-9"},
-        {DECIDE_REBASE, "{\"step\": 0, \"params\": {\"step-9\": {}}}", "step-9: \"worker_version"},
+        {DECIDE_REBASE, "{\"step\": 2.0, \"params\": {\"step-9\": 3}}", "no object for step-9"},
+        {DECIDE_REBASE, "{\"step\": 0, \"params\": {\"step-9\": {\"version\": 1}}}",
+         "step-9: there is an unknown key"},
         {DECIDE_ADMIT, "{\"accept\": 1}", "true or false"},
         {DECIDE_ADMIT, "{\"accept\": true, \"lr_scale\": null}", "a number"},
         {DECIDE_ADMIT, "{\"accept\": true, \"lr_scal\": 2}", "no \"lr_scale\""},

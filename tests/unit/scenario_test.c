@@ -135,7 +135,6 @@ TEST(scenario, errors_give_the_place_and_the_cause)
         {"[1]", "must be a mapping"},
         {"expect:\noutcome: hang", "t.yaml:2:1: 'outcome' belongs under 'expect'"},
         {"launches: [{train: {steps: 3}}]\nmatrix: {train.steps: [1, 2]}", "would be alike"},
-        {"launches: [{}, {from: [{dir: run}]}]", "t.yaml:1:23: 'from' is not loaded unless"},
         {"seed: 1\ntrain: {stpes: 3}",
          "t.yaml:2:9: unknown key 'stpes' in train; did you mean 'steps'"},
         {"train: {steps: many}", "t.yaml:1:16: steps: 'many' is not a whole number"},

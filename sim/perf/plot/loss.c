@@ -15,12 +15,14 @@ struct loss_point {
 typedef VEC(struct loss_point) loss_points;
 
 /* Losses before a fresh or warm start are another history's. */
-static size_t first_launch_of_history(const struct scenario *scenario)
+static size_t first_launch_of_history(const struct run *run)
 {
-    size_t first = scenario->launches.count - 1;
-    while (first > 0 && scenario->launches.items[first].job.start.mode != START_FRESH &&
-           scenario->launches.items[first].job.start.mode != START_WARM)
-        first--;
+    int first = (int)run->scenario->launches.count - 1;
+    for (; first > 0 && !start_is_new_run(&run_job(run, first)->start); first--)
+        if (start_may_be_warm(&run_job(run, first)->start) &&
+            strcmp(run_job(run, first)->checkpoint.dir, run_job(run, first - 1)->checkpoint.dir) !=
+                0)
+            break;
     return first;
 }
 
@@ -79,7 +81,7 @@ static void set_verdict(struct figure *figure, const loss_points *actual, const 
 
 int loss_figure(const struct run *run, figures *list, struct error *error)
 {
-    size_t first = first_launch_of_history(run->scenario);
+    size_t first = first_launch_of_history(run);
     AUTO_FREE loss_points calm = {0};
     if (run_uninterrupted(run, first, &calm, error) < 0)
         return -1;

@@ -44,8 +44,9 @@ bool attempt_began_a_save(const struct attempt *attempt)
  */
 static bool may_refuse(const struct run *run, int last)
 {
-    enum start_mode mode = run_job(run, last)->start.mode;
-    return mode == START_WARM || mode == START_RESUME || has_record(run, RECORD_DAMAGE, 0, last);
+    const struct start *start = &run_job(run, last)->start;
+    return start_may_be_warm(start) || start->mode == START_RESUME ||
+           has_record(run, RECORD_DAMAGE, 0, last);
 }
 
 /* Gives the launch that shows it, or -1. */

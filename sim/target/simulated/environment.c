@@ -116,7 +116,7 @@ static void measure_heap(const struct sim_task *self)
 static bool warm_start_follows(const struct sim_launch *sim)
 {
     for (size_t i = sim->live.index + 1; i < sim->live.run->scenario->launches.count; i++)
-        if (sim->live.run->scenario->launches.items[i].job.start.mode == START_WARM)
+        if (start_may_be_warm(&sim->live.run->scenario->launches.items[i].job.start))
             return true;
     return false;
 }
