@@ -28,7 +28,7 @@ static void note_gone(struct survey *survey, struct found_checkpoint *checkpoint
                       const struct found_checkpoint *before, const char *earlier)
 {
     char *index = xasprintf("%s.index.json", path);
-    bool needed = (weights_format(&survey->folder, earlier) && !strstr(earlier, "args")) ||
+    bool needed = (weights_are_needed(survey, earlier) && !strstr(earlier, "args")) ||
                   states_progress(before, earlier);
     if (!checkpoint->problems.count && !depends_on_sharding(path) &&
         !folder_has(&survey->folder, index))

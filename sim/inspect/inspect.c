@@ -149,7 +149,8 @@ static void examine_other_systems(struct survey *survey, struct survey *last, ui
         examine(&other);
         VEC_EACH (checkpoint, &other.checkpoints)
             VEC_EACH (problem, &checkpoint->problems)
-                if (read_found_damage(problem->cause.symptom))
+                if (problem->cause.symptom == READ_TRUNCATED ||
+                    problem->cause.symptom == READ_CORRUPT)
                     problem_add(&survey->problems, problem->cause.symptom, problem->file,
                                 problem->shard, "%s", problem->summary);
         problem_add(&survey->warnings, READ_UNCHECKED, ".", NO_SHARD,

@@ -55,11 +55,33 @@ const struct file_format *weights_format(struct folder *folder, const char *path
     if (starts_with(path_last_name(path), "._") || folder_is_folder(folder, path))
         return NULL;
     const struct file_format *format = format_recognise(folder, path);
-    return format && stands_alone(format) ? format : format_by_name(path);
+    if (!format || !stands_alone(format))
+        format = format_by_name(path);
+    /* Any name may hold safetensors, which starts with the length of its header. */
+    char start[10] = {0};
+    if (format == &torch_format && source_peek(folder, path, start, sizeof start) == 0 &&
+        memcmp(start + 4, "\0\0\0\0{\"", 6) == 0)
+        return &safetensors_format;
+    return format;
+}
+
+bool weights_are_needed(struct survey *survey, const char *path)
+{
+    const struct file_format *format = weights_format(&survey->folder, path);
+    if (!format || format == &torch_format || format == &safetensors_format ||
+        format == &ckptsim_shard_format || torch_is_named(path) ||
+        fnmatch("@(pickle|numpy)", survey->system->name, FNM_EXTMATCH) == 0)
+        return format != NULL;
+    return fnmatch("@(@(step|iter|epoch|last|latest)*|*@(model|weight|param|optim|sched|state|rng|"
+                   "random|sampler|loader|ckpt|checkpoint|ema)*)",
+                   path_last_name(path), FNM_EXTMATCH) == 0;
 }
 
 bool weights_are_foreign(const char *path)
 {
+    if (fnmatch("@(model|weights|params|optimizer)*([-_0-9])?(.@(bin|dat|raw))",
+                path_last_name(path), FNM_EXTMATCH) == 0)
+        return true;
     return fnmatch("*.@(msgpack|pdparams|pdopt|joblib|@(pt|pth|pkl|ckpt).@(gz|xz|zst|bz2|lz4))",
                    path, FNM_EXTMATCH) == 0;
 }
@@ -88,6 +110,31 @@ struct file_group {
     const char *prefix; /* for its tensors' names */
 };
 
+/* Whether the file is of another format than its name suggests, and so may be whole.
+ * A crash leaves the start of the right format, or zeros. */
+static bool may_be_foreign(struct folder *folder, const char *path)
+{
+    static const char *const compressed[] = {"\x1f\x8b",
+                                             "\x28\xb5\x2f\xfd",
+                                             "\xfd"
+                                             "7zXZ",
+                                             "BZh",
+                                             "\x04\x22\x4d\x18",
+                                             "\x78\x5e",
+                                             "\x78\x9c",
+                                             "\x89HDF"};
+    char start[9] = {0};
+    if (source_peek(folder, path, start, sizeof start - 1) < 0 || ends_with(path, ".safetensors"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(compressed); i++)
+        if (starts_with(start, compressed[i]))
+            return !ends_with(path, ".h5");
+    bool as_torch = start[0] == 'P' || start[0] == '\x80' || !little_endian(start, 8);
+    return !as_torch &&
+           fnmatch("!(pytorch_model*|adapter_model*|optimizer|scheduler|training_args).@(bin|ckpt)",
+                   path_last_name(path), FNM_EXTMATCH) == 0;
+}
+
 static void examine_file(const struct file_group *unit, const char *path, int shard)
 {
     VEC_PUSH(&unit->checkpoint->files, xstrdup(path));
@@ -95,7 +142,13 @@ static void examine_file(const struct file_group *unit, const char *path, int sh
     struct contents contents = {0};
     struct reader request = {.path = path, .prefix = unit->prefix, .contents = &contents};
     size_t first = unit->checkpoint->parts.count;
-    checkpoint_read(unit->survey, unit->checkpoint, format ? format : unit->format, request, shard);
+    format = format ? format : unit->format;
+    if (format != &ckptsim_shard_format && format != &safetensors_format &&
+        may_be_foreign(&unit->survey->folder, path))
+        problem_add(&unit->checkpoint->problems, READ_UNCHECKED, path, shard,
+                    "is of a format that cannot be checked");
+    else
+        checkpoint_read(unit->survey, unit->checkpoint, format, request, shard);
     /* A shard may hold nothing but a bias, and another adapter may not have been trained. */
     bool has_matrix = false;
     for (size_t i = first; i < unit->checkpoint->parts.count; i++)
@@ -254,7 +307,11 @@ static void examine_other(struct survey *survey, struct found_checkpoint *checkp
 {
     if (starts_with(path_last_name(path), "._") || folder_is_folder(&survey->folder, path))
         return;
-    if (is_small_json(&survey->folder, path))
+    if (fnmatch("?(*[-_.])@(incomplete|unfinished)?(.txt)", path_last_name(path),
+                FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        problem_add(&checkpoint->problems, READ_TRUNCATED, path, NO_SHARD,
+                    "says that the save did not finish");
+    else if (is_small_json(&survey->folder, path))
         examine_json(survey, checkpoint, path);
     else if (weights_are_foreign(path) && !folder_file_size(&survey->folder, path))
         problem_add(&checkpoint->problems, READ_TRUNCATED, path, NO_SHARD, "is empty");

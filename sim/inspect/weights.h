@@ -13,6 +13,9 @@ const struct file_format *weights_format(struct folder *folder, const char *path
 /* Whether the name alone says that it holds weights. */
 bool weights_is_named(const char *path);
 
+/* Whether a resume needs the file. Beside torch or safetensors files, a pickle or an array may as
+ * well be a vocabulary or a sample, so there its name must speak for it. */
+bool weights_are_needed(struct survey *survey, const char *path);
 /* Whether the name says that it holds weights in a format that ckptsim cannot read. */
 bool weights_are_foreign(const char *path);
 /* Whether it is named as JSON, and small enough to be parsed in passing. */

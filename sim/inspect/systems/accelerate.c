@@ -6,6 +6,7 @@
 #include "sim/inspect/weights.h"
 
 #define GENERATOR "random_states_"
+#define DEEPSPEED_TAG "pytorch_model"
 #define MODEL "@(model*.safetensors*|pytorch_model*)"
 #define TRAINER_ONLY "@(trainer_state.json|training_args.bin|rng_state*.pth)"
 
@@ -54,10 +55,8 @@ static void examine_checkpoint(struct survey *survey, const char *name)
     strings paths = {0};
     weights_examine_folder(survey, &checkpoint, &paths);
     int64_t ranks = count_rank_files(&paths, GENERATOR, ".pkl");
-    char *tag = path_join(name, "pytorch_model");
-    if (folder_is_folder(folder, tag)) {
-        deepspeed_check_ranks(survey, &checkpoint, tag, ranks);
-    } else {
+    char *tag = path_join(name, DEEPSPEED_TAG);
+    if (!folder_is_folder(folder, tag)) {
         if (!holds(folder, name, MODEL))
             require_file(survey, &checkpoint, "load_state fails", "%s/model.safetensors", name);
         if (!holds(folder, name, "optimizer?(_0)?(.bin)"))
@@ -96,6 +95,7 @@ static void examine(struct survey *survey)
         free(target);
     }
     survey_sort(survey);
+    deepspeed_check_within(survey, DEEPSPEED_TAG);
     require_rank_files(survey, GENERATOR, ".pkl");
     compare_saves(survey, must_change);
     /* save_state stores no step of its own, but most optimizers count theirs. */

@@ -88,12 +88,6 @@ static void check_ranks(struct survey *survey, struct found_checkpoint *checkpoi
     }
 }
 
-void deepspeed_check_ranks(struct survey *survey, struct found_checkpoint *checkpoint,
-                           const char *tag, int64_t processes)
-{
-    check_ranks(survey, checkpoint, tag, processes, (struct rank_files){0});
-}
-
 /* The tag that the pointer names, or NULL after adding a problem. The caller frees it. */
 static char *read_tag(struct folder *folder, const char *path, problem_list *problems)
 {
@@ -113,21 +107,35 @@ static char *read_tag(struct folder *folder, const char *path, problem_list *pro
     return named;
 }
 
-void deepspeed_check_within(struct survey *survey, struct found_checkpoint *checkpoint,
-                            const strings *paths, int64_t processes)
+/* The folder within the checkpoint that a resume would load, or NULL. The caller frees it. */
+static char *find_tag(struct folder *folder, struct found_checkpoint *checkpoint, const char *tag)
 {
-    char *pointer = path_join(checkpoint->name, POINTER), *found = NULL;
-    VEC_EACH (path, paths)
-        if (!found && is_rank_file(*path))
-            found = xstrndup(*path, path_last_name(*path) - *path - 1);
-    if (found || names_find(paths, pointer) >= 0) {
-        char *tag = read_tag(&survey->folder, pointer, &checkpoint->problems);
-        if (tag || found)
-            deepspeed_check_ranks(survey, checkpoint, tag ? tag : found, processes);
-        free(tag);
+    AUTO_FREE char *path = path_join(checkpoint->name, tag ? tag : POINTER);
+    if (tag)
+        return folder_is_folder(folder, path) ? xstrdup(path) : NULL;
+    const char *file = NULL;
+    VEC_EACH (each, &checkpoint->files)
+        file = is_rank_file(*each) && strchr(*each, '/') ? *each : file;
+    char *named =
+        file || folder_has(folder, path) ? read_tag(folder, path, &checkpoint->problems) : NULL;
+    return named || !file ? named : xstrndup(file, path_last_name(file) - file - 1);
+}
+
+void deepspeed_check_within(struct survey *survey, const char *tag)
+{
+    struct rank_files usual = {0};
+    survey_sort(survey);
+    VEC_EACH (checkpoint, &survey->checkpoints) {
+        AUTO_FREE char *path = find_tag(&survey->folder, checkpoint, tag);
+        if (!path)
+            continue;
+        /* Trainer and Accelerate save a generator for each process. */
+        int64_t processes = count_rank_files(&checkpoint->files, "rng_state_", ".pth") +
+                            count_rank_files(&checkpoint->files, "random_states_", ".pkl");
+        check_ranks(survey, checkpoint, path, processes, usual);
+        if (!checkpoint->problems.count)
+            usual = list_rank_files(&survey->folder, path);
     }
-    free(found);
-    free(pointer);
 }
 
 static bool is_tag(struct folder *folder, const char *name)

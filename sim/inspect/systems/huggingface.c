@@ -157,10 +157,6 @@ static void check_settings(struct survey *survey, struct found_checkpoint *check
         if (starts_with(name, "adapter_model.") && weights_is_named(name))
             require_file(survey, checkpoint, "PEFT cannot load the adapter",
                          "%.*sadapter_config.json", (int)(name - *path), *path);
-        /* Some releases put it there first, and remove it last. */
-        if (strcmp(name, "checkpoint-is-incomplete.txt") == 0)
-            problem_add(&checkpoint->problems, READ_TRUNCATED, *path, NO_SHARD,
-                        "says that the save did not finish");
     }
 }
 
@@ -173,8 +169,6 @@ static void examine_checkpoint(struct survey *survey, const char *name, unsigned
     check_state(&survey->folder, &checkpoint);
     check_settings(survey, &checkpoint, &paths);
     require_sharded_folders(survey, &checkpoint, &paths);
-    deepspeed_check_within(survey, &checkpoint, &paths,
-                           count_rank_files(&paths, RANK_FILE, ".pth"));
     survey_add(survey, &checkpoint);
     strings_free(&paths);
 }
@@ -213,6 +207,7 @@ static void examine(struct survey *survey)
     examine_final_model(survey, &others);
     strings_free(&others);
     survey_sort(survey);
+    deepspeed_check_within(survey, NULL);
     require_rank_files(survey, RANK_FILE, ".pth");
     compare_saves(survey, must_change);
     check_lockstep(survey);

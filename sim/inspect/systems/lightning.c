@@ -33,7 +33,6 @@ static void examine_checkpoint(struct survey *survey, const char *name)
     strings paths = {0};
     if (folder_is_folder(&survey->folder, name)) {
         weights_examine_folder(survey, &checkpoint, &paths);
-        deepspeed_check_within(survey, &checkpoint, &paths, 0);
         bool deepspeed = false;
         VEC_EACH (path, &paths)
             deepspeed |= ends_with(*path, "_states.pt");
@@ -46,9 +45,6 @@ static void examine_checkpoint(struct survey *survey, const char *name)
         VEC_PUSH(&paths, xstrdup(name));
         weights_examine(survey, &paths, &checkpoint);
     }
-    /* Without the step in a name, two callbacks may well have saved the same state. */
-    if (!strstr(name, "step="))
-        strings_free(&checkpoint.files);
     survey_add(survey, &checkpoint);
     strings_free(&paths);
 }
@@ -85,6 +81,7 @@ static void examine(struct survey *survey)
             examine_checkpoint(survey, *name);
         free(target);
     }
+    deepspeed_check_within(survey, NULL);
     compare_saves(survey, NULL);
     take_steps_from_contents(survey);
     const char *last = find_last(folder);

@@ -72,7 +72,7 @@ static bool recognise_as(struct folder *folder, const char *system)
 
 static bool holds_weights(const struct grouping *all, const char *path)
 {
-    return weights_format(&all->survey->folder, path) ||
+    return weights_are_needed(all->survey, path) ||
            (strcmp(all->survey->system->name, "json") == 0 && is_json_save(path));
 }
 
@@ -127,7 +127,7 @@ static void add_folder(struct grouping *all, const char *name)
     VEC_EACH (path, &group->paths) {
         char *unit = weights_unit(*path);
         /* DCP's metadata says how many files of data there are. */
-        if (holds_weights(all, *path) || ends_with(*path, ".distcp"))
+        if (holds_weights(all, *path) || weights_are_foreign(*path) || ends_with(*path, ".distcp"))
             VEC_PUSH(&group->roles, strstr(path_last_name(*path), ".distcp") ||
                                             strstr(path_last_name(*path), ".metadata")
                                         ? xstrdup(".metadata")
@@ -148,7 +148,9 @@ static void add_other_file(struct grouping *all, const char *name)
                     empty ? "is empty" : "does not start as the files of other steps do");
     } else if (weights_are_foreign(name)) {
         add_file(all, name, true);
-    } else if (ends_with(name, ".json") && (parsed.number != NO_STEP || is_json_save(name))) {
+    } else if (parsed.number != NO_STEP
+                   ? ends_with(name, ".json") || weights_format(&all->survey->folder, name)
+                   : is_json_save(name)) {
         add_file(all, name, false);
     }
     free(parsed.role);
@@ -214,6 +216,16 @@ static void compare_groups_in_series(struct grouping *all)
     json_decref(latest);
 }
 
+static bool lacks_model(const struct group *group)
+{
+    VEC_EACH (role, &group->roles)
+        if (fnmatch("@(optim|opt[-_.]|sched|lr_sched|rng|random_state|scaler)*", *role,
+                    FNM_EXTMATCH) != 0 ||
+            strstr(*role, "model"))
+            return false;
+    return true;
+}
+
 static void examine_group(struct survey *survey, struct group *group, int64_t order)
 {
     int64_t step = group->parsed.doubtful ? NO_STEP : group->parsed.number;
@@ -225,6 +237,9 @@ static void examine_group(struct survey *survey, struct group *group, int64_t or
     checkpoint.order = group->parsed.number == NO_STEP ? NO_STEP : order;
     checkpoint.problems = group->problems;
     weights_examine(survey, &group->paths, &checkpoint);
+    if (is_numbered(group) && !survey->folder.only && !checkpoint.problems.count &&
+        lacks_model(group))
+        problem_add(&checkpoint.problems, READ_MISSING, group->name, NO_SHARD, "has no model file");
     bool of_json = strcmp(survey->system->name, "json") == 0;
     VEC_EACH (path, &group->paths) {
         if (of_json && is_json_save(*path) && !problems_name(&checkpoint.problems, *path)) {
