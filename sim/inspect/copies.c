@@ -78,7 +78,7 @@ static const struct copied_file *
 find_original(struct folder *folder, const struct saved_files *seen, const struct copied_file *file)
 {
     json_int_t place = file->alike;
-    for (int i = 0; place >= 0 && i < MAX_COMPARED; i++) {
+    for (int i = 0; (size_t)place < seen->files.count && i < MAX_COMPARED; i++) {
         const struct copied_file *other = &seen->files.items[place];
         bool same_save = other->checkpoint->order == file->checkpoint->order &&
                          other->checkpoint->step == file->checkpoint->step;

@@ -64,9 +64,7 @@ bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
     VEC_FREE(&contents->parts);
     checkpoint->unchecksummed |= contents->unchecksummed;
     problems_take(&checkpoint->problems, &contents->failures, shard);
-    if (survey->keep_tensors)
-        problems_take(&survey->warnings, &contents->unlisted, NO_SHARD);
-    failures_free(&contents->unlisted);
+    problems_take(&survey->warnings, &contents->unlisted, NO_SHARD);
     strings_free(&contents->claimed);
     return whole;
 }

@@ -114,15 +114,9 @@ struct file_group {
  * A crash leaves the start of the right format, or zeros. */
 static bool may_be_foreign(struct folder *folder, const char *path)
 {
-    static const char *const compressed[] = {"\x1f\x8b",
-                                             "\x28\xb5\x2f\xfd",
-                                             "\xfd"
-                                             "7zXZ",
-                                             "BZh",
-                                             "\x04\x22\x4d\x18",
-                                             "\x78\x5e",
-                                             "\x78\x9c",
-                                             "\x89HDF"};
+    static const char *const compressed[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ",
+                                             "BZh",      "\x04\x22\x4d\x18", "\x78\x5e",
+                                             "\x78\x9c", "\x89HDF"};
     char start[9] = {0};
     if (source_peek(folder, path, start, sizeof start - 1) < 0 || ends_with(path, ".safetensors"))
         return false;
