@@ -99,9 +99,19 @@ class Orbax(InspectCase):
         self.expect(folder, {2: [], 4: ["missing"], 10: ["missing"]}, resume=10, safe=2)
 
     def test_a_step_from_the_save_before(self):
+        for chunk in ("default/step/0", "default/moments.1/0"):
+            folder = self.copy("frameworks/orbax-plain")
+            shutil.copy(folder / "2" / chunk, folder / "4" / chunk)
+            self.expect(folder, {2: [], 4: ["stale"]}, resume=4, safe=2)
+
+    def test_another_number_may_stay_at_an_earlier_step(self):
         folder = self.copy("frameworks/orbax-plain")
         shutil.copy(folder / "2/default/step/0", folder / "4/default/step/0")
-        self.expect(folder, {2: [], 4: ["stale"]}, resume=4, safe=2)
+        for item in folder.glob("*/default"):
+            (item / "step").rename(item / "best_step")
+            tree = item / "_METADATA"
+            tree.write_text(tree.read_text().replace('"step"', '"best_step"'))
+        self.expect(folder, {2: [], 4: []}, resume=4, safe=4)
 
     def test_weights_that_are_all_zero(self):
         write_array(self.dir / "5", [4], [2], lambda at: 0)

@@ -121,7 +121,7 @@ static void examine_backup(struct survey *survey)
     struct found_checkpoint latest = read_save(survey, BACKUP_WEIGHTS), previous = {0};
     /* Keras falls back only if the file is there and does not open. */
     bool present = folder_has(&survey->folder, BACKUP_WEIGHTS);
-    bool falls_back = present && checkpoint_is_damaged(&latest);
+    bool falls_back = present && checkpoint_is_damaged(&latest) && !latest.parts.count;
     struct backup_position now = read_position(survey, BACKUP_POSITION, &latest);
     if (folder_has(&survey->folder, BACKUP_WEIGHTS PREVIOUS)) {
         previous = read_save(survey, BACKUP_WEIGHTS PREVIOUS);

@@ -3,6 +3,7 @@
 #include "sim/formats/orbax/orbax.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #include "sim/inspect/inspect.h"
 
@@ -164,26 +165,53 @@ static json_t *read_commit(struct survey *survey, struct found_checkpoint *check
     return commit;
 }
 
-/* Without OCDBT nothing ties a chunk to its save. Whole numbers are compared with earlier saves';
- * arrays are not, since every chunk of a frozen layer would get a warning. */
-static void list_counter_files(struct found_checkpoint *checkpoint)
+/* What the last intact save shows of the next. */
+struct earlier_save {
+    int64_t step;
+    strings items;
+    strings counters; /* the sorted names of those that equalled its step */
+};
+
+/* Whether the part is a whole number, in a file of its own, that may count steps. A number with
+ * another name, such as best_step, may rightly stay behind. */
+static bool is_loose_counter(const struct part *part)
 {
+    const struct part_piece *piece = part->pieces.items;
+    return part->kind == PART_TENSOR && !part->shape.count && strchr("IU", part->dtype[0]) &&
+           piece && fnmatch("*/[0c]", piece->file, 0) == 0 &&
+           fnmatch("?(*/)@(step|global_step|count|+([0-9]))", part->name, FNM_EXTMATCH) == 0;
+}
+
+/* Without OCDBT nothing ties a chunk to its save. Gives the counters that equal the save's step. */
+static strings check_counters(struct folder *folder, struct found_checkpoint *checkpoint,
+                              const struct earlier_save *earlier)
+{
+    strings in_step = {0};
     VEC_EACH (part, &checkpoint->parts) {
-        const struct part_piece *piece = part->pieces.items;
-        if (part->kind == PART_TENSOR && !part->shape.count && strchr("IU", part->dtype[0]) &&
-            piece && piece->size && !piece->held && !strstr(piece->file, "/d/"))
-            VEC_PUSH(&checkpoint->files, xstrdup(piece->file));
+        struct part_value value;
+        struct error ignored; /* reading the item has reported any damage */
+        if (!is_loose_counter(part) || part_evaluate(folder, part, &value, &ignored) < 0 ||
+            value.number < 2) /* 0 and 1 are common constants */
+            continue;
+        if (value.number == (double)checkpoint->step)
+            VEC_PUSH(&in_step, xstrdup(part->name));
+        else if (value.number == (double)earlier->step &&
+                 names_find(&earlier->counters, part->name) >= 0)
+            problem_add(&checkpoint->problems, READ_STALE, part->pieces.items[0].file, NO_SHARD,
+                        "still holds %" PRId64 ", the step of the save before", earlier->step);
     }
+    strings_sort(&in_step);
+    return in_step;
 }
 
-static bool is_step_chunk(struct folder *folder, const char *path)
+static void earlier_save_free(struct earlier_save *earlier)
 {
-    (void)folder;
-    return fnmatch("*/?(global_)step/[0c]", path, FNM_EXTMATCH) == 0;
+    strings_free(&earlier->items);
+    strings_free(&earlier->counters);
 }
 
-/* Newer versions list a save's items. For the others, `usual` has those of the save before. */
-static void examine_save(struct survey *survey, const char *name, strings *usual)
+/* Newer versions list a save's items. For the others, the save before shows them. */
+static void examine_save(struct survey *survey, const char *name, struct earlier_save *earlier)
 {
     int64_t step = step_of(name) == NO_STEP ? step_in_name(name, NULL) : step_of(name);
     struct found_checkpoint checkpoint = checkpoint_named(name, step);
@@ -197,7 +225,7 @@ static void examine_save(struct survey *survey, const char *name, strings *usual
         const char *listed;
         json_object_foreach (handlers, listed, handler)
             VEC_PUSH(&items, xstrdup(listed));
-        VEC_EACH (item, usual)
+        VEC_EACH (item, &earlier->items)
             if (!json_is_object(handlers) && step != NO_STEP && strcmp(*item, "metrics") != 0)
                 VEC_PUSH(&items, xstrdup(*item));
         names_sort_unique(&items);
@@ -207,16 +235,19 @@ static void examine_save(struct survey *survey, const char *name, strings *usual
         if (!items.count)
             problem_add(&checkpoint.problems, READ_MISSING, name, NO_SHARD, "holds no item");
         strings_free(&items);
-        if (!checkpoint.problems.count && step != NO_STEP) {
-            strings_free(usual);
-            *usual = list_items(&survey->folder, name);
-        }
     }
     json_decref(commit);
     if (step == NO_STEP)
         checkpoint.step = checkpoint.order = counter_highest(&checkpoint, COUNTS_STEPS);
     check_not_zeroed(survey, &checkpoint, 0);
-    list_counter_files(&checkpoint);
+    struct earlier_save now = {step,
+                               .counters = check_counters(&survey->folder, &checkpoint, earlier)};
+    if (!is_tree_item(&survey->folder, name))
+        now.items = list_items(&survey->folder, name);
+    bool shows_next = !checkpoint.problems.count && step != NO_STEP;
+    earlier_save_free(shows_next ? earlier : &now);
+    if (shows_next)
+        *earlier = now;
     survey_add(survey, &checkpoint);
 }
 
@@ -228,7 +259,8 @@ static int compare_versions(const void *left, const void *right)
 static void examine(struct survey *survey)
 {
     struct folder *folder = &survey->folder;
-    strings saves = {0}, usual = {0};
+    strings saves = {0};
+    struct earlier_save earlier = {NO_STEP};
     VEC_EACH (name, &folder->names) {
         /* Orbax counts a folder that is named as a step whatever it holds. */
         bool numbered = step_of(*name) != NO_STEP &&
@@ -242,11 +274,10 @@ static void examine(struct survey *survey)
     }
     VEC_SORT(&saves, compare_versions);
     VEC_EACH (name, &saves)
-        examine_save(survey, *name, &usual);
+        examine_save(survey, *name, &earlier);
     VEC_FREE(&saves);
-    strings_free(&usual);
+    earlier_save_free(&earlier);
     survey_sort(survey);
-    find_stale_copies(survey, is_step_chunk);
     check_links(survey);
     const struct found_checkpoint *newest = survey_newest(survey);
     if (!newest)
