@@ -8,18 +8,22 @@ static bool require_complete;
 
 static const struct command_option option_table[] = {
     {"disk", OPTION_TEXT, &disk, "kill|ext4|posix", "a kill (default), or a power loss"},
+    {"quick", OPTION_FLAG, &options.quick, NULL, "resume only once from each whole save"},
+    {"fail-fast", OPTION_FLAG, &options.fail_fast, NULL, "stop at the first finding"},
     {"resume", OPTION_TEXT, &options.resume, "CMD", "resume with this shell command instead"},
     {"initial", OPTION_TEXT, &options.initial, "DIR", "start {dir} as a copy of this folder"},
     {"result-regex", OPTION_TEXT, &options.result_regex, "REGEX",
-     "the result is its last match, not the last line"},
+     "also compare its last match, not the last line"},
     {"result", OPTION_TEXT, &options.result_file, "FILE",
-     "the result is this file, such as {dir}/final.bin"},
+     "also compare this file by value, such as {dir}/final.pt"},
     {"result-cmd", OPTION_TEXT, &options.result_command, "CMD",
-     "the result is what this shell command prints"},
+     "also compare what this shell command prints"},
     {"tolerance", OPTION_REAL, &options.tolerance, "X",
      "numbers may differ by X; above 1, by X times their size"},
+    {"ignore-part", OPTION_TEXTS, &options.ignore_parts, "GLOB",
+     "parts of a save that may differ; may be repeated"},
     {"no-compare", OPTION_FLAG, &options.no_compare, NULL,
-     "compare no results, for a command that is not deterministic"},
+     "compare only counters and generators, not the weights"},
     {"saved", OPTION_TEXT, &options.saved_regex, "REGEX", "matches each step that is saved"},
     {"resumed", OPTION_TEXT, &options.resumed_regex, "REGEX", "matches the step resumed from"},
     {"ignore", OPTION_TEXTS, &options.ignore, "GLOB", "files that do not matter; may be repeated"},
@@ -44,15 +48,12 @@ static enum exit_status report(struct crashtest *test, const struct invocation *
     (invocation->json ? crashtest_print_json : crashtest_print_text)(test);
     crashtest_add_junit(test, invocation->junit);
     enum exit_status status = EXIT_AS_EXPECTED;
-    if (!crashtest_is_complete(test)) {
+    if (test->no_verdict)
+        return complain(EXIT_BAD_INPUT, "%s", test->no_verdict);
+    if (options.dry_run ? !crashtest_is_complete(test) : !crashtest_is_done(test)) {
         AUTO_FREE char *counts = crashtest_counts(test);
         status = report_cut_short(invocation, counts, require_complete);
     }
-    if (test->sweep.unsteady)
-        return complain(EXIT_BAD_INPUT,
-                        "two uninterrupted runs differ, so divergence could not be judged\n"
-                        "  seed the command, choose a steadier result, allow a --tolerance, or "
-                        "waive this with --no-compare");
     return test->findings.count > 0 ? EXIT_FINDING : status;
 }
 
@@ -72,6 +73,7 @@ static enum exit_status run(const struct invocation *invocation)
     if (crashtest_close(&test, &error) < 0)
         complain(status, "cannot clean up: %s", error.text);
     VEC_FREE(&options.ignore);
+    VEC_FREE(&options.ignore_parts);
     return status;
 }
 
@@ -81,11 +83,12 @@ static const struct command crashtest = {
     .summary = "crash-test a real training command",
     .details =
         "The command runs once while its changes to {dir} are recorded. It then runs again on\n"
-        "each folder that a crash could have left, and must end with the same result: by\n"
-        "default, its last line of standard output. {port} stands for a free TCP port.\n"
+        "each folder that a crash could have left, and must write the same saves from there on.\n"
+        "A finding names the state that was lost. {port} stands for a free TCP port.\n"
         "\n"
-        "  ckptsim crashtest --disk ext4 --saved 'saved step (\\d+)' \\\n"
-        "      --resumed 'resumed from step (\\d+)' -- python train.py --out {dir}\n"
+        "  ckptsim crashtest --quick -- python train.py --out {dir}\n"
+        "  ckptsim crashtest --disk ext4 --saved 'saved step (\\d+)' -- python train.py --out "
+        "{dir}\n"
         "\n"
         "Verdicts: resume_failed, diverged, lost_work, hang.",
     .rank = 30,

@@ -117,7 +117,7 @@ int disk_state_write(const struct disk_state *state, const char *folder, struct 
 static int compare_bytes(const struct disk_state *state, const struct disk_entry *entry,
                          const char *path, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = fs_open_unnoticed(path);
     if (fd < 0)
         return fs_cannot(error, "read", path);
     struct disk_content content;

@@ -1,5 +1,7 @@
 #include "sim/report/crashtest_report.h"
 
+#include <sys/param.h>
+
 #include "sim/base/encode.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
@@ -11,29 +13,39 @@ enum { CALLS_SHOWN = 3, MOST_LOSSES_SHOWN = 4, BUSIEST_SHOWN = 3 };
 
 /* A finding in words. */
 struct crash_account {
-    strings before, after, lost;
+    strings before, after, lost, details, parts;
+    bool is_whole;
     char *resume, *replay; /* the second is NULL if no folder was kept */
     const struct resume_run *run;
 };
 
+static char *describe_lost_work(const struct crashtest *test, const struct crash_finding *finding,
+                                const struct trial_outcome *outcome)
+{
+    const struct save_reference *saves = &test->reference.saves;
+    double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
+    int owed = owed_save(&test->sweep.owed, finding->state, finding->origin.point);
+    AUTO_FREE char *from = save_reference_name(saves, outcome->from_save);
+    AUTO_FREE char *due = save_reference_name(saves, owed);
+    struct buffer text = {0};
+    buffer_printf(&text, "began from %s", from);
+    if (outcome->said_resumed)
+        buffer_printf(&text, ", at step %.15g", outcome->said_step);
+    if (outcome->from_save < owed)
+        buffer_printf(&text, ", not from %s", due);
+    if (acknowledged > 0 && !test->sweep.owed.misfit)
+        buffer_printf(&text, ", though step %.15g was acknowledged", acknowledged);
+    return buffer_take(&text);
+}
+
 static char *describe_resume(const struct crashtest *test, const struct crash_finding *finding,
                              const struct trial_outcome *outcome)
 {
-    double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
-    if (finding->verdict == VERDICT_DIVERGED)
+    if (finding->verdict == VERDICT_LOST_WORK && !finding_is_by_restart(&test->sweep, finding))
+        return describe_lost_work(test, finding, outcome);
+    if (finding->verdict == VERDICT_DIVERGED && *outcome->difference)
         return xasprintf("gave %s", outcome->difference);
-    if (finding->verdict != VERDICT_LOST_WORK)
-        return traced_end_describe(&outcome->end);
-    struct buffer text = {0};
-    if (outcome->said_resumed)
-        buffer_printf(&text, "began at step %.15g", outcome->resumed_from);
-    else if (test->subject.resumed_pattern)
-        buffer_printf(&text, "printed nothing that matches --resumed");
-    if (!text.size || (finding->state == test->plan.finished && !outcome->read_data))
-        buffer_printf(&text, "%sread nothing that was saved", text.size ? " and " : "");
-    if (acknowledged > 0)
-        buffer_printf(&text, ", though step %.15g was acknowledged", acknowledged);
-    return buffer_take(&text);
+    return traced_end_describe(&outcome->end);
 }
 
 static struct crash_account describe(struct crashtest *test, const struct crash_finding *finding)
@@ -47,6 +59,11 @@ static struct crash_account describe(struct crashtest *test, const struct crash_
         VEC_PUSH(i < state.after ? &account.before : &account.after,
                  disk_op_describe(state.log, i));
     disk_state_losses(&state, &account.lost);
+    account.is_whole = finding->is_whole && finding->finding.cause.symptom >= SAVES_LOSE_STATE;
+    if (account.run->outcome.verdict == finding->verdict) {
+        blame_lines(account.run->outcome.blame.details, &account.details);
+        blame_lines(account.run->outcome.blame.parts, &account.parts);
+    }
     account.resume = describe_resume(test, finding, &account.run->outcome);
     if (finding->folder) {
         struct buffer replay = {0};
@@ -63,6 +80,8 @@ static void account_free(struct crash_account *account)
     strings_free(&account->before);
     strings_free(&account->after);
     strings_free(&account->lost);
+    strings_free(&account->details);
+    strings_free(&account->parts);
     free(account->resume);
     free(account->replay);
 }
@@ -85,23 +104,36 @@ static void add_list(struct buffer *out, const char *label, const strings *list,
         buffer_printf(out, "  %-8s and %zu more\n", "", list->count - most);
 }
 
+static void add_crash(const struct crashtest *test, const struct crash_account *account,
+                      struct buffer *out)
+{
+    add_list(out, "after", &account->before, CALLS_SHOWN);
+    buffer_printf(out, "  %-8s %s%s\n", "crash",
+                  test->subject.options->model == DISK_KILL ? "the job is killed" : "power is lost",
+                  account->before.count == 0  ? " before its first change"
+                  : account->after.count == 0 ? " after its last change"
+                                              : "");
+    add_list(out, "before", &account->after, CALLS_SHOWN);
+    add_list(out, "lost", &account->lost, MOST_LOSSES_SHOWN);
+}
+
 static char *evidence_of(struct crashtest *test, const struct crash_finding *finding)
 {
     AUTO(account_free) struct crash_account account = describe(test, finding);
+    const struct trial_outcome *outcome = &account.run->outcome;
     struct buffer out = {0};
-    add_list(&out, "after", &account.before, CALLS_SHOWN);
-    buffer_printf(&out, "  %-8s %s%s\n", "crash",
-                  test->subject.options->model == DISK_KILL ? "the job is killed" : "power is lost",
-                  account.before.count == 0  ? " before its first change"
-                  : account.after.count == 0 ? " after its last change"
-                                             : "");
-    add_list(&out, "before", &account.after, CALLS_SHOWN);
-    add_list(&out, "lost", &account.lost, MOST_LOSSES_SHOWN);
-    buffer_printf(&out, "  %-8s %s%s\n", "resume", account.resume,
-                  account.run->flaky       ? " (once in two runs)"
-                  : account.run->confirmed ? ""
-                                           : " (not confirmed)");
-    add_rows(&out, "stderr", account.run->outcome.stderr_tail);
+    /* Where the saves name the cause, the calls around the crash would only mislead. */
+    if (!account.is_whole)
+        add_crash(test, &account, &out);
+    report_lines(&account.details, 0, "  ", &out);
+    bool ended_well = traced_end_is_success(&outcome->end);
+    const char *doubt = account.run->flaky       ? " (once in two runs)"
+                        : account.run->confirmed ? ""
+                                                 : " (not confirmed)";
+    if (!ended_well || *outcome->difference || account.details.count == 0 || *doubt)
+        buffer_printf(&out, "  %-8s %s%s\n", "resume", account.resume, doubt);
+    if (!ended_well || !account.is_whole)
+        add_rows(&out, "stderr", outcome->stderr_excerpt);
     add_rows(&out, "fix", finding->finding.fix);
     add_rows(&out, "replay", account.replay ? account.replay : "");
     return buffer_take(&out);
@@ -145,10 +177,11 @@ static void print_busiest(const struct crashtest *test)
 char *crashtest_counts(const struct crashtest *test)
 {
     const struct resume_sweep *sweep = &test->sweep;
+    const struct crashtest_options *options = test->subject.options;
     struct buffer text = {0};
-    buffer_printf(&text, "tried %zu of %zu crash states (--disk %s) with %zu resume%s in %s",
-                  sweep->judged, test->plan.states.count,
-                  disk_model_name(test->subject.options->model), sweep->resumes,
+    buffer_printf(&text, "tried %zu of %zu crash states (%s%s) with %zu resume%s in %s",
+                  sweep->judged, test->plan.states.count, options->quick ? "--quick" : "--disk ",
+                  options->quick ? "" : disk_model_name(options->model), sweep->resumes,
                   plural(sweep->resumes), format_duration(test->duration_ns).text);
     if (test->plan.unplanned_points > 0)
         buffer_printf(&text, "; %zu more crash point%s not listed", test->plan.unplanned_points,
@@ -163,21 +196,32 @@ static void print_conclusion(const struct crashtest *test)
     if (count > 0)
         printf("%sFAIL%s  %zu finding%s; %s\n", colour(stdout, COLOUR_BAD),
                colour(stdout, COLOUR_RESET), count, plural(count), counts);
-    else if (crashtest_is_complete(test) && !test->sweep.unsteady)
+    else if (crashtest_is_done(test) && !test->no_verdict)
         printf("%sPASS%s  %s\n", colour(stdout, COLOUR_GOOD), colour(stdout, COLOUR_RESET), counts);
     else
         printf("%sINCOMPLETE%s  no finding; %s\n", colour(stdout, COLOUR_WARNING),
                colour(stdout, COLOUR_RESET), counts);
 }
 
+/* NULL if none is compared. The caller frees it. */
+static char *shown_result(const struct crashtest *test)
+{
+    const char *text = test->baseline.result.text;
+    bool is_used = test->subject.options->dry_run || subject_names_result(&test->subject) ||
+                   crash_reference_uses_result(&test->reference);
+    return text && is_used ? result_summary(text) : NULL;
+}
+
 void crashtest_print_text(struct crashtest *test)
 {
     printf("recorded %zu operation%s in %s", operation_count(test), plural(operation_count(test)),
            format_duration(test->baseline.recording.end.duration_ns).text);
-    if (test->baseline.result) {
-        AUTO_FREE char *result = result_summary(test->baseline.result);
+    size_t saves = test->reference.places.count, parts = test->reference.saves.traits.count;
+    if (saves > 0)
+        printf(": %zu save%s of %zu part%s", saves, plural(saves), parts, plural(parts));
+    AUTO_FREE char *result = shown_result(test);
+    if (result)
         printf("; the result is \"%s\"", result);
-    }
     printf("\n\n");
     VEC_EACH (finding, &test->findings) {
         AUTO_FREE char *evidence = evidence_of(test, finding);
@@ -218,18 +262,25 @@ static json_t *json_finding(struct crashtest *test, const struct crash_finding *
     double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
     /* clang-format off */
     json_t *object = json_pack(
-        "{ss so ss sI so so so so so so so sb sb so so}",
+        "{ss ss so ss so so so so sb sI so so so so so so so sb sb so so}",
         "verdict", verdict_name(finding->verdict),
+        "fault", test->subject.options->model == DISK_KILL ? "kill" : "power_loss",
         "cause", json_text(finding->finding.summary),
         "fix", finding->finding.fix,
+        "details", json_texts(&account.details),
+        "parts", json_texts(&account.parts),
+        "save", json_step(account.details.count > 0 && outcome->blame.save > 0, outcome->blame.save),
+        "resumed_from_save", json_step(outcome->by_restart || traced_end_is_success(&outcome->end),
+                                       MAX(outcome->from_save, 0)),
+        "second_resume", finding_is_by_restart(&test->sweep, finding),
         "states", (json_int_t)finding->state_count,
         "calls_before", json_texts(&account.before),
         "calls_after", json_texts(&account.after),
         "lost", json_texts(&account.lost),
         "resume", json_text(account.resume),
-        "stderr", json_text(outcome->stderr_tail),
+        "stderr", json_text(outcome->stderr_excerpt),
         "acknowledged", json_step(acknowledged != NO_SAVED_STEP, acknowledged),
-        "resumed_from", json_step(outcome->said_resumed, outcome->resumed_from),
+        "resumed_from", json_step(outcome->said_resumed, outcome->said_step),
         "confirmed", account.run->confirmed,
         "flaky", account.run->flaky,
         "folder", json_text(finding->folder),
@@ -244,20 +295,23 @@ void crashtest_print_json(struct crashtest *test)
     json_t *found = json_array();
     VEC_EACH (finding, &test->findings)
         json_array_append_new(found, json_finding(test, finding));
-    AUTO_FREE char *result = test->baseline.result ? result_summary(test->baseline.result) : NULL;
-    bool compared = result && !test->subject.options->dry_run;
+    AUTO_FREE char *result = shown_result(test);
+    bool compared = !test->subject.options->no_compare && !test->subject.options->dry_run;
     /* clang-format off */
     json_print_report(json_pack(
-        "{ss sI sI sI sI sI sb so so si sf sf sf so so}",
+        "{ss sI so sI sI sI sI sI sb so so so si sf sf sf so so}",
         "disk", disk_model_name(test->subject.options->model),
         "operations", (json_int_t)operation_count(test),
+        "saves", json_step(!test->subject.options->dry_run, (double)test->reference.places.count),
         "states", (json_int_t)test->plan.states.count,
         "tried", (json_int_t)sweep->judged,
         "runs", (json_int_t)sweep->resumes,
         "reruns", (json_int_t)sweep->reruns,
+        "second_resumes", (json_int_t)sweep->restarts,
         "complete", crashtest_is_complete(test),
+        "no_verdict", json_text(test->no_verdict),
         "result", json_text(result),
-        "deterministic", compared ? json_boolean(!sweep->unsteady) : json_null(),
+        "deterministic", compared ? json_boolean(test->is_deterministic) : json_null(),
         "jobs", test->jobs,
         "recording_seconds", to_seconds(test->baseline.recording.end.duration_ns),
         "estimated_seconds", to_seconds(longest_ns(test)),
@@ -277,9 +331,9 @@ void crashtest_add_junit(struct crashtest *test, struct junit *junit)
         finding_add_junit(junit, verdict_name(finding->verdict), &finding->finding, evidence,
                           output);
     }
-    if (test->sweep.unsteady)
-        junit_add(junit, (struct junit_case){"two uninterrupted runs agree", JUNIT_ERROR,
-                                             "they differ", test->sweep.unsteady, output});
+    if (test->no_verdict)
+        junit_add(junit, (struct junit_case){"the resumes can be judged", JUNIT_ERROR,
+                                             "they cannot", test->no_verdict, output});
     else if (test->findings.count == 0 && !interrupted())
         junit_add(junit,
                   (struct junit_case){"no crash state that was tried fails", .output = output});

@@ -21,11 +21,11 @@ class Verdicts(CrashCase):
         self.assertEqual(finding["calls_after"][0], "write 6 bytes at 0 of dir/ckpt")
         self.assertTrue(finding["confirmed"])
 
-    def test_swallowed_errors_need_the_patterns(self):
+    def test_swallowed_errors_lose_work(self):
         command = self.trainer(IN_PLACE, SWALLOW)
-        self.assert_noted("--saved and --resumed", self.assert_clean(command))
+        self.assert_finds("lost_work", "in place", command)
         finding = self.assert_finds("lost_work", "in place", command, *PATTERNS)
-        self.assertEqual((finding["resumed_from"], finding["acknowledged"]), (0, 4))
+        self.assertEqual((finding["resumed_from"], finding["acknowledged"]), (0, 2))
 
     def test_never_resuming_needs_no_flag(self):
         for load in ":", 'ls "$d"', '[ ! -e "$d/ckpt" ] || : <"$d/ckpt"':
@@ -82,7 +82,7 @@ class Verdicts(CrashCase):
     def test_a_stale_lock_hangs_and_every_process_is_ended(self):
         wait = f"setsid sleep 600 & echo $! >>{self.dir}/pids; sleep 600"
         save = f'mkdir "$d/lock" || {{ {wait}; }}; {RENAME}; rmdir "$d/lock"'
-        options = "--timeout", "500ms", "--max-states", "2"
+        options = "--timeout", "500ms", "--fail-fast"
         report = self.crashtest(self.trainer(save), *options, status=1)
         self.assertEqual(verdicts(report), ["hang"])
         for pid in (self.dir / "pids").read_text().split():
@@ -149,27 +149,30 @@ class Results(CrashCase):
         self.assert_clean(command, "--tolerance", "0.001")
         self.assert_finds("diverged", "", command, "--tolerance", "0.0003")
 
-    def test_runs_that_differ_are_bad_input_unless_waived(self):
-        command = self.trainer(IN_PLACE, finish="echo $$")
-        report = self.crashtest(command, status=2)
+    def test_a_named_result_that_differs_by_itself_is_bad_input(self):
+        options = "--result-regex", r"pid (\d+)"
+        report = self.crashtest(self.trainer(IN_PLACE, finish="echo pid $$"), *options, status=1)
         self.assertEqual((verdicts(report), report["deterministic"]), (["resume_failed"], False))
-        self.assert_refused("runs differ", self.trainer(finish="echo $$"))
-        self.assert_noted(
-            "--no-compare", self.assert_clean(command[:2] + ("{dir}",), "--no-compare")
-        )
+        self.assert_refused("runs differ", self.trainer(finish="echo pid $$"), *options)
 
     def test_a_result_that_cannot_tell_is_named(self):
         for result in "done", "6 of 6 steps", "step 60000 loss nan":
-            self.assert_noted("no fraction", self.assert_clean(self.trainer(finish=f"echo {result}")))
+            report = self.assert_clean(self.trainer(finish=f"echo {result}"), "--result-regex", ".+")
+            self.assert_noted("no fraction", report)
 
-    def test_patterns_that_cannot_tell_are_named(self):
-        for save, pattern, note in [
-            (f'{RENAME}; echo "epoch $((step / 2))"', r"epoch (\d+)", "count differently"),
-            (RENAME, r"saved step (6)", "only one save"),
+    def test_patterns_that_count_differently_are_not_held_against_each_other(self):
+        command = self.trainer(f'{RENAME}; echo "sample $((step * 32))"')
+        report = self.assert_clean(command, *PATTERNS, "--saved", r"sample (\d+)")
+        self.assert_noted("count differently", report)
+
+    def test_a_mistyped_pattern_is_never_a_finding(self):
+        command = self.trainer(each_step='echo "step $step"')
+        for message, options in [
+            ("matches nothing that any resume", (*PATTERNS, "--resumed", r"resuming (\d+)")),
+            ("matches 6 steps, but", (*PATTERNS, "--saved", r"^step (\d+)")),
         ]:
-            report = self.assert_clean(self.trainer(save), *PATTERNS, "--saved", pattern)
-            self.assert_noted(note, report)
-        self.assertEqual(len(self.assert_clean(self.trainer(), *PATTERNS)["unchecked"]), 1)
+            with self.subTest(message):
+                self.assert_refused(message, command, *options)
 
     def test_buffered_acknowledgements_are_named(self):
         command = "sh", "-c", f'out=$(sh {self.trainer()[1]} {{dir}}); echo "$out"'
@@ -185,7 +188,7 @@ class BadInput(CrashCase):
             ("status 7:\nbroken", ("sh", "-c", "echo broken >&2; exit 7", "{dir}")),
             ("wrote nothing", ("mkdir", "{dir}/empty")),
             (f"did write {self.dir}/ckpt", ("sh", "-c", "echo 1 >ckpt; echo 1", "{dir}")),
-            ("nothing on standard output", ("sh", "-c", "echo 1 >{dir}/ckpt")),
+            ("looks like a checkpoint", ("sh", "-c", "echo started >{dir}/log")),
             ("a second run", ("sh", "-ec", "mkdir once; echo 1 | tee {dir}/ckpt")),
         ]:
             with self.subTest(message):

@@ -43,7 +43,7 @@ class SystemCalls(CrashCase):
         for way in WAYS_OF_WRITING:
             with self.subTest(way):
                 command = TRAINER, "{dir}", "in-place", way
-                self.assert_finds("resume_failed", "written in place", command, "--max-states=3")
+                self.assert_finds("resume_failed", "written in place", command, "--max-states=4")
 
     def test_renaming_unsynced_data_fails_at_a_power_loss(self):
         for way in WAYS_OF_WRITING + WAYS_OF_PUBLISHING:

@@ -9,7 +9,9 @@ static struct error error;
 
 static bool agree(const char *expected, const char *actual, double tolerance)
 {
-    char *difference = result_difference(expected, actual, tolerance);
+    char *difference =
+        result_difference(&(struct run_result){(char *)expected},
+                          &(struct run_result){(char *)actual}, &(struct save_rules){tolerance});
     bool same = !difference;
     free(difference);
     return same;

@@ -149,6 +149,11 @@ static void start_from_reads(const struct save_reference *reference, const struc
         if (facts->was_finished || catalog_has_whole(facts->catalog, &facts->held, count))
             judgement->resumed_from = count;
     }
+    /* It may have accepted the last save though that was padded, or cut short. */
+    judgement->read_unknown =
+        facts->ended_well && judgement->resumed_from == 0 && facts->read.count > 0;
+    if (judgement->read_unknown)
+        judgement->resumed_from = count;
 }
 
 static int start_before(const struct save_reference *reference, const struct run_facts *facts,

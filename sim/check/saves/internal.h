@@ -59,4 +59,3 @@ static inline const struct saved *reference_save(const struct save_reference *re
 }
 
 const struct part_traits *output_traits(const struct save_reference *reference, const char *name);
-bool rules_waive(const struct save_rules *rules, const char *name);

@@ -103,6 +103,9 @@ static void judge_ending(struct save_judge *judge)
         if (catalog_has_whole(facts->catalog, &facts->read, count))
             return;
         judgement->used_held = true;
+        if (judgement->read_unknown &&
+            (facts->line_agrees || facts->result_agrees || reference->rules.skips_trained))
+            return;
         if (!catalog_has_whole(facts->catalog, &facts->held, count) && !facts->was_finished)
             blame_ending(reference, SAVES_END_EARLY, NULL, judgement);
         return;

@@ -59,6 +59,8 @@ bool save_reference_is_deterministic(const struct save_reference *reference);
 /* Whether a glob matches the part's name, or a run of whole components within it. */
 bool part_name_matches(const char *glob, const char *name);
 
+bool rules_waive(const struct save_rules *rules, const char *name);
+
 enum { EXTRA_SAVE = 0 }; /* the number of one that the uninterrupted run does not make */
 
 /*
@@ -86,6 +88,7 @@ struct run_facts {
     bool ended_well;    /* if not, its last save may be torn, and it owes no more */
     bool was_finished;  /* an earlier run had made the last save, and may have removed it since */
     bool is_disturbed;  /* a signal or a fault may have made it save out of turn, or skip a save */
+    bool line_agrees;   /* named or not, its result is precise and is the uninterrupted run's */
     bool result_agrees; /* the user named a result, and it is the uninterrupted run's */
 };
 
@@ -117,6 +120,7 @@ struct save_judgement {
     bool knows_start; /* false if the run failed before it showed where it resumed */
     size_t extra_saves;
     size_t trained_compared; /* parts that depend on the weights */
+    bool read_unknown;       /* it saved nothing, and what it read is no save as any run wrote it */
     bool used_held;          /* the verdict rests on files that the run did not read */
 
     bool diverged;

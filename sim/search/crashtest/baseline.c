@@ -1,10 +1,11 @@
 #include "sim/search/crashtest/baseline.h"
 
+#include <sys/param.h>
+
 #include "runtime/base/clock.h"
 #include "sim/base/fs.h"
 #include "sim/disk/ctimes.h"
 #include "sim/search/crashtest/plan.h"
-#include "sim/search/crashtest/result.h"
 
 int refuse_failed_run(const char *which, const struct traced_end *end, const char *stderr_tail,
                       struct error *error)
@@ -76,39 +77,28 @@ static int record(struct baseline *baseline, const struct subject *subject,
     if (traced_end_is_success(&recording->end))
         return check_wrote(recording, subject->options, error);
     char tail[sizeof error->text];
-    output_tail(launch->outputs[STREAM_ERR], tail, sizeof tail);
+    output_excerpt(launch->outputs[STREAM_ERR], tail, sizeof tail);
     return refuse_failed_run("the command", &recording->end, tail, error);
 }
 
 static int take_result(struct baseline *baseline, struct subject *subject,
                        const struct command_launch *launch, struct error *error)
 {
-    if (subject->options->no_compare) {
-        subject_note(subject, "diverged: results were not compared (--no-compare)");
+    if (subject->options->no_compare)
         return 0;
-    }
     const struct disk_state nothing = {0};
     struct read_set reads;
     int status = read_set_start(&reads, &nothing, subject->workspace.job, NEVER, error);
     if (status == 0)
         status = launch_result(launch, subject, &reads, &baseline->result, error);
     read_set_free(&reads);
-    if (status == 0 && !baseline->result[strspn(baseline->result, " \t\r\n")])
-        status = (error_format(error, "it is empty"), 1);
-    if (status > 0) {
-        error_prepend(error, "the uninterrupted run has no result to compare (see --result, "
-                             "--result-regex, --result-cmd and --no-compare)");
-        return STATUS_REFUSED;
-    }
-    if (status == 0 && !result_is_telling(baseline->result)) {
-        char *shown = result_summary(baseline->result);
-        subject_note(subject,
-                     "diverged: the result \"%s\" holds a NaN, or no fraction or checksum, so a "
-                     "wrong resume would probably give it too; print a digest of the weights",
-                     shown);
-        free(shown);
-    }
-    return status;
+    const char *text = baseline->result.text;
+    if (status < 0 || !subject_names_result(subject) || (text && text[strspn(text, " \t\r\n")]))
+        return status;
+    return refuse(error,
+                  "the uninterrupted run has no result to compare (see --result, --result-regex "
+                  "and --result-cmd): %s",
+                  text ? "it is empty" : baseline->result.why_missing);
 }
 
 /* Raises each point's step to the latest that was printed by then. Counts those that came late. */
@@ -130,12 +120,14 @@ static size_t apply_steps(struct baseline *baseline, const printed_steps *steps,
     return late;
 }
 
-static bool saves_twice(const double *acknowledged, size_t length)
+static size_t count_rising(const printed_steps *steps, double highest)
 {
-    for (size_t i = 0; i < length; i++)
-        if (acknowledged[i] != NO_SAVED_STEP && acknowledged[i] != acknowledged[length])
-            return true;
-    return false;
+    size_t count = 0;
+    VEC_EACH (each, steps) {
+        count += each->step > highest;
+        highest = MAX(highest, each->step);
+    }
+    return count;
 }
 
 static int take_acknowledgements(struct baseline *baseline, struct subject *subject,
@@ -146,7 +138,7 @@ static int take_acknowledgements(struct baseline *baseline, struct subject *subj
     int status = launch_resumed_from(launch, subject, &inherited, error);
     if (status < 0)
         return status;
-    size_t length = disk_log_length(baseline->recording.log), late = 0, matches = 0;
+    size_t length = disk_log_length(baseline->recording.log), late = 0;
     baseline->acknowledged = xcalloc(length + 1, sizeof(double));
     for (size_t i = 0; i <= length; i++)
         baseline->acknowledged[i] = subject->initial && inherited > 0 ? inherited : NO_SAVED_STEP;
@@ -156,17 +148,12 @@ static int take_acknowledgements(struct baseline *baseline, struct subject *subj
         printed_steps steps = {0};
         status = output_steps(launch->outputs[stream], subject->saved_pattern, &steps, error);
         late += apply_steps(baseline, &steps, stream);
-        matches += steps.count;
+        baseline->saved_matches += steps.count;
+        baseline->saved_steps = MAX(baseline->saved_steps, count_rising(&steps, inherited));
         VEC_FREE(&steps);
     }
     if (status < 0)
         return STATUS_REFUSED;
-    if (matches == 0)
-        return refuse(error, "--saved '%s' matches nothing that the command printed",
-                      subject->options->saved_regex);
-    if (late == 0 && !saves_twice(baseline->acknowledged, length))
-        subject_note(subject, "the run acknowledges only one save, so none replaces another, and "
-                              "no resume may have steps left to train; save two or three times");
     if (late > 0)
         subject_note(subject,
                      "lost_work: %zu of the --saved lines came together with a later one, so those "
@@ -177,12 +164,6 @@ static int take_acknowledgements(struct baseline *baseline, struct subject *subj
 
 static void note_limits(const struct baseline *baseline, struct subject *subject)
 {
-    const struct crashtest_options *options = subject->options;
-    if (!options->saved_regex || !options->resumed_regex)
-        subject_note(subject, "lost_work: a resume that falls back too far, or silently starts "
-                              "over, shows only with both --saved and --resumed");
-    if (options->model == DISK_KILL)
-        subject_note(subject, "power loss: a missing fsync shows only with --disk ext4 or posix");
     if (baseline->recording.saw_stores)
         subject_note(subject, "stores to a shared mapping make no system call, so those between "
                               "two calls were taken as one write");
@@ -221,6 +202,6 @@ int baseline_record(struct baseline *baseline, struct subject *subject, struct e
 void baseline_free(struct baseline *baseline)
 {
     recording_free(&baseline->recording);
-    free(baseline->result);
+    run_result_free(&baseline->result);
     free(baseline->acknowledged);
 }

@@ -5,9 +5,10 @@
 
 struct baseline {
     struct recording recording;
-    char *result;         /* NULL with --no-compare */
-    double *acknowledged; /* as plan_build takes it */
-    int64_t limit_ns;     /* for a resume */
+    struct run_result result; /* it has no text with --no-compare, or if nothing was printed */
+    size_t saved_matches, saved_steps; /* of --saved, and the rising steps after 0 among them */
+    double *acknowledged;              /* as plan_build takes it */
+    int64_t limit_ns;                  /* for a resume */
 };
 
 /* Refuses a run from which no verdict could follow. Free it whether or not this succeeds. */

@@ -7,13 +7,18 @@ enum { HORIZON = 4096 };
 
 enum mistake {
     NEVER_RESUMES,
+    STARTS_OVER,
+    TAKES_AN_OLDER_SAVE,
+    FAILS_WHEN_WHOLE,
     FAILS_WHEN_FINISHED,
+    ENDS_DIFFERENTLY,
     NEEDS_A_CHECKPOINT,
     FORGETS_STATE,
     WRITES_IN_PLACE,
     ACKNOWLEDGES_EARLY,
     REMOVES_EARLY,
     SAVES_IN_STEPS,
+    LEAVES_SOMETHING,
     SYNCS_EARLY,
     RENAMES_UNSYNCED,
     LEAVES_UNSYNCED,
@@ -27,6 +32,20 @@ static const struct {
     [NEVER_RESUMES] = {"a resume reads none of the data that the finished run saved",
                        "load the latest checkpoint at the start, or name the command that does "
                        "with --resume"},
+    [STARTS_OVER] = {"a resume starts over although a whole save is there",
+                     "continue from the step that was loaded, and let no error in loading pass "
+                     "for an empty folder"},
+    [TAKES_AN_OLDER_SAVE] = {"a resume takes an older save although a newer one is whole",
+                             "pick the newest by its number (step-10 sorts before step-9)"},
+    [FAILS_WHEN_WHOLE] = {"a resume goes wrong although every save in the folder is whole",
+                          "the fault is in loading or in what follows it, not in the order of "
+                          "writes; see how the resume ended"},
+    [ENDS_DIFFERENTLY] = {"a resume saves the same trained values, but ends with another result",
+                          "save and restore what the result depends on; or, if it rightly depends "
+                          "on where a run began, pick another with --result-regex"},
+    [LEAVES_SOMETHING] = {"a resume trips over what a crash left outside any save",
+                          "make a resume replace or ignore locks, temporary files and unfinished "
+                          "outputs"},
     [FAILS_WHEN_FINISHED] = {"a resume goes wrong even on the finished, undamaged folder",
                              "check the loading code, and that a run with no steps left still "
                              "gives its result"},
@@ -38,8 +57,7 @@ static const struct {
     [WRITES_IN_PLACE] = {"%s is written in place, and a resume reads it half done",
                          "write under a temporary name that a resume ignores, fsync, then rename"},
     [ACKNOWLEDGES_EARLY] = {"a save is acknowledged before a resume would use it",
-                            "report a save only once it is in place, and check that a resume "
-                            "picks the newest (step-10 sorts before step-9)"},
+                            "report a save only once it is in place"},
     [REMOVES_EARLY] = {"a checkpoint is taken away while a resume still relies on it",
                        "put the new checkpoint in place first; rename the old one out of sight "
                        "before deleting its files"},
@@ -59,13 +77,6 @@ static const struct {
                        "delete an older one"},
 };
 
-static const enum invariant invariant_of[] = {
-    [VERDICT_RESUME_FAILED] = INVARIANT_RECOVERS,
-    [VERDICT_DIVERGED] = INVARIANT_EQUIVALENT,
-    [VERDICT_LOST_WORK] = INVARIANT_NEWEST,
-    [VERDICT_HANG] = INVARIANT_PROGRESS,
-};
-
 static void suspect(suspect_list *suspects, enum mistake mistake, const char *path)
 {
     VEC_PUSH(suspects, {{.symptom = mistake, .reason = path_shape(path)},
@@ -76,24 +87,6 @@ static void suspect(suspect_list *suspects, enum mistake mistake, const char *pa
 static enum resume_verdict intact_verdict(const struct resume_sweep *sweep, size_t point)
 {
     return sweep_verdict_at(sweep, sweep->plan->points.items[point].intact, point);
-}
-
-/* If only unfinished saves diverge, good resumes lie between the bad ones. */
-void diagnoser_start(struct diagnoser *diagnoser, const struct resume_sweep *sweep)
-{
-    size_t stretches = 0;
-    bool diverging = false, good_before = false;
-    for (size_t point = 0; point < sweep->plan->points.count; point++) {
-        const struct resume_run *run = sweep_run_of(sweep, sweep->plan->points.items[point].intact);
-        enum resume_verdict verdict = intact_verdict(sweep, point);
-        if (!run || !run->outcome.opened_data ||
-            (verdict != VERDICT_CLEAN && verdict != VERDICT_DIVERGED))
-            continue;
-        stretches += !diverging && verdict == VERDICT_DIVERGED;
-        diverging = verdict == VERDICT_DIVERGED;
-        good_before |= stretches == 0;
-    }
-    *diagnoser = (struct diagnoser){sweep, stretches == 1 && !good_before};
 }
 
 struct cause_evidence {
@@ -128,48 +121,110 @@ static bool is_empty_of_saves(const struct cause_evidence *evidence, size_t stat
 static bool was_never_there(const struct resume_sweep *sweep, size_t point)
 {
     const struct crash_point *points = sweep->plan->points.items;
+    if (points[point].acknowledged == NO_SAVED_STEP)
+        return false;
     while (point > 0 && points[point - 1].acknowledged == points[point].acknowledged)
         point--;
     return intact_verdict(sweep, point) == VERDICT_LOST_WORK;
 }
 
-static void blame_protocol(const struct diagnoser *diagnoser, const struct cause_evidence *evidence,
-                           size_t state, size_t point, enum resume_verdict verdict,
-                           suspect_list *suspects)
+static void suspect_as_saves_say(suspect_list *suspects, const struct trial_blame *blame)
 {
-    const struct resume_sweep *sweep = diagnoser->sweep;
+    VEC_PUSH(suspects, {blame->cause, .summary = xstrdup(blame->summary), .fix = blame->fix});
+}
+
+/* NULL unless a resume from that save, whole and with nothing lost, goes wrong in the same way. */
+static const struct trial_outcome *failure_when_whole(const struct resume_sweep *sweep, int save,
+                                                      enum resume_verdict verdict)
+{
+    if (save < 1 || save > (int)sweep->reference->places.count)
+        return NULL;
+    size_t point = sweep->reference->places.items[save - 1].point;
+    const struct resume_run *run = sweep_run_of(sweep, sweep->plan->points.items[point].intact);
+    if (!run)
+        return NULL;
+    bool falls_back = verdict == VERDICT_LOST_WORK && run->outcome.verdict == VERDICT_CLEAN &&
+                      run->outcome.from_save < save;
+    return falls_back || run->outcome.verdict == verdict ? &run->outcome : NULL;
+}
+
+static enum mistake mistake_when_whole(const struct resume_sweep *sweep, int save,
+                                       const struct trial_outcome *outcome,
+                                       enum resume_verdict verdict)
+{
+    int count = (int)sweep->reference->places.count;
+    if (verdict == VERDICT_LOST_WORK && outcome->from_save > 0)
+        return TAKES_AN_OLDER_SAVE;
+    if (verdict == VERDICT_LOST_WORK) {
+        const struct resume_run *finished = sweep_run_of(sweep, sweep->plan->finished);
+        return finished && !finished->outcome.read_data ? NEVER_RESUMES : STARTS_OVER;
+    }
+    while (save == count && save > 1 && failure_when_whole(sweep, save - 1, verdict))
+        outcome = failure_when_whole(sweep, --save, verdict);
+    if (save >= count)
+        return FAILS_WHEN_FINISHED;
+    if (verdict != VERDICT_DIVERGED)
+        return FAILS_WHEN_WHOLE;
+    return outcome->compared_saves ? ENDS_DIFFERENTLY : FORGETS_STATE;
+}
+
+/* What goes wrong on a whole save is no fault of the moment of the crash. */
+static void blame_resuming(const struct resume_sweep *sweep, size_t state, size_t point,
+                           enum resume_verdict verdict, suspect_list *suspects)
+{
+    const struct trial_outcome *own = &sweep_run_of(sweep, state)->outcome;
+    int whole = saves_whole_after(sweep->reference, sweep->plan->points.items[point].after);
+    bool knows_start = own->by_restart || traced_end_is_success(&own->end);
+    int save = knows_start && own->verdict == verdict ? own->from_save : whole;
+    const struct trial_outcome *outcome = failure_when_whole(sweep, save, verdict);
+    /* A resume may take a save before the last of its files, such as a pointer, is there. */
+    if (!outcome && !knows_start && own->opened_data) {
+        outcome = failure_when_whole(sweep, ++save, verdict);
+        if (outcome &&
+            (!*own->stderr_excerpt || strcmp(outcome->stderr_excerpt, own->stderr_excerpt) != 0))
+            outcome = NULL;
+    }
+    if (!outcome && (own->by_restart || state == sweep->plan->finished) &&
+        own->verdict == verdict) {
+        outcome = own;
+        save = whole;
+    }
+    if (outcome && *outcome->blame.summary && outcome->verdict == verdict)
+        suspect_as_saves_say(suspects, &outcome->blame);
+    else if (outcome)
+        suspect(suspects, mistake_when_whole(sweep, save, outcome, verdict), NULL);
+}
+
+static bool is_within_a_save(const struct resume_sweep *sweep, size_t after)
+{
+    VEC_EACH (place, &sweep->reference->places)
+        if (after >= place->first && after < sweep->plan->points.items[place->point].after)
+            return true;
+    return false;
+}
+
+static void blame_protocol(const struct cause_evidence *evidence, size_t state, size_t point,
+                           enum resume_verdict verdict, suspect_list *suspects)
+{
+    const struct resume_sweep *sweep = evidence->sweep;
     const struct disk_state *folder = evidence->folder;
-    bool finished_too = intact_verdict(sweep, sweep->plan->points.count - 1) == verdict;
-    if (verdict == VERDICT_LOST_WORK && finished_too) {
-        bool reads = sweep_run_of(sweep, sweep->plan->finished)->outcome.read_data;
-        suspect(suspects, reads ? ACKNOWLEDGES_EARLY : NEVER_RESUMES, NULL);
-        return;
-    }
-    if (verdict == VERDICT_DIVERGED && diagnoser->forgets_state &&
-        intact_verdict(sweep, point) == verdict) {
-        bool only_at_end = sweep->run_of[state] == sweep->run_of[sweep->plan->finished];
-        if (only_at_end)
-            suspect(suspects, FAILS_WHEN_FINISHED, NULL);
-        suspect(suspects, FORGETS_STATE, NULL);
-        return;
-    }
     VEC_EACH (entry, &folder->entries)
         if (was_seen(evidence, entry->path, VIEW_CONTENT) && is_half_written(folder, entry->node))
             suspect(suspects, WRITES_IN_PLACE, entry->path);
     if (suspects->count > 0)
         return;
     const struct disk_op *last = disk_log_op(folder->log, folder->after - 1);
-    if (is_empty_of_saves(evidence, state, verdict) && !finished_too)
+    bool is_lost = verdict == VERDICT_LOST_WORK;
+    if (is_empty_of_saves(evidence, state, verdict))
         suspect(suspects, NEEDS_A_CHECKPOINT, NULL);
-    else if (finished_too)
-        suspect(suspects, FAILS_WHEN_FINISHED, NULL);
-    else if (verdict == VERDICT_LOST_WORK && was_never_there(sweep, point))
+    else if (is_lost && was_never_there(sweep, point))
         suspect(suspects, ACKNOWLEDGES_EARLY, NULL);
     else if (last->kind == DISK_REMOVE ||
-             (verdict == VERDICT_LOST_WORK && !sweep_run_of(sweep, state)->outcome.opened_data))
+             (is_lost && !sweep_run_of(sweep, state)->outcome.opened_data))
         suspect(suspects, REMOVES_EARLY, NULL);
     else
-        suspect(suspects, SAVES_IN_STEPS, NULL);
+        suspect(suspects,
+                is_within_a_save(sweep, folder->after) ? SAVES_IN_STEPS : LEAVES_SOMETHING, NULL);
 }
 
 static enum mistake data_mistake(const struct disk_state *folder, const struct disk_entry *entry)
@@ -211,24 +266,23 @@ static void blame_losses(const struct cause_evidence *evidence, suspect_list *su
     }
 }
 
-void diagnose(const struct diagnoser *diagnoser, size_t state, struct origin origin,
+void diagnose(const struct resume_sweep *sweep, size_t state, struct origin origin,
               enum resume_verdict verdict, suspect_list *suspects)
 {
-    const struct resume_sweep *sweep = diagnoser->sweep;
-    struct disk_state folder;
     /* A loss is not to blame where the same crash fails without it. */
     if (origin.number > 0 && intact_verdict(sweep, origin.point) == verdict) {
         state = sweep->plan->points.items[origin.point].intact;
         origin.number = 0;
     }
+    blame_resuming(sweep, state, origin.point, verdict, suspects);
+    struct disk_state folder;
     plan_state(sweep->plan, origin, &folder);
     const struct cause_evidence evidence = {sweep, &folder, sweep_run_of(sweep, state)->view};
-    if (verdict == VERDICT_DIVERGED && diagnoser->forgets_state && origin.number > 0)
-        suspect(suspects, FORGETS_STATE, NULL);
-    blame_losses(&evidence, suspects);
     if (suspects->count == 0)
-        blame_protocol(diagnoser, &evidence, state, origin.point, verdict, suspects);
+        blame_losses(&evidence, suspects);
+    if (suspects->count == 0)
+        blame_protocol(&evidence, state, origin.point, verdict, suspects);
     VEC_EACH (each, suspects)
-        each->cause.invariant = invariant_of[verdict];
+        each->cause.invariant = verdict_invariant(verdict);
     disk_state_free(&folder);
 }

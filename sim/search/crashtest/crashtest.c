@@ -6,6 +6,7 @@
 #include "runtime/base/clock.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
+#include "sim/search/crashtest/unchecked.h"
 
 enum { DRY_RUN_BATCHES = 40 }; /* a few seconds' worth */
 
@@ -22,104 +23,87 @@ static int choose_jobs(struct subject *subject)
     return obstacle ? 1 : jobs;
 }
 
+static bool has_weak_finding(const struct crashtest *test)
+{
+    VEC_EACH (finding, &test->findings)
+        if (finding->verdict == VERDICT_DIVERGED &&
+            sweep_run_of(&test->sweep, finding->state)->outcome.is_weak)
+            return true;
+    return false;
+}
+
+/*
+ * Two runs within one tick of a coarse clock agree by luck. If such a clock made a resume differ,
+ * it has ticked since, and so one more uninterrupted run differs too. Gives 1 if it does.
+ */
+static int doubt_weak_findings(struct crashtest *test, bool *doubted, struct error *error)
+{
+    if (*doubted || !has_weak_finding(test))
+        return 0;
+    *doubted = true;
+    int status = crash_reference_repeat(&test->reference, test->sweep.next_id++, error);
+    if (status <= 0)
+        return status;
+    status = sweep_begin(&test->sweep, error);
+    return status < 0 ? status : 1;
+}
+
+/* No moment of a crash is blamed before the save that was whole by then has been tried. */
+static int try_saves_before_findings(struct crashtest *test, struct error *error)
+{
+    int tried = 0;
+    VEC_EACH (finding, &test->findings) {
+        size_t after = test->plan.points.items[finding->origin.point].after;
+        int status =
+            sweep_try_whole_save(&test->sweep, saves_whole_after(&test->reference, after), error);
+        if (status < 0)
+            return status;
+        tried |= status;
+    }
+    return tried;
+}
+
 static int find_and_confirm(struct crashtest *test, struct error *error)
 {
+    bool doubted = false;
     for (bool changed = true; changed;) {
         int status = sweep_try_states(&test->sweep, error);
         if (status < 0)
             return status;
         findings_group(&test->sweep, &test->findings);
-        changed = false;
-        for (size_t i = 0; i < test->findings.count; i++) {
+        if ((status = try_saves_before_findings(test, error)) == 0)
+            status = doubt_weak_findings(test, &doubted, error);
+        if (status < 0)
+            return status;
+        changed = status > 0;
+        for (size_t i = 0; status == 0 && i < test->findings.count; i++) {
             progress_show("confirming finding %zu of %zu", i + 1, test->findings.count);
-            if ((status = sweep_confirm(&test->sweep, test->findings.items[i].state, error)) < 0)
-                return status;
-            changed |= status > 0;
+            int moved = sweep_confirm(&test->sweep, test->findings.items[i].state, error);
+            if (moved < 0)
+                return moved;
+            changed |= moved > 0;
         }
     }
     return 0;
 }
 
-static void note_plan(struct subject *subject, const struct plan *plan)
-{
-    if (plan->unplanned_points > 0)
-        subject_note(subject, "the states of %zu of %zu crash points were not listed: %s",
-                     plan->unplanned_points, plan->point_count,
-                     interrupted()                  ? "the test was interrupted"
-                     : subject->options->dry_run    ? "a test lists them as it goes"
-                     : subject->options->max_states ? "--max-states or --budget ran out"
-                                                    : "--budget ran out");
-    if (plan->skipped_points > 0)
-        subject_note(subject,
-                     "%zu crash points in the middle of long runs of writes to one file were left "
-                     "out; --exhaustive takes them",
-                     plan->skipped_points);
-    if (plan->bounded_points > 0)
-        subject_note(subject,
-                     "at %zu of %zu crash points, losses combine in over %zu ways; there, each "
-                     "single loss, all of them, all but each one and a sample of the rest were "
-                     "taken. --ignore for logs lessens this",
-                     plan->bounded_points, plan->points.count, plan->limit);
-}
-
-/* With --saved in epochs and --resumed in steps, every resume would seem recent enough. */
-static void note_unlike_steps(struct subject *subject, const struct resume_sweep *sweep)
-{
-    const struct plan *plan = sweep->plan;
-    double last_saved = plan->points.items[plan->points.count - 1].acknowledged, highest = 0;
-    VEC_EACH (run, &sweep->runs)
-        if (run->outcome.resumed_from > highest)
-            highest = run->outcome.resumed_from;
-    if (subject->options->saved_regex && highest > last_saved)
-        subject_note(subject,
-                     "lost_work: a resume began at step %.15g, but the last that --saved matched "
-                     "is %.15g. Unless the last save is just not announced, the two patterns count "
-                     "differently, and a resume that falls back too far would pass",
-                     highest, last_saved);
-}
-
-static void note_sweep(struct subject *subject, const struct resume_sweep *sweep)
-{
-    size_t untried = sweep->plan->states.count - sweep->judged;
-    if (untried > 0)
-        subject_note(
-            subject, "%zu of %zu states were not tried: %s", untried, sweep->plan->states.count,
-            interrupted() ? "the test was interrupted" : "--max-states or --budget ran out");
-    if (sweep->unsteady)
-        subject_note(subject, "diverged: two uninterrupted runs differ; the second gave %s",
-                     sweep->unsteady);
-    if (sweep->withdrawn > 0)
-        subject_note(subject, "some resumes failed beside others but not alone, and were repeated "
-                              "one at a time; do they share a port (see {port}), a file or a GPU?");
-    note_unlike_steps(subject, sweep);
-    const char *ignored = NULL, *leftover = NULL;
-    VEC_EACH (run, &sweep->runs) {
-        ignored = *run->outcome.read_ignored ? run->outcome.read_ignored : ignored;
-        leftover = *run->outcome.read_leftover ? run->outcome.read_leftover : leftover;
-    }
-    if (ignored)
-        subject_note(subject, "a resume reads %s, but --ignore kept it from damage", ignored);
-    if (leftover)
-        subject_note(subject,
-                     "a resume reads %s, which an earlier run wrote outside {dir}, where no crash "
-                     "is modelled. Unless it is a mere cache, move it into {dir}",
-                     leftover);
-}
-
 static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struct error *error)
 {
     struct resume_sweep *sweep = &test->sweep;
-    sweep_open(sweep, &test->subject, &test->baseline, &test->plan, test->jobs, deadline_ns);
-    int status = test->baseline.result ? sweep_repeat_baseline(sweep, error) : 0;
-    if (status == 0)
+    int status = crash_reference_learn(&test->reference, &test->subject, &test->baseline,
+                                       &test->plan, deadline_ns, error);
+    if (status < 0)
+        return status;
+    sweep_open(sweep, &test->reference, test->jobs, deadline_ns);
+    if ((status = sweep_begin(sweep, error)) == 0)
         status = find_and_confirm(test, error);
     pool_close(&sweep->pool);
     if (interrupted()) {
         findings_group(sweep, &test->findings);
         status = 0;
     }
-    note_plan(&test->subject, &test->plan);
-    note_sweep(&test->subject, sweep);
+    if (status == 0)
+        note_unchecked(test);
     /* A finding that cannot be kept must still be told. */
     VEC_EACH (finding, &test->findings)
         if (status == 0 && finding_keep(sweep, finding, test->subject.options->out, error) < 0) {
@@ -166,6 +150,8 @@ int crashtest_close(struct crashtest *test, struct error *error)
 {
     findings_free(&test->findings);
     sweep_close(&test->sweep);
+    crash_reference_free(&test->reference);
+    free(test->no_verdict);
     plan_free(&test->plan);
     baseline_free(&test->baseline);
     return subject_close(&test->subject, error);

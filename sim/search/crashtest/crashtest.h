@@ -2,11 +2,13 @@
  * Crash-testing a real command. The parts, in the order in which they act:
  *
  *   subject    checks the options, and knows how to start the command and read its output
- *   baseline   records one uninterrupted run (trace/)
+ *   baseline   records one uninterrupted run
  *   plan       lists the distinct crash states of that record (sim/disk)
- *   sweep      resumes from each (trial), or finds that it need not (view)
+ *   reference  learns what the saves are, and what in them can be compared (sim/check/saves)
+ *   sweep      runs the command on each state (resume), or finds that it need not (view)
+ *   trial      judges one resume by its saves; owed says how far it may fall back
  *   group      groups what failed by cause, and keeps a folder for each group
- *   report     says so as text, JSON or JUnit
+ *   unchecked  lists what was left out, and says when that leaves no verdict
  */
 #pragma once
 #include "sim/search/crashtest/group.h"
@@ -15,8 +17,11 @@ struct crashtest {
     struct subject subject;
     struct baseline baseline;
     struct plan plan;
+    struct crash_reference reference;
     struct resume_sweep sweep; /* not opened in a dry run */
     crash_findings findings;
+    char *no_verdict; /* why having no finding is no pass, with the cure; or NULL */
+    bool is_deterministic;
     int jobs;
     int64_t duration_ns;
 };
@@ -32,4 +37,11 @@ int crashtest_close(struct crashtest *test, struct error *error);
 static inline bool crashtest_is_complete(const struct crashtest *test)
 {
     return test->sweep.judged == test->plan.states.count && test->plan.unplanned_points == 0;
+}
+
+/* Whether it tried all that it was asked to. */
+static inline bool crashtest_is_done(const struct crashtest *test)
+{
+    return test->subject.options->quick ? sweep_tried_whole_saves(&test->sweep)
+                                        : crashtest_is_complete(test);
 }

@@ -23,6 +23,8 @@ static int by_simplicity(const void *one, const void *other)
     const struct crash_finding *a = one, *b = other;
     uint32_t a_losses = a->origin.losses > 2 ? 2 : a->origin.losses;
     uint32_t b_losses = b->origin.losses > 2 ? 2 : b->origin.losses;
+    if (a->is_whole != b->is_whole)
+        return a->is_whole ? -1 : 1;
     if (a_losses != b_losses)
         return a_losses < b_losses ? -1 : 1;
     if (a->origin.point != b->origin.point)
@@ -44,17 +46,16 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
     findings_free(found);
     crash_findings failing = {0};
     for (size_t state = 0; state < sweep->plan->states.count; state++) {
-        struct crash_finding single = {.state = state, .state_count = 1};
-        single.verdict = sweep_verdict(sweep, state, &single.origin);
+        const struct state_verdict *worst = &sweep->verdicts.items[state];
+        struct crash_finding single = {.verdict = worst->verdict, state, 1, worst->origin};
+        single.is_whole = single.verdict != VERDICT_CLEAN && sweep_is_whole(sweep, state);
         if (single.verdict != VERDICT_CLEAN)
             VEC_PUSH(&failing, single);
     }
     VEC_SORT(&failing, by_simplicity);
-    struct diagnoser diagnoser;
-    diagnoser_start(&diagnoser, sweep);
     VEC_EACH (single, &failing) {
         suspect_list suspects = {0};
-        diagnose(&diagnoser, single->state, single->origin, single->verdict, &suspects);
+        diagnose(sweep, single->state, single->origin, single->verdict, &suspects);
         struct crash_finding *group = group_of(found, &suspects);
         if (group) {
             group->state_count++;
@@ -121,7 +122,8 @@ static int write_script(const struct subject *subject, const struct disk_state *
                   "export TMPDIR=%s\n",
                   workspace->scratch, workspace->scratch, workspace->tmp, workspace->disk,
                   workspace->tmp);
-    ctimes_script(state, workspace->disk, &script);
+    if (state)
+        ctimes_script(state, workspace->disk, &script);
     buffer_printf(&script, "cd ");
     shell_quote(&script, here);
     buffer_printf(&script, "\n");
@@ -137,13 +139,38 @@ static int write_script(const struct subject *subject, const struct disk_state *
     return status;
 }
 
+bool finding_is_by_restart(const struct resume_sweep *sweep, const struct crash_finding *finding)
+{
+    const struct trial_outcome *outcome = &sweep_run_of(sweep, finding->state)->outcome;
+    return outcome->by_restart && outcome->verdict == finding->verdict;
+}
+
+static int failing_id(const struct resume_sweep *sweep, const struct crash_finding *finding)
+{
+    int id = sweep_run_of(sweep, finding->state)->id;
+    return finding_is_by_restart(sweep, finding) ? restart_id(id) : id;
+}
+
+/* The folder that the first resume left is what the second goes wrong on. */
+static int keep_second_state(const struct resume_sweep *sweep, const struct crash_finding *finding,
+                             const struct disk_state *first, struct error *error)
+{
+    char *from = resume_kept_path(sweep->subject, failing_id(sweep, finding), "state");
+    char *to = xasprintf("%s/state", finding->folder);
+    char *before = xasprintf("%s/first-state", finding->folder);
+    int status = fs_copy_tree(from, to, error) < 0 ? -1 : disk_state_write(first, before, error);
+    free(from);
+    free(to);
+    free(before);
+    return status;
+}
+
 static int copy_output(const struct resume_sweep *sweep, const struct crash_finding *finding,
                        int stream, struct error *error)
 {
-    char *from = sweep_output_path(sweep, sweep_run_of(sweep, finding->state), stream);
+    char *from = resume_kept_path(sweep->subject, failing_id(sweep, finding), stream_name(stream));
     char *to = xasprintf("%s/%s", finding->folder, stream_name(stream));
-    /* After Ctrl-C, the run may be that of a state which did not fail, and so has none. */
-    int status = access(from, F_OK) == 0 ? fs_copy_tree(from, to, error) : 0;
+    int status = fs_copy_tree(from, to, error);
     free(from);
     free(to);
     return status;
@@ -158,9 +185,11 @@ int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding
     char *state_path = xasprintf("%s/state", folder), *script = xasprintf("%s/resume.sh", folder);
     struct disk_state state;
     plan_state(sweep->plan, finding->origin, &state);
-    int status = disk_state_write(&state, state_path, error);
+    bool is_second = finding_is_by_restart(sweep, finding);
+    int status = is_second ? keep_second_state(sweep, finding, &state, error)
+                           : disk_state_write(&state, state_path, error);
     if (status == 0)
-        status = write_script(sweep->subject, &state, script, error);
+        status = write_script(sweep->subject, is_second ? NULL : &state, script, error);
     for (int stream = 0; stream < STREAM_COUNT && status == 0; stream++)
         status = copy_output(sweep, finding, stream, error);
     disk_state_free(&state);

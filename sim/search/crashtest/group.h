@@ -7,6 +7,8 @@ struct crash_finding {
     enum resume_verdict verdict;
     size_t state, state_count;
     struct origin origin;
+    bool
+        is_whole; /* the state is a whole save with steps left, which shows a bug of loading best */
     char *folder; /* once it is kept */
 };
 typedef VEC(struct crash_finding) crash_findings;
@@ -14,6 +16,9 @@ typedef VEC(struct crash_finding) crash_findings;
 /* Replaces what `found` holds. */
 void findings_group(const struct resume_sweep *sweep, crash_findings *found);
 void findings_free(crash_findings *found);
+
+/* Whether it is a second resume that goes wrong, from a save of the first. */
+bool finding_is_by_restart(const struct resume_sweep *sweep, const struct crash_finding *finding);
 
 /* Writes the state, the resume's output and a script that repeats it to a new folder in `out`. */
 int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding, const char *out,

@@ -11,10 +11,11 @@ struct crashtest_options {
     const char *result_regex, *result_file, *result_command;
     double tolerance;
     bool no_compare;
+    words ignore_parts;
     const char *resumed_regex, *saved_regex;
 
     words ignore;
-    bool exhaustive, dry_run;
+    bool exhaustive, dry_run, quick, fail_fast;
     int64_t jobs, max_states, budget_ns, timeout_ns; /* 0: no bound, or for the last our own */
 
     const char *scratch, *out;

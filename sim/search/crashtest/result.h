@@ -1,20 +1,32 @@
-/* What a run computed, as text, and whether two runs computed the same. */
+/* What a run computed besides its saves, and whether two runs computed the same. */
 #pragma once
-#include <stdbool.h>
+#include "sim/check/saves/oracle.h"
 
-#include "runtime/base/error.h"
+struct run_result {
+    char *text;         /* NULL if it left none */
+    char *why_missing;  /* in that case */
+    struct saved value; /* it has parts if the result is a file that is compared by value */
+};
 
+/* A file of a known format or a folder is read as parts, and any other file as text or a digest. */
+int result_of_file(const char *path, bool keeps_values, struct run_result *result,
+                   struct error *error);
 /* The file's text; or if it is binary or large, its size and digest. The caller frees it. */
-int result_of_file(const char *path, char **result, struct error *error);
+int text_of_file(const char *path, char **result, struct error *error);
+void run_result_free(struct run_result *result);
 
 /*
  * NULL if they agree, and else how they differ, which the caller frees. Two numbers agree if they
- * are within `tolerance` of each other, times the expected one if that is greater than 1.
+ * are within the tolerance of each other, times the expected one if that is greater than 1.
  */
-char *result_difference(const char *expected, const char *actual, double tolerance);
+char *result_difference(const struct run_result *expected, const struct run_result *actual,
+                        const struct save_rules *rules);
 
-/* Whether it looks able to tell one training run from another, as "done", "step 9" and "nan"
- * cannot. */
-bool result_is_telling(const char *result);
+/* Whether it may tell one training run from another, as "done", "step 9" and "nan" cannot. */
+bool text_is_telling(const char *result);
+/* Whether it very likely does: it has a digest, or a number with many digits, unlike "lr 0.001". */
+bool text_is_precise(const char *result);
+/* Whether it seems to hold a time of day, a duration or a speed. */
+bool text_has_time(const char *result);
 /* Enough of it for one line of a report. The caller frees it. */
 char *result_summary(const char *result);

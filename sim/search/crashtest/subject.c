@@ -6,7 +6,6 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/fs.h"
-#include "sim/search/crashtest/result.h"
 
 static int check_options(const struct crashtest_options *options, struct error *error)
 {
@@ -24,6 +23,9 @@ static int check_options(const struct crashtest_options *options, struct error *
     if (options->no_compare && (options->result_file || options->result_command ||
                                 options->result_regex || options->tolerance > 0))
         return refuse(error, "--no-compare leaves no use for a result or a tolerance");
+    if (options->quick && (options->exhaustive || options->model != DISK_KILL))
+        return refuse(error, "--quick resumes only from whole saves, so it has no use for %s",
+                      options->exhaustive ? "--exhaustive" : "--disk");
     return 0;
 }
 
@@ -86,6 +88,12 @@ void subject_note(struct subject *subject, const char *format, ...)
     VEC_PUSH(&subject->unchecked, xstrdup(text));
 }
 
+bool subject_names_result(const struct subject *subject)
+{
+    const struct crashtest_options *options = subject->options;
+    return options->result_file || options->result_command || options->result_regex;
+}
+
 bool subject_shares_result(const struct subject *subject)
 {
     const char *file = subject->options->result_file;
@@ -136,14 +144,14 @@ static int result_in_file(const struct subject *subject, const char *path, const
                           char **result, struct error *error)
 {
     if (!subject->result_pattern)
-        return result_of_file(path, result, error) < 0 ? 1 : 0;
+        return text_of_file(path, result, error) < 0 ? 1 : 0;
     if (output_last(path, subject->result_pattern, result, error) < 0)
         return 1;
     return *result ? 0 : no_result(error, "nothing in %s matches --result-regex", what);
 }
 
 static int result_from_file(const struct command_launch *launch, const struct subject *subject,
-                            struct read_set *reads, char **result, struct error *error)
+                            struct read_set *reads, struct run_result *result, struct error *error)
 {
     const char *given = subject->options->result_file;
     char *path = workspace_expand(&subject->workspace, given, launch->port);
@@ -158,8 +166,12 @@ static int result_from_file(const struct command_launch *launch, const struct su
     else if (shared && info.st_ino == launch->result_before.st_ino &&
              nanoseconds(info.st_ctim) == nanoseconds(launch->result_before.st_ctim))
         status = no_result(error, "it did not write %s, which is left from before", given);
+    else if (subject->result_pattern)
+        status = result_in_file(subject, path, given, &result->text, error);
     else
-        status = result_in_file(subject, path, given, result, error);
+        status = result_of_file(path, subject->options->tolerance > 0, result, error) < 0;
+    /* Which other files a format would have read in another state is not known. */
+    reads->incomplete |= result->value.files.count > 1 || (status == 0 && S_ISDIR(info.st_mode));
     free(path);
     return status;
 }
@@ -188,14 +200,9 @@ static int result_from_command(const struct command_launch *judged, const struct
     return status;
 }
 
-int launch_result(const struct command_launch *launch, const struct subject *subject,
-                  struct read_set *reads, char **result, struct error *error)
+static int result_from_output(const struct command_launch *launch, const struct subject *subject,
+                              char **result, struct error *error)
 {
-    *result = NULL;
-    if (subject->options->result_file)
-        return result_from_file(launch, subject, reads, result, error);
-    if (subject->options->result_command)
-        return result_from_command(launch, subject, reads, result, error);
     const struct pattern *pattern = subject->result_pattern;
     /* Loggers write to standard error, so a pattern is tried there too. */
     for (int i = 0; i < (pattern ? STREAM_COUNT : 1) && !*result; i++)
@@ -205,6 +212,22 @@ int launch_result(const struct command_launch *launch, const struct subject *sub
         return 0;
     return no_result(error, pattern ? "it printed nothing that matches --result-regex"
                                     : "it printed nothing on standard output");
+}
+
+int launch_result(const struct command_launch *launch, const struct subject *subject,
+                  struct read_set *reads, struct run_result *result, struct error *error)
+{
+    *result = (struct run_result){0};
+    int status = subject->options->result_file
+                     ? result_from_file(launch, subject, reads, result, error)
+                 : subject->options->result_command
+                     ? result_from_command(launch, subject, reads, &result->text, error)
+                     : result_from_output(launch, subject, &result->text, error);
+    if (status > 0) {
+        run_result_free(result);
+        result->why_missing = xstrdup(error->text);
+    }
+    return status < 0 ? status : 0;
 }
 
 int launch_resumed_from(const struct command_launch *launch, const struct subject *subject,

@@ -2,12 +2,10 @@
 #pragma once
 #include "sim/base/status.h"
 #include "sim/search/crashtest/options.h"
+#include "sim/search/crashtest/result.h"
 #include "sim/target/real/output.h"
 #include "sim/target/real/read_set.h"
 #include "sim/target/real/workspace.h"
-
-/* In sim/record, -1 means that ckptsim failed, and this that the fault lies in what it was given.
- */
 
 struct subject {
     const struct crashtest_options *options;
@@ -40,12 +38,11 @@ void launch_prepare(struct command_launch *launch, const struct subject *subject
                     enum launch_kind kind, int slot, int port, int64_t limit_ns);
 void launch_free(struct command_launch *launch);
 
-/*
- * The result of a launch that succeeded, which the caller frees. Gives 1, with the reason in
- * `error`, if it left none.
- */
+/* The result of a launch that succeeded. It is no failure if that left none. */
 int launch_result(const struct command_launch *launch, const struct subject *subject,
-                  struct read_set *reads, char **result, struct error *error);
+                  struct read_set *reads, struct run_result *result, struct error *error);
+/* As opposed to leaving it to be the last line. */
+bool subject_names_result(const struct subject *subject);
 /* Whether all runs write their result to one file, and so cannot overlap. */
 bool subject_shares_result(const struct subject *subject);
 

@@ -1,7 +1,5 @@
 #include "sim/search/crashtest/sweep.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "runtime/base/clock.h"
@@ -16,27 +14,39 @@ struct trial_result {
 
 /* A trial has a process of its own, since a tracer waits for any child and may unshare. */
 struct pooled_trial {
-    struct trial trial;
+    const struct resume_sweep *sweep;
+    size_t state;
+    struct origin origin;
+    struct resume_request request;
+    bool isolated; /* in a namespace, so that others can run beside it */
     struct trial_result *result;
 };
 
-const char *verdict_name(enum resume_verdict verdict)
+void sweep_open(struct resume_sweep *sweep, struct crash_reference *reference, int jobs,
+                int64_t deadline_ns)
 {
-    static const char *const names[] = {"clean", "resume_failed", "diverged", "lost_work", "hang"};
-    return names[verdict];
-}
-
-void sweep_open(struct resume_sweep *sweep, const struct subject *subject,
-                const struct baseline *baseline, struct plan *plan, int jobs, int64_t deadline_ns)
-{
-    *sweep =
-        (struct resume_sweep){subject, baseline, plan, .jobs = jobs, .deadline_ns = deadline_ns};
-    sweep->run_of = xcalloc(plan->states.count, sizeof *sweep->run_of);
-    for (size_t state = 0; state < plan->states.count; state++)
-        sweep->run_of[state] = NO_RUN;
+    *sweep = (struct resume_sweep){
+        reference->subject,    reference, reference->plan, .jobs = jobs, .deadline_ns = deadline_ns,
+        .next_id = PROBE_COUNT};
+    owed_start(&sweep->owed, reference);
+    /* With a pattern that cannot be applied there can be no pass, so the test is kept short. */
+    sweep->only_whole_saves = sweep->subject->options->quick || sweep->owed.misfit;
     pool_open(&sweep->pool, jobs);
     sweep->trials = xcalloc(jobs, sizeof *sweep->trials);
     sweep->slots = jobs;
+}
+
+static void forget_runs(struct resume_sweep *sweep)
+{
+    VEC_EACH (lens, &sweep->lenses) {
+        free(lens->view);
+        digest_map_free(&lens->runs);
+    }
+    VEC_FREE(&sweep->lenses);
+    VEC_FREE(&sweep->runs);
+    VEC_FREE(&sweep->run_of);
+    digest_map_free(&sweep->harmless);
+    sweep->harmless = (struct digest_map){0};
 }
 
 void sweep_close(struct resume_sweep *sweep)
@@ -45,44 +55,24 @@ void sweep_close(struct resume_sweep *sweep)
     for (int i = 0; i < sweep->slots; i++)
         free(sweep->trials[i].result);
     free(sweep->trials);
-    VEC_EACH (lens, &sweep->lenses) {
-        free(lens->view);
-        digest_map_free(&lens->runs);
-    }
-    VEC_FREE(&sweep->lenses);
-    VEC_FREE(&sweep->runs);
-    free(sweep->run_of);
-    free(sweep->unsteady);
-}
-
-static bool loses_work(const struct resume_sweep *sweep, size_t state,
-                       const struct trial_outcome *outcome, double acknowledged)
-{
-    const struct crashtest_options *options = sweep->subject->options;
-    bool finished = state == sweep->plan->finished;
-    if (finished && !outcome->read_data)
-        return true;
-    if (!options->resumed_regex)
-        return acknowledged > 0 && !outcome->opened_data;
-    return outcome->resumed_from < acknowledged ||
-           (finished && !options->saved_regex && outcome->resumed_from == 0);
+    forget_runs(sweep);
+    VEC_FREE(&sweep->verdicts);
+    owed_free(&sweep->owed);
 }
 
 static enum resume_verdict judge(const struct resume_sweep *sweep, size_t state,
                                  const struct trial_outcome *outcome, size_t point)
 {
-    if (outcome->end.timed_out)
-        return VERDICT_HANG;
-    if (!traced_end_is_success(&outcome->end))
-        return VERDICT_RESUME_FAILED;
-    if (loses_work(sweep, state, outcome, sweep->plan->points.items[point].acknowledged))
-        return VERDICT_LOST_WORK;
-    return *outcome->difference && !sweep->unsteady ? VERDICT_DIVERGED : VERDICT_CLEAN;
+    bool ended_well = outcome->by_restart || traced_end_is_success(&outcome->end);
+    return ended_well && !outcome->saves_differ && owed_is_lost(&sweep->owed, state, point, outcome)
+               ? VERDICT_LOST_WORK
+               : outcome->verdict;
 }
 
 const struct resume_run *sweep_run_of(const struct resume_sweep *sweep, size_t state)
 {
-    return sweep->run_of[state] == NO_RUN ? NULL : &sweep->runs.items[sweep->run_of[state]];
+    int run = sweep->run_of.items[state];
+    return run == NO_RUN ? NULL : &sweep->runs.items[run];
 }
 
 enum resume_verdict sweep_verdict_at(const struct resume_sweep *sweep, size_t state, size_t point)
@@ -91,50 +81,54 @@ enum resume_verdict sweep_verdict_at(const struct resume_sweep *sweep, size_t st
     return run ? judge(sweep, state, &run->outcome, point) : VERDICT_CLEAN;
 }
 
-enum resume_verdict sweep_verdict(const struct resume_sweep *sweep, size_t state,
-                                  struct origin *origin)
+static void consider(struct resume_sweep *sweep, size_t state, struct origin origin)
 {
-    const struct crash_state *planned = &sweep->plan->states.items[state];
-    enum resume_verdict worst = sweep_verdict_at(sweep, state, planned->costliest.point);
-    bool simplest_shows_it = sweep_verdict_at(sweep, state, planned->simplest.point) == worst;
-    *origin = simplest_shows_it ? planned->simplest : planned->costliest;
-    return worst;
+    struct state_verdict *worst = &sweep->verdicts.items[state];
+    if (sweep_verdict_at(sweep, state, origin.point) == VERDICT_LOST_WORK &&
+        (worst->verdict != VERDICT_LOST_WORK || origin.losses < worst->origin.losses))
+        *worst = (struct state_verdict){VERDICT_LOST_WORK, origin};
 }
 
-static bool fails(const struct resume_sweep *sweep, size_t state)
+/* What one resume shows can raise what is owed at every later crash, so all is judged anew. */
+static void update_verdicts(struct resume_sweep *sweep)
 {
-    struct origin unused;
-    return sweep_verdict(sweep, state, &unused) != VERDICT_CLEAN;
-}
-
-static void assign(struct resume_sweep *sweep, size_t state, int run)
-{
-    sweep->judged -= sweep->run_of[state] != NO_RUN;
-    sweep->failing -= fails(sweep, state);
-    sweep->run_of[state] = run;
-    sweep->judged += run != NO_RUN;
-    sweep->failing += fails(sweep, state);
-}
-
-char *sweep_output_path(const struct resume_sweep *sweep, const struct resume_run *run, int stream)
-{
-    return xasprintf("%s/run-%td.%d", sweep->subject->workspace.scratch, run - sweep->runs.items,
-                     stream);
-}
-
-static int keep_output(const struct resume_sweep *sweep, const struct resume_run *run, int slot,
-                       struct error *error)
-{
-    int status = 0;
-    for (int stream = 0; stream < STREAM_COUNT && status == 0; stream++) {
-        char *from = workspace_slot_path(&sweep->subject->workspace, slot, stream_name(stream));
-        char *to = sweep_output_path(sweep, run, stream);
-        if (rename(from, to) < 0)
-            status = fail(error, "cannot keep %s: %s", from, strerror(errno));
-        free(from);
-        free(to);
+    const struct plan *plan = sweep->plan;
+    while (sweep->run_of.count < plan->states.count)
+        VEC_PUSH(&sweep->run_of, NO_RUN);
+    VEC(const struct trial_outcome *) outcomes = {0};
+    for (size_t state = 0; state < plan->states.count; state++) {
+        const struct resume_run *run = sweep_run_of(sweep, state);
+        VEC_PUSH(&outcomes, run ? &run->outcome : NULL);
     }
-    return status;
+    owed_update(&sweep->owed, outcomes.items);
+    VEC_FREE(&outcomes);
+    sweep->verdicts.count = sweep->judged = sweep->failing = 0;
+    for (size_t state = 0; state < plan->states.count; state++) {
+        struct origin simplest = plan->states.items[state].simplest;
+        VEC_PUSH(&sweep->verdicts, {sweep_verdict_at(sweep, state, simplest.point), simplest});
+    }
+    VEC_EACH (each, &plan->origins)
+        consider(sweep, each->state, each->origin);
+    for (size_t state = 0; state < plan->states.count; state++) {
+        sweep->judged += sweep->run_of.items[state] != NO_RUN;
+        sweep->failing += sweep->verdicts.items[state].verdict != VERDICT_CLEAN;
+    }
+}
+
+bool sweep_is_whole(const struct resume_sweep *sweep, size_t state)
+{
+    VEC_EACH (place, &sweep->reference->places)
+        if (sweep->plan->points.items[place->point].intact == state)
+            return true;
+    return state == sweep->plan->finished;
+}
+
+bool sweep_tried_whole_saves(const struct resume_sweep *sweep)
+{
+    VEC_EACH (place, &sweep->reference->places)
+        if (!sweep_run_of(sweep, sweep->plan->points.items[place->point].intact))
+            return false;
+    return sweep_run_of(sweep, sweep->plan->finished);
 }
 
 static struct lens *lens_for(struct resume_sweep *sweep, const uint8_t *view)
@@ -148,19 +142,22 @@ static struct lens *lens_for(struct resume_sweep *sweep, const uint8_t *view)
     return lens;
 }
 
-static int add_run(struct resume_sweep *sweep, const struct pooled_trial *finished,
-                   struct error *error)
+static void add_run(struct resume_sweep *sweep, const struct pooled_trial *finished)
 {
-    size_t state = finished->trial.state;
+    size_t state = finished->state;
+    const struct trial_outcome *outcome = &finished->result->outcome;
     struct lens *lens = lens_for(sweep, finished->result->view);
     digest_map_put(&lens->runs,
                    view_digest(sweep->plan, lens->view, &sweep->plan->states.items[state]),
                    sweep->runs.count);
-    struct resume_run *run = VEC_ADD(&sweep->runs);
-    *run = (struct resume_run){state, finished->result->outcome, lens->view,
-                               !finished->trial.isolated};
-    assign(sweep, state, (int)sweep->runs.count - 1);
-    return fails(sweep, state) ? keep_output(sweep, run, finished->trial.slot, error) : 0;
+    sweep->run_of.items[state] = (int)sweep->runs.count;
+    VEC_PUSH(&sweep->runs,
+             {state, finished->request.id, *outcome, lens->view, !finished->isolated});
+    sweep->restarts += outcome->restarts;
+    for (size_t i = 0; i < MOST_RESTARTS; i++)
+        if (outcome->harmless[i])
+            digest_map_put(&sweep->harmless, outcome->harmless[i], 0);
+    update_verdicts(sweep);
 }
 
 static bool merge(struct resume_sweep *sweep, size_t state)
@@ -171,7 +168,7 @@ static bool merge(struct resume_sweep *sweep, size_t state)
         const size_t *run = digest_map_find(
             &lens->runs, view_digest(sweep->plan, lens->view, &sweep->plan->states.items[state]));
         if (run && !sweep->runs.items[*run].withdrawn) {
-            assign(sweep, state, (int)*run);
+            sweep->run_of.items[state] = (int)*run;
             return true;
         }
     }
@@ -184,7 +181,7 @@ static bool merge(struct resume_sweep *sweep, size_t state)
  */
 static int64_t resume_limit(const struct resume_sweep *sweep)
 {
-    int64_t limit_ns = sweep->baseline->limit_ns;
+    int64_t limit_ns = sweep->reference->baseline->limit_ns;
     VEC_EACH (run, &sweep->runs) {
         const struct traced_end *end = &run->outcome.end;
         if (!sweep->subject->options->timeout_ns && traced_end_is_success(end))
@@ -193,28 +190,42 @@ static int64_t resume_limit(const struct resume_sweep *sweep)
     return limit_ns;
 }
 
-static struct trial trial_of(const struct resume_sweep *sweep, size_t state, bool isolated)
+static size_t result_size(const struct resume_sweep *sweep)
 {
-    struct origin origin;
-    sweep_verdict(sweep, state, &origin);
-    return (struct trial){.subject = sweep->subject,
-                          .baseline = sweep->baseline,
-                          .plan = sweep->plan,
-                          .state = state,
-                          .origin = origin,
-                          .kind = LAUNCH_RESUME,
-                          .limit_ns = resume_limit(sweep),
-                          .isolated = isolated};
+    return sizeof(struct trial_result) + sweep->plan->paths.count;
+}
+
+/* The caller frees the result. */
+static int judge_resume(const struct resume_sweep *sweep, size_t point, struct resume *resume,
+                        struct trial_result **result, struct error *error)
+{
+    const struct trial_context context = {sweep->reference, &sweep->harmless,
+                                          sweep->plan->points.items[point].after >=
+                                              sweep->reference->cleaned_up_after};
+    *result = xcalloc(1, result_size(sweep));
+    int status = trial_judge(&context, resume, &(*result)->outcome, error);
+    view_from_read_set(sweep->plan, &resume->reads, (*result)->view);
+    return status;
 }
 
 static int run_trial(void *context, struct pool_worker *worker, struct error *error)
 {
-    const struct trial *trial = context;
-    size_t size = sizeof(struct trial_result) + trial->plan->paths.count;
-    struct trial_result *result = xcalloc(1, size);
-    int status = trial_run(trial, &result->outcome, result->view, error);
-    worker_send(worker, result, size);
+    const struct pooled_trial *trial = context;
+    const struct resume_sweep *sweep = trial->sweep;
+    if (trial->isolated &&
+        workspace_isolate(&sweep->subject->workspace, trial->request.slot, error) < 0)
+        return -1;
+    struct disk_state folder;
+    plan_state(sweep->plan, trial->origin, &folder);
+    struct resume resume;
+    struct trial_result *result = NULL;
+    int status = resume_run(&resume, sweep->subject, folder, trial->request, error);
+    if (status == 0)
+        status = judge_resume(sweep, trial->origin.point, &resume, &result, error);
+    if (status == 0)
+        worker_send(worker, result, result_size(sweep));
     free(result);
+    resume_free(&resume);
     return status;
 }
 
@@ -225,21 +236,26 @@ static int choose_port(const struct resume_sweep *sweep, struct error *error)
         int port = find_free_port(error);
         bool taken = false;
         for (int i = 0; i < sweep->slots; i++)
-            taken |= pool_is_busy(&sweep->pool, i) && sweep->trials[i].trial.port == port;
+            taken |= pool_is_busy(&sweep->pool, i) && sweep->trials[i].request.port == port;
         if (!taken)
             return port;
     }
 }
 
 /* Some worker must be idle. */
-static int start_trial(struct resume_sweep *sweep, struct trial trial, struct error *error)
+static int start_trial(struct resume_sweep *sweep, size_t state, bool isolated, struct error *error)
 {
-    for (trial.slot = 0; pool_is_busy(&sweep->pool, trial.slot);)
-        trial.slot++;
-    if ((trial.port = choose_port(sweep, error)) < 0)
+    struct resume_request request = {LAUNCH_RESUME, .limit_ns = resume_limit(sweep),
+                                     .sees_reads = state == sweep->plan->finished,
+                                     .id = sweep->next_id++};
+    while (pool_is_busy(&sweep->pool, request.slot))
+        request.slot++;
+    if ((request.port = choose_port(sweep, error)) < 0)
         return -1;
-    sweep->trials[trial.slot].trial = trial;
-    return pool_start(&sweep->pool, trial.slot, run_trial, &trial, error);
+    struct pooled_trial *trial = &sweep->trials[request.slot];
+    *trial = (struct pooled_trial){sweep,   state,    sweep->verdicts.items[state].origin,
+                                   request, isolated, trial->result};
+    return pool_start(&sweep->pool, request.slot, run_trial, trial, error);
 }
 
 /* Fails if the trial that ended could not be carried out, or on Ctrl-C. */
@@ -261,42 +277,35 @@ static int await_trial(struct resume_sweep *sweep, const struct pooled_trial **f
     return fail(error, "interrupted");
 }
 
-static int run_alone(struct resume_sweep *sweep, struct trial trial,
-                     const struct pooled_trial **finished, struct error *error)
+int sweep_begin(struct resume_sweep *sweep, struct error *error)
 {
-    return start_trial(sweep, trial, error) < 0 ? -1 : await_trial(sweep, finished, error);
+    forget_runs(sweep);
+    update_verdicts(sweep);
+    sweep->resumes = 0;
+    int status = 0;
+    for (int i = 0; i < PROBE_COUNT && status == 0; i++) {
+        struct probe *probe = &sweep->reference->probes[i];
+        struct pooled_trial trial = {sweep, sweep->plan->points.items[probe->point].intact,
+                                     .request = probe->resume.request};
+        /* The second uninterrupted run is also the resume after a crash before any change. */
+        bool is_resume = i != PROBE_REPEAT ||
+                         (!sweep->subject->options->resume && trial.state != sweep->plan->finished);
+        if (!probe->ran || !is_resume)
+            continue;
+        status = judge_resume(sweep, probe->point, &probe->resume, &trial.result, error);
+        if (status == 0)
+            add_run(sweep, &trial);
+        sweep->resumes += i != PROBE_REPEAT;
+        free(trial.result);
+    }
+    return status;
 }
 
-int sweep_repeat_baseline(struct resume_sweep *sweep, struct error *error)
-{
-    progress_show("running the command a second time");
-    struct trial trial = trial_of(sweep, sweep->plan->points.items[0].intact, false);
-    trial.origin = (struct origin){0};
-    trial.kind = LAUNCH_COMMAND;
-    /* The user's limit is for a resume, which may have far less to do. */
-    if (sweep->subject->options->timeout_ns)
-        trial.limit_ns += 5 * sweep->baseline->recording.end.duration_ns;
-    const struct pooled_trial *finished;
-    int status = run_alone(sweep, trial, &finished, error);
-    if (status < 0)
-        return status;
-    const struct trial_outcome *outcome = &finished->result->outcome;
-    if (!traced_end_is_success(&outcome->end))
-        return refuse_failed_run("a second run of the command", &outcome->end, outcome->stderr_tail,
-                                 error);
-    if (*outcome->difference)
-        sweep->unsteady = xstrdup(outcome->difference);
-    /* It is also the resume after a crash that came before any change. */
-    bool is_resume = !sweep->subject->options->resume && trial.state != sweep->plan->finished;
-    return is_resume ? add_run(sweep, finished, error) : 0;
-}
-
-/* The finished folder is always tried, since no other state shows that nothing is ever read. */
 static bool may_start(const struct resume_sweep *sweep)
 {
-    int64_t most = sweep->subject->options->max_states;
-    return sweep->resumes == 0 ||
-           ((!most || sweep->resumes < (size_t)most) && monotonic_ns() < sweep->deadline_ns);
+    const struct crashtest_options *options = sweep->subject->options;
+    return (!options->max_states || sweep->resumes < (size_t)options->max_states) &&
+           monotonic_ns() < sweep->deadline_ns && !(options->fail_fast && sweep->failing > 0);
 }
 
 static int collect(struct resume_sweep *sweep, struct error *error)
@@ -305,23 +314,19 @@ static int collect(struct resume_sweep *sweep, struct error *error)
                   sweep->plan->states.count, sweep->resumes, sweep->failing);
     const struct pooled_trial *finished;
     int status = await_trial(sweep, &finished, error);
-    return status < 0 ? status : add_run(sweep, finished, error);
+    if (status == 0)
+        add_run(sweep, finished);
+    return status;
 }
 
 /* Lists more states once those so far are judged. */
 static bool extend(struct resume_sweep *sweep)
 {
     struct plan *plan = sweep->plan;
-    size_t states = plan->states.count, paths = plan->paths.count;
+    size_t paths = plan->paths.count;
     if (!may_start(sweep) || !plan_extend(plan, sweep->deadline_ns))
         return false;
-    sweep->run_of = xrealloc(sweep->run_of, plan->states.count, sizeof *sweep->run_of);
-    sweep->failing = 0;
-    for (size_t state = 0; state < plan->states.count; state++) {
-        if (state >= states)
-            sweep->run_of[state] = NO_RUN;
-        sweep->failing += fails(sweep, state);
-    }
+    update_verdicts(sweep);
     /* Earlier resumes may have looked for a path that is new, so it tells states apart. */
     VEC_EACH (lens, &sweep->lenses) {
         uint8_t *view = xmalloc(plan->paths.count);
@@ -336,36 +341,67 @@ static bool extend(struct resume_sweep *sweep)
     return true;
 }
 
-static int try_states_from(struct resume_sweep *sweep, size_t first, struct error *error)
+static int try_state(struct resume_sweep *sweep, size_t state, struct error *error)
 {
-    int status = 0;
-    for (size_t i = first; i < sweep->plan->order.count; i++) {
-        const size_t *state = &sweep->plan->order.items[i];
-        if (sweep->run_of[*state] != NO_RUN || merge(sweep, *state))
-            continue;
-        /* A run that ends may be one that this state would repeat. */
-        bool merged = false;
-        while (status == 0 && !merged && sweep->pool.busy >= (may_start(sweep) ? sweep->jobs : 1)) {
-            status = collect(sweep, error);
-            merged = merge(sweep, *state);
-        }
-        if (status == 0 && !merged && may_start(sweep)) {
-            status = start_trial(sweep, trial_of(sweep, *state, sweep->jobs > 1), error);
+    for (int i = 0; i < sweep->slots; i++)
+        if (pool_is_busy(&sweep->pool, i) && sweep->trials[i].state == state)
+            return 0;
+    /* A run that ends may be one that this state would repeat. */
+    while (!sweep_run_of(sweep, state) && !merge(sweep, state)) {
+        if (sweep->pool.busy < (may_start(sweep) ? sweep->jobs : 1)) {
+            if (!may_start(sweep))
+                return 0;
             sweep->resumes++;
+            return start_trial(sweep, state, sweep->jobs > 1, error);
         }
+        int status = collect(sweep, error);
         if (status < 0)
             return status;
     }
+    return 0;
+}
+
+static int collect_all(struct resume_sweep *sweep, int status, struct error *error)
+{
     while (status == 0 && sweep->pool.busy > 0)
         status = collect(sweep, error);
+    update_verdicts(sweep);
     return status;
 }
 
+int sweep_try_whole_save(struct resume_sweep *sweep, int save, struct error *error)
+{
+    if (save < 1 || save > (int)sweep->reference->places.count)
+        return 0;
+    size_t state = sweep->plan->points.items[sweep->reference->places.items[save - 1].point].intact;
+    if (sweep_run_of(sweep, state))
+        return 0;
+    int status = 0;
+    if (!merge(sweep, state)) {
+        sweep->reruns++;
+        status = start_trial(sweep, state, false, error);
+    }
+    status = collect_all(sweep, status, error);
+    return status < 0 ? status : 1;
+}
+
+/* Whole saves come first, unless they would take all of a bound that the user set. */
 int sweep_try_states(struct resume_sweep *sweep, struct error *error)
 {
-    int status = try_states_from(sweep, 0, error);
-    for (size_t tried; status == 0 && (tried = sweep->plan->order.count, extend(sweep));)
-        status = try_states_from(sweep, tried, error);
+    const struct plan *plan = sweep->plan;
+    bool is_bounded = plan->options->max_states || plan->options->budget_ns;
+    int status = try_state(sweep, plan->finished, error);
+    VEC_EACH (place, &sweep->reference->places)
+        if (status == 0 && (sweep->only_whole_saves || !is_bounded))
+            status = try_state(sweep, plan->points.items[place->point].intact, error);
+    if (sweep->only_whole_saves)
+        return collect_all(sweep, status, error);
+    size_t next = 0;
+    do {
+        for (; next < plan->order.count && status == 0; next++)
+            status = try_state(sweep, plan->order.items[next], error);
+        status = collect_all(sweep, status, error);
+    } while (status == 0 && extend(sweep));
     return status;
 }
 
@@ -375,14 +411,14 @@ static void withdraw(struct resume_sweep *sweep, int run)
     sweep->runs.items[run].withdrawn = true;
     sweep->withdrawn++;
     sweep->jobs = 1;
-    for (size_t state = 0; state < sweep->plan->states.count; state++)
-        if (sweep->run_of[state] == run)
-            assign(sweep, state, NO_RUN);
+    VEC_EACH (each, &sweep->run_of)
+        if (*each == run)
+            *each = NO_RUN;
 }
 
 int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
 {
-    int first = sweep->run_of[state];
+    int first = sweep->run_of.items[state];
     if (first == NO_RUN)
         return 1;
     struct resume_run *run = &sweep->runs.items[first];
@@ -392,14 +428,15 @@ int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
         run->confirmed = true;
         return 0;
     }
-    struct origin origin;
-    enum resume_verdict verdict = sweep_verdict(sweep, state, &origin);
+    struct state_verdict before = sweep->verdicts.items[state];
     const struct pooled_trial *finished;
-    int status = run_alone(sweep, trial_of(sweep, state, false), &finished, error);
+    int status =
+        start_trial(sweep, state, false, error) < 0 ? -1 : await_trial(sweep, &finished, error);
     if (status < 0)
         return status;
     sweep->reruns++;
-    bool repeats = judge(sweep, state, &finished->result->outcome, origin.point) == verdict;
+    bool repeats =
+        judge(sweep, state, &finished->result->outcome, before.origin.point) == before.verdict;
     /* Nothing of ours was in its way, so a resume that fails only at times still fails. */
     if (failed_alone && !repeats) {
         run->flaky = run->confirmed = true;
@@ -407,8 +444,7 @@ int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
     }
     if (!repeats && !run->alone)
         withdraw(sweep, first);
-    if (add_run(sweep, finished, error) < 0)
-        return -1;
+    add_run(sweep, finished);
     sweep->runs.items[sweep->runs.count - 1].confirmed = repeats;
     return !repeats;
 }

@@ -1,32 +1,70 @@
-/* One run of the command on one state, and how it fared. */
+/* How a resume fared, whatever made the folder that it began from. */
 #pragma once
-#include "sim/search/crashtest/baseline.h"
-#include "sim/search/crashtest/plan.h"
+#include "sim/search/crashtest/reference.h"
 
-/* It holds no pointers, since it comes back from a worker through a pipe. */
+enum resume_verdict {
+    VERDICT_CLEAN,
+    VERDICT_RESUME_FAILED,
+    VERDICT_DIVERGED,
+    VERDICT_LOST_WORK,
+    VERDICT_HANG,
+};
+const char *verdict_name(enum resume_verdict verdict);
+enum invariant verdict_invariant(enum resume_verdict verdict);
+
+enum { MOST_RESTARTS = 3 };
+
+/* What the saves say is wrong. A list has a line for each item. */
+struct trial_blame {
+    struct cause cause;
+    int save;
+    const char *fix; /* a constant, and so the same in every worker */
+    char summary[400], details[2000], parts[4000];
+};
+
+/* It owns no memory, since it comes back from a worker through a pipe. */
 struct trial_outcome {
+    /* Whether the first resume lost work depends on when the crash came, so that is not in here. */
+    enum resume_verdict verdict;
+    struct trial_blame blame; /* its summary is "" if the saves name no cause */
+    bool saves_differ;        /* in trained values, at the first resume */
+    bool by_restart;          /* the verdict, `end` and `stderr_excerpt` are the second resume's */
+    bool is_weak;             /* as in struct save_judgement */
     struct traced_end end;
-    char difference[400]; /* of the result from the baseline's, or "" */
+    char difference[400]; /* of the result from the uninterrupted run's, or "" */
+    char stderr_excerpt[1200];
+
+    int from_save; /* where it resumed, if it ended well */
     bool said_resumed;
-    double resumed_from; /* 0 unless it said */
-    bool opened_data;    /* a file that the recorded run wrote */
-    bool read_data;      /* the same, but known only of the finished folder */
+    double said_step;                     /* 0 unless it said */
+    bool compared_saves, compared_result; /* in something that depends on the weights */
+    size_t extra_saves, restarts;
+    uint64_t harmless[MOST_RESTARTS]; /* suspects from which a restart went well, or 0 */
+    char harmless_detail[400];        /* of the first suspect, or "" */
+
+    bool opened_data; /* a file that the recorded run wrote */
+    bool read_data;   /* the same, but known only of the finished folder */
     char read_ignored[256], read_leftover[256]; /* a path, or "" */
-    char stderr_tail[1200];
 };
 
-struct trial {
-    const struct subject *subject;
-    const struct baseline *baseline;
-    struct plan *plan;
-    size_t state;
-    struct origin origin;
-    enum launch_kind kind;
-    int64_t limit_ns;
-    bool isolated; /* in a namespace, so that others can run beside it */
-    int slot, port;
+struct trial_context {
+    const struct crash_reference *reference;
+    const struct digest_map *harmless; /* suspects that need no further restart */
+    bool was_finished;                 /* as in struct run_facts */
 };
 
-/* Only for a process of its own, with no children. `view` has a byte for each path of the plan. */
-int trial_run(const struct trial *trial, struct trial_outcome *outcome, uint8_t *view,
-              struct error *error);
+/*
+ * Judges a resume, and restarts from those of its own saves that are suspect. All that the verdict
+ * rests on is added to its reads. The calling process must have no children.
+ */
+int trial_judge(const struct trial_context *context, struct resume *resume,
+                struct trial_outcome *outcome, struct error *error);
+
+/* The id under which a run's second resume keeps its output and, if it went wrong, its "state". */
+static inline int restart_id(int id)
+{
+    return -1 - id;
+}
+
+/* The lines of one of the lists in struct trial_blame. */
+void blame_lines(const char *list, strings *lines);

@@ -24,3 +24,5 @@ int output_steps(const char *path, const struct pattern *pattern, printed_steps 
 
 /* The last few lines, or "" if they cannot be read. */
 void output_tail(const char *path, char *tail, size_t size);
+/* The same for standard error, but with the error that ended the job where later lines bury it. */
+void output_excerpt(const char *path, char *excerpt, size_t size);

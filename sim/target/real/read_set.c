@@ -10,9 +10,16 @@
 /* Well under the usual limit on descriptors. Past it we may only see more reads than there were. */
 enum { MOST_PINS = 512 };
 
+static void add_key(struct read_set *reads, uint64_t key)
+{
+    if (!digest_map_find(&reads->accesses, key))
+        VEC_PUSH(&reads->keys, key);
+    digest_map_put(&reads->accesses, key, 0);
+}
+
 static void add(struct read_set *reads, enum access_kind kind, const char *text, size_t length)
 {
-    digest_map_put(&reads->accesses, XXH3_64bits_withSeed(text, length, kind), 0);
+    add_key(reads, XXH3_64bits_withSeed(text, length, kind));
 }
 
 bool read_set_has(const struct read_set *reads, enum access_kind kind, const char *text)
@@ -60,11 +67,38 @@ int read_set_start(struct read_set *reads, const struct disk_state *state, const
     return status;
 }
 
-void read_set_free(struct read_set *reads)
+void read_set_add(struct read_set *reads, enum access_kind kind, const char *path)
+{
+    add(reads, kind, path, strlen(path));
+    add_names(reads, path, false);
+}
+
+void read_set_add_all(struct read_set *reads, const struct read_set *other)
+{
+    VEC_EACH (key, &other->keys)
+        add_key(reads, *key);
+    reads->incomplete |= other->incomplete;
+}
+
+bool read_set_was_emptied(const struct read_set *reads, const char *path)
+{
+    VEC_EACH (entry, &reads->state->entries)
+        if (strcmp(entry->path, path) == 0)
+            return reads->replaced[entry - reads->state->entries.items];
+    return false;
+}
+
+void read_set_unpin(struct read_set *reads)
 {
     VEC_EACH (pin, &reads->pins)
         close(*pin);
     VEC_FREE(&reads->pins);
+}
+
+void read_set_free(struct read_set *reads)
+{
+    read_set_unpin(reads);
+    VEC_FREE(&reads->keys);
     free(reads->read_leftover);
     digest_map_free(&reads->entries);
     digest_map_free(&reads->accesses);

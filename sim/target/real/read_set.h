@@ -22,7 +22,8 @@ struct read_set {
     bool *replaced; /* by entry: the command emptied it, so its old content has no effect */
     VEC(int) pins;  /* descriptors that keep the inode numbers of the first entries taken */
     struct digest_map accesses;
-    bool incomplete; /* some reader could not be followed */
+    VEC(uint64_t) keys; /* of `accesses` */
+    bool incomplete;    /* some reader could not be followed */
     /* A file elsewhere that changed between these times is state that an earlier run left. */
     int64_t test_began_ns, run_began_ns;
     char *read_leftover; /* the first such file that the command read, or NULL */
@@ -38,7 +39,13 @@ int read_set_record(struct read_set *reads, const struct traced_command *command
                     const char *spool_folder, struct recording *recording, struct error *error);
 /* For a file that we read ourselves. */
 void read_set_add_file(struct read_set *reads, const char *path);
+/* Lets go of the real files, once nothing more is run on them. */
+void read_set_unpin(struct read_set *reads);
 void read_set_free(struct read_set *reads);
 
 /* `text` is a path in the state, or for ACCESS_NAME a single name. */
 bool read_set_has(const struct read_set *reads, enum access_kind kind, const char *text);
+/* For what a verdict rests on besides: a path that we looked at, or all that another run read. */
+void read_set_add(struct read_set *reads, enum access_kind kind, const char *path);
+void read_set_add_all(struct read_set *reads, const struct read_set *other);
+bool read_set_was_emptied(const struct read_set *reads, const char *path);
