@@ -4,7 +4,7 @@
 #include "sim/check/saves/internal.h"
 
 static void catalog_add_save(save_catalog *catalog, const struct save_reference *reference,
-                             const struct saved *save, int number)
+                             const struct save_parts *save, int number)
 {
     size_t group = catalog->count;
     bool *listed = xcalloc(save->files.count + 1, sizeof *listed);
@@ -12,7 +12,7 @@ static void catalog_add_save(save_catalog *catalog, const struct save_reference 
     for (int choice = 0; choice < 4 && catalog->count == group; choice++)
         VEC_EACH (part, &save->parts) {
             const struct part_traits *traits = save_reference_traits(reference, part->name);
-            const struct saved_file *file = &save->files.items[part->file];
+            const struct digested_file *file = &save->files.items[part->file];
             if (listed[part->file] || (traits && !traits->changes) ||
                 (choice < 2 && !file->is_read) ||
                 (choice % 2 == 0 && !(traits ? traits->is_trained : part->kind == SAVED_FLOATS)))
@@ -42,7 +42,7 @@ static bool has_digest(const file_digests *files, uint64_t digest)
 bool catalog_has_whole(const save_catalog *catalog, const file_digests *files, int save)
 {
     for (size_t i = 0; i < catalog->count;) {
-        const struct catalog_entry *first = &catalog->items[i];
+        const struct cataloged_file *first = &catalog->items[i];
         bool whole = first->save == save;
         for (; i < catalog->count && catalog->items[i].group == first->group; i++)
             whole = whole && has_digest(files, catalog->items[i].digest);
@@ -85,7 +85,7 @@ static bool has_unique_label(const struct save_reference *reference, int number,
 }
 
 static enum likeness likeness(const struct save_reference *reference, int number,
-                              const struct saved *save)
+                              const struct save_parts *save)
 {
     struct save_comparison found = save_compare(reference, number, save, false);
     bool identical = found.differences.count == 0 && found.changing_same > 0;
@@ -102,7 +102,7 @@ static enum likeness likeness(const struct save_reference *reference, int number
 }
 
 /* Of several that are equally alike, the one nearest to `expected`, which is tried first. */
-static int best_match(const struct save_reference *reference, const struct saved *save,
+static int best_match(const struct save_reference *reference, const struct save_parts *save,
                       int expected, enum likeness *best)
 {
     int match = EXTRA_SAVE, count = reference_count(reference);
@@ -130,7 +130,7 @@ static int last_alike(const struct save_reference *reference, int save)
 }
 
 static bool repeats_trained(const struct save_reference *reference, int number,
-                            const struct saved *save)
+                            const struct save_parts *save)
 {
     struct save_comparison found = save_compare(reference, number, save, false);
     VEC_FREE(&found.differences);
@@ -181,7 +181,7 @@ static int start_before(const struct save_reference *reference, const struct run
  * true start from that earlier place would have given the same trained values.
  */
 static bool lost_its_place(const struct save_reference *reference, const struct run_facts *facts,
-                           const struct saved *first, int match, int read)
+                           const struct save_parts *first, int match, int read)
 {
     return match != EXTRA_SAVE && match <= read && !repeats_trained(reference, match, first) &&
            (match == read || match == 1 ||
@@ -198,7 +198,7 @@ void saves_align(const struct save_reference *reference, const struct run_saves 
         facts->is_disturbed || has_read(facts, EXTRA_SAVE) || !reference->count_is_stable;
     bool by_position = false;
     for (int i = 0, previous = EXTRA_SAVE; i < written && count > 0; i++) {
-        const struct saved *save = &run->saves.items[i];
+        const struct save_parts *save = &run->saves.items[i];
         int from_end = count - (written - 1 - i);
         int next = first >= 0 ? previous + 1 : facts->ended_well && !read ? from_end : read + 1;
         enum likeness found;

@@ -44,7 +44,7 @@ static const char *short_name(const struct save_reference *reference, int number
 {
     if (!difference->expected)
         return difference->name;
-    const struct saved *save = reference_save(reference, number);
+    const struct save_parts *save = reference_save(reference, number);
     const char *file = save->files.items[difference->expected->file].name;
     size_t length = strlen(file);
     const char *inner = difference->name + length;

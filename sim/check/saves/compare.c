@@ -41,7 +41,7 @@ static bool is_counter_or_generator(const struct part_traits *traits,
 struct comparer {
     const struct save_reference *reference;
     int number;
-    const struct saved *actual;
+    const struct save_parts *actual;
     bool result_agrees, is_deterministic;
     struct save_comparison found;
 };
@@ -96,11 +96,11 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
 }
 
 struct save_comparison save_compare(const struct save_reference *reference, int number,
-                                    const struct saved *actual, bool result_agrees)
+                                    const struct save_parts *actual, bool result_agrees)
 {
     struct comparer comparer = {reference, number, actual, result_agrees,
                                 save_reference_is_deterministic(reference)};
-    const struct saved *expected = reference_save(reference, number);
+    const struct save_parts *expected = reference_save(reference, number);
     VEC_EACH (part, &expected->parts)
         compare_part(&comparer, part, saved_find(actual, part->name));
     VEC_EACH (part, &actual->parts)

@@ -29,7 +29,7 @@ struct save_comparison {
 
 /* Of the parts that are neither unstable nor waived. `number` is 0 for the outputs. */
 struct save_comparison save_compare(const struct save_reference *reference, int number,
-                                    const struct saved *actual, bool result_agrees);
+                                    const struct save_parts *actual, bool result_agrees);
 
 /* Fills in the judgement's numbers, and where the run resumed. */
 void saves_align(const struct save_reference *reference, const struct run_saves *run,
@@ -53,7 +53,8 @@ static inline int reference_count(const struct save_reference *reference)
     return (int)reference->run.saves.count;
 }
 
-static inline const struct saved *reference_save(const struct save_reference *reference, int number)
+static inline const struct save_parts *reference_save(const struct save_reference *reference,
+                                                      int number)
 {
     return number == 0 ? &reference->run.outputs : &reference->run.saves.items[number - 1];
 }

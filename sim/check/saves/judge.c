@@ -21,7 +21,7 @@ struct save_judge {
 static void add_suspect(struct save_judge *judge, size_t index,
                         const struct save_comparison *comparison)
 {
-    const struct saved *save = &judge->run->saves.items[index];
+    const struct save_parts *save = &judge->run->saves.items[index];
     struct suspect_save suspect = {index, judge->judgement->numbers[index]};
     VEC_EACH (file, &save->files)
         if (file->damage &&

@@ -67,12 +67,12 @@ enum { EXTRA_SAVE = 0 }; /* the number of one that the uninterrupted run does no
  * Tells by its bytes which save a file belongs to, whichever run wrote it and wherever it now lies.
  * Only files with trained values are listed, or failing those, files that change.
  */
-struct catalog_entry {
+struct cataloged_file {
     uint64_t digest;
     int save;
     size_t group; /* equal for the files of one save of one run */
 };
-typedef VEC(struct catalog_entry) save_catalog;
+typedef VEC(struct cataloged_file) save_catalog;
 
 /* `numbers` has one for each save of `run`. It is NULL for the reference's own run. */
 void save_catalog_add(save_catalog *catalog, const struct save_reference *reference,

@@ -14,7 +14,7 @@ static int by_name(const void *one, const void *other)
     return strcmp(((const struct saved_part *)one)->name, ((const struct saved_part *)other)->name);
 }
 
-const struct saved_part *saved_find(const struct saved *saved, const char *name)
+const struct saved_part *saved_find(const struct save_parts *saved, const char *name)
 {
     const struct saved_part key = {(char *)name};
     return saved->parts.count
@@ -23,7 +23,7 @@ const struct saved_part *saved_find(const struct saved *saved, const char *name)
 }
 
 /* The file of that name, or whose name begins a part's. The count of files if there is none. */
-static size_t file_of(const struct saved *saved, const char *name)
+static size_t file_of(const struct save_parts *saved, const char *name)
 {
     VEC_EACH (file, &saved->files) {
         size_t length = strlen(file->name);
@@ -49,7 +49,7 @@ static char *short_text_of(const char *path)
     return quoted;
 }
 
-static int digest_file(const char *root, struct saved_file *file, struct error *error)
+static int digest_file(const char *root, struct digested_file *file, struct error *error)
 {
     char *path = xasprintf("%s/%s", root, file->name);
     int status = fs_digest_path(path, &file->digest, error);
@@ -58,14 +58,14 @@ static int digest_file(const char *root, struct saved_file *file, struct error *
 }
 
 static void add_part(struct folder *folder, const struct part *part, bool keeps_values,
-                     struct saved *saved)
+                     struct save_parts *saved)
 {
     size_t count = saved->files.count, named = file_of(saved, part->name);
     /* An index says less of which save a file is from than the data does. */
     const char *stored = part->pieces.count ? part->pieces.items[0].file : NULL;
     size_t holder = stored && file_of(saved, stored) < count ? file_of(saved, stored) : named;
     struct saved_part summary = {.file = holder < count ? holder : 0};
-    const struct saved_file *file = &saved->files.items[summary.file];
+    const struct digested_file *file = &saved->files.items[summary.file];
     /* What cannot be read by value is still compared, by the bytes of its file. */
     if (!part_summarise(folder, part, keeps_values, &summary))
         summary = (struct saved_part){NULL, SAVED_BYTES, summary.file, file->digest, 1};
@@ -78,7 +78,7 @@ static void add_part(struct folder *folder, const struct part *part, bool keeps_
     VEC_PUSH(&saved->parts, summary);
 }
 
-static int read_files(struct folder *folder, bool keeps_values, struct saved *saved,
+static int read_files(struct folder *folder, bool keeps_values, struct save_parts *saved,
                       struct error *error)
 {
     VEC_EACH (file, &saved->files)
@@ -98,9 +98,10 @@ static int read_files(struct folder *folder, bool keeps_values, struct saved *sa
     return 0;
 }
 
-int saved_read_path(const char *path, bool keeps_values, struct saved *saved, struct error *error)
+int saved_read_path(const char *path, bool keeps_values, struct save_parts *saved,
+                    struct error *error)
 {
-    *saved = (struct saved){xstrdup(path)};
+    *saved = (struct save_parts){xstrdup(path)};
     struct folder folder;
     if (folder_open(&folder, path, error) < 0)
         return -1;
@@ -115,7 +116,7 @@ int saved_read_path(const char *path, bool keeps_values, struct saved *saved, st
 }
 
 static int read_save(const struct save_reading *reading, const struct disk_log *log,
-                     const struct real_save *save, struct saved *saved, struct error *error)
+                     const struct real_save *save, struct save_parts *saved, struct error *error)
 {
     saved->label = xstrdup(save->label);
     VEC_EACH (file, &save->files)
@@ -145,7 +146,7 @@ int run_saves_read(const struct save_reading *reading, struct op_range run, stru
         /* A pointer that a resume only mends is no save. */
         if (!found.items[i].has_main)
             continue;
-        struct saved *saved = VEC_ADD(&saves->saves);
+        struct save_parts *saved = VEC_ADD(&saves->saves);
         saved->found_at = i;
         status = read_save(reading, run.log, &found.items[i], saved, error);
     }
@@ -158,7 +159,7 @@ int run_saves_read(const struct save_reading *reading, struct op_range run, stru
     return status;
 }
 
-void saved_free(struct saved *saved)
+void saved_free(struct save_parts *saved)
 {
     VEC_EACH (file, &saved->files) {
         free(file->name);

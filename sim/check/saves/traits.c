@@ -222,7 +222,7 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
                                  .is_waived = rules_waive(&rules, part->name)};
 }
 
-static bool mark_unstable(const struct saved *expected, const struct saved *actual,
+static bool mark_unstable(const struct save_parts *expected, const struct save_parts *actual,
                           struct part_traits *items, size_t count, double tolerance)
 {
     bool news = false;

@@ -115,7 +115,7 @@ static char *text_difference(const char *expected, const char *actual, double to
     return NULL;
 }
 
-static char *value_difference(const struct saved *expected, const struct saved *actual,
+static char *value_difference(const struct save_parts *expected, const struct save_parts *actual,
                               const struct save_rules *rules)
 {
     VEC_EACH (part, &expected->parts) {

@@ -3,9 +3,9 @@
 #include "sim/check/saves/oracle.h"
 
 struct run_result {
-    char *text;         /* NULL if it left none */
-    char *why_missing;  /* in that case */
-    struct saved value; /* it has parts if the result is a file that is compared by value */
+    char *text;              /* NULL if it left none */
+    char *why_missing;       /* in that case */
+    struct save_parts value; /* it has parts if the result is a file that is compared by value */
 };
 
 /* A file of a known format or a folder is read as parts, and any other file as text or a digest. */
