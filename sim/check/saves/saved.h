@@ -24,24 +24,24 @@ struct saved_part {
     double *values; /* of floats, if they were asked for */
 };
 
-struct saved_file {
+struct digested_file {
     char *name;
     uint64_t digest; /* of its bytes */
     bool is_read, is_beside;
     char *damage; /* why its format refuses it, or NULL */
 };
 
-struct saved {
+struct save_parts {
     char *label;
-    VEC(struct saved_file) files;
+    VEC(struct digested_file) files;
     VEC(struct saved_part) parts; /* by name */
     size_t found_at;              /* its index in what saves_find gave */
 };
 
 /* All that one run saved. */
 struct run_saves {
-    VEC(struct saved) saves;
-    struct saved outputs;
+    VEC(struct save_parts) saves;
+    struct save_parts outputs;
 };
 
 struct save_reading {
@@ -56,11 +56,12 @@ int run_saves_read(const struct save_reading *reading, struct op_range run, stru
 void run_saves_free(struct run_saves *saves);
 
 /* Reads a file or a folder as if it were a save. Free `saved` whether or not this succeeds. */
-int saved_read_path(const char *path, bool keeps_values, struct saved *saved, struct error *error);
-void saved_free(struct saved *saved);
+int saved_read_path(const char *path, bool keeps_values, struct save_parts *saved,
+                    struct error *error);
+void saved_free(struct save_parts *saved);
 
 /* NULL if it has none of that name. */
-const struct saved_part *saved_find(const struct saved *saved, const char *name);
+const struct saved_part *saved_find(const struct save_parts *saved, const char *name);
 /* Floats agree within `tolerance`, times the expected one if that is greater than 1. */
 bool saved_parts_agree(const struct saved_part *expected, const struct saved_part *actual,
                        double tolerance);
