@@ -26,6 +26,8 @@ struct env {
     /* Rooted at the storage that this role sees. A path that starts with "/" starts there too. */
     struct files *files;
     struct version_wait version_wait; /* set around a receive, for the report of a hang */
+    bool is_saving; /* the task is running the rows of the save of `saving_step` */
+    int64_t saving_step;
 
     int64_t (*now)(struct env *env);
     void (*sleep)(struct env *env, int64_t ns);

@@ -137,6 +137,8 @@ struct plan_outcome plan_run(struct task *task, const struct plan_request *reque
     run.context = context;
     if (request->kind == PLAN_SAVE)
         saves_remember(context, request->name);
+    task->env->is_saving = request->kind == PLAN_SAVE;
+    task->env->saving_step = request->progress.step;
     for (size_t i = 0; i < run.rows->count && run.status != PLAN_INTERRUPTED; i++)
         run_row(&run, &run.rows->items[i]);
     outcome.status = run.status;
@@ -150,6 +152,7 @@ struct plan_outcome plan_run(struct task *task, const struct plan_request *reque
             task_report(task,
                         (struct event){EVENT_RETURNED, .plan = request->id, .status = run.status});
     }
+    task->env->is_saving = false;
     for (size_t i = 0; i < COUNT_OF(run.stores); i++)
         store_destroy(run.stores[i]);
     VEC_FREE(&run.peer_shards);

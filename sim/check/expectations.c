@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "sim/base/fs.h"
+#include "sim/history/real_run.h"
+
 static void add_number(struct buffer *text, int64_t number)
 {
     if (number == CKPTSIM_NONE)
@@ -55,13 +58,65 @@ static void compare_steps(strings *unmet, const char *what, const struct expecte
         VEC_PUSH(unmet, xasprintf("%s are [%s], but [%s] were expected", what, actual, expected));
 }
 
-static bool was_warned(const struct verdict *verdict, const char *part)
+/* A real job's warnings and errors are whatever it prints. */
+static bool has_printed(const struct real_launch *launch, const char *part, bool only_if_failed)
 {
+    VEC_EACH (process, &launch->processes)
+        for (size_t i = 0; i < COUNT_OF(process->output_paths); i++) {
+            AUTO(buffer_free) struct buffer text = {0};
+            struct error unread; /* what cannot be read leaves the expectation unmet */
+            if ((!only_if_failed || (process->end == PROCESS_EXITED && process->status != 0)) &&
+                process->output_paths[i] &&
+                fs_read(process->output_paths[i], SIZE_MAX - 1, &text, &unread) == 0 &&
+                memmem(buffer_text(&text), text.size, part, strlen(part)))
+                return true;
+        }
+    return false;
+}
+
+static bool error_includes(const struct run *run, const struct launch_result *last,
+                           const char *part)
+{
+    return last->error &&
+           (strstr(last->error, part) ||
+            (run->real &&
+             has_printed(&run->real->launches.items[run->launches.count - 1], part, true)));
+}
+
+static bool is_unjudged(const struct verdict *verdict, enum invariant invariant)
+{
+    VEC_EACH (gap, &verdict->unjudged)
+        if (gap->invariant == invariant)
+            return true;
+    return false;
+}
+
+static bool was_warned(const struct run *run, const struct verdict *verdict, const char *part)
+{
+    for (size_t i = 0; run->real && i < run->real->launches.count; i++)
+        if (has_printed(&run->real->launches.items[i], part, false))
+            return true;
     VEC_EACH (launch, &verdict->launches)
         VEC_EACH (warning, &launch->warnings)
             if (strstr(*warning, part))
                 return true;
     return false;
+}
+
+/* Where the last launch began and ended. */
+static void compare_course(const struct run *run, const struct launch_result *last, strings *unmet)
+{
+    const struct expect *expect = &run->scenario->expect;
+    compare_number(unmet, "resumed_from_save", expect->resumed_from_save, last->resumed_from_save);
+    compare_number(unmet, "resumed_from", expect->resumed_from, last->resumed_from);
+    compare_number(unmet, "start_step", expect->start_step, last->start_step);
+    compare_number(unmet, "end_step", expect->end_step, last->end_step);
+    compare_versions(expect, &run_job(run, (int)run->launches.count - 1)->model, last, unmet);
+    const struct launch_end *end = &run->launches.items[run->launches.count - 1];
+    compare_steps(unmet, "checkpoints", &expect->checkpoints, end->checkpoints.items,
+                  end->checkpoints.count);
+    compare_steps(unmet, "the steps evaluated", &expect->evaluated, last->evaluated.items,
+                  last->evaluated.count);
 }
 
 void expectations_compare(const struct run *run, struct verdict *verdict)
@@ -72,7 +127,9 @@ void expectations_compare(const struct run *run, struct verdict *verdict)
     VEC_EACH (end, &run->launches)
         VEC_EACH (unfired, &end->unfired)
             VEC_PUSH(unmet, xstrdup(unfired->sentence));
-    if (last->outcome != expect->outcome)
+    /* A launch that may refuse and does is held to nothing that only a start could give. */
+    bool is_excused = last->refused && expect->outcome == OUTCOME_COMPLETED;
+    if (last->outcome != expect->outcome && !is_excused)
         VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s",
                                   outcome_names[last->outcome], outcome_names[expect->outcome],
                                   last->error ? ": " : "", last->error ? last->error : ""));
@@ -81,22 +138,17 @@ void expectations_compare(const struct run *run, struct verdict *verdict)
         bool violated = verdict->violated >> invariant & 1;
         surprise |= violated && !violation_is_expected(expect, invariant);
         if (!violated && expect->violations >> invariant & 1)
-            VEC_PUSH(unmet, xasprintf("%s holds, but a violation was expected",
-                                      invariant_name(invariant)));
+            VEC_PUSH(unmet,
+                     xasprintf("%s %s, but a violation was expected", invariant_name(invariant),
+                               run->real && is_unjudged(verdict, invariant) ? "was not judged"
+                                                                            : "holds"));
     }
-    compare_number(unmet, "resumed_from", expect->resumed_from, last->resumed_from);
-    compare_number(unmet, "start_step", expect->start_step, last->start_step);
-    compare_number(unmet, "end_step", expect->end_step, last->end_step);
-    compare_versions(expect, &run_job(run, (int)run->launches.count - 1)->model, last, unmet);
-    const struct launch_end *end = &run->launches.items[run->launches.count - 1];
-    compare_steps(unmet, "checkpoints", &expect->checkpoints, end->checkpoints.items,
-                  end->checkpoints.count);
-    compare_steps(unmet, "the steps evaluated", &expect->evaluated, last->evaluated.items,
-                  last->evaluated.count);
+    if (!is_excused)
+        compare_course(run, last, unmet);
     VEC_EACH (part, &expect->warnings_include)
-        if (!was_warned(verdict, *part))
+        if (!was_warned(run, verdict, *part))
             VEC_PUSH(unmet, xasprintf("no warning includes '%s'", *part));
-    if (expect->error_includes && !(last->error && strstr(last->error, expect->error_includes)))
+    if (expect->error_includes && !error_includes(run, last, expect->error_includes))
         VEC_PUSH(unmet, xasprintf("the error does not include '%s'; it is: %s",
                                   expect->error_includes, last->error ? last->error : "none"));
     verdict->pass = !surprise && unmet->count == 0;

@@ -11,4 +11,5 @@ void finding_free(struct finding *finding)
     free(finding->summary);
     strings_free(&finding->details);
     strings_free(&finding->evidence);
+    strings_free(&finding->parts);
 }

@@ -27,6 +27,8 @@ struct finding {
     strings details;  /* why */
     strings evidence; /* lines in the style of the trace */
     const char *fix;
+    strings parts; /* of a real job's saves: those blamed, likeliest first */
+    int save;      /* and the first save that shows it, from 1 */
 };
 
 /* The invariant's name, or "outcome" for NO_INVARIANT. */

@@ -140,7 +140,8 @@ static const struct save *usable_for_resume(const struct ledger *ledger)
 void check_recovers(struct check *check)
 {
     const struct ledger *ledger = check->ledger;
-    if (check->moment != AT_LAUNCH_END || check->record->outcome != OUTCOME_FAILED)
+    if (check->moment != AT_LAUNCH_END || check->record->outcome != OUTCOME_FAILED ||
+        verdict_last(check->verdict)->refused)
         return;
     const struct record *refusal = find_refusal(check);
     const struct start *start = &ledger->job->start;

@@ -1,11 +1,13 @@
 #include "sim/check/verdict.h"
 
+#include <math.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
 #include "sim/check/check.h"
 #include "sim/check/expectations.h"
 #include "sim/check/step_loss.h"
+#include "sim/history/save_numbers.h"
 #include "sim/history/trace.h"
 
 #define CHECKER(CONSTANT, name, summary) check_##name,
@@ -20,6 +22,17 @@ const char *const obstacle_texts[OBSTACLE_COUNT] = {
     [OBSTACLE_PARTIAL_STEPS] =
         "with grads_to_wait below micro_batches, timing decides what is in a step",
     [OBSTACLE_SECOND_JOB] = "only what it does to the first is checked",
+    [OBSTACLE_REAL_JOB] = "a real job shows only its saves",
+    [OBSTACLE_NO_REFERENCE] = "the job does not complete without faults",
+    [OBSTACLE_NO_CHECKPOINTS] = "the job saves no checkpoint in {dir}",
+    [OBSTACLE_NO_WEIGHTS] = "nothing in its saves changes as weights do",
+    [OBSTACLE_VARYING_WEIGHTS] =
+        "two uninterrupted runs end with different weights; seed every random generator",
+    [OBSTACLE_OTHER_TRAINING] = "its job trains differently from the one that made the checkpoint",
+    [OBSTACLE_NOTHING_LEFT] = "it had nothing left to train",
+    [OBSTACLE_NO_LIKE_SAVE] = "none of its saves is one that the uninterrupted run makes",
+    [OBSTACLE_NO_NEXT_LAUNCH] = "no launch follows the power loss",
+    [OBSTACLE_ONE_SOURCE] = "it needs two saves of its source to start from",
 };
 
 const char *unjudged_name(enum invariant invariant)
@@ -27,25 +40,48 @@ const char *unjudged_name(enum invariant invariant)
     return invariant == NO_INVARIANT ? "the second job" : invariant_name(invariant);
 }
 
-static void add_warning(struct launch_result *result, uint32_t origin, char *text)
+void launch_result_warn(struct launch_result *result, uint32_t origin, char *text)
 {
     VEC_PUSH(&result->warnings, text);
     VEC_PUSH(&result->warning_origins, origin);
 }
 
-static void begin_result(const struct ledger *ledger, struct verdict *verdict)
+struct launch_result *verdict_add_launch(struct verdict *verdict, const struct run *run, int launch)
 {
     struct launch_result *result = VEC_ADD(&verdict->launches);
-    *result = (struct launch_result){.outcome = ledger->run->launches.items[ledger->launch].outcome,
+    *result = (struct launch_result){.outcome = run->launches.items[launch].outcome,
                                      .resumed_from = CKPTSIM_NONE,
-                                     .start_step = CKPTSIM_NONE};
-    launch_losses(ledger->run, ledger->launch, &result->first_loss, &result->last_loss);
-    VEC_EACH (note, &ledger->run->scenario->launches.items[ledger->launch].notes)
-        add_warning(result, 0, xstrdup(*note));
+                                     .resumed_from_save = CKPTSIM_NONE,
+                                     .start_step = CKPTSIM_NONE,
+                                     .first_loss = NAN,
+                                     .last_loss = NAN};
+    VEC_EACH (note, &run->scenario->launches.items[launch].notes)
+        launch_result_warn(result, 0, xstrdup(*note));
+    return result;
 }
 
-static void note_start(const struct session *session, struct launch_result *result)
+static void begin_result(const struct ledger *ledger, struct verdict *verdict)
 {
+    struct launch_result *result = verdict_add_launch(verdict, ledger->run, ledger->launch);
+    launch_losses(ledger->run, ledger->launch, &result->first_loss, &result->last_loss);
+}
+
+static bool has_changed_storage(const struct run *run, int launch)
+{
+    VEC_EACH (each, &run->records) {
+        const struct record *record = *each;
+        bool changes = record->op == FILE_OP_WRITE || record->op == FILE_OP_RENAME ||
+                       record->op == FILE_OP_UNLINK || record->op == FILE_OP_RMDIR;
+        if (record->kind == RECORD_FILE && record->launch == launch && !record->second_job &&
+            record->result >= 0 && changes)
+            return true;
+    }
+    return false;
+}
+
+static void note_start(const struct ledger *ledger, struct launch_result *result)
+{
+    const struct session *session = ledger->session;
     if (result->start_versions) {
         result->rollbacks++;
         return;
@@ -53,6 +89,9 @@ static void note_start(const struct session *session, struct launch_result *resu
     size_t params = session->job->model.params.count;
     result->start = session->start;
     result->resumed_from = session->parent ? session->parent->began->step : CKPTSIM_NONE;
+    if (session->parent)
+        result->resumed_from_save = save_number_at(
+            ledger->run->scenario, session->parent->began->launch, result->resumed_from);
     result->start_step = session->ps_states[0].items[0]->state->progress.step;
     result->start_versions = xcalloc(params, sizeof *result->start_versions);
     for (size_t i = 0; i < params; i++)
@@ -68,6 +107,9 @@ static void note_end(const struct ledger *ledger, struct verdict *verdict,
         if (session_has_started(*each) && (*each)->rebased->launch == ledger->launch &&
             !(*each)->rebased->second_job)
             session = *each;
+    result->refused = ledger->run->scenario->launches.items[ledger->launch].may_refuse &&
+                      result->outcome == OUTCOME_FAILED && !session &&
+                      !has_changed_storage(ledger->run, ledger->launch);
     verdict->has_final_digest = session != NULL;
     if (!session)
         return;
@@ -92,12 +134,12 @@ static void note_record(const struct ledger *ledger, const struct record *record
     const strings *hosts = &ledger->run->scenario->launches.items[record->launch].hosts;
     if (record->second_job) {
         if (record->kind == EVENT_FAILED)
-            add_warning(result, HERE + record->origin,
-                        xasprintf("the second job failed: %s", record->text));
+            launch_result_warn(result, HERE + record->origin,
+                               xasprintf("the second job failed: %s", record->text));
         if (record->kind == EVENT_TRAINED)
             VEC_PUSH(&verdict->unjudged, {NO_INVARIANT, record->launch, OBSTACLE_SECOND_JOB});
     } else if (record->kind == EVENT_WARNING) {
-        add_warning(
+        launch_result_warn(
             result, record->origin,
             xasprintf("%s: %s", role_name(&ledger->job->cluster, record->role).text, record->text));
     } else if ((record->kind == EVENT_FAILED || record->kind == EVENT_DECISION_FAILED) &&
@@ -126,7 +168,7 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
             begin_result(&ledger, verdict);
         note_record(&ledger, check.record, verdict);
         if (check.moment == AT_STARTED)
-            note_start(ledger.session, &verdict->launches.items[ledger.launch]);
+            note_start(&ledger, &verdict->launches.items[ledger.launch]);
         if (check.moment == AT_LAUNCH_END)
             note_end(&ledger, verdict, &verdict->launches.items[ledger.launch]);
         for (; check.moment != NOTHING_TO_CHECK && check.invariant < INVARIANT_COUNT;
@@ -142,6 +184,8 @@ void verdict_free(struct verdict *verdict)
     VEC_EACH (launch, &verdict->launches) {
         free(launch->start_versions);
         free(launch->error);
+        free(launch->resumed_label);
+        VEC_FREE(&launch->saves);
         VEC_FREE(&launch->evaluated);
         strings_free(&launch->warnings);
         VEC_FREE(&launch->warning_origins);

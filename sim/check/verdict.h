@@ -19,6 +19,17 @@ enum obstacle {
     OBSTACLE_ASYNC,
     OBSTACLE_PARTIAL_STEPS,
     OBSTACLE_SECOND_JOB,
+    /* The rest are a real job's. */
+    OBSTACLE_REAL_JOB,
+    OBSTACLE_NO_REFERENCE,
+    OBSTACLE_NO_CHECKPOINTS,
+    OBSTACLE_NO_WEIGHTS,
+    OBSTACLE_VARYING_WEIGHTS,
+    OBSTACLE_OTHER_TRAINING,
+    OBSTACLE_NOTHING_LEFT,
+    OBSTACLE_NO_LIKE_SAVE,
+    OBSTACLE_NO_NEXT_LAUNCH,
+    OBSTACLE_ONE_SOURCE,
     OBSTACLE_COUNT,
 };
 extern const char *const obstacle_texts[OBSTACLE_COUNT];
@@ -44,7 +55,17 @@ struct launch_result {
     VEC(uint32_t) warning_origins; /* by warning, as in struct error; 0 for a scenario's note */
     char *error;                   /* why it failed, or NULL */
     uint32_t error_origin;
+    bool refused; /* it stopped with an error and changed nothing, as may_refuse allows */
+    int64_t resumed_from_save;
+
+    /* Only for a real job. */
+    bool knows_start;    /* false if nothing shows where it began */
+    char *resumed_label; /* the name of the save that it resumed from, or NULL */
+    VEC(int64_t) saves;  /* the numbers of those that it made whole */
 };
+
+/* Takes over the text. */
+void launch_result_warn(struct launch_result *result, uint32_t origin, char *text);
 
 struct verdict {
     bool pass;
@@ -57,9 +78,12 @@ struct verdict {
     uint64_t final_digest, trace_digest;
 };
 
-/* Checks every invariant, and then the scenario's expectations. */
+/* Checks every invariant, and then `expect`. For a real job, see real/real_verdict.h. */
 void verdict_reach(const struct run *run, struct verdict *verdict);
 void verdict_free(struct verdict *verdict);
+/* Appends the result of that launch, with only its outcome and the scenario's notes filled in. */
+struct launch_result *verdict_add_launch(struct verdict *verdict, const struct run *run,
+                                         int launch);
 
 static inline const struct launch_result *verdict_last(const struct verdict *verdict)
 {

@@ -62,6 +62,11 @@ json_t *report_json(const struct run *run, const struct verdict *verdict)
     VEC_EACH (violation, &verdict->violations) {
         json_t *json = finding_json(violation, true);
         json_object_set_new(json, "launch", json_integer(violation->launch + 1));
+        if (run->real)
+            json_object_update_new(json, json_pack("{so so so}", "parts",
+                                                   json_texts(&violation->parts), "save",
+                                                   number_or_null(violation->save ?: CKPTSIM_NONE),
+                                                   "fix", json_text(violation->fix)));
         json_array_append_new(violations, json);
     }
     json_t *unjudged = json_array();
@@ -70,10 +75,18 @@ json_t *report_json(const struct run *run, const struct verdict *verdict)
                               json_sprintf("%s, in launch %d: %s", unjudged_name(gap->invariant),
                                            gap->launch + 1, obstacle_texts[gap->why]));
     json_t *launches = json_array();
-    for (size_t i = 0; i < verdict->launches.count; i++)
-        json_array_append_new(launches,
-                              launch_json(run_job(run, (int)i), &verdict->launches.items[i],
-                                          &run->launches.items[i]));
+    for (size_t i = 0; i < verdict->launches.count; i++) {
+        const struct launch_result *launch = &verdict->launches.items[i];
+        json_t *json = launch_json(run_job(run, (int)i), launch, &run->launches.items[i]);
+        json_object_set_new(json, "resumed_from_save", number_or_null(launch->resumed_from_save));
+        json_object_set_new(json, "refused", json_boolean(launch->refused));
+        if (run->real) {
+            json_object_set_new(json, "end_step", json_null());
+            json_object_set_new(json, "saves",
+                                steps_json(launch->saves.items, launch->saves.count));
+        }
+        json_array_append_new(launches, json);
+    }
     json_t *json = json_pack(
         "{so sI sb ss so so so so so so so ss si}", "scenario", json_text(run->scenario->path),
         "seed", (json_int_t)run->seed, "pass", verdict->pass, "outcome",

@@ -13,6 +13,17 @@ static int urgency(const struct run *run, const struct finding *violation)
            (violation->cause.invariant == INVARIANT_PROGRESS);
 }
 
+/* A real job's error has its last lines in it. */
+static void add_indented(const char *label, const char *text, const char *indent,
+                         struct buffer *out)
+{
+    for (const char *prefix = label; *text; prefix = indent) {
+        int length = (int)strcspn(text, "\n");
+        buffer_printf(out, "%s%.*s\n", prefix, length, text);
+        text += length + (text[length] != '\0');
+    }
+}
+
 /* The violation that the headline states, or NULL. */
 static const struct finding *leading(const struct run *run, const struct verdict *verdict)
 {
@@ -23,8 +34,28 @@ static const struct finding *leading(const struct run *run, const struct verdict
     return first && (verdict->pass || urgency(run, first) >= 2) ? first : NULL;
 }
 
-static void describe_launch(const struct launch_result *launch, struct buffer *out)
+static void describe_real_launch(const struct launch_result *launch, struct buffer *out)
 {
+    static const char *const endings[] = {"completes", "is killed", "hangs", "fails"};
+    if (launch->resumed_label)
+        buffer_printf(out, "resumes from save %" PRId64 " (%s) and ", launch->resumed_from_save,
+                      launch->resumed_label);
+    else if (launch->knows_start)
+        buffer_printf(out, "starts %s and ", launch->start == CKPTSIM_WARM ? "warm" : "fresh");
+    buffer_printf(out, "%s", endings[launch->outcome]);
+}
+
+static void describe_launch(const struct run *run, const struct launch_result *launch,
+                            struct buffer *out)
+{
+    if (launch->refused) {
+        buffer_printf(out, "refuses to start, and changes nothing");
+        return;
+    }
+    if (run->real) {
+        describe_real_launch(launch, out);
+        return;
+    }
     static const char *const endings[] = {"completes at", "is killed at", "hangs at", "fails at"};
     if (!launch->start_versions) {
         buffer_printf(out, "%s the start", endings[launch->outcome]);
@@ -48,10 +79,11 @@ void report_headline(const struct run *run, const struct verdict *verdict, struc
         buffer_printf(out, "%s", verdict->pass ? "as expected, " : "");
         finding_title(violation, NULL, out);
     } else if (!verdict->pass) {
-        buffer_printf(out, "%s", verdict->unmet.items[0]);
+        const char *first = verdict->unmet.items[0];
+        buffer_printf(out, "%.*s", (int)strcspn(first, "\n"), first);
     } else {
         buffer_printf(out, "launch %zu ", verdict->launches.count);
-        describe_launch(verdict_last(verdict), out);
+        describe_launch(run, verdict_last(verdict), out);
     }
 }
 
@@ -61,6 +93,8 @@ void report_findings(const struct run *run, const struct verdict *verdict, struc
     if (first) {
         report_lines(&first->details, 0, "  ", out);
         report_lines(&first->evidence, 0, "  ", out);
+        if (first->fix)
+            buffer_printf(out, "  fix: %s\n", first->fix);
     }
     VEC_EACH (violation, &verdict->violations) {
         if (violation == first)
@@ -70,7 +104,14 @@ void report_findings(const struct run *run, const struct verdict *verdict, struc
         buffer_printf(out, "\n");
         report_lines(&violation->details, 0, "    ", out);
     }
-    report_lines(&verdict->unmet, !first, "  ", out);
+    for (size_t i = 0; i < verdict->unmet.count; i++) {
+        const char *text = verdict->unmet.items[i];
+        /* The headline has the first line. */
+        if (i == 0 && !first)
+            add_indented("    ", strchr(text, '\n') ? strchr(text, '\n') + 1 : "", "    ", out);
+        else
+            add_indented("  ", text, "    ", out);
+    }
 }
 
 void report_caveats(const struct verdict *verdict, bool with_warnings, strings *lines)
@@ -96,6 +137,8 @@ void report_caveats(const struct verdict *verdict, bool with_warnings, strings *
 void report_memory(const struct run *run, struct buffer *out)
 {
     const struct launch_end *end = &run->launches.items[run->launches.count - 1];
+    if (end->memory.count == 0)
+        return;
     buffer_printf(out, "  peak memory (allocator: %s):\n", allocator_name());
     for (size_t role = 0; role < end->memory.count; role++) {
         const struct role_memory *memory = &end->memory.items[role];
@@ -108,24 +151,35 @@ void report_memory(const struct run *run, struct buffer *out)
     }
 }
 
+static void add_numbers(const char *label, const int64_t *numbers, size_t count, const char *none,
+                        struct buffer *out)
+{
+    buffer_printf(out, "; %s:", label);
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(out, " %" PRId64, numbers[i]);
+    if (count == 0)
+        buffer_printf(out, " %s", none);
+}
+
 void report_launches(const struct run *run, const struct verdict *verdict, struct buffer *out)
 {
     for (size_t i = 0; i < verdict->launches.count; i++) {
         const struct launch_result *launch = &verdict->launches.items[i];
         const struct launch_end *end = &run->launches.items[i];
         buffer_printf(out, "  launch %zu ", i + 1);
-        describe_launch(launch, out);
+        describe_launch(run, launch, out);
         if (!isnan(launch->first_loss))
             buffer_printf(out, "; loss %.3f to %.3f", launch->first_loss, launch->last_loss);
-        buffer_printf(out, "; on disk:%s", end->checkpoints.count ? "" : " nothing");
-        VEC_EACH (step, &end->checkpoints)
-            buffer_printf(out, " %" PRId64, *step);
+        if (run->real)
+            add_numbers("whole saves", launch->saves.items, launch->saves.count, "none", out);
+        else
+            add_numbers("on disk", end->checkpoints.items, end->checkpoints.count, "nothing", out);
         if (launch->bytes_moved > 0)
             buffer_printf(out, "; %s of state moved between hosts",
                           format_size(launch->bytes_moved).text);
         buffer_printf(out, "\n");
         report_lines(&launch->warnings, 0, "    warning: ", out);
         if (launch->error)
-            buffer_printf(out, "    error: %s\n", launch->error);
+            add_indented("    error: ", launch->error, "      ", out);
     }
 }

@@ -58,7 +58,8 @@ static int find_unfinished(const struct attempt *attempt)
             return (*record)->launch;
     int last = (int)run->launches.count - 1;
     const struct launch_result *result = verdict_last(&attempt->verdict);
-    if (result->outcome == OUTCOME_COMPLETED || has_record(run, RECORD_FAULT, last, last) ||
+    if (result->outcome == OUTCOME_COMPLETED || result->refused ||
+        has_record(run, RECORD_FAULT, last, last) ||
         (!result->start_versions && may_refuse(run, last)))
         return -1;
     return last;

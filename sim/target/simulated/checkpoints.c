@@ -1,7 +1,9 @@
 /* Finds checkpoints and their files in storage, by the layout of the launch's protocol. */
+#include <fnmatch.h>
 
 #include "runtime/protocol/catalog.h"
 #include "sim/base/fs.h"
+#include "sim/history/save_numbers.h"
 #include "sim/target/simulated/simulated.h"
 
 /* Appends the real path of all that fits the template in `dir`, under each of the roots. */
@@ -165,4 +167,83 @@ int checkpoints_find_files(struct live_launch *live, const char *dir, const char
             VEC_PUSH(paths, xstrdup(*path));
     }
     return status;
+}
+
+/* Appends the file, or those below the folder, whose own name or whose end from `name` matches. */
+static int gather(const char *path, size_t name, const char *glob, strings *paths,
+                  struct error *error)
+{
+    struct stat info;
+    if (lstat(path, &info) < 0)
+        return fs_cannot(error, "look at", path);
+    if (!S_ISDIR(info.st_mode)) {
+        bool fits = false;
+        for (const char *at = path + name; at; at = strchr(at, '/'), at += at != NULL)
+            fits |= fnmatch(glob, at, 0) == 0;
+        if (fits)
+            VEC_PUSH(paths, xstrdup(path));
+        return 0;
+    }
+    AUTO(strings_free) strings children = {0};
+    int status = fs_list(path, &children, error);
+    for (size_t i = 0; status == 0 && i < children.count; i++) {
+        AUTO_FREE char *child = path_join(path, children.items[i]);
+        status = gather(child, name, glob, paths, error);
+    }
+    return status;
+}
+
+/* The step of the latest save with that number, or -1. */
+static int64_t step_of_save(const struct run *run, int64_t save)
+{
+    for (size_t i = run->records.count; i-- > 0;) {
+        const struct record *record = run->records.items[i];
+        if (record->kind == EVENT_SAVING && !record->second_job &&
+            save_number_at(run->scenario, record->launch, record->step) == save)
+            return record->step;
+    }
+    return -1;
+}
+
+/* What the earlier checkpoint has under the name that `path` has from `start` on, or NULL. */
+static char *find_earlier(const char *path, size_t start, const char *name, const char *earlier)
+{
+    char *other = xasprintf("%.*s%s%s", (int)start, path, earlier, path + start + strlen(name));
+    struct stat info;
+    if (stat(other, &info) == 0)
+        return other;
+    free(other);
+    return NULL;
+}
+
+int checkpoints_find_save_files(struct live_launch *live, const char *dir, int64_t save,
+                                const char *glob, strings *paths, strings *earlier)
+{
+    AUTO(stored_checkpoints_free) stored_checkpoints stored = {0};
+    if (checkpoints_list(live, dir, &stored) < 0)
+        return -1;
+    int64_t step = step_of_save(live->run, save);
+    const char *name = NULL, *before = NULL;
+    VEC_EACH (checkpoint, &stored) {
+        if (checkpoint->step < step)
+            before = checkpoint->name;
+        else if (checkpoint->step == step && step >= 0)
+            name = checkpoint->name;
+    }
+    if (!name)
+        return 0;
+    AUTO(strings_free) strings members = {0};
+    if (checkpoints_find_files(live, dir, name, NULL, -1, glob ? &members : paths) < 0)
+        return -1;
+    VEC_EACH (member, &members) {
+        size_t start = path_last_name(*member) - *member;
+        if (gather(*member, start, glob, paths, live->error) < 0)
+            return -1;
+        while (earlier->count < paths->count) {
+            char *other =
+                before ? find_earlier(paths->items[earlier->count], start, name, before) : NULL;
+            VEC_PUSH(earlier, other);
+        }
+    }
+    return 1;
 }

@@ -174,6 +174,7 @@ static void env_report(struct env *env, const struct event *event)
     history_append(&self->caller, record);
     if (event->kind == EVENT_RETURNED || event->kind == EVENT_STARTED)
         measure_heap(self);
+    save_moments_after_event(self, event);
 }
 
 static int env_decide(struct env *env, const struct decision *decision, enum decision_kind kind,
@@ -221,6 +222,7 @@ static struct environment *environment_create(struct sim_launch *sim, int task, 
 {
     struct environment *environment = xmalloc(sizeof *environment);
     environment->task = sim_task_create(sim, task, role);
+    environment->task.env = &environment->table;
     storage_init(&environment->storage, &environment->task);
     const struct protocol *protocol = &sim->live.spec->job.protocol;
     file_client_init(&environment->client, &environment->storage.table,

@@ -162,7 +162,7 @@ static bool run_second_job(struct live_launch *live, const struct launch *spec, 
 const struct target simulated_target = {
     .name = "the simulated job",
     .features = TARGET_POWER_LOSS | TARGET_END_OF_INPUT | TARGET_SECOND_JOB | TARGET_MESSAGES |
-                TARGET_FILE_CLOCK | TARGET_LATE_NAMES | TARGET_SLOWDOWN,
+                TARGET_FILE_CLOCK | TARGET_LATE_NAMES | TARGET_SLOWDOWN | TARGET_SAVES,
     .launch_size = sizeof(struct sim_launch),
     .prepare = prepare,
     .launch = launch,
@@ -172,6 +172,7 @@ const struct target simulated_target = {
     .terminate = terminate,
     .list_checkpoints = checkpoints_list,
     .find_files = checkpoints_find_files,
+    .find_save_files = checkpoints_find_save_files,
     .disk_log = disk_log,
     .end_input = end_input,
     .run_second_job = run_second_job,

@@ -38,7 +38,8 @@ struct role_slot {
     atomic_bool exited;
     enum role_exit exit;
     _Atomic int64_t heap;
-    void *memory; /* what it got from env.allocate */
+    _Atomic int64_t steps_saved; /* one more than the step of a ps's own latest save */
+    void *memory;                /* what it got from env.allocate */
     size_t memory_size;
 };
 
@@ -97,6 +98,7 @@ struct route {
 struct sim_task {
     struct caller caller;
     struct sim_launch *sim;
+    const struct env *env; /* NULL for the supervisor */
     int id, incarnation;
     struct inbox inbox;
     struct outbox outbox;
@@ -120,7 +122,13 @@ static inline struct task_slot *sim_task_slot(const struct sim_task *self)
 /* environment.c: the main function of a role's process, called just after the fork. */
 _Noreturn void environment_run_role(struct sim_launch *sim, int role);
 
+/* save_moments.c: these let the faults with in_save and after_save fire. */
+void save_moments_before_file_op(struct sim_task *self);
+void save_moments_after_event(struct sim_task *self, const struct event *event);
+
 /* checkpoints.c: the target's methods that depend on the protocol's layout. */
 int checkpoints_list(struct live_launch *live, const char *dir, stored_checkpoints *found);
 int checkpoints_find_files(struct live_launch *live, const char *dir, const char *checkpoint,
                            const char *file, int64_t shard, strings *paths);
+int checkpoints_find_save_files(struct live_launch *live, const char *dir, int64_t save,
+                                const char *glob, strings *paths, strings *earlier);

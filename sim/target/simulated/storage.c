@@ -123,6 +123,7 @@ static struct record arrive(struct role_storage *storage, enum file_op op, const
     if (!storage->real)
         attach(storage);
     scheduler_spend(self, ops[op].cost);
+    save_moments_before_file_op(self);
     scheduler_await_faults(self, faults_notice(&self->caller, AT_FILE_OP, NULL, 0));
     int64_t delay = faults_file_delay(&self->caller, op);
     if (delay > 0)
