@@ -39,6 +39,7 @@ struct plan_context {
     strings remembered; /* its own saves, oldest first */
     strings rejected;   /* the checkpoints that this restore could not load */
     bool made_folder;
+    _Atomic int64_t stored; /* at most so many checkpoints were there when it last came to prune */
     notes early_notes[MAX_SAVERS]; /* by saver: for rows, or later saves, that it has not reached */
 };
 

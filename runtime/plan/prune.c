@@ -87,13 +87,24 @@ static void mark_remembered(const struct plan_run *run, struct catalog *catalog)
     catalog_mark_remembered(catalog, run->request->dir, &names);
 }
 
+/* No built-in decision removes anything while there is room, so a long list need not be read. */
+static bool has_room(struct plan_run *run)
+{
+    int64_t keep = run->job->checkpoint.keep, stored = ++run->context->stored;
+    return stored > MANY_CHECKPOINTS && (keep == 0 || stored < keep) &&
+           decision_is_builtin(&run->job->protocol.decisions[DECIDE_PRUNE]);
+}
+
 int op_prune(struct plan_run *run, const struct op_call *call)
 {
+    if (has_room(run))
+        return 0;
     AUTO(catalog_free) struct catalog catalog;
     if (catalog_scan(run->files, &run->job->protocol.layout, run->request->dir, &catalog,
                      run->error) < 0)
         return LOAD_IO_ERROR;
     mark_remembered(run, &catalog);
+    run->context->stored = (int64_t)catalog.entries.count;
     const struct catalog_entry *saving = catalog_find(&catalog, run->request->name);
     /* If an overlapping save has pruned this one, the decision would think it still to come. */
     if (run->request->background && savers_per_role(run->job) > 1 &&

@@ -49,19 +49,16 @@ static bool is_on_disk(const checkpoint *entry)
     return entry->modified_ns != CKPTSIM_NONE;
 }
 
-static size_t count_newer(const checkpoint *all, size_t count, size_t index, newer_than *newer)
-{
-    size_t found = 0;
-    for (size_t i = 0; i < count; i++)
-        found += outranks(all, i, index, newer);
-    return found;
-}
-
 static int select_valid(const struct ckptsim_select_query *query,
                         struct ckptsim_select_answer *answer, newer_than *newer, size_t most)
 {
-    for (size_t i = 0; i < query->count; i++)
-        answer->order[count_newer(query->checkpoints, query->count, i, newer)] = i;
+    /* The list is nearly always in order already, so sorting by insertion takes one pass. */
+    for (size_t sorted = 0; sorted < query->count; sorted++) {
+        size_t next = query->count - 1 - sorted, at = sorted;
+        for (; at > 0 && outranks(query->checkpoints, next, answer->order[at - 1], newer); at--)
+            answer->order[at] = answer->order[at - 1];
+        answer->order[at] = next;
+    }
     answer->count = 0;
     for (size_t i = 0; i < query->count && answer->count < most; i++)
         if (query->checkpoints[answer->order[i]].valid)

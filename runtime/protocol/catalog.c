@@ -31,12 +31,40 @@ struct catalog_entry *catalog_find(const struct catalog *catalog, const char *na
     return NULL;
 }
 
+/* The index of the first entry with a higher number. */
+static size_t end_of_number(const struct catalog *catalog, int64_t number)
+{
+    size_t low = 0, high = catalog->entries.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (catalog->entries.items[middle].facts.number > number)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static struct catalog_entry *find_numbered(const struct catalog *catalog, const char *dir,
+                                           const char *name, int64_t number)
+{
+    for (size_t i = end_of_number(catalog, number); i-- > 0;) {
+        struct catalog_entry *entry = &catalog->entries.items[i];
+        if (entry->facts.number != number)
+            break;
+        if (strcmp(entry->name, name) == 0 && strcmp(entry->dir, dir) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
 struct catalog_entry *catalog_add(struct catalog *catalog, const char *dir, const char *name,
                                   int64_t number)
 {
-    struct catalog_entry *place = VEC_ADD(&catalog->entries);
-    for (; place > catalog->entries.items && place[-1].facts.number > number; place--)
-        place[0] = place[-1];
+    size_t index = end_of_number(catalog, number);
+    struct catalog_entry *last = VEC_ADD(&catalog->entries),
+                         *place = catalog->entries.items + index;
+    memmove(place + 1, place, (last - place) * sizeof *place);
     *place = (struct catalog_entry){xstrdup(dir), xstrdup(name)};
     place->facts = (struct ckptsim_checkpoint){place->name,  number,       CKPTSIM_NONE,
                                                CKPTSIM_NONE, CKPTSIM_NONE, CKPTSIM_NONE};
@@ -104,8 +132,8 @@ static int list_folder(struct scan *scan, const char *dir, const char *only)
         if (length < 0 && !only) {
             VEC_PUSH(&scan->catalog->others, xstrdup(*member));
         } else if (!only || strcmp(name, only) == 0) {
-            struct catalog_entry *entry = catalog_find(scan->catalog, name);
-            if (!entry || strcmp(entry->dir, dir) != 0)
+            struct catalog_entry *entry = find_numbered(scan->catalog, dir, name, number);
+            if (!entry)
                 entry = catalog_add(scan->catalog, dir, name, number);
             VEC_PUSH(&entry->members, xstrdup(*member));
         }
@@ -219,17 +247,53 @@ static int examine(struct scan *scan, struct catalog_entry *entry)
     return result == 0 && scan->layout->manifest ? identify(scan, entry) : result;
 }
 
-int catalog_scan(struct files *files, const struct layout *layout, const char *dir,
-                 struct catalog *catalog, struct error *error)
+/* Returns how many entries, from the lowest, lie far below the newest one that has appeared. */
+static size_t count_settled(struct catalog *catalog, const struct catalog *earlier)
+{
+    size_t settled = 0;
+    for (size_t i = 0; earlier && i < catalog->entries.count; i++) {
+        struct catalog_entry *entry = &catalog->entries.items[i];
+        const struct catalog_entry *known =
+            find_numbered(earlier, entry->dir, entry->name, entry->facts.number);
+        entry->appeared = !known || known->appeared;
+        if (entry->appeared && i > MANY_CHECKPOINTS)
+            settled = i - MANY_CHECKPOINTS;
+    }
+    return settled;
+}
+
+static bool reuse_facts(struct catalog_entry *entry, const struct catalog *earlier)
+{
+    const struct catalog_entry *known =
+        find_numbered(earlier, entry->dir, entry->name, entry->facts.number);
+    if (!known || !known->facts.valid || known->members.count != entry->members.count)
+        return false;
+    entry->facts.valid = true;
+    entry->facts.sequence = known->facts.sequence;
+    entry->facts.run = known->facts.run;
+    entry->facts.modified_ns = known->facts.modified_ns;
+    return true;
+}
+
+int catalog_rescan(struct files *files, const struct layout *layout, const char *dir,
+                   const struct catalog *earlier, struct catalog *catalog, struct error *error)
 {
     *catalog = (struct catalog){0};
     struct scan scan = {files, layout, catalog, error};
     int result = list_folder(&scan, dir, NULL);
     if (result == 0 && layout->pointer)
         result = follow_pointer(&scan, dir);
+    size_t settled = count_settled(catalog, earlier);
     for (size_t i = 0; result == 0 && i < catalog->entries.count; i++)
-        result = examine(&scan, &catalog->entries.items[i]);
+        if (i >= settled || !reuse_facts(&catalog->entries.items[i], earlier))
+            result = examine(&scan, &catalog->entries.items[i]);
     if (result < 0)
         catalog_free(catalog);
     return result;
+}
+
+int catalog_scan(struct files *files, const struct layout *layout, const char *dir,
+                 struct catalog *catalog, struct error *error)
+{
+    return catalog_rescan(files, layout, dir, NULL, catalog, error);
 }

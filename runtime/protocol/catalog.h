@@ -8,7 +8,11 @@ struct catalog_entry {
     char *name;
     strings members; /* the entries of `dir` that make it up */
     struct ckptsim_checkpoint facts;
+    bool appeared; /* after the first of a series of scans */
 };
+
+/* In a folder with more checkpoints than this, a role avoids reading them all at every save. */
+enum { MANY_CHECKPOINTS = 32 };
 
 struct catalog {
     VEC(struct catalog_entry) entries; /* by ascending number */
@@ -31,6 +35,12 @@ struct fields layout_fields(const struct layout *layout, const char *name);
 /* A missing folder is an empty one. Gives 0, or LOAD_IO_ERROR with nothing to free. */
 int catalog_scan(struct files *files, const struct layout *layout, const char *dir,
                  struct catalog *catalog, struct error *error);
+/*
+ * The same, after the scan `earlier`. A job writes near the newest name that it has added, so of
+ * the checkpoints far below that, what the earlier scan read is taken as still true.
+ */
+int catalog_rescan(struct files *files, const struct layout *layout, const char *dir,
+                   const struct catalog *earlier, struct catalog *catalog, struct error *error);
 void catalog_free(struct catalog *catalog);
 
 struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);

@@ -16,6 +16,8 @@ struct evaluator {
     char *last;        /* identifies the checkpoint that it evaluated last */
     int64_t last_step; /* or -1 */
     double best;
+    struct catalog catalog; /* as it last saw the folder */
+    bool has_scanned;
 };
 
 static double held_out_loss(struct evaluator *evaluator)
@@ -124,14 +126,21 @@ static int evaluate_newest(struct evaluator *evaluator, struct error *error)
 {
     struct task *task = &evaluator->task;
     const struct job *job = task->job;
-    struct candidates candidates;
-    int status = candidates_scan(task, job->checkpoint.dir, &candidates, error);
+    struct catalog catalog;
+    int status =
+        catalog_rescan(task->env->files, &job->protocol.layout, job->checkpoint.dir,
+                       evaluator->has_scanned ? &evaluator->catalog : NULL, &catalog, error);
     if (status < 0)
         return status;
-    for (size_t i = candidates.catalog.entries.count; i-- > 0;)
-        if (layout_counts_steps(&job->protocol.layout) &&
-            !is_wanted(job, candidates.catalog.entries.items[i].facts.number))
-            catalog_drop(&candidates.catalog, i);
+    catalog_free(&evaluator->catalog);
+    evaluator->catalog = catalog;
+    evaluator->has_scanned = true;
+
+    /* The candidates only borrow the entries that are wanted. */
+    struct candidates candidates = {job->checkpoint.dir, {.pointer_flaw = catalog.pointer_flaw}};
+    VEC_EACH (entry, &catalog.entries)
+        if (!layout_counts_steps(&job->protocol.layout) || is_wanted(job, entry->facts.number))
+            VEC_PUSH(&candidates.catalog.entries, *entry);
     status = candidates_select(task, &candidates, error);
     if (status < 0 && job->evaluator.on_error != EVALUATOR_FAIL) {
         task_warn(task, HERE + error->origin, "not evaluating: %s", error->text);
@@ -145,7 +154,8 @@ static int evaluate_newest(struct evaluator *evaluator, struct error *error)
         task_warn(task, HERE + error->origin, "not evaluating %s: %s", entry->name, error->text);
         status = 0;
     }
-    candidates_free(&candidates);
+    VEC_FREE(&candidates.catalog.entries);
+    VEC_FREE(&candidates.order);
     return status;
 }
 

@@ -16,6 +16,26 @@ class Limits(Case):
         result = self.json("run", "a.yaml")
         self.assertEqual([each["end_step"] for each in result["launches"]], [2, 2, 2])
 
+    def test_file_operations_grow_linearly_with_the_saves_that_are_kept(self) -> None:
+        self.write("a.yaml", "checkpoint: {every: 1, keep: 0}\ncluster: {ps: 1, workers: 1}")
+        lines = [
+            self.ckptsim("run", "a.yaml", "--trace", f"--set=train.steps={steps}").stdout.count("\n")
+            for steps in (50, 100, 150)
+        ]
+        self.assertLess(lines[2] - lines[1], 1.1 * (lines[1] - lines[0]))
+
+    def test_pruning_goes_on_once_many_saves_are_kept(self) -> None:
+        job = {"checkpoint": {"every": 1, "keep": 40}, "train": {"steps": 45}}
+        expect = {"checkpoints": list(range(6, 46))}
+        self.write("a.yaml", json.dumps({**job, "cluster": {"ps": 1, "workers": 1}, "expect": expect}))
+        self.ckptsim("run", "a.yaml")
+
+    def test_the_evaluator_follows_a_new_run_through_a_full_folder(self) -> None:
+        job = {"checkpoint": {"every": 1, "keep": 0}, "cluster": {"ps": 1, "workers": 1}}
+        launches = [{"train": {"steps": 40}}, {"start": "fresh", "train": {"steps": 3}}]
+        self.write("a.yaml", json.dumps({**job, "launches": launches}))
+        self.assertEqual(self.json("run", "a.yaml")["launches"][1]["evaluated"][-1], 3)
+
     def test_more_than_the_address_space_holds_is_refused(self) -> None:
         self.write("a.yaml", json.dumps({**HUGE, "cluster": {"ps": 200}}))
         done = self.ckptsim("run", "a.yaml", "--set=model.tables.user.dim=512", status=2)
