@@ -11,7 +11,7 @@ matrix:
     stale: {launches.1.before: [{damage: stale, save: 2, file: "shard-1-*"}]}
     gone: {launches.1.before: [{damage: remove, save: 2}]}
     saved_by_each_ps: {protocol: elasticdl, train.optimizer: sgd, cluster.evaluator: false}
-    saved_at_the_start: {protocol: {base: atomic, trigger: {at_start: always}}}
+    saved_at_the_start: {launches.0.protocol: {base: atomic, trigger: {at_start: always}}}
 cells:
   - when: {case: [after, saved_by_each_ps]}
     expect: {resumed_from_save: 2, resumed_from: 20}
