@@ -161,7 +161,7 @@ void blame_differences(const struct save_reference *reference,
         return;
     }
     const char *name = short_name(reference, number, first);
-    finding->cause.reason = owner_of(name);
+    finding->cause = (struct cause){INVARIANT_EQUIVALENT, SAVES_LOSE_STATE, owner_of(name)};
     add_differences(comparison,
                     count_up_to(comparison, first->rank <= BLAME_FRESH ? BLAME_FRESH : first->rank),
                     judgement);
@@ -197,9 +197,9 @@ void blame_ending(const struct save_reference *reference, enum save_symptom symp
         free(last);
         return;
     }
-    start_finding(reference, symptom,
-                  ", and saved once more than the uninterrupted run. Against that run's last save:",
-                  judgement);
+    start_finding(
+        reference, symptom,
+        ", and went on to save beyond the uninterrupted run's last save. Against that:", judgement);
     size_t counters = count_up_to(comparison, BLAME_COUNTER);
     add_differences(comparison, counters ?: comparison->differences.count, judgement);
     finding->summary = xstrdup("a resume trains past the end of the run");

@@ -1,6 +1,4 @@
 /* The verdict on a run's saves: a finding, suspects, or neither. */
-#include <xxhash.h>
-
 #include "sim/base/text.h"
 #include "sim/check/saves/internal.h"
 
@@ -30,9 +28,6 @@ static void add_suspect(struct save_judge *judge, size_t index,
             suspect.needs_restart = true;
         }
     VEC_EACH (difference, &comparison->differences) {
-        suspect.digest = XXH3_64bits_withSeed(
-            difference->name, strlen(difference->name),
-            suspect.digest + (difference->actual ? difference->actual->digest : 0));
         if (names_find(&judge->suspected, difference->name) >= 0)
             continue;
         VEC_PUSH(&suspect.parts, xstrdup(difference->name));
@@ -44,7 +39,7 @@ static void add_suspect(struct save_judge *judge, size_t index,
     if (judge->reference->labels_are_stable && !judge->suspected_label &&
         strcmp(label, save->label) != 0) {
         VEC_PUSH(&suspect.details, xasprintf("it is named %s, not %s", save->label, label));
-        suspect.needs_restart = suspect.is_renamed = judge->suspected_label = true;
+        suspect.needs_restart = judge->suspected_label = true;
     }
     VEC_EACH (name, &suspect.parts)
         VEC_PUSH(&judge->suspected, xstrdup(*name));

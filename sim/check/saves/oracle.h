@@ -107,10 +107,8 @@ enum save_symptom {
 struct suspect_save {
     size_t index; /* among the run's saves */
     int save;
-    strings parts;   /* likeliest first; none if only its name differs */
-    strings details; /* a sentence for each of the first few */
-    uint64_t digest; /* of the names and values that differ */
-    bool is_renamed;
+    strings parts;      /* likeliest first; none if only its name differs */
+    strings details;    /* a sentence for each of the first few */
     bool needs_restart; /* a resume would read what differs */
 };
 

@@ -189,6 +189,11 @@ static void blame_resuming(const struct resume_sweep *sweep, size_t state, size_
         outcome = own;
         save = whole;
     }
+    /* From the last save, a lost counter shows only as a wrong end. An earlier save names it. */
+    const struct trial_outcome *earlier = failure_when_whole(sweep, save - 1, verdict);
+    if (outcome && outcome->blame.cause.symptom == SAVES_END_LATE && earlier &&
+        earlier->saves_differ)
+        outcome = earlier;
     if (outcome && *outcome->blame.summary && outcome->verdict == verdict)
         suspect_as_saves_say(suspects, &outcome->blame);
     else if (outcome)

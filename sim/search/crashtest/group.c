@@ -41,6 +41,16 @@ static struct crash_finding *group_of(const crash_findings *found, const suspect
     return NULL;
 }
 
+/* After the first save, a counter that stood still looks the same as one that began again. */
+static bool shows_more(const struct resume_sweep *sweep, const struct crash_finding *single,
+                       const struct finding *diagnosis, const struct crash_finding *group)
+{
+    return single->is_whole && diagnosis->cause.symptom == SAVES_LOSE_STATE &&
+           cause_equal(diagnosis->cause, group->finding.cause) &&
+           diagnosis->fix != group->finding.fix &&
+           sweep_run_of(sweep, group->state)->outcome.from_save == 1;
+}
+
 void findings_group(const struct resume_sweep *sweep, crash_findings *found)
 {
     findings_free(found);
@@ -57,7 +67,13 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
         suspect_list suspects = {0};
         diagnose(sweep, single->state, single->origin, single->verdict, &suspects);
         struct crash_finding *group = group_of(found, &suspects);
-        if (group) {
+        if (group && shows_more(sweep, single, suspects.items, group)) {
+            finding_free(&group->finding);
+            single->finding = suspects.items[0];
+            single->state_count += group->state_count;
+            VEC_REMOVE(&suspects, 0);
+            *group = *single;
+        } else if (group) {
             group->state_count++;
         } else {
             single->finding = suspects.items[0];

@@ -45,8 +45,6 @@ static void forget_runs(struct resume_sweep *sweep)
     VEC_FREE(&sweep->lenses);
     VEC_FREE(&sweep->runs);
     VEC_FREE(&sweep->run_of);
-    digest_map_free(&sweep->harmless);
-    sweep->harmless = (struct digest_map){0};
 }
 
 void sweep_close(struct resume_sweep *sweep)
@@ -154,9 +152,6 @@ static void add_run(struct resume_sweep *sweep, const struct pooled_trial *finis
     VEC_PUSH(&sweep->runs,
              {state, finished->request.id, *outcome, lens->view, !finished->isolated});
     sweep->restarts += outcome->restarts;
-    for (size_t i = 0; i < MOST_RESTARTS; i++)
-        if (outcome->harmless[i])
-            digest_map_put(&sweep->harmless, outcome->harmless[i], 0);
     update_verdicts(sweep);
 }
 
@@ -199,11 +194,10 @@ static size_t result_size(const struct resume_sweep *sweep)
 static int judge_resume(const struct resume_sweep *sweep, size_t point, struct resume *resume,
                         struct trial_result **result, struct error *error)
 {
-    const struct trial_context context = {sweep->reference, &sweep->harmless,
-                                          sweep->plan->points.items[point].after >=
-                                              sweep->reference->cleaned_up_after};
+    bool was_finished =
+        sweep->plan->points.items[point].after >= sweep->reference->cleaned_up_after;
     *result = xcalloc(1, result_size(sweep));
-    int status = trial_judge(&context, resume, &(*result)->outcome, error);
+    int status = trial_judge(sweep->reference, resume, was_finished, &(*result)->outcome, error);
     view_from_read_set(sweep->plan, &resume->reads, (*result)->view);
     return status;
 }

@@ -42,7 +42,6 @@ struct resume_sweep {
     VEC(struct lens) lenses;
     VEC(int) run_of;                    /* by state */
     VEC(struct state_verdict) verdicts; /* by state */
-    struct digest_map harmless;         /* as in struct trial_context */
     int next_id;
     size_t judged, resumes, restarts, reruns, withdrawn, failing;
 };

@@ -1,10 +1,11 @@
 #include "sim/search/crashtest/trial.h"
 
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
+
+enum { MOST_RESTARTS = 3 };
 
 #define COPY_TEXT(array, text) snprintf(array, sizeof(array), "%s", text)
 
@@ -255,30 +256,21 @@ static int run_restart(const struct restart *restart, struct trial_outcome *outc
     return status;
 }
 
-/* 0 where a restart depends on the rest of the folder too, as it does when names differ. */
-static uint64_t suspect_digest(const struct suspect_save *suspect)
-{
-    return suspect->is_renamed ? 0 : XXH3_64bits_withSeed(&suspect->digest, 8, suspect->save);
-}
-
-static int test_suspects(const struct trial_context *context, struct resume *resume,
+static int test_suspects(const struct crash_reference *reference, struct resume *resume,
                          const struct judged_resume *judged, const real_saves *saves,
                          struct trial_outcome *outcome, struct error *error)
 {
     int status = 0;
     VEC_EACH (suspect, &judged->judgement.suspects) {
-        uint64_t digest = suspect_digest(suspect);
         if (status < 0 || outcome->verdict != VERDICT_CLEAN || outcome->restarts == MOST_RESTARTS)
             break;
         if (!*outcome->harmless_detail)
             COPY_TEXT(outcome->harmless_detail, suspect->details.items[0]);
-        if (!suspect->needs_restart || (digest && digest_map_find(context->harmless, digest)))
+        if (!suspect->needs_restart)
             continue;
         size_t after = saves->items[judged->saves.saves.items[suspect->index].found_at].rest;
-        status = run_restart(&(struct restart){context->reference, resume, judged, suspect, after},
-                             outcome, error);
-        if (status == 0 && outcome->verdict == VERDICT_CLEAN)
-            outcome->harmless[outcome->restarts - 1] = digest;
+        status = run_restart(&(struct restart){reference, resume, judged, suspect, after}, outcome,
+                             error);
     }
     return status;
 }
@@ -302,23 +294,21 @@ static void note_judgement(const struct judged_resume *judged, struct trial_outc
     }
 }
 
-int trial_judge(const struct trial_context *context, struct resume *resume,
+int trial_judge(const struct crash_reference *reference, struct resume *resume, bool was_finished,
                 struct trial_outcome *outcome, struct error *error)
 {
-    const struct crash_reference *reference = context->reference;
     *outcome = (struct trial_outcome){.said_resumed = resume->said_resumed,
                                       .said_step = resume->said_step};
     note_reads(reference->plan, resume, outcome);
     struct judged_resume judged;
-    int status =
-        judge(reference, &reference->catalog, resume, context->was_finished, &judged, error);
+    int status = judge(reference, &reference->catalog, resume, was_finished, &judged, error);
     note_ending(resume, &judged, outcome);
     if (status == 0 && traced_end_is_success(&outcome->end)) {
         real_saves saves;
         saves_find(&reference->layout, recording_range(&resume->recording), &saves);
         note_judgement(&judged, outcome);
         add_our_own_reads(reference, resume, &saves, judged.judgement.used_held);
-        status = test_suspects(context, resume, &judged, &saves, outcome, error);
+        status = test_suspects(reference, resume, &judged, &saves, outcome, error);
         saves_free(&saves);
     }
     judged_free(&judged);

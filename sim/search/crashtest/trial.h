@@ -12,8 +12,6 @@ enum resume_verdict {
 const char *verdict_name(enum resume_verdict verdict);
 enum invariant verdict_invariant(enum resume_verdict verdict);
 
-enum { MOST_RESTARTS = 3 };
-
 /* What the saves say is wrong. A list has a line for each item. */
 struct trial_blame {
     struct cause cause;
@@ -39,25 +37,19 @@ struct trial_outcome {
     double said_step;                     /* 0 unless it said */
     bool compared_saves, compared_result; /* in something that depends on the weights */
     size_t extra_saves, restarts;
-    uint64_t harmless[MOST_RESTARTS]; /* suspects from which a restart went well, or 0 */
-    char harmless_detail[400];        /* of the first suspect, or "" */
+    char harmless_detail[400]; /* of the first suspect, or "" */
 
     bool opened_data; /* a file that the recorded run wrote */
     bool read_data;   /* the same, but known only of the finished folder */
     char read_ignored[256], read_leftover[256]; /* a path, or "" */
 };
 
-struct trial_context {
-    const struct crash_reference *reference;
-    const struct digest_map *harmless; /* suspects that need no further restart */
-    bool was_finished;                 /* as in struct run_facts */
-};
-
 /*
  * Judges a resume, and restarts from those of its own saves that are suspect. All that the verdict
- * rests on is added to its reads. The calling process must have no children.
+ * rests on is added to its reads. The calling process must have no children. `was_finished` is as
+ * in struct run_facts.
  */
-int trial_judge(const struct trial_context *context, struct resume *resume,
+int trial_judge(const struct crash_reference *reference, struct resume *resume, bool was_finished,
                 struct trial_outcome *outcome, struct error *error);
 
 /* The id under which a run's second resume keeps its output and, if it went wrong, its "state". */

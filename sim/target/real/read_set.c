@@ -157,6 +157,8 @@ static void note_open(struct read_set *reads, const struct call *call,
     const struct disk_entry *entry = entry_at(reads, path->text, stat);
     if (entry && empties && !(call->flags & O_EXCL) && S_ISREG(entry->mode))
         reads->replaced[entry - reads->state->entries.items] = true;
+    else if (entry && !S_ISDIR(entry->mode) && (call->flags & (O_PATH | O_DIRECTORY)))
+        add_entry(reads, ACCESS_STATUS, entry); /* as mv does, to tell a file from a folder */
     else if (!writes_only && entry)
         add_entry(reads, ACCESS_CONTENT, entry);
     else if (!writes_only && !empties)
