@@ -107,12 +107,20 @@ static const struct call_layout layouts[] = {
     {SCMP_SYS(pread64), CALL_READ, .fd = 1},
     {SCMP_SYS(preadv), CALL_READ, .fd = 1},
     {SCMP_SYS(preadv2), CALL_READ, .fd = 1},
+    {SCMP_SYS(close), CALL_CLOSE, .fd = 1},
+    {SCMP_SYS(dup2), CALL_CLOSE, .fd = 2},
+    {SCMP_SYS(dup3), CALL_CLOSE, .fd = 2},
 };
 
 static unsigned sets_of(enum call_kind kind)
 {
     switch (kind) {
     case CALL_OPEN:
+        return CALLS_THAT_CHANGE | CALLS_THAT_LOOK | CALLS_THAT_OPEN;
+    case CALL_LOAD:
+        return CALLS_THAT_LOOK | CALLS_THAT_OPEN;
+    case CALL_CLOSE:
+        return CALLS_THAT_OPEN;
     case CALL_TRUNCATE:
     case CALL_MAKE:
     case CALL_LINK:
@@ -128,7 +136,6 @@ static unsigned sets_of(enum call_kind kind)
         return CALLS_THAT_CHANGE | CALLS_THAT_READ;
     case CALL_STAT:
     case CALL_PROBE:
-    case CALL_LOAD:
     case CALL_LIST:
         return CALLS_THAT_LOOK;
     case CALL_READ:

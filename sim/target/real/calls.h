@@ -33,6 +33,7 @@ enum call_kind {
     CALL_LOAD,  /* takes in the content by path: exec and readlink */
     CALL_LIST,
     CALL_READ,
+    CALL_CLOSE, /* also by a dup2 over the descriptor */
 };
 
 #ifndef RWF_NOAPPEND
@@ -44,6 +45,7 @@ enum call_set {
     CALLS_THAT_CHANGE = 1,
     CALLS_THAT_LOOK = 2,
     CALLS_THAT_READ = 4,
+    CALLS_THAT_OPEN = 8, /* or close */
 };
 
 /* As the *at calls name a file: a path from a descriptor, or the descriptor itself. */
@@ -60,6 +62,9 @@ struct call {
     bool no_follow; /* it sets attributes of a symbolic link itself */
     int64_t offset; /* where it writes, or -1 for the descriptor's position */
     uint64_t args[6];
+    int number; /* of the system call */
+    int tree;   /* which of the tracer's commands made it */
+    int stage;  /* 0, unless tracer_wait has set it */
 };
 
 /* The caller releases the filter with seccomp_release. NULL on failure. */

@@ -496,33 +496,66 @@ int record_command(const struct traced_command *command, const char *root, const
     return record_watched(command, root, spool_folder, NULL, recording, error);
 }
 
-int record_watched(const struct traced_command *command, const char *root, const char *spool_folder,
-                   const struct tracer_hooks *watcher, struct recording *recording,
-                   struct error *error)
+struct recorder *recorder_open(const char *root, const char *tmpdir, const char *spool_folder,
+                               struct recording *recording, struct error *error)
 {
     *recording = (struct recording){.log = disk_log_new(spool_folder, error)};
     if (!recording->log)
-        return -1;
-    struct recorder recorder = {
-        .recording = recording, .tmpdir = command->tmpdir, .watcher = watcher};
-    const struct tracer_hooks hooks = {CALLS_THAT_CHANGE | (watcher ? watcher->sets : 0), &recorder,
-                                       enter, leave};
-    int status = tracked_start(&recorder.tracked, root, recording->log, error);
+        return NULL;
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    *recorder = (struct recorder){.recording = recording, .tmpdir = tmpdir};
+    int status = tracked_start(&recorder->tracked, root, recording->log, error);
     recording->first_op = disk_log_length(recording->log);
     while (recording->printed.count < recording->first_op)
         VEC_PUSH(&recording->printed, (struct printed){0});
     if (status == 0)
-        status = tracer_run(command, &hooks, &recording->end, error);
+        return recorder;
+    recorder_close(recorder);
+    return NULL;
+}
+
+struct tracer_hooks recorder_hooks(struct recorder *recorder)
+{
+    return (struct tracer_hooks){CALLS_THAT_CHANGE, recorder, enter, leave};
+}
+
+const struct tracked_folder *recorder_folder(const struct recorder *recorder)
+{
+    return &recorder->tracked;
+}
+
+int recorder_verify(struct recorder *recorder, struct error *error)
+{
+    if (tracked_collect_stores(&recorder->tracked, NULL, error) < 0 ||
+        tracked_check_untraced(&recorder->tracked, error) < 0)
+        return -1;
+    return check_replay(recorder->recording->log, recorder->tracked.root, error);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    note_output(recorder->recording, NULL);
+    recorder->recording->saw_stores = recorder->tracked.saw_stores;
+    tracked_free(&recorder->tracked);
+    free(recorder);
+}
+
+int record_watched(const struct traced_command *command, const char *root, const char *spool_folder,
+                   const struct tracer_hooks *watcher, struct recording *recording,
+                   struct error *error)
+{
+    struct recorder *recorder =
+        recorder_open(root, command->tmpdir, spool_folder, recording, error);
+    if (!recorder)
+        return -1;
+    recorder->watcher = watcher;
+    struct tracer_hooks hooks = recorder_hooks(recorder);
+    hooks.sets |= watcher ? watcher->sets : 0;
+    int status = tracer_run(command, &hooks, &recording->end, error);
     if (status == 0)
-        status = tracked_collect_stores(&recorder.tracked, NULL, error);
-    if (status == 0)
-        status = tracked_check_untraced(&recorder.tracked, error);
-    if (status == 0)
-        status = check_replay(recording->log, root, error);
-    note_output(recording, NULL);
+        status = recorder_verify(recorder, error);
     recording->incomplete = status < 0 && error->code == ERROR_INCOMPLETE;
-    recording->saw_stores = recorder.tracked.saw_stores;
-    tracked_free(&recorder.tracked);
+    recorder_close(recorder);
     return status;
 }
 

@@ -35,3 +35,13 @@ int record_watched(const struct traced_command *command, const char *root, const
                    const struct tracer_hooks *watcher, struct recording *recording,
                    struct error *error);
 void recording_free(struct recording *recording);
+
+/* The same in steps, for a caller that runs the tracer itself, and may do so several times. */
+struct recorder;
+struct recorder *recorder_open(const char *root, const char *tmpdir, const char *spool_folder,
+                               struct recording *recording, struct error *error);
+struct tracer_hooks recorder_hooks(struct recorder *recorder);
+const struct tracked_folder *recorder_folder(const struct recorder *recorder);
+/* Once no process is left. */
+int recorder_verify(struct recorder *recorder, struct error *error);
+void recorder_close(struct recorder *recorder);

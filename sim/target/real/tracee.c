@@ -3,12 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "runtime/base/rng.h"
 
 enum { SMALLEST_PAGE = 4096 };
+
+long tracee_request(int request, pid_t thread, uintptr_t address, uintptr_t data)
+{
+    return syscall(SYS_ptrace, request, thread, address, data);
+}
 
 int tracee_read(pid_t thread, uint64_t address, void *data, size_t size)
 {

@@ -16,6 +16,8 @@ struct tracee_path {
     size_t given;             /* where the path that the thread gave begins in it */
 };
 
+/* ptrace, with numbers for arguments. */
+long tracee_request(int request, pid_t thread, uintptr_t address, uintptr_t data);
 int tracee_read(pid_t thread, uint64_t address, void *data, size_t size);
 int tracee_locate(pid_t thread, struct file_argument file, struct tracee_path *path);
 int tracee_stat(pid_t thread, struct file_argument file, struct stat *info);

@@ -1,23 +1,23 @@
 #include "sim/target/real/tracer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
 #include "sim/base/interrupt.h"
-#include "sim/base/parse.h"
+#include "sim/target/real/process_tree.h"
 
 /* Helpers such as Python's resource tracker leave just after the command does. */
 #define LINGER_NS (2 * SECOND)
-enum { POLL_MS = 100, STOPS_BETWEEN_DRAINS = 64, SYSCALL_STOP = SIGTRAP | 0x80 };
+#define POLL_NS (100 * MILLISECOND)
+enum { STOPS_BETWEEN_DRAINS = 64, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum { OWN_CHILDREN = __WALL | __WNOTHREAD };
 
 struct thread {
     struct call call;
@@ -25,47 +25,45 @@ struct thread {
     bool followed;
 };
 
-/* Output goes through a pipe: a script's `>/dev/stderr` would truncate a file. */
-struct stream {
-    int pipe[2], file;
-    uint64_t size, inode;
+/* A thread that stands still until a later step lets it go on. */
+struct stopped_thread {
+    pid_t id;
+    bool at_call; /* which is yet to be offered to the hooks */
+    int signal_number;
+    int64_t until;
 };
 
 struct tracer {
     const struct tracer_hooks *hooks;
     const struct guard *guard;
+    scmp_filter_ctx filter;
+    VEC(struct process_tree) trees;
     VEC(struct thread) threads;
-    VEC(pid_t) held; /* stopped at a call until `alone` returns from its own */
-    pid_t first, alone;
-    struct stream streams[STREAM_COUNT];
+    VEC(struct stopped_thread) stopped;
+    pid_t alone;            /* no call is offered until this thread returns from its own */
+    struct thread *offered; /* whose call a hook is looking at */
+    int current_tree;
+    int64_t wait_until;
+    unsigned turn;
     int child_signals;
-    int64_t started_ns, deadline_ns;
-    bool ending, failed;
-    struct traced_end *end;
+    sigset_t mask_before;
+    bool failed;
     struct error *error;
 };
 
-/* What the child reports if it cannot execute the command. */
-struct exec_failure {
-    int filter_errno, exec_errno;
-};
-
-const char *stream_name(int stream)
+static struct process_tree *tree_of(const struct tracer *tracer, const struct thread *thread)
 {
-    return stream == STREAM_OUT ? "stdout" : "stderr";
-}
-
-static long trace(int request, pid_t thread, uintptr_t address, uintptr_t data)
-{
-    return syscall(SYS_ptrace, request, thread, address, data);
+    return &tracer->trees.items[thread->call.tree];
 }
 
 /* A traced id cannot be reused before we reap it, so these signals reach nobody else. */
-static void end_all(struct tracer *tracer)
+static void end_trees(struct tracer *tracer, int tree)
 {
-    tracer->ending = true;
+    for (int i = 0; i < (int)tracer->trees.count; i++)
+        tracer->trees.items[i].ending |= tree == EVERY_TREE || tree == i;
     VEC_EACH (thread, &tracer->threads)
-        kill(thread->call.thread, SIGKILL);
+        if (tree_of(tracer, thread)->ending)
+            kill(thread->call.thread, SIGKILL);
 }
 
 static void give_up(struct tracer *tracer, const struct error *cause)
@@ -73,7 +71,7 @@ static void give_up(struct tracer *tracer, const struct error *cause)
     if (!tracer->failed)
         *tracer->error = *cause;
     tracer->failed = true;
-    end_all(tracer);
+    end_trees(tracer, EVERY_TREE);
 }
 
 static void give_up_on(struct tracer *tracer, const char *action)
@@ -84,61 +82,93 @@ static void give_up_on(struct tracer *tracer, const char *action)
 }
 
 /* A thread can be killed at any moment, and waitpid then reports that next. */
-static void resume(struct tracer *tracer, int request, pid_t thread, int signal_number)
+static void request(struct tracer *tracer, int what, pid_t thread, int signal_number)
 {
-    if (trace(request, thread, 0, signal_number) < 0 && errno != ESRCH)
-        give_up_on(tracer, "resume a traced thread");
+    if (tracee_request(what, thread, 0, signal_number) < 0 && errno != ESRCH)
+        give_up_on(tracer, "stop or resume a traced thread");
 }
 
-static void drain(struct tracer *tracer, struct stream *stream)
+static void resume(struct tracer *tracer, const struct thread *thread, int signal_number)
 {
-    char chunk[65536]; /* all that a pipe holds, unless its writer enlarged it */
-    ssize_t got = sizeof chunk;
-    for (int round = 0; round < 16 && got == sizeof chunk; round++) {
-        got = read(stream->pipe[0], chunk, sizeof chunk);
-        errno = ENOSPC;
-        if (got > 0 && write(stream->file, chunk, got) != got)
-            give_up_on(tracer, "store the command's output");
-        stream->size += got > 0 ? got : 0;
-    }
+    request(tracer, thread->followed ? PTRACE_SYSCALL : PTRACE_CONT, thread->call.thread,
+            signal_number);
+}
+
+static void drain(struct tracer *tracer, int tree, int stream)
+{
+    struct error cause;
+    if (process_tree_drain(&tracer->trees.items[tree], tree, stream, tracer->hooks, &cause) < 0)
+        give_up(tracer, &cause);
 }
 
 void tracer_printed(struct tracer *tracer, uint64_t sizes[STREAM_COUNT])
 {
     for (int i = 0; i < STREAM_COUNT; i++) {
-        drain(tracer, &tracer->streams[i]);
-        sizes[i] = tracer->streams[i].size;
+        drain(tracer, tracer->current_tree, i);
+        sizes[i] = tracer->trees.items[tracer->current_tree].streams[i].size;
     }
 }
 
 bool tracer_is_output(const struct tracer *tracer, const struct stat *info)
 {
-    return inode_key(info) == tracer->streams[STREAM_OUT].inode ||
-           inode_key(info) == tracer->streams[STREAM_ERR].inode;
+    const struct stream *streams = tracer->trees.items[tracer->current_tree].streams;
+    return inode_key(info) == streams[STREAM_OUT].inode ||
+           inode_key(info) == streams[STREAM_ERR].inode;
+}
+
+void tracer_processes(const struct tracer *tracer, int tree, process_ids *processes)
+{
+    /* tgkill(tid, tid, 0) succeeds only for a thread-group leader. */
+    VEC_EACH (thread, &tracer->threads)
+        if ((tree == EVERY_TREE || thread->call.tree == tree) &&
+            tgkill(thread->call.thread, thread->call.thread, 0) == 0)
+            VEC_PUSH(processes, thread->call.thread);
 }
 
 void tracer_shared_mappings(const struct tracer *tracer, shared_mappings *mappings)
 {
-    /* Threads share their mappings. tgkill(tid, tid, 0) succeeds only for a thread-group leader. */
-    VEC_EACH (thread, &tracer->threads)
-        if (tgkill(thread->call.thread, thread->call.thread, 0) == 0)
-            tracee_shared_mappings(thread->call.thread, mappings);
+    process_ids processes = {0};
+    tracer_processes(tracer, EVERY_TREE, &processes);
+    VEC_EACH (process, &processes)
+        tracee_shared_mappings(*process, mappings);
+    VEC_FREE(&processes);
 }
 
-static struct thread *thread_of(struct tracer *tracer, pid_t id)
+static struct thread *find_thread(const struct tracer *tracer, pid_t id)
 {
     VEC_EACH (thread, &tracer->threads)
         if (thread->call.thread == id)
             return thread;
-    struct thread *thread = VEC_ADD(&tracer->threads);
-    thread->call.thread = id;
-    return thread;
+    return NULL;
+}
+
+static void add_thread(struct tracer *tracer, pid_t id, int tree)
+{
+    VEC_PUSH(&tracer->threads, {.call = {.thread = id, .tree = tree}});
+}
+
+/*
+ * A new thread may stop before its parent reports it, and is then still in its parent's session.
+ * If nobody else is, its parent was killed while it forked, and it gets no tree.
+ */
+static struct thread *adopt(struct tracer *tracer, pid_t id)
+{
+    pid_t session = getsid(id);
+    int tree = tracer->trees.count == 1 ? 0 : -1;
+    for (size_t i = 0; i < tracer->trees.count; i++)
+        tree = tracer->trees.items[i].session == session ? (int)i : tree;
+    VEC_EACH (thread, &tracer->threads)
+        if (tree < 0 && getsid(thread->call.thread) == session)
+            tree = thread->call.tree;
+    if (tree >= 0)
+        add_thread(tracer, id, tree);
+    return find_thread(tracer, id);
 }
 
 static bool read_call(struct tracer *tracer, pid_t id, struct __ptrace_syscall_info *info)
 {
     *info = (struct __ptrace_syscall_info){0};
-    if (trace(PTRACE_GET_SYSCALL_INFO, id, sizeof *info, (uintptr_t)info) >= 0)
+    if (tracee_request(PTRACE_GET_SYSCALL_INFO, id, sizeof *info, (uintptr_t)info) >= 0)
         return true;
     if (errno != ESRCH)
         give_up_on(tracer, "read a system call (that needs Linux 5.3)");
@@ -149,39 +179,52 @@ static enum tracer_step offer_call(struct tracer *tracer, struct thread *thread,
                                    struct error *error)
 {
     if (tracer->guard && guard_check(tracer->guard, &thread->call, error) < 0) {
-        tracer->end->hit_guard = true;
+        tree_of(tracer, thread)->end.hit_guard = true;
         return TRACER_FAIL;
     }
+    tracer->offered = thread;
+    tracer->current_tree = thread->call.tree;
     return tracer->hooks->enter(tracer->hooks->context, tracer, &thread->call, &thread->note,
                                 error);
 }
 
-static void enter_call(struct tracer *tracer, struct thread *thread)
+enum tracer_step tracer_wait(struct tracer *tracer, int stage, int64_t until_ns)
+{
+    tracer->offered->call.stage = stage;
+    tracer->wait_until = until_ns;
+    return TRACER_WAIT;
+}
+
+/* Returns whether the call has to wait. */
+static bool enter_call(struct tracer *tracer, struct thread *thread)
 {
     pid_t id = thread->call.thread;
     struct __ptrace_syscall_info info;
     if (!read_call(tracer, id, &info) || info.op != PTRACE_SYSCALL_INFO_SECCOMP)
-        return;
+        return false;
     memcpy(thread->call.args, info.seccomp.args, sizeof thread->call.args);
+    thread->call.number = (int)info.seccomp.nr;
     struct error cause;
     enum tracer_step step = TRACER_PASS;
     if (info.arch != seccomp_arch_native())
         step = fail(&cause, "process %d is of another architecture, so it cannot be traced", id);
-    else if (calls_decode((int)info.seccomp.nr, &thread->call))
+    else if (calls_decode(thread->call.number, &thread->call))
         step = offer_call(tracer, thread, &cause);
-    if (step == TRACER_FAIL) {
+    if (step == TRACER_FAIL)
         give_up(tracer, &cause);
-        return;
-    }
+    if (step < TRACER_PASS)
+        return step == TRACER_WAIT;
     thread->followed = step != TRACER_PASS;
     if (step == TRACER_FOLLOW_ALONE)
         tracer->alone = id;
-    resume(tracer, thread->followed ? PTRACE_SYSCALL : PTRACE_CONT, id, 0);
+    resume(tracer, thread, 0);
+    return false;
 }
 
 static void leave_call(struct tracer *tracer, struct thread *thread, int64_t result)
 {
     struct error cause;
+    tracer->current_tree = thread->call.tree;
     if (thread->followed && tracer->hooks->leave(tracer->hooks->context, tracer, &thread->call,
                                                  thread->note, result, &cause) < 0)
         give_up(tracer, &cause);
@@ -192,225 +235,253 @@ static void leave_call(struct tracer *tracer, struct thread *thread, int64_t res
 
 static void forget(struct tracer *tracer, pid_t id)
 {
-    struct thread *thread = thread_of(tracer, id);
+    struct thread *thread = find_thread(tracer, id);
+    if (!thread)
+        return;
     leave_call(tracer, thread, TRACER_NO_RESULT);
     VEC_REMOVE(&tracer->threads, thread - tracer->threads.items);
-    for (size_t i = tracer->held.count; i > 0; i--)
-        if (tracer->held.items[i - 1] == id)
-            VEC_REMOVE(&tracer->held, i - 1);
+    for (size_t i = tracer->stopped.count; i > 0; i--)
+        if (tracer->stopped.items[i - 1].id == id)
+            VEC_REMOVE(&tracer->stopped, i - 1);
 }
 
-/* A thread that execs takes over its leader's id, and neither reports an exit. */
-static void after_exec(struct tracer *tracer, pid_t id)
+static void handle_event(struct tracer *tracer, pid_t id, int tree, int event)
 {
-    unsigned long former = 0;
-    if (trace(PTRACE_GETEVENTMSG, id, 0, (uintptr_t)&former) == 0 && (pid_t)former != id) {
-        forget(tracer, (pid_t)former);
+    unsigned long other = 0;
+    siginfo_t unused;
+    if (tracee_request(PTRACE_GETEVENTMSG, id, 0, (uintptr_t)&other) < 0)
+        return;
+    if (event == PTRACE_EVENT_EXEC && (pid_t)other != id) {
+        /* A thread that execs takes over its leader's id, and neither reports an exit. */
+        forget(tracer, (pid_t)other);
         forget(tracer, id);
-        thread_of(tracer, id);
+        add_thread(tracer, id, tree);
+    } else if (event != PTRACE_EVENT_EXEC && !find_thread(tracer, (pid_t)other) &&
+               waitid(P_PID, other, &unused, WEXITED | WNOHANG | WNOWAIT | OWN_CHILDREN) == 0) {
+        /* The child has neither stopped yet nor been reaped, and keeps its tree running. */
+        add_thread(tracer, (pid_t)other, tree);
     }
 }
 
 static void handle_stop(struct tracer *tracer, pid_t id, int signal_number, int event)
 {
-    struct thread *thread = thread_of(tracer, id);
+    struct thread *thread = find_thread(tracer, id) ?: adopt(tracer, id);
+    struct stopped_thread stopped = {id, event == PTRACE_EVENT_SECCOMP};
     struct __ptrace_syscall_info info;
-    if (tracer->ending) {
+    if (!thread || tree_of(tracer, thread)->ending) {
         kill(id, SIGKILL);
-    } else if (event == PTRACE_EVENT_SECCOMP) {
-        VEC_PUSH(&tracer->held, id);
-    } else if (signal_number == SYSCALL_STOP) {
-        if (read_call(tracer, id, &info))
-            leave_call(tracer, thread, info.exit.rval);
-        resume(tracer, PTRACE_CONT, id, 0);
-    } else if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP) {
-        resume(tracer, PTRACE_LISTEN, id, 0); /* stays stopped until its SIGCONT */
-    } else {
-        if (event == PTRACE_EVENT_EXEC)
-            after_exec(tracer, id);
-        resume(tracer, PTRACE_CONT, id, event ? 0 : signal_number);
+        return;
     }
+    if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP) {
+        request(tracer, PTRACE_LISTEN, id, 0); /* stays stopped until its SIGCONT */
+        return;
+    }
+    if (stopped.at_call)
+        thread->call.stage = 0;
+    else if (signal_number == SYSCALL_STOP && read_call(tracer, id, &info))
+        leave_call(tracer, thread, info.exit.rval);
+    else if (event && event != PTRACE_EVENT_STOP)
+        handle_event(tracer, id, thread->call.tree, event);
+    else if (!event && signal_number != SYSCALL_STOP)
+        stopped.signal_number = signal_number;
+    VEC_PUSH(&tracer->stopped, stopped);
 }
 
-static void handle(struct tracer *tracer, pid_t id, int status)
+static void handle_exit(struct tracer *tracer, pid_t id, int status)
 {
-    if (WIFSTOPPED(status)) {
-        handle_stop(tracer, id, WSTOPSIG(status), status >> 16);
-    } else {
-        forget(tracer, id);
-        if (id == tracer->first) {
-            tracer->first = 0;
-            tracer->end->status = status;
-            tracer->end->duration_ns = monotonic_ns() - tracer->started_ns;
-            tracer->deadline_ns = monotonic_ns() + LINGER_NS;
-        }
+    const struct thread *thread = find_thread(tracer, id);
+    if (!thread)
+        return;
+    int number = thread->call.tree;
+    struct process_tree *tree = tree_of(tracer, thread);
+    struct error cause;
+    forget(tracer, id);
+    if (id == tree->first) {
+        if (process_tree_note_exit(tree, status, &cause) < 0)
+            give_up(tracer, &cause);
+        tree->deadline_ns = tree->terminated ? NEVER : monotonic_ns() + LINGER_NS;
     }
-    while (tracer->held.count > 0 && !tracer->alone && !tracer->ending) {
-        pid_t next = tracer->held.items[0];
-        VEC_REMOVE(&tracer->held, 0);
-        enter_call(tracer, thread_of(tracer, next));
-    }
-}
-
-static void poll_events(struct tracer *tracer, int timeout_ms)
-{
-    struct pollfd fds[] = {{tracer->streams[STREAM_OUT].pipe[0], POLLIN, 0},
-                           {tracer->streams[STREAM_ERR].pipe[0], POLLIN, 0},
-                           {tracer->child_signals, POLLIN, 0}};
-    if (poll(fds, COUNT_OF(fds), timeout_ms) < 0 && errno != EINTR)
-        give_up_on(tracer, "wait for the command");
+    if (tracer_is_running(tracer, number))
+        return;
     for (int i = 0; i < STREAM_COUNT; i++)
+        drain(tracer, number, i);
+    process_tree_close(tree);
+    tree->ending = true;
+}
+
+/* Returns what waitpid does. */
+static pid_t take_event(struct tracer *tracer, int flags)
+{
+    int status;
+    pid_t id = TEMP_FAILURE_RETRY(waitpid(-1, &status, OWN_CHILDREN | flags));
+    if (id > 0 && WIFSTOPPED(status))
+        handle_stop(tracer, id, WSTOPSIG(status), status >> 16);
+    else if (id > 0)
+        handle_exit(tracer, id, status);
+    return id;
+}
+
+/* Lets go on whoever may. Returns when to do so again; 0 if a hook has just made a call wait. */
+static int64_t release(struct tracer *tracer)
+{
+    int64_t now = monotonic_ns(), next = NEVER;
+    for (size_t i = 0; i < tracer->stopped.count;) {
+        struct stopped_thread *stopped = &tracer->stopped.items[i];
+        struct thread *thread = find_thread(tracer, stopped->id);
+        const struct process_tree *tree = tree_of(tracer, thread);
+        int64_t until = MAX(stopped->until, tree->paused_until);
+        if (until > now || tree->ending || (stopped->at_call && tracer->alone)) {
+            next = until > now ? MIN(next, until) : next;
+            i++;
+            continue;
+        }
+        if (!stopped->at_call) {
+            resume(tracer, thread, stopped->signal_number);
+        } else if (enter_call(tracer, thread)) {
+            stopped->until = tracer->wait_until;
+            return 0;
+        }
+        VEC_REMOVE(&tracer->stopped, i);
+    }
+    return next;
+}
+
+static void poll_events(struct tracer *tracer, int64_t timeout_ns)
+{
+    size_t pipes = tracer->trees.count * STREAM_COUNT;
+    struct pollfd *fds = xcalloc(pipes + 1, sizeof *fds);
+    for (size_t i = 0; i < pipes; i++)
+        fds[i] = (struct pollfd){
+            tracer->trees.items[i / STREAM_COUNT].streams[i % STREAM_COUNT].pipe[0], POLLIN, 0};
+    fds[pipes] = (struct pollfd){tracer->child_signals, POLLIN, 0};
+    if (ppoll(fds, pipes + 1, &(struct timespec){0, timeout_ns}, NULL) < 0 && errno != EINTR)
+        give_up_on(tracer, "wait for the command");
+    for (size_t i = 0; i < pipes; i++)
         if (fds[i].revents)
-            drain(tracer, &tracer->streams[i]);
+            drain(tracer, (int)(i / STREAM_COUNT), (int)(i % STREAM_COUNT));
     struct signalfd_siginfo unused;
-    if (fds[STREAM_COUNT].revents && read(tracer->child_signals, &unused, sizeof unused) < 0 &&
+    if (fds[pipes].revents && read(tracer->child_signals, &unused, sizeof unused) < 0 &&
         errno != EAGAIN)
         give_up_on(tracer, "wait for the command");
+    free(fds);
 }
 
-static void supervise(struct tracer *tracer)
+int tracer_step(struct tracer *tracer, int64_t deadline_ns)
 {
-    for (unsigned turn = 1;; turn++) {
-        int status;
-        pid_t id = waitpid(-1, &status, __WALL | WNOHANG);
-        if (id < 0)
-            break;
-        if (id > 0)
-            handle(tracer, id, status);
-        if (id == 0 || turn % STOPS_BETWEEN_DRAINS == 0)
-            poll_events(tracer, id == 0 ? POLL_MS : 0);
-        if (tracer->ending)
-            continue;
-        if (interrupted()) {
-            give_up(tracer, &(struct error){"interrupted"});
-        } else if (monotonic_ns() > tracer->deadline_ns) {
-            *(tracer->first ? &tracer->end->timed_out : &tracer->end->left_processes) = true;
-            end_all(tracer);
+    int64_t next = release(tracer);
+    bool is_idle = next > 0 && take_event(tracer, WNOHANG) <= 0;
+    int64_t now = monotonic_ns();
+    if (is_idle || ++tracer->turn % STOPS_BETWEEN_DRAINS == 0)
+        poll_events(tracer, is_idle ? MAX(0, MIN(MIN(next, deadline_ns) - now, POLL_NS)) : 0);
+    if (interrupted() && !tracer->failed)
+        give_up(tracer, &(struct error){"interrupted"});
+    VEC_EACH (tree, &tracer->trees)
+        if (!tree->ending && now > tree->deadline_ns) {
+            *(tree->first ? &tree->end.timed_out : &tree->end.left_processes) = true;
+            end_trees(tracer, (int)(tree - tracer->trees.items));
         }
+    return tracer->failed ? -1 : 0;
+}
+
+/* A signal within a call that changes a folder would leave it unknown whether the call did. */
+static void finish_lone_call(struct tracer *tracer)
+{
+    while (tracer->alone && take_event(tracer, 0) > 0)
+        ;
+}
+
+void tracer_kill(struct tracer *tracer, int tree)
+{
+    finish_lone_call(tracer);
+    end_trees(tracer, tree);
+    while (tracer_is_running(tracer, tree) && take_event(tracer, 0) > 0)
+        ;
+}
+
+void tracer_terminate(struct tracer *tracer, int tree)
+{
+    finish_lone_call(tracer);
+    tracer->trees.items[tree].terminated = true;
+    tracer->trees.items[tree].deadline_ns = NEVER;
+    process_ids processes = {0};
+    tracer_processes(tracer, tree, &processes);
+    processes_terminate(&processes);
+    VEC_FREE(&processes);
+}
+
+void tracer_pause(struct tracer *tracer, int tree, int64_t until_ns)
+{
+    finish_lone_call(tracer);
+    tracer->trees.items[tree].paused_until = until_ns;
+    VEC_EACH (thread, &tracer->threads) {
+        bool runs = thread->call.tree == tree;
+        VEC_EACH (stopped, &tracer->stopped)
+            runs &= stopped->id != thread->call.thread;
+        if (runs)
+            request(tracer, PTRACE_INTERRUPT, thread->call.thread, 0);
     }
-    poll_events(tracer, 0);
 }
 
-static _Noreturn void exec_command(const struct tracer *tracer,
-                                   const struct traced_command *command, scmp_filter_ctx filter,
-                                   const int go[2], int failures)
+bool tracer_is_running(const struct tracer *tracer, int tree)
 {
-    char byte;
-    close(go[1]);
-    if (read(go[0], &byte, 1) != 1)
-        _exit(127);
-    sigset_t none;
-    sigemptyset(&none);
-    struct exec_failure failure = {0};
-    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    /*
-     * Its own session keeps a script's `kill 0` away from us. Unbuffered, Python prints that a
-     * save is done when it is, and not at exit.
-     */
-    if (null >= 0 && setsid() >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-        dup2(null, STDIN_FILENO) >= 0 &&
-        dup2(tracer->streams[STREAM_OUT].pipe[1], STDOUT_FILENO) >= 0 &&
-        dup2(tracer->streams[STREAM_ERR].pipe[1], STDERR_FILENO) >= 0 &&
-        setenv("TMPDIR", command->tmpdir, 1) == 0 && setenv("PYTHONUNBUFFERED", "1", 1) == 0 &&
-        (failure.filter_errno = -seccomp_load(filter)) == 0)
-        execvp(command->argv[0], command->argv);
-    failure.exec_errno = errno;
-    _exit(write(failures, &failure, sizeof failure) < 0 ? 126 : 127);
+    VEC_EACH (thread, &tracer->threads)
+        if (tree == EVERY_TREE || thread->call.tree == tree)
+            return true;
+    return false;
 }
 
-static void close_pair(const int fds[2])
+const struct traced_end *tracer_end(const struct tracer *tracer, int tree)
 {
-    for (int i = 0; i < 2; i++)
-        if (fds[i] >= 0)
-            close(fds[i]);
+    return &tracer->trees.items[tree].end;
 }
 
-static void launch(struct tracer *tracer, const struct traced_command *command,
-                   scmp_filter_ctx filter)
+int tracer_start(struct tracer *tracer, const struct traced_command *command)
 {
-    const uintptr_t options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL |
-                              PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                              PTRACE_O_TRACEEXEC;
-    int go[2] = {-1, -1}, failures[2] = {-1, -1};
-    tracer->started_ns = monotonic_ns();
-    tracer->deadline_ns =
-        command->limit_ns == NEVER ? NEVER : tracer->started_ns + command->limit_ns;
-    if (pipe2(go, O_CLOEXEC) < 0 || pipe2(failures, O_CLOEXEC | O_NONBLOCK) < 0 ||
-        (tracer->first = fork()) < 0) {
-        give_up_on(tracer, "start the command");
-    } else if (tracer->first == 0) {
-        exec_command(tracer, command, filter, go, failures[1]);
-    } else {
-        thread_of(tracer, tracer->first);
-        if (trace(PTRACE_SEIZE, tracer->first, 0, options) < 0 || write(go[1], "", 1) != 1)
-            give_up_on(tracer, "trace the command (ptrace is forbidden here, or already in use)");
-        supervise(tracer);
-        struct exec_failure failure = {0};
-        if (read(failures[0], &failure, sizeof failure) > 0 && (errno = failure.filter_errno))
-            give_up_on(tracer, "load a seccomp filter");
-        tracer->end->exec_errno = failure.exec_errno;
-    }
-    close_pair(go);
-    close_pair(failures);
+    int number = (int)tracer->trees.count;
+    struct process_tree *tree = VEC_ADD(&tracer->trees);
+    struct error cause;
+    int status = process_tree_start(tree, command, tracer->filter, &cause);
+    if (tree->first)
+        add_thread(tracer, tree->first, number);
+    if (status < 0)
+        give_up(tracer, &cause);
+    return number;
 }
 
-static int open_stream(struct stream *stream, const char *path)
+struct tracer *tracer_open(const struct tracer_hooks *hooks, const struct guard *guard,
+                           struct error *error)
 {
-    struct stat info;
-    *stream = (struct stream){{-1, -1}, open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
-    if (stream->file < 0 || pipe2(stream->pipe, O_CLOEXEC) < 0 ||
-        fcntl(stream->pipe[0], F_SETFL, O_NONBLOCK) < 0 || fstat(stream->pipe[0], &info) < 0)
-        return -1;
-    stream->inode = inode_key(&info);
-    return 0;
-}
-
-int tracer_run(const struct traced_command *command, const struct tracer_hooks *hooks,
-               struct traced_end *end, struct error *error)
-{
-    *end = (struct traced_end){0};
-    scmp_filter_ctx filter = calls_filter(hooks->sets, error);
-    if (!filter)
-        return -1;
-    struct tracer tracer = {.hooks = hooks, .guard = command->guard, .end = end, .error = error};
-    for (int i = 0; i < STREAM_COUNT; i++)
-        if (open_stream(&tracer.streams[i], command->output_paths[i]) < 0)
-            give_up_on(&tracer, "capture the command's output");
-    sigset_t children, before;
+    struct tracer tracer = {hooks, guard, calls_filter(hooks->sets, error), .error = error};
+    if (!tracer.filter)
+        return NULL;
+    sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &children, &before);
     tracer.child_signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (tracer.child_signals < 0)
-        give_up_on(&tracer, "watch for the command's signals");
-    if (!tracer.failed)
-        launch(&tracer, command, filter);
-
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    close_pair((int[]){tracer.child_signals, -1});
-    for (int i = 0; i < STREAM_COUNT; i++) {
-        close_pair(tracer.streams[i].pipe);
-        close_pair((int[]){tracer.streams[i].file, -1});
+    if (tracer.child_signals < 0) {
+        error_errno(error, errno, "cannot watch for the command's signals");
+        seccomp_release(tracer.filter);
+        return NULL;
     }
-    seccomp_release(filter);
-    VEC_FREE(&tracer.threads);
-    VEC_FREE(&tracer.held);
-    return tracer.failed ? -1 : 0;
+    sigprocmask(SIG_BLOCK, &children, &tracer.mask_before);
+    return xmemdup(&tracer, sizeof tracer);
 }
 
-bool traced_end_is_success(const struct traced_end *end)
+int tracer_close(struct tracer *tracer)
 {
-    return !end->timed_out && end->status == 0;
-}
-
-char *traced_end_describe(const struct traced_end *end)
-{
-    if (end->exec_errno)
-        return xasprintf("could not be started: %s", strerror(end->exec_errno));
-    if (end->timed_out)
-        return xasprintf("was still running after %s", format_duration(end->duration_ns).text);
-    if (WIFSIGNALED(end->status))
-        return xasprintf("was ended by signal %d (%s)", WTERMSIG(end->status),
-                         strsignal(WTERMSIG(end->status)));
-    return xasprintf("exited with status %d", WEXITSTATUS(end->status));
+    tracer_kill(tracer, EVERY_TREE);
+    /* A child whose parent was killed while it forked is known to the kernel alone. */
+    while (take_event(tracer, 0) > 0)
+        ;
+    int status = tracer->failed ? -1 : 0;
+    sigprocmask(SIG_SETMASK, &tracer->mask_before, NULL);
+    close(tracer->child_signals);
+    VEC_EACH (tree, &tracer->trees)
+        process_tree_close(tree);
+    seccomp_release(tracer->filter);
+    VEC_FREE(&tracer->trees);
+    VEC_FREE(&tracer->threads);
+    VEC_FREE(&tracer->stopped);
+    free(tracer);
+    return status;
 }

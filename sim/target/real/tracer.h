@@ -1,12 +1,13 @@
 /*
- * Runs a command under ptrace, with a seccomp filter that picks the calls to stop at. Every thread
+ * Runs commands under ptrace, with a seccomp filter that picks the calls to stop at. Every thread
  * and descendant is traced, so none outlives the run, whatever session it moves to.
  *
- * It waits for any child, so the calling process must have no others at the time, and must not
- * ignore SIGCHLD.
+ * It waits for any child of the calling thread, which must have no others at the time. The process
+ * must not ignore SIGCHLD, and its other threads must block it.
  */
 #pragma once
 #include "sim/target/real/guard.h"
+#include "sim/target/real/processes.h"
 #include "sim/target/real/tracee.h"
 
 struct tracer;
@@ -15,6 +16,7 @@ enum { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
 const char *stream_name(int stream);
 
 enum tracer_step {
+    TRACER_WAIT = -2, /* see tracer_wait */
     TRACER_FAIL = -1,
     TRACER_PASS,         /* let the call run */
     TRACER_FOLLOW,       /* and report its result */
@@ -32,6 +34,9 @@ struct tracer_hooks {
                               void **note, struct error *error);
     int (*leave)(void *context, struct tracer *tracer, const struct call *call, void *note,
                  int64_t result, struct error *error);
+    /* Optional. It is shown all output, in pieces of any size. */
+    int (*printed)(void *context, int tree, int stream, const char *data, size_t size,
+                   struct error *error);
 };
 
 struct traced_command {
@@ -40,6 +45,9 @@ struct traced_command {
     const char *output_paths[STREAM_COUNT];
     int64_t limit_ns;          /* or NEVER */
     const struct guard *guard; /* or NULL */
+    /* Optional. Runs in the new process, just before the command. */
+    int (*prepare)(const void *context, struct error *error);
+    const void *context;
 };
 
 struct traced_end {
@@ -55,7 +63,32 @@ struct traced_end {
 int tracer_run(const struct traced_command *command, const struct tracer_hooks *hooks,
                struct traced_end *end, struct error *error);
 
-/* For hooks: how many bytes the command has printed so far. */
+/*
+ * Several commands at once. Each is a tree of processes, numbered from 0 in the order of starting.
+ * After a failure all are killed, `error` has the cause, and tracer_step and tracer_close give -1.
+ */
+enum { EVERY_TREE = -1 };
+struct tracer *tracer_open(const struct tracer_hooks *hooks, const struct guard *guard,
+                           struct error *error);
+/* Kills what is left. */
+int tracer_close(struct tracer *tracer);
+int tracer_start(struct tracer *tracer, const struct traced_command *command);
+/*
+ * Handles one event, or waits for one, but not past the deadline on the monotonic clock. A thread
+ * that has left a call stands still until the next step, so the caller can act on it first.
+ */
+int tracer_step(struct tracer *tracer, int64_t deadline_ns);
+bool tracer_is_running(const struct tracer *tracer, int tree);
+const struct traced_end *tracer_end(const struct tracer *tracer, int tree);
+void tracer_processes(const struct tracer *tracer, int tree, process_ids *processes);
+/* Hooks must not call these three. After tracer_kill the processes are gone. */
+void tracer_kill(struct tracer *tracer, int tree);
+void tracer_terminate(struct tracer *tracer, int tree);
+void tracer_pause(struct tracer *tracer, int tree, int64_t until_ns);
+
+/* For `enter` to return: the call is offered again, with this stage, in a step after that time. */
+enum tracer_step tracer_wait(struct tracer *tracer, int stage, int64_t until_ns);
+/* For hooks: how many bytes the caller's command has printed so far. */
 void tracer_printed(struct tracer *tracer, uint64_t sizes[STREAM_COUNT]);
 bool tracer_is_output(const struct tracer *tracer, const struct stat *info);
 /* For hooks: the shared mappings of every process. */
