@@ -32,30 +32,60 @@ static void finder_free(struct save_finder *finder)
     file_versions_free(&finder->versions);
 }
 
+static size_t count_slot(const save_pieces *pieces, uint64_t slot)
+{
+    size_t count = 0;
+    VEC_EACH (piece, pieces)
+        count += piece->slot == slot;
+    return count;
+}
+
+/*
+ * A resume may mend a pointer before its first save, or skip a file that an unfinished save left.
+ * Counting would then pair that series with the wrong saves, so its order must do.
+ */
+static void find_out_of_step(const struct save_finder *finder, struct digest_map *out_of_step)
+{
+    const struct save_layout *layout = finder->layout;
+    size_t saves = 0;
+    VEC_EACH (piece, &finder->pieces)
+        if (piece->series == layout->main && saves == 0)
+            saves = count_slot(&finder->pieces, piece->slot);
+    VEC_EACH (piece, &finder->pieces) {
+        const struct name_series *series = &layout->series.items[piece->series];
+        if (piece->series == layout->main || !series->in_step ||
+            digest_map_find(out_of_step, piece->slot))
+            continue;
+        size_t count = count_slot(&finder->pieces, piece->slot);
+        digest_map_put(out_of_step, piece->slot, series->trails ? count > saves : count < saves);
+    }
+}
+
 /* For each piece, the index of its save or NO_SAVE. The caller frees the list. */
 static size_t *number_pieces(const struct save_finder *finder)
 {
     const struct save_layout *layout = finder->layout;
     size_t *numbers = xcalloc(finder->pieces.count + 1, sizeof *numbers), begun = 0;
-    struct digest_map counts = {0};
+    AUTO(digest_map_free) struct digest_map counts = {0}, out_of_step = {0};
+    find_out_of_step(finder, &out_of_step);
     for (size_t i = 0; i < finder->pieces.count; i++) {
         const struct save_piece *piece = &finder->pieces.items[i];
         const struct name_series *series = &layout->series.items[piece->series];
         const size_t *earlier = digest_map_find(&counts, piece->slot);
+        const size_t *strays = digest_map_find(&out_of_step, piece->slot);
         size_t count = earlier ? *earlier : 0;
         digest_map_put(&counts, piece->slot, count + 1);
         if (piece->series == layout->main)
             begun = MAX(begun, count + 1);
         if (!series->in_saves)
             numbers[i] = NO_SAVE;
-        else if (series->in_step)
+        else if (series->in_step && !(strays && *strays))
             numbers[i] = count;
         else if (series->trails)
             numbers[i] = begun > 0 ? begun - 1 : NO_SAVE;
         else
             numbers[i] = begun;
     }
-    digest_map_free(&counts);
     return numbers;
 }
 

@@ -123,6 +123,10 @@ class SecondResumes(SavesCase):
         self.assertEqual(verdicts(report), ["lost_work"])
         self.assertIn("another name", report["findings"][0]["cause"])
 
+    def test_a_resumed_run_that_prunes_its_newest_save(self):
+        command = self.job(finish='[ $began = 0 ] || [ $began = 8 ] || rm "$d/step-8.json"')
+        self.assertIn("removes its newest", self.finding("lost_work", command)["cause"])
+
     def test_a_difference_without_effect_is_a_note(self):
         command = self.job(saving="extra=$began")
         self.assert_noted("extra is", self.assert_passes(command))
@@ -169,6 +173,7 @@ class CorrectScripts(SavesCase):
             {"saving": "name=step-0.json"},
             {"loaded": "save"},
             {"finish": "save"},
+            {"each_step": "[ $began = 0 ] || [ $step != 5 ] || save"},
             {"steps": 7, "finish": "save"},
             {"start": START + '; [ -n "$newest" ] || save'},
             {"each_step": 'echo "loss 0.$w"', "finish": ""},
@@ -180,6 +185,13 @@ class CorrectScripts(SavesCase):
         ]:
             with self.subTest(pieces):
                 self.assert_clean(self.job(**{"steps": 6, **pieces}))
+
+    def test_a_resume_that_mends_a_pointer_or_skips_a_file_that_is_there(self):
+        put = 'put() { echo "$2" >"$d/tmp"; mv "$d/tmp" "$d/$1"; }'
+        save = '[ -e "$d/a$step" ] || put a$step $w; put b$step "$w $w"; put latest b$step'
+        load = """for s in 2 4 6; do [ ! -e "$d/b$s" ] || step=$s; done; cat "$d/latest" || :
+            [ $step = 0 ] || { read -r w <"$d/a$step"; cat "$d/b$step"; put latest b$step; }"""
+        self.assert_clean(self.trainer(save, load, put))
 
     def test_a_coarse_clock_is_no_finding(self):
         # The clock ticks after the two uninterrupted runs, which so agree by luck.

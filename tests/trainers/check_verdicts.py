@@ -48,7 +48,16 @@ class PyTorch(Framework):
             self.expect([], self.saving("durable"), "--disk", disk, *PATTERNS)
 
     def test_forgets_rng(self):
-        self.assertIn("trains differently", self.expect(["diverged"], self.saving("forgets-rng")))
+        self.assertIn("does not restore", self.expect(["diverged"], self.saving("forgets-rng")))
+
+    def test_each_lost_state_is_named(self):
+        command = TORCH, HERE / "torch_classifier.py", "{dir}"
+        self.expect([], command)
+        for state in "rng", "optimizer", "scheduler", "data", "ema":
+            with self.subTest(state):
+                report = self.crashtest((*command, "--forget", state), "--quick", status=1, timeout=3600)
+                blamed = {found["parts"][0].split("/")[1] for found in report["findings"]}
+                self.assertEqual(blamed, {state})
 
     def test_distributed_checkpoint(self):
         self.expect([], self.saving("dcp"), *PATTERNS)

@@ -138,12 +138,14 @@ static bool repeats_trained(const struct save_reference *reference, int number,
 }
 
 /* It wrote nothing that tells, so it is known by what it read, or by what it found finished. */
-static void start_from_reads(const struct save_reference *reference, const struct run_facts *facts,
-                             struct save_judgement *judgement)
+static void start_from_reads(const struct save_reference *reference, const struct run_saves *run,
+                             const struct run_facts *facts, struct save_judgement *judgement)
 {
     int count = reference_count(reference);
     judgement->resumed_from = newest_read(facts, count);
     judgement->knows_start = facts->ended_well;
+    if (run->saves.count > 0)
+        return;
     if (facts->ended_well && judgement->resumed_from < count) {
         judgement->used_held = true;
         if (facts->was_finished || catalog_has_whole(facts->catalog, &facts->held, count))
@@ -173,7 +175,9 @@ static int start_before(const struct save_reference *reference, const struct run
             known |= entry->digest == *digest;
         read_all_known &= known;
     }
-    return read > 0 && read_all_known ? MIN(read, first - 1) : first - 1;
+    if (leading > 0 && facts->read.count == 0)
+        return 0;
+    return read > 0 && (read_all_known || leading > 0) ? MIN(read, first - 1) : first - 1;
 }
 
 /*
@@ -188,42 +192,68 @@ static bool lost_its_place(const struct save_reference *reference, const struct 
             !catalog_has_whole(facts->catalog, &facts->read, match - 1));
 }
 
-void saves_align(const struct save_reference *reference, const struct run_saves *run,
-                 const struct run_facts *facts, struct save_judgement *judgement)
+/* With nothing stable to know its first save by, a run's reads and its end must tell. */
+static int guess_first(const struct save_reference *reference, const struct run_saves *run,
+                       const struct run_facts *facts, int from_end, int read)
+{
+    if (!facts->ended_well || !reference->count_is_stable || from_end < 1 ||
+        !repeats_trained(reference, from_end, run->saves.items))
+        return read + 1;
+    bool started_over = from_end == 1 && read > 1;
+    return read == 0 || started_over || has_read(facts, from_end - 1) ? from_end : read + 1;
+}
+
+/* A run that ends right may save when it likes, as one that saves by the clock does. */
+static bool may_shift(const struct save_reference *reference, const struct run_saves *run,
+                      const struct run_facts *facts)
+{
+    return facts->is_disturbed || has_read(facts, EXTRA_SAVE) || !reference->count_is_stable ||
+           likeness(reference, reference_count(reference),
+                    &run->saves.items[run->saves.count - 1]) >= SAME_TRAINED;
+}
+
+/* Gives the index of the first save that is not an extra one, or -1. */
+static int number_saves(const struct save_reference *reference, const struct run_saves *run,
+                        const struct run_facts *facts, int *numbers)
 {
     int count = reference_count(reference), written = (int)run->saves.count;
-    int *numbers = judgement->numbers = xcalloc(written + 1, sizeof *numbers);
     int read = newest_read(facts, count), first = -1;
-    bool may_shift =
-        facts->is_disturbed || has_read(facts, EXTRA_SAVE) || !reference->count_is_stable;
-    bool by_position = false;
-    for (int i = 0, previous = EXTRA_SAVE; i < written && count > 0; i++) {
+    bool shifts = may_shift(reference, run, facts), by_position = false;
+    for (int i = 0, previous = EXTRA_SAVE; i < written; i++) {
         const struct save_parts *save = &run->saves.items[i];
         int from_end = count - (written - 1 - i);
         int next = first >= 0 ? previous + 1 : facts->ended_well && !read ? from_end : read + 1;
         enum likeness found;
         int match = best_match(reference, save, next, &found);
-        if (first < 0 && !may_shift && found < SAME_TRAINED &&
-            lost_its_place(reference, facts, save, match, read))
-            by_position = true;
-        /* With nothing stable to know a save by, the end of the run is the surest mark. */
-        if (found == UNLIKE && first < 0 && facts->ended_well && from_end >= 1 &&
-            repeats_trained(reference, from_end, save))
-            next = from_end;
+        if (first < 0 && !shifts && found < SAME_TRAINED)
+            by_position |= lost_its_place(reference, facts, save, match, read);
+        if (found == UNLIKE && i == 0)
+            next = guess_first(reference, run, facts, from_end, read);
         bool is_before_start = first < 0 && !read && reference->rules.inherits && from_end < 1;
-        if (by_position || (found == UNLIKE && !may_shift && !is_before_start))
+        if (by_position || (found == UNLIKE && !shifts && !is_before_start))
             match = MAX(next, 1) <= count ? MAX(next, 1) : EXTRA_SAVE;
         /* The last save of a run that was cut short counts only if it is known to be whole. */
         if (i == written - 1 && !facts->ended_well && found < IDENTICAL)
             match = EXTRA_SAVE;
         numbers[i] = match;
-        judgement->extra_saves += match == EXTRA_SAVE;
         previous = match == EXTRA_SAVE ? previous : match;
         first = first < 0 && match != EXTRA_SAVE ? i : first;
     }
+    return first;
+}
+
+void saves_align(const struct save_reference *reference, const struct run_saves *run,
+                 const struct run_facts *facts, struct save_judgement *judgement)
+{
+    int count = reference_count(reference);
+    int *numbers = judgement->numbers = xcalloc(run->saves.count + 1, sizeof *numbers);
+    int first =
+        count > 0 && run->saves.count > 0 ? number_saves(reference, run, facts, numbers) : -1;
+    for (size_t i = 0; i < run->saves.count; i++)
+        judgement->extra_saves += numbers[i] == EXTRA_SAVE;
     judgement->knows_start = true;
     if (first < 0)
-        start_from_reads(reference, facts, judgement);
+        start_from_reads(reference, run, facts, judgement);
     else
         judgement->resumed_from = start_before(reference, facts, numbers[first], first);
     judgement->resumed_from = last_alike(reference, judgement->resumed_from);

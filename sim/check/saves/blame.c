@@ -221,14 +221,17 @@ void suspect_save_finding(const struct suspect_save *suspect, int resumed_from,
                           enum invariant invariant, const char *outcome, struct finding *finding)
 {
     const char *part = suspect->parts.count ? suspect->parts.items[0] : NULL;
+    AUTO_FREE char *fault = part ? xasprintf("saves %s differently", part)
+                            : suspect->is_removed
+                                ? xstrdup("removes its newest save")
+                                : xstrdup("saves under another name or in another form");
     *finding = (struct finding){
-        {invariant, SAVES_MISLEAD_NEXT_RESUME, part ? name_shape(part) : 0},
-        .summary = part ? xasprintf("a resumed run saves %s differently, and the next resume %s",
-                                    part, outcome)
-                        : xasprintf("a resumed run %s, and the next resume %s",
-                                    "saves under another name or in another form", outcome),
-        .fix = "make a resumed run save what an uninterrupted one does: the same names, and "
-               "values that count from the start of training"};
+        {invariant, SAVES_MISLEAD_NEXT_RESUME, part ? owner_of(part) : suspect->is_removed},
+        .summary = xasprintf("a resumed run %s, and the next resume %s", fault, outcome),
+        .fix = suspect->is_removed
+                   ? "prune by the saves that are in the folder, oldest step first"
+                   : "make a resumed run save what an uninterrupted one does: the same names, and "
+                     "values that count from the start of training"};
     suspect_save_details(suspect, resumed_from, &finding->details);
     VEC_PUSH(&finding->details, xasprintf("a second resume, from that save, %s", outcome));
 }

@@ -109,6 +109,7 @@ struct suspect_save {
     int save;
     strings parts;      /* likeliest first; none if only its name differs */
     strings details;    /* a sentence for each of the first few */
+    bool is_removed;    /* for a caller that finds it gone at the end */
     bool needs_restart; /* a resume would read what differs */
 };
 

@@ -275,6 +275,30 @@ static int test_suspects(const struct crash_reference *reference, struct resume 
     return status;
 }
 
+/* A resumed run that has forgotten which saves there are may prune the wrong one. */
+static int test_last_save_remains(const struct crash_reference *reference, struct resume *resume,
+                                  const struct judged_resume *judged, const real_saves *saves,
+                                  struct trial_outcome *outcome, struct error *error)
+{
+    size_t written = judged->saves.saves.count;
+    if (written == 0 || outcome->verdict != VERDICT_CLEAN ||
+        reference->cleaned_up_after != SIZE_MAX)
+        return 0;
+    const struct disk_log *log = resume->recording.log;
+    VEC_EACH (file, &saves->items[judged->saves.saves.items[written - 1].found_at].files) {
+        if (!file->is_read || disk_is_named(log, file->node))
+            continue;
+        struct suspect_save suspect = {written - 1, judged->judgement.numbers[written - 1],
+                                       .is_removed = true};
+        VEC_PUSH(&suspect.details, xasprintf("%s is removed before the run ends", file->path));
+        const struct restart restart = {reference, resume, judged, &suspect, disk_log_length(log)};
+        int status = run_restart(&restart, outcome, error);
+        strings_free(&suspect.details);
+        return status;
+    }
+    return 0;
+}
+
 static void note_judgement(const struct judged_resume *judged, struct trial_outcome *outcome)
 {
     const struct save_judgement *judgement = &judged->judgement;
@@ -309,6 +333,8 @@ int trial_judge(const struct crash_reference *reference, struct resume *resume, 
         note_judgement(&judged, outcome);
         add_our_own_reads(reference, resume, &saves, judged.judgement.used_held);
         status = test_suspects(reference, resume, &judged, &saves, outcome, error);
+        if (status == 0)
+            status = test_last_save_remains(reference, resume, &judged, &saves, outcome, error);
         saves_free(&saves);
     }
     judged_free(&judged);
