@@ -114,8 +114,9 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
     struct target_options how = {options.seed < 0 ? scenario->seed : options.seed, options.free,
                                  .measure_heap = true};
     int64_t began = monotonic_ns();
-    if (target_run(scenario, &how, run, error) < 0)
-        return STATUS_FAILED;
+    int status = target_run(scenario, &how, run, error);
+    if (status < 0)
+        return status;
     AUTO(verdict_free) struct verdict verdict;
     verdict_reach(run, &verdict);
     AUTO(strings_free) strings caveats = {0};
@@ -198,11 +199,13 @@ static enum exit_status run_next_here(struct suite_run *suite)
     struct error error;
     enum exit_status status = EXIT_AS_EXPECTED;
     int64_t began = monotonic_ns();
-    if (run_and_judge(suite, index, &run, &report, &error) < 0) {
+    int result = run_and_judge(suite, index, &run, &report, &error);
+    if (result < 0) {
         AUTO_FREE char *name = full_name(&suite->all.items[index]);
         junit_add(suite->junit, (struct junit_case){name, JUNIT_ERROR, error.text,
                                                     .seconds = to_seconds(monotonic_ns() - began)});
-        status = complain(EXIT_HARNESS_FAILED, "%s: %s", name, error.text);
+        status = complain(result == STATUS_REFUSED ? EXIT_BAD_INPUT : EXIT_HARNESS_FAILED, "%s: %s",
+                          name, error.text);
     } else {
         show(suite, (const void *)report.data);
         if (options.keep && keep(suite, &run, &error) < 0)
@@ -258,6 +261,9 @@ static int run_in_pool(struct suite_run *suite, int jobs, struct error *error)
 static enum exit_status run_all(struct suite_run *suite)
 {
     struct error error;
+    VEC_EACH (scenario, &suite->all)
+        if (target_check(scenario, &error) < 0)
+            return complain(EXIT_BAD_INPUT, "%s", error.text);
     int jobs = choose_jobs(&suite->all);
     /*
      * Runs side by side can use up scratch space or processes that are enough for each alone. If

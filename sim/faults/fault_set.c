@@ -49,6 +49,8 @@ static int choose_one(const char *name, bool for_sweep, unsigned *types, struct 
             nearest_offer(&nearest, type->name);
         return fail(error, "unknown fault '%s'; the nearest is '%s'", name, nearest.best);
     }
+    if (!type->search.pattern)
+        return fail(error, "%s strikes only a real job", name);
     if (for_sweep && type->search.sweep == SWEEP_NEVER)
         return fail(error, "a sweep has no use for %s; --seeds draws it", name);
     *types |= fault_type_bit(type);
@@ -60,7 +62,8 @@ int fault_types_choose(const char *names, bool for_sweep, unsigned *types, struc
     *types = 0;
     if (!names) {
         for (const struct fault_type *type = fault_types; type->name; type++)
-            *types |= !for_sweep || type->search.sweep != SWEEP_NEVER ? fault_type_bit(type) : 0;
+            if (type->search.pattern && (!for_sweep || type->search.sweep != SWEEP_NEVER))
+                *types |= fault_type_bit(type);
         return 0;
     }
     AUTO_FREE char *list = xstrdup(names);

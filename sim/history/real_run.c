@@ -31,9 +31,6 @@ void real_baseline_free(struct real_baseline *baseline)
     real_launch_free(&baseline->resume_midway);
     strings_free(&baseline->read);
     save_layout_free(&baseline->layout);
-    VEC_EACH (log, &baseline->logs)
-        disk_log_free(*log);
-    VEC_FREE(&baseline->logs);
     free(baseline);
 }
 

@@ -93,7 +93,6 @@ struct real_baseline {
     int midway;
     strings read; /* by either resume, sorted */
     struct save_layout layout;
-    VEC(struct disk_log *) logs;
 };
 
 struct real_history {
@@ -103,7 +102,8 @@ struct real_history {
      * of one launch without faults has none, and that launch finds its saves by its own names.
      */
     VEC(struct real_baseline *) baselines;
-    VEC(struct disk_log *) logs;
+    VEC(struct disk_log *) logs;  /* of all those runs */
+    struct real_context *context; /* the target's own */
 };
 
 void real_launch_free(struct real_launch *launch);

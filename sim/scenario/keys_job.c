@@ -1,6 +1,7 @@
 /* The keys of struct job, but for its model and protocol. */
 #include <inttypes.h>
 
+#include "sim/base/shell.h"
 #include "sim/scenario/keys.h"
 
 enum { MAX_MICRO_BATCHES = 128 };
@@ -207,6 +208,11 @@ static int finish_start(struct binder *binder, const struct node *node, void *ta
         return reject(binder, node_near(node, "start"),
                       "a real job decides by itself whether to resume; for a fresh start, give "
                       "the launch a new checkpoint.dir");
+    for (int role = 0; role < cluster_roles(&binder->launch->job.cluster); role++)
+        VEC_EACH (word, &role_command_of(binder->launch, role)->words)
+            if (start->from.count == 0 && has_placeholder(*word, "{from}"))
+                return reject(binder, node_near(node, "job"),
+                              "job has {from}, but the launch has no 'from'");
     return 0;
 }
 

@@ -43,6 +43,14 @@ int faults_file_error(struct caller *caller, enum file_op op)
     return -error;
 }
 
+bool faults_cross_device(struct caller *caller)
+{
+    EACH_CONDITION (fault, caller, crosses_devices)
+        if (fault_strike(caller, fault))
+            return true;
+    return false;
+}
+
 int64_t faults_request_limit(struct caller *caller, int64_t size)
 {
     int64_t limit = size;

@@ -70,7 +70,8 @@ struct fault_type {
     int64_t (*clock_offset)(struct caller *, const struct fault *);
     int64_t (*slowdown)(struct caller *, const struct fault *, int64_t typical); /* ns to add */
     void (*message)(struct caller *, const struct fault *, struct delivery *delivery);
-    bool pauses; /* its victim stands still while it lasts */
+    bool pauses;          /* its victim stands still while it lasts */
+    bool crosses_devices; /* its victim can move no file into the run's folder */
 
     /* Registration fills these in: the first key, and the launch's list that holds the fault. */
     const char *name, *list;

@@ -205,10 +205,13 @@ void faults_list_unfired(struct live_launch *live)
 void fault_record_damage(struct live_launch *live, const struct fault *fault,
                          struct storage_change *change, const char *path)
 {
+    /* In the simulated job the index would change the digests of stored traces. */
+    int64_t index = live->run->real ? fault - live->spec->before.items : 0;
     change->count++;
     history_append(&live->harness, (struct record){.kind = RECORD_DAMAGE,
                                                    .role = HARNESS,
                                                    .text = fault->text,
+                                                   .fault_index = index,
                                                    .path = path + strlen(live->run->folder) + 1});
 }
 

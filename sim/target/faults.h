@@ -56,6 +56,8 @@ void faults_list_unfired(struct live_launch *live);
 bool faults_any_condition(const struct caller *caller);
 /* Returns the negative errno that the operation must fail with, or 0. */
 int faults_file_error(struct caller *caller, enum file_op op);
+/* Whether a rename or link between the run's folder and any other must fail with EXDEV. */
+bool faults_cross_device(struct caller *caller);
 /* Returns the most that one request of a transfer of that size may move, or 0 for no limit. */
 int64_t faults_request_limit(struct caller *caller, int64_t size);
 /* These return nanoseconds to add: to a file operation, to a file's date, and to any work. */

@@ -64,7 +64,7 @@ static int record_tree(struct live_launch *live, const char *relative)
 
 int history_scan_storage(struct live_launch *live, bool scripted)
 {
-    if (live->options->unobserved)
+    if (live->options->unobserved || live->run->real)
         return 0;
     if (record_tree(live, ".") < 0)
         return -1;

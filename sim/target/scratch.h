@@ -6,3 +6,5 @@
  * process dies first, even by SIGKILL, a cleaner process removes it.
  */
 char *scratch_create(struct error *error);
+/* The same in TMPDIR or /tmp, for checkpoints of any size. Its path passes through no link. */
+char *scratch_create_on_disk(struct error *error);

@@ -52,8 +52,6 @@ static int make_roots(const struct run *run, struct error *error)
 static int check_features(const struct scenario *scenario, const struct target *target,
                           struct error *error)
 {
-    if (scenario_is_real(scenario))
-        return refuse(error, "%s cannot run 'job'", target->name);
     VEC_EACH (launch, &scenario->launches)
         VEC_EACH (fault, &launch->faults)
             if (fault->type->needs & ~target->features)
@@ -62,13 +60,25 @@ static int check_features(const struct scenario *scenario, const struct target *
     return 0;
 }
 
+static const struct target *target_of(const struct scenario *scenario)
+{
+    return scenario_is_real(scenario) ? &real_target : &simulated_target;
+}
+
+int target_check(const struct scenario *scenario, struct error *error)
+{
+    return check_features(scenario, target_of(scenario), error);
+}
+
 static int run_launch(struct live_launch *live)
 {
     history_append(&live->harness, (struct record){.kind = RECORD_LAUNCH, .role = HARNESS});
-    if (faults_apply_before(live) < 0 || live->target->launch(live) < 0)
-        return -1;
+    int status = faults_apply_before(live) < 0 ? -1 : live->target->launch(live);
+    if (status < 0)
+        return status;
     AUTO(stored_checkpoints_free) stored_checkpoints stored = {0};
-    int status = live->target->list_checkpoints(live, live->spec->job.checkpoint.dir, &stored);
+    if (live->target->list_checkpoints)
+        status = live->target->list_checkpoints(live, live->spec->job.checkpoint.dir, &stored);
     VEC_EACH (checkpoint, &stored)
         VEC_PUSH(&live->end->checkpoints, checkpoint->step);
     if (status < 0)
@@ -84,7 +94,10 @@ static int run_launch(struct live_launch *live)
 static int run_launches(const struct target *target, const struct target_options *options,
                         struct run *run, struct error *error)
 {
-    run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
+    if (!target->begin)
+        run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
+    else if (target->begin(run, options, error) < 0)
+        return -1;
     if (!run->folder || !(run->segment = take_segment(options->one_of_many, error)))
         return -1;
     struct live_launch *live = NULL;
@@ -124,23 +137,26 @@ int target_run(const struct scenario *scenario, const struct target_options *opt
                struct run *run, struct error *error)
 {
     *run = (struct run){scenario, options->seed, options->free, .owns_folder = !options->folder};
-    const struct target *target = options->target ?: &simulated_target;
+    const struct target *target = options->target ?: target_of(scenario);
     if (check_features(scenario, target, error) < 0)
         return STATUS_REFUSED;
     /* A role that exits must not print what the harness had buffered. */
     if (fflush(NULL) != 0)
         return fail_errno(error, errno, "cannot write the report");
-    if (run_launches(target, options, run, error) == 0) {
+    int status = run_launches(target, options, run, error);
+    if (status == 0) {
         run->recycles_segment = options->one_of_many;
         return 0;
     }
     advise(error);
-    return -1;
+    return status == STATUS_REFUSED ? status : -1;
 }
 
 void run_free(struct run *run)
 {
     struct error error;
+    if (run->real)
+        real_target.release(run);
     if (run->owns_folder && run->folder && fs_remove_tree(run->folder, &error) < 0)
         fprintf(stderr, "ckptsim: %s\n", error.text);
     free(run->folder);

@@ -13,6 +13,7 @@
 #include "sim/history/record.h"
 
 struct live_launch;
+struct target_options;
 
 /* What only some targets can do. A fault that needs more than its target has is refused. */
 enum target_feature {
@@ -39,11 +40,14 @@ struct target {
     unsigned features;  /* a mask of enum target_feature */
     size_t launch_size; /* of the target's own struct, which starts with a struct live_launch */
 
+    /* Optional. The first sets run->folder and run->real, and run_free calls the second. */
+    int (*begin)(struct run *run, const struct target_options *options, struct error *error);
+    void (*release)(struct run *run);
     /* Fills in the target's own part. `previous` is NULL for the first launch. */
     void (*prepare)(struct live_launch *live, const struct live_launch *previous);
     /*
      * Runs the job to its end, sets end->outcome and leaves no process behind. It calls
-     * faults_begin first, and faults_run_due whenever a fault may be due.
+     * faults_begin first, and faults_run_due whenever a fault may be due. It returns a status.
      */
     int (*launch)(struct live_launch *live);
     /* Frees what the launches handed on to each other, after the last one or a failure. */
@@ -56,7 +60,8 @@ struct target {
     /* Sends the role SIGTERM, and SIGKILL after `grace` nanoseconds. */
     bool (*terminate)(struct live_launch *live, int role, int64_t grace);
 
-    /* Appends the checkpoints that `dir` holds on any host, in order of step. */
+    /* Optional, with find_files. Appends the checkpoints that `dir` holds on any host, in order of
+     * step. */
     int (*list_checkpoints)(struct live_launch *live, const char *dir, stored_checkpoints *found);
     /*
      * Appends the real paths of a checkpoint's files on every host: those that match `file` if it
@@ -80,7 +85,7 @@ struct target {
     bool (*run_second_job)(struct live_launch *live, const struct launch *spec, int id);
 };
 
-extern const struct target simulated_target;
+extern const struct target simulated_target, real_target;
 
 struct target_options {
     int64_t seed;
@@ -92,8 +97,18 @@ struct target_options {
     /* If set, it is called with the states among which each power loss chooses. */
     void (*on_crash)(void *context, const struct disk_crash *crash);
     void *context;
-    const struct target *target; /* NULL for the simulated job */
+    const struct target *target; /* NULL for the one that the scenario asks for */
+    /*
+     * For a sweep of a real job. A first run `for_sweep` makes its uninterrupted runs in any case,
+     * and has a record of every file operation, as at_op counts them. Runs `like` it take place in
+     * its folder, which they clear, and share its uninterrupted runs; see real/real.h.
+     */
+    bool for_sweep;
+    const struct run *like;
 };
+
+/* Refuses a scenario that has a fault which its target cannot honour, as target_run would. */
+int target_check(const struct scenario *scenario, struct error *error);
 
 /*
  * Runs the scenario and leaves its history in `run`, which the caller frees in any case. No other

@@ -61,6 +61,9 @@ struct node *script_read(const char *path, const char *const *settings, size_t s
     /* Reading it as `run` does gives the same errors, and makes the shape of the tree certain. */
     AUTO(scenarios_free) scenarios checked = {0};
     int status = scenario_from_document(document, path, settings, setting_count, &checked, error);
+    if (status == 0 && scenario_is_real(&checked.items[0]))
+        status = fail_at(error, node_near(document, "job")->place,
+                         "this command searches the simulated job; for a real one, use crashtest");
     for (size_t i = 0; status == 0 && i < setting_count; i++)
         status = scenario_apply_setting(document, settings[i], error);
     struct node *script = NULL;

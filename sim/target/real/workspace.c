@@ -32,15 +32,22 @@ static char *choose_parent(const char *wanted, struct error *error)
 int workspace_create(struct workspace *workspace, const char *parent, struct error *error)
 {
     char *chosen = choose_parent(parent, error);
-    *workspace = (struct workspace){chosen ? fs_make_scratch(chosen, error) : NULL};
+    char *scratch = chosen ? fs_make_scratch(chosen, error) : NULL;
     free(chosen);
-    if (!workspace->scratch)
+    *workspace = (struct workspace){0};
+    if (!scratch)
         return -1;
+    workspace_lay_out(workspace, scratch);
+    return workspace_clear(workspace, error);
+}
+
+void workspace_lay_out(struct workspace *workspace, char *scratch)
+{
+    workspace->scratch = scratch;
     workspace->job = xasprintf("%s/job", workspace->scratch);
     workspace->disk = xasprintf("%s/disk", workspace->job);
     workspace->dir = xasprintf("%s/" WORKSPACE_DIR, workspace->disk);
     workspace->tmp = xasprintf("%s/tmp", workspace->job);
-    return workspace_clear(workspace, error);
 }
 
 int workspace_destroy(struct workspace *workspace, struct error *error)
@@ -99,13 +106,21 @@ static int enter_namespace(struct error *error)
     return map_to_itself("/proc/self/gid_map", group, error);
 }
 
+int workspace_enter_namespace(struct error *error)
+{
+    if (enter_namespace(error) < 0)
+        return -1;
+    /* As a slave, the namespace passes none of its mounts back to the rest of the machine. */
+    return mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0
+               ? fail_errno(error, errno, "cannot make a mount namespace")
+               : 0;
+}
+
 int workspace_isolate(const struct workspace *workspace, int slot, struct error *error)
 {
     char *own = workspace_slot_path(workspace, slot, "job");
-    int status = enter_namespace(error);
-    /* As a slave, the namespace passes none of its mounts back to the rest of the machine. */
-    if (status == 0 && (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
-                        mount(own, workspace->job, NULL, MS_BIND, NULL) < 0))
+    int status = workspace_enter_namespace(error);
+    if (status == 0 && mount(own, workspace->job, NULL, MS_BIND, NULL) < 0)
         status = fail_errno(error, errno, "cannot mount %s", own);
     free(own);
     return status;
@@ -121,34 +136,11 @@ bool workspace_can_isolate(const struct workspace *workspace)
     return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 }
 
-static bool placeholder_at(const char *text, const char *at, const char *placeholder)
-{
-    return strncmp(at, placeholder, strlen(placeholder)) == 0 && (at == text || at[-1] != '$');
-}
-
-bool has_placeholder(const char *text, const char *placeholder)
-{
-    for (const char *at = text; *at; at++)
-        if (placeholder_at(text, at, placeholder))
-            return true;
-    return false;
-}
-
 char *workspace_expand(const struct workspace *workspace, const char *text, int port)
 {
-    struct buffer out = {0};
-    for (const char *at = text; *at;) {
-        if (placeholder_at(text, at, "{dir}")) {
-            buffer_printf(&out, "%s", workspace->dir);
-            at += strlen("{dir}");
-        } else if (placeholder_at(text, at, "{port}")) {
-            buffer_printf(&out, "%d", port);
-            at += strlen("{port}");
-        } else {
-            buffer_add(&out, at++, 1);
-        }
-    }
-    return buffer_take(&out);
+    AUTO_FREE char *number = xasprintf("%d", port);
+    const struct placeholder all[] = {{"{dir}", workspace->dir}, {"{port}", number}, {0}};
+    return placeholders_fill(text, all, false);
 }
 
 int find_free_port(struct error *error)

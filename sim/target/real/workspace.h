@@ -10,7 +10,7 @@
 #include <stdbool.h>
 
 #include "runtime/base/error.h"
-#include "runtime/base/vec.h"
+#include "sim/base/shell.h"
 
 #define WORKSPACE_DIR "dir"
 
@@ -20,6 +20,8 @@ struct workspace {
 
 /* Under `parent`, or if that is NULL where temporary files go. */
 int workspace_create(struct workspace *workspace, const char *parent, struct error *error);
+/* Only names the folders, in a `scratch` that it takes over. workspace_clear makes them. */
+void workspace_lay_out(struct workspace *workspace, char *scratch);
 int workspace_destroy(struct workspace *workspace, struct error *error);
 
 /* Leaves job/ with an empty disk/ and tmp/. */
@@ -28,12 +30,12 @@ int workspace_make_slots(const struct workspace *workspace, int count, struct er
 /* The caller frees the path. */
 char *workspace_slot_path(const struct workspace *workspace, int slot, const char *name);
 
+/* Gives the calling process mounts of its own, with no need for root. */
+int workspace_enter_namespace(struct error *error);
 /* Gives the calling process, for good, a job/ of its own. */
 int workspace_isolate(const struct workspace *workspace, int slot, struct error *error);
 bool workspace_can_isolate(const struct workspace *workspace);
 
-/* A shell's own ${dir} is not a placeholder. */
-bool has_placeholder(const char *text, const char *placeholder);
 /* Fills in {dir} and {port}. The caller frees it. */
 char *workspace_expand(const struct workspace *workspace, const char *text, int port);
 

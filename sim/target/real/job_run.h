@@ -1,0 +1,116 @@
+/* What the files of the real target share: one run of the job while it goes on. */
+#pragma once
+#include "sim/base/shell.h"
+#include "sim/history/real_run.h"
+#include "sim/target/faults.h"
+#include "sim/target/real/recorder.h"
+#include "sim/target/real/workspace.h"
+
+/* Where the runs of one scenario take place. */
+struct real_context {
+    struct workspace workspace;
+    bool owns_workspace;
+    char *private_folder; /* for captured output and the like */
+    int files_made;       /* there, which numbers them */
+    int64_t origin;       /* of the history's times, on the monotonic clock */
+    /* It follows the folder from launch to launch, so that unsynced data stays at risk. */
+    struct recorder *recorder;
+    struct recording recording;
+};
+
+struct role_state {
+    int process; /* its latest, as an index into the launch's processes and the tracer's trees */
+    bool is_running;
+    bool is_terminated; /* it has had a SIGTERM */
+    bool is_down;       /* a fault has ended it, and it has not been started again */
+    int64_t restart_at, kill_at, paused_until;
+    struct buffer lines[STREAM_COUNT]; /* what it has printed of the current line */
+};
+
+struct job_run {
+    struct real_context *context;
+    struct real_launch *launch; /* is filled in; it comes with its spec, baseline and time limit */
+    struct live_launch *live;   /* NULL for a run that has no faults and leaves no records */
+    struct recorder *recorder;
+    const struct recording *recording;
+    int64_t origin;
+    bool limit_follows_faults; /* it grows by what the faults make the job wait */
+    struct error *error;
+
+    /* The rest is job_run_start's. */
+    struct tracer *tracer;
+    struct role_state *roles;
+    VEC(int) ports;                 /* {port}, MASTER_PORT, and one for each role */
+    VEC(struct pattern *) patterns; /* by fault: its at_output, or NULL */
+    struct digest_map changed;      /* the nodes that this run has made or written */
+    struct save_watch *watch;       /* NULL unless the run has faults and a baseline */
+    int64_t deadline, stop_at;
+    size_t saves_at_sigterm;
+    bool is_over, all_terminated, chief_done;
+    int status;
+};
+
+static inline int64_t job_run_now(const struct job_run *run)
+{
+    return monotonic_ns() - run->origin;
+}
+
+static inline int job_run_role(const struct job_run *run, int tree)
+{
+    return run->launch->processes.items[tree].role;
+}
+
+static inline struct disk_log *job_run_log(const struct job_run *run)
+{
+    return run->recording->log;
+}
+
+/* job_run.c. Runs the job to its end, and leaves no process behind. */
+int job_run_start(struct job_run *run);
+/* For the faults' actions, as in struct target. */
+bool job_run_kill(struct job_run *run, int role);
+bool job_run_terminate(struct job_run *run, int role, int64_t grace);
+
+/* role.c */
+int role_find_ports(struct job_run *run);
+/* The one place at which a role's process is started. */
+void role_start(struct job_run *run, int role);
+/* Fills in the latest process of a role that has no process left. */
+void role_finish(struct job_run *run, int role, enum process_end end);
+/* Refuses a launch with local storage where the kernel gives no mount namespace. */
+int role_check_storage(const struct real_context *context, const struct launch *spec,
+                       struct error *error);
+/* The role's {dir} in the disk log. The caller frees it. */
+char *role_logged_dir(const struct launch *spec, int role, const char *dir);
+
+/* file_calls.c. `hooks` stays in use while the tracer runs. */
+void file_calls_hooks(struct job_run *run, struct tracer_hooks *hooks);
+/* Gives the operations that were logged since the last call to this role. */
+void file_calls_attribute(struct job_run *run, int role);
+/* Runs `statement` with `caller` as the role. The harness lends it its arena. */
+#define AS_ROLE(run, number, statement)                                                            \
+    do {                                                                                           \
+        struct caller *caller = &(run)->live->harness;                                             \
+        caller->role = (number);                                                                   \
+        statement;                                                                                 \
+        caller->role = HARNESS;                                                                    \
+    } while (0)
+
+/* uninterrupted.c. Finds or makes the baseline of a launch, if the scenario needs one. */
+int baseline_provide(struct live_launch *live, const struct real_baseline **baseline);
+int64_t baseline_time_limit(const struct scenario *scenario, const struct real_baseline *baseline);
+/* Finds and marks the saves of a run that has no baseline, by its own names. */
+void saves_find_alone(struct real_launch *launch);
+/* Makes the launch's {dir} and TMPDIR on each host. Returns 1 if a {dir} was missing, 0, or -1. */
+int job_folders_make(const struct real_context *context, const struct launch *spec,
+                     struct error *error);
+
+/* save_files.c: the method find_save_files. */
+int real_find_save_files(struct live_launch *live, const char *dir, int64_t save, const char *glob,
+                         strings *paths, strings *earlier);
+
+/* A path for a new file in the private folder. The caller frees it. */
+static inline char *real_private_path(struct real_context *context, const char *name)
+{
+    return xasprintf("%s/%d-%s", context->private_folder, ++context->files_made, name);
+}

@@ -1,0 +1,27 @@
+/*
+ * The real target: the user's own programs as the roles of a scenario.
+ *
+ * Method. real.c has the target's methods. Before a launch, uninterrupted.c runs its job without
+ * faults to learn how it saves. job_run.c supervises one run of the job, whose roles role.c starts
+ * under the tracer. file_calls.c stands between the tracer and the recorder, and lets the faults
+ * strike each call. save_watch.c tells which save is under way. The history is in real_run.h.
+ */
+#pragma once
+#include "sim/history/real_run.h"
+#include "sim/target/target.h"
+
+/*
+ * Runs the job of one of the run's launches once more, without faults and at the same paths, on
+ * `state` or, if that is NULL, on an empty folder. run->folder is left as it was. Free `out` in any
+ * case; its log and output belong to the run.
+ */
+int real_rerun(const struct run *run, int launch, const struct disk_state *state,
+               struct real_launch *out, struct error *error);
+
+/*
+ * For the workers of a sweep, which run scenarios `like` one run at the same time. After
+ * real_can_isolate has said yes for so many, each calls real_isolate once with its own number, and
+ * so gets a folder of its own at the same path.
+ */
+bool real_can_isolate(const struct run *like, int workers);
+int real_isolate(const struct run *like, int worker, struct error *error);
