@@ -110,7 +110,7 @@ void folder_gather(const struct folder *folder, const char *path, strings *paths
                    failure_list *failures);
 
 /* For a caller that knows from the folder's layout what a file must be. */
-extern const struct file_format json_format;
+extern const struct file_format json_format, pickle_format, npy_format, npz_format;
 extern const struct file_format ckptsim_shard_format, safetensors_format, torch_format,
     tensorflow_format, elasticdl_format, singa_format, paddle_format;
 

@@ -1,5 +1,6 @@
 /* Visits a part's elements where they lie, and tells each one's place in the whole tensor. */
 #include "runtime/base/rng.h"
+#include "sim/base/text.h"
 #include "sim/formats/elements.h"
 
 struct element_stream {
@@ -105,6 +106,8 @@ static int stream_elements(struct element_stream *stream, const struct part *ten
     uint64_t width = type ? type->width * type->numbers : size / count;
     if (type && piece->has_ids && shape->count)
         return stream_rows(stream, piece, count / shape->items[0], width);
+    if (!type && !tensor->opaque && starts_with(tensor->dtype, "F8_"))
+        return stream_slice(stream, &tensor->shape, piece, count, 1);
     if (type || (!tensor->opaque && !piece->strides.count && size % count == 0 && width &&
                  width <= 16 && !(width & (width - 1))))
         return stream_slice(stream, &tensor->shape, piece, count, width);

@@ -24,16 +24,40 @@ void tree_set_text(struct value_tree *tree, struct value_node *node, const char 
     tree->text_bytes += size;
 }
 
+void tree_set_integer(struct value_tree *tree, struct value_node *node, const char *digits,
+                      size_t size)
+{
+    node->kind = VALUE_INTEGER;
+    tree_set_text(tree, node, digits, size);
+    errno = 0;
+    node->integer = strtoll(node->text, NULL, 10);
+    if (errno != ERANGE) {
+        free(node->text);
+        node->text = NULL;
+        node->size = 0;
+    }
+}
+
 struct value_node *tree_add_integer(struct value_tree *tree, const char *digits, size_t size)
 {
     struct value_node *node = tree_add(tree, VALUE_INTEGER);
-    char *text = xstrndup(digits, size);
-    errno = 0;
-    node->integer = strtoll(text, NULL, 10);
-    if (errno == ERANGE)
-        tree_set_text(tree, node, digits, size);
-    free(text);
+    tree_set_integer(tree, node, digits, size);
     return node;
+}
+
+void tree_set_tensor(const struct value_tree *tree, struct value_node *node)
+{
+    node->kind = VALUE_TENSOR;
+    node->integer = (int64_t)tree->tensors.count - 1;
+}
+
+struct part_piece tree_piece_of(struct value_tree *tree, const struct value_node *bytes,
+                                uint64_t skipped, uint64_t size)
+{
+    if (!bytes->text)
+        return (struct part_piece){.offset = bytes->integer + skipped, .size = size};
+    tree->text_bytes += size;
+    return (struct part_piece){.size = size, .held = xmemdup(bytes->text + skipped, size + 1)};
 }
 
 int tree_check_room(const struct value_tree *tree, uint64_t more, struct error *error)

@@ -49,6 +49,14 @@ struct value_node *tree_add(struct value_tree *tree, enum value_kind kind);
 void tree_set_text(struct value_tree *tree, struct value_node *node, const char *text, size_t size);
 /* From decimal digits, which may follow a minus sign. */
 struct value_node *tree_add_integer(struct value_tree *tree, const char *digits, size_t size);
+void tree_set_integer(struct value_tree *tree, struct value_node *node, const char *digits,
+                      size_t size);
+/* Makes the node stand for the last of the tree's tensors. */
+void tree_set_tensor(const struct value_tree *tree, struct value_node *node);
+/* Some of a string of bytes, which must have that many. What it holds is followed by a spare byte.
+ */
+struct part_piece tree_piece_of(struct value_tree *tree, const struct value_node *bytes,
+                                uint64_t skipped, uint64_t size);
 /* Fails, as READ_UNCHECKED, if with `more` bytes of text it would take too much memory. */
 int tree_check_room(const struct value_tree *tree, uint64_t more, struct error *error);
 void value_tree_free(struct value_tree *tree);

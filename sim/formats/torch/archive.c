@@ -2,7 +2,7 @@
 #include "sim/formats/torch/pickle.h"
 #include "sim/formats/torch/zip.h"
 
-#define MAX_PICKLE_BYTES (16 << 20)
+#define MAX_INFLATED_PICKLE_BYTES (32 << 20)
 
 enum first_bytes { STARTS_OTHERWISE, STARTS_AS_ZIP, STARTS_WITH_PICKLE, STARTS_AS_LEGACY };
 
@@ -66,48 +66,11 @@ bool torch_has_storages(struct folder *folder, const char *path)
     return found;
 }
 
-static int verify_members(struct source *source, zip_members *members, bool *unchecksummed,
-                          struct error *error)
+static int verify(struct reader *reader, struct source *archive, zip_members *members)
 {
-    /* After torch.serialization.set_crc32_options(False), every CRC is 0. */
-    bool has_crcs = false;
-    VEC_EACH (member, members)
-        has_crcs |= member->crc != 0;
-    *unchecksummed |= !has_crcs;
-    if (has_crcs)
-        source_stream(source);
-
-    const char *first_bad = NULL;
-    size_t bad = 0;
-    VEC_EACH (member, members) {
-        bool last = member + 1 == members->items + members->count;
-        uint32_t crc = 0;
-        TRY(zip_locate(source, member, last ? source->size : member[1].header_at, error));
-        if (has_crcs)
-            TRY(zip_read(source, member, &crc, NULL, error));
-        if (crc != member->crc && !bad++)
-            first_bad = member->name;
-    }
-    if (bad > 1)
-        return fail(error, "fails the CRCs of %s and %zu more members", first_bad, bad - 1);
-    return bad ? fail(error, "fails the CRC of %s", first_bad) : 0;
-}
-
-static int verify(struct reader *reader, zip_members *members)
-{
-    struct source *source = reader->bytes.source;
     struct error *error = reader->bytes.error;
-    if (ends_with(source->resolved, ".distcp")) /* many archives, end to end */
-        return fail_as(error, READ_UNCHECKED,
-                       "is from torch.distributed.checkpoint, which cannot be checked");
-    enum first_bytes start = read_start(reader->folder, reader->path);
-    if (start == STARTS_AS_LEGACY)
-        return fail_as(error, READ_UNCHECKED,
-                       "is in the format from before PyTorch 1.6, which cannot be checked");
-    if (start == STARTS_OTHERWISE)
-        return fail(error, "does not start as a torch.save file does");
-    TRY(zip_list(source, members, error));
-    TRY(verify_members(source, members, &reader->contents->unchecksummed, error));
+    TRY(zip_list(archive, members, error));
+    TRY(zip_verify(archive, members, &reader->contents->unchecksummed, error));
     if (!find_member(members, "data.pkl"))
         return fail(error, "is a zip without the data.pkl that torch.save writes");
     if (!find_member(members, "version") && !find_member(members, ".data/version"))
@@ -115,40 +78,123 @@ static int verify(struct reader *reader, zip_members *members)
     return 0;
 }
 
-static int list_tensors(struct source *source, const struct zip_member *member, part_list *parts,
-                        struct error *error)
+static int read_pickle(struct source *archive, const struct zip_member *member,
+                       struct value_tree *tree, torch_storages *storages, struct error *error)
 {
-    if (member->size > MAX_PICKLE_BYTES)
-        return fail_as(error, READ_UNCHECKED, "has too large a pickle to list its tensors");
-    struct buffer pickle = {0};
-    uint32_t crc;
-    int result = zip_read(source, member, &crc, &pickle, error);
+    struct source source = source_range(archive, member->data_at, member->size);
+    struct buffer inflated = {0};
+    int result = 0;
+    if (member->deflated) {
+        result = zip_read_start(archive, member, MAX_INFLATED_PICKLE_BYTES, &inflated, error);
+        source = source_of_bytes(buffer_text(&inflated), inflated.size);
+    }
+    struct span bytes = span_at(&source, 0, source.size, error);
     if (result == 0)
-        result = pickle_list_tensors(&pickle, parts, error);
-    buffer_free(&pickle);
+        result = pickle_read_tree(&bytes, tree);
+    if (result == 0)
+        result = torch_resolve(tree, storages, bytes);
+    buffer_free(&inflated);
     return result;
 }
 
-static int read_archive(struct reader *reader)
+/* These members say how the archive was written, and nothing about its values. */
+static bool is_bookkeeping(const char *name)
 {
-    struct contents *contents = reader->contents;
-    struct source *source = reader->bytes.source;
+    static const char *const names[] = {"data.pkl",
+                                        "version",
+                                        "byteorder",
+                                        ".data/version",
+                                        ".format_version",
+                                        ".storage_alignment",
+                                        ".data/serialization_id"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return !*name || ends_with(name, "/");
+}
+
+static int list_values(struct reader *reader, struct source *archive, const zip_members *members,
+                       const char *name)
+{
+    struct error *error = reader->bytes.error;
+    const struct zip_member *order = find_member(members, "byteorder");
+    struct buffer order_text = {0};
+    int result = order ? zip_read_start(archive, order, 8, &order_text, error) : 0;
+    bool big_endian = strcmp(buffer_text(&order_text), "big") == 0;
+    buffer_free(&order_text);
+    TRY(result);
+    struct value_tree tree = {.context_size = sizeof(struct zip_member)};
+    torch_storages storages = {0};
+    VEC_EACH (member, members) {
+        const char *slash = strchr(member->name, '/'), *inner = slash ? slash + 1 : member->name;
+        if (starts_with(inner, "data/")) {
+            VEC_PUSH(&storages, {inner + strlen("data/"), zip_piece(member, archive->base, 0)});
+            storages.items[storages.count - 1].piece.big_endian = big_endian;
+        } else if (!is_bookkeeping(inner)) { /* such as the code of TorchScript */
+            char *path = *name ? path_join(name, inner) : xstrdup(inner);
+            zip_add_bytes(&reader->contents->parts, path, reader->path, member, archive->base);
+            free(path);
+        }
+    }
+    result = read_pickle(archive, find_member(members, "data.pkl"), &tree, &storages, error);
+    if (result == 0)
+        reader_list_tree(reader, &tree, name);
+    torch_storages_free(&storages);
+    value_tree_free(&tree);
+    return result;
+}
+
+int torch_read_zip(struct reader *reader, struct source *archive, const char *name)
+{
+    struct error *error = reader->bytes.error;
     zip_members members = {0};
-    int result = verify(reader, &members);
-    const struct zip_member *pickle = find_member(&members, "data.pkl");
-    struct error error;
-    if (!reader->verify_only && pickle && pickle->data_at)
-        failure_add(&contents->unlisted, list_tensors(source, pickle, &contents->parts, &error),
-                    reader->path, NO_SHARD, &error);
+    int result = verify(reader, archive, &members);
+    if (result == 0 && !reader->verify_only && list_values(reader, archive, &members, name) < 0)
+        failure_add(&reader->contents->unlisted,
+                    fail_as(error, READ_UNCHECKED, "%s, so its values are not listed", error->text),
+                    reader->path, NO_SHARD, error);
     zip_members_free(&members);
     return result;
 }
 
-static bool recognise(struct folder *folder, const char *path)
+static int read_legacy(struct reader *reader)
 {
-    return torch_is_named(path) || torch_has_magic(folder, path);
+    struct value_tree tree = {0};
+    torch_storages storages = {0};
+    int result = torch_read_legacy(&reader->bytes, &tree, &storages);
+    if (result == 0)
+        result = torch_resolve(&tree, &storages, reader->bytes);
+    if (result == 0)
+        reader_list_tree(reader, &tree, "");
+    torch_storages_free(&storages);
+    value_tree_free(&tree);
+    return result;
 }
 
-const struct file_format torch_format = {"torch", .rank = 40, .read = read_archive,
+static int read_file(struct reader *reader)
+{
+    if (ends_with(reader->path, ".distcp")) /* many archives, end to end */
+        return fail_as(
+            reader->bytes.error, READ_UNCHECKED,
+            "is from torch.distributed.checkpoint, and has no .metadata to be checked by");
+    enum first_bytes start = read_start(reader->folder, reader->path);
+    if (start == STARTS_AS_ZIP || start == STARTS_WITH_PICKLE)
+        return torch_read_zip(reader, reader->bytes.source, "");
+    reader->contents->unchecksummed = true;
+    if (start == STARTS_AS_LEGACY)
+        return read_legacy(reader);
+    if (pickle_format.recognise(reader->folder, reader->path))
+        return pickle_format.read(reader);
+    return fail(reader->bytes.error, "does not start as a torch.save file does");
+}
+
+/* Scripts give such names to files of JSON too. */
+static bool recognise(struct folder *folder, const char *path)
+{
+    return torch_has_magic(folder, path) ||
+           (torch_is_named(path) && !json_format.recognise(folder, path));
+}
+
+const struct file_format torch_format = {"torch", .rank = 40, .read = read_file,
                                          .recognise = recognise, .has_checksums = true};
 REGISTER_FORMAT(torch_format)

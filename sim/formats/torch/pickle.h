@@ -1,16 +1,29 @@
-/* Finds the tensors in a torch.save pickle by following the shape of its opcodes. Nothing is
- * imported, called or built: a function's name is only ever compared with a few known ones. */
+/* Pickles that may hold PyTorch's tensors: plain ones, and the two formats of torch.save. */
 #pragma once
 #include "sim/formats/format.h"
-#include "sim/formats/tree.h"
+#include "sim/formats/python/pickle.h"
 
-/* Names each tensor by the keys that lead to it. */
-int pickle_list_tensors(const struct buffer *pickle, part_list *parts, struct error *error);
+#define LEGACY_MAGIC "119547037146038801333356"
 
-/* Reads one pickle, and moves `bytes` past it. The caller frees the tree even after a failure.
- * OrderedDict is a map, torch.Size is a list, and a numpy scalar is a number. */
-int pickle_read_tree(struct span *bytes, struct value_tree *tree);
+/* The bytes that tensors are views of. */
+struct torch_storage {
+    const char *key;
+    struct part_piece piece;
+};
+typedef VEC(struct torch_storage) torch_storages;
+
+/* Turns the objects that stand for tensors into tensors. It sorts the storages. */
+int torch_resolve(struct value_tree *tree, torch_storages *storages, struct span file);
+/* Of one element of the storage that a persistent id names; 0 if that is not known. */
+size_t torch_storage_width(const struct value_node *id);
+void torch_storages_free(torch_storages *storages);
+
+/* Reads the format from before PyTorch 1.6. The storages' keys belong to the tree. */
+int torch_read_legacy(struct span *bytes, struct value_tree *tree, torch_storages *storages);
 
 /* Verifies the zip that torch.save wrote into `archive`, which may be a source_range of the file
  * at `reader->path`. Unless only verifying, it adds the values under `name`. */
 int torch_read_zip(struct reader *reader, struct source *archive, const char *name);
+
+/* Reads one plain pickle, and adds its values under `name`. */
+int pickle_read_parts(struct reader *reader, struct span *bytes, const char *name);

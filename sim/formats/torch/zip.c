@@ -9,6 +9,7 @@ enum { LOCAL_BYTES = 30, CENTRAL_BYTES = 46, END_BYTES = 22, LOCATOR_BYTES = 20,
 enum { METHOD_STORED = 0, METHOD_DEFLATED = 8, EXTRA_ZIP64 = 1, ATTRIBUTE_FOLDER = 0x10 };
 enum { FLAGS_UNREADABLE = 0x2061 }; /* the kinds of encryption, and patched data */
 #define MAX_COMMENT_BYTES 65535
+#define MAX_DECODED_BYTES ((uint64_t)1 << 30)
 #define INFLATED_BYTES ((size_t)64 << 10)
 
 struct directory {
@@ -184,7 +185,8 @@ static void consume(const uint8_t *data, size_t size, uint32_t *crc, struct buff
 }
 
 static int inflate_all(struct inflate_state *state, uint8_t *out, struct span *bytes,
-                       const struct zip_member *member, uint32_t *crc, struct buffer *copy)
+                       const struct zip_member *member, uint32_t *crc, struct buffer *copy,
+                       uint64_t enough)
 {
     uint64_t left = member->size;
     for (bool progressed = true; progressed && state->block_state != ISAL_BLOCK_FINISH;) {
@@ -204,6 +206,8 @@ static int inflate_all(struct inflate_state *state, uint8_t *out, struct span *b
             break;
         consume(out, made, crc, copy);
         left -= made;
+        if (member->size - left >= enough)
+            return 0;
         progressed = made || state->avail_in < offered;
     }
     if (left || state->block_state != ISAL_BLOCK_FINISH)
@@ -211,8 +215,8 @@ static int inflate_all(struct inflate_state *state, uint8_t *out, struct span *b
     return 0;
 }
 
-int zip_read(struct source *source, const struct zip_member *member, uint32_t *crc,
-             struct buffer *copy, struct error *error)
+static int read_member(struct source *source, const struct zip_member *member, uint32_t *crc,
+                       struct buffer *copy, uint64_t enough, struct error *error)
 {
     struct span bytes = span_at(source, member->data_at, member->stored_size, error);
     *crc = 0;
@@ -220,18 +224,96 @@ int zip_read(struct source *source, const struct zip_member *member, uint32_t *c
         struct inflate_state *state = xmalloc(sizeof *state);
         uint8_t *out = xmalloc(INFLATED_BYTES);
         isal_inflate_init(state);
-        int result = inflate_all(state, out, &bytes, member, crc, copy);
+        int result = inflate_all(state, out, &bytes, member, crc, copy, enough);
         free(out);
         free(state);
         return result;
     }
-    while (bytes.at < bytes.end) {
+    while (bytes.at < bytes.end && bytes.at - member->data_at < enough) {
         const uint8_t *data;
         size_t size;
         TRY(span_view(&bytes, &data, &size));
         consume(data, size, crc, copy);
     }
     return 0;
+}
+
+int zip_read(struct source *source, const struct zip_member *member, uint32_t *crc,
+             struct buffer *copy, struct error *error)
+{
+    return read_member(source, member, crc, copy, UINT64_MAX, error);
+}
+
+int zip_read_start(struct source *source, const struct zip_member *member, size_t enough,
+                   struct buffer *copy, struct error *error)
+{
+    return read_member(source, member, &(uint32_t){0}, copy, enough, error);
+}
+
+int zip_verify(struct source *source, zip_members *members, bool *unchecksummed,
+               struct error *error)
+{
+    /* After torch.serialization.set_crc32_options(False), every CRC is 0. */
+    bool has_crcs = false;
+    VEC_EACH (member, members)
+        has_crcs |= member->crc != 0;
+    *unchecksummed |= !has_crcs;
+    if (has_crcs)
+        source_stream(source);
+
+    const char *first_bad = NULL;
+    size_t bad = 0;
+    VEC_EACH (member, members) {
+        bool last = member + 1 == members->items + members->count;
+        uint32_t crc = 0;
+        TRY(zip_locate(source, member, last ? source->size : member[1].header_at, error));
+        if (has_crcs)
+            TRY(zip_read(source, member, &crc, NULL, error));
+        if (crc != member->crc && !bad++)
+            first_bad = member->name;
+    }
+    if (bad > 1)
+        return fail(error, "fails the CRCs of %s and %zu more members", first_bad, bad - 1);
+    return bad ? fail(error, "fails the CRC of %s", first_bad) : 0;
+}
+
+static int decode_member(struct folder *folder, const struct part_piece *piece, struct buffer *out,
+                         struct error *error)
+{
+    const struct zip_member *member = piece->context;
+    struct source source;
+    uint32_t crc;
+    if (member->size > MAX_DECODED_BYTES)
+        return fail_as(error, READ_UNCHECKED, "holds too large a compressed array to compare");
+    TRY(source_open(&source, folder, piece->file, error));
+    int result = zip_read(&source, member, &crc, out, error);
+    source_close(&source);
+    TRY(result);
+    size_t skipped = piece->offset < out->size ? piece->offset : out->size;
+    if (skipped)
+        memmove(out->data, out->data + skipped, out->size -= skipped);
+    return 0;
+}
+
+struct part_piece zip_piece(const struct zip_member *member, uint64_t base, uint64_t skipped)
+{
+    if (!member->deflated)
+        return (struct part_piece){.offset = base + member->data_at + skipped,
+                                   .size = member->size - skipped};
+    struct zip_member *copy = xmemdup(member, sizeof *member);
+    copy->name = "an array";
+    copy->data_at += base;
+    return (struct part_piece){
+        .offset = skipped, .size = member->size, .decode = decode_member, .context = copy};
+}
+
+void zip_add_bytes(part_list *parts, const char *name, const char *file,
+                   const struct zip_member *member, uint64_t base)
+{
+    struct part_piece *piece = part_add_bytes(parts, name, file, 0, member->size)->pieces.items;
+    char *path = piece->file;
+    *piece = zip_piece(member, base, 0);
+    piece->file = path;
 }
 
 void zip_members_free(zip_members *members)
