@@ -46,14 +46,8 @@ static int open_side(const char *path, struct diff_side *side, struct error *err
         return -1;
     if (!(side->checkpoint = survey_newest(side->survey)))
         return fail(error, "%s holds no checkpoint to compare", path);
-    bool has_values = side->checkpoint->problems.count > 0 && !side->checkpoint->parts.count;
-    VEC_EACH (tensor, &side->checkpoint->parts)
-        has_values |= tensor->pieces.count > 0;
-    if (!has_values)
-        return fail(error,
-                    "%s: --diff reads the tensors of ckptsim, TensorFlow and safetensors "
-                    "files, and %s has none",
-                    path, side->checkpoint->name);
+    if (!side->checkpoint->problems.count && !side->checkpoint->parts.count)
+        return fail(error, "%s: %s holds no values to compare", path, side->checkpoint->name);
     return 0;
 }
 
@@ -98,10 +92,10 @@ static enum exit_status run(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-    {"tensors", OPTION_FLAG, &settings.tensors, NULL, "list names, types, shapes and versions"},
+    {"tensors", OPTION_FLAG, &settings.tensors, NULL, "list tensors, counters and small values"},
     {"scenario", OPTION_TEXT, &settings.scenario, "FILE",
      "write a scenario with the same checkpoints and damage"},
-    {"diff", OPTION_TEXT, &settings.diff, "OTHER", "name the tensors that differ from OTHER's"},
+    {"diff", OPTION_TEXT, &settings.diff, "OTHER", "name the parts that differ from OTHER's"},
     {"format", OPTION_TEXT, &settings.format, "NAME", "look for this format only"},
     {0},
 };

@@ -49,6 +49,7 @@ static int read_values(struct reader *reader, const char *name)
         return fail_as(bytes->error, READ_UNCHECKED, "has an unknown data type, %zu", type);
 
     uint64_t count, size = bytes->end - bytes->at;
+    VEC_PUSH(&tensor->pieces, {xstrdup(reader->path), bytes->at, size});
     if (count_elements(tensor->shape.items, tensor->shape.count, &count) == 0 &&
         count < UINT64_MAX / 8)
         TRY(span_take(bytes, count * types[type].width, NULL));
@@ -74,6 +75,7 @@ static int read_rows(struct reader *reader)
     TRY(span_number(&reader->bytes, 8, &rows));
     if (rows >= UINT64_MAX / 8)
         return fail(reader->bytes.error, "has an impossible number of rows");
+    uint64_t ids_offset = reader->bytes.at;
     TRY(span_take(&reader->bytes, 8 * (rows + 1), NULL)); /* the ids, and the table's height */
 
     const char *name = path_last_name(reader->path), *suffix = strrchr(name, '_');
@@ -84,6 +86,10 @@ static int read_rows(struct reader *reader)
     struct part *tensor = &reader->contents->parts.items[reader->contents->parts.count - 1];
     if (!tensor->shape.count || (uint64_t)tensor->shape.items[0] < rows)
         return fail(reader->bytes.error, "has more ids than rows");
+    struct part_piece *piece = tensor->pieces.items;
+    piece->size = rows ? piece->size / tensor->shape.items[0] * rows : 0;
+    piece->has_ids = true;
+    piece->ids_offset = ids_offset;
     tensor->shape.items[0] = (int64_t)rows; /* the rest are spare */
     tensor->is_table = true;
     return 0;

@@ -12,7 +12,7 @@ struct lists {
     size_t first, names, blobs; /* `first` is the place of this file's first tensor */
 };
 
-static int read_blob(struct span message, struct part *tensor)
+static int read_blob(struct span message, const char *path, struct part *tensor)
 {
     uint64_t size = 0;
     while (message.at < message.end && tensor->shape.count <= MAX_DIMENSIONS) {
@@ -22,6 +22,8 @@ static int read_blob(struct span message, struct part *tensor)
             VEC_PUSH(&tensor->shape, (int32_t)field.value);
         else if (field.number == BLOB_DATA)
             size += field.bytes.end - field.bytes.at;
+        if (field.number == BLOB_DATA && !tensor->pieces.count)
+            VEC_PUSH(&tensor->pieces, {xstrdup(path), field.bytes.at, size});
     }
     return part_check_size(tensor, sizeof(float), size, message.error);
 }
@@ -41,7 +43,7 @@ static int read_lists(struct reader *reader, struct lists *lists)
             reader->contents->stamp.step =
                 version > reader->contents->stamp.step ? version : reader->contents->stamp.step;
         } else if (field.number == BLOBS_BLOB && lists->blobs < lists->names) {
-            TRY(read_blob(field.bytes, &parts->items[lists->first + lists->blobs++]));
+            TRY(read_blob(field.bytes, reader->path, &parts->items[lists->first + lists->blobs++]));
         } else if (field.number != BLOBS_ID) {
             return fail(reader->bytes.error, "is not a list of SINGA parameters");
         }

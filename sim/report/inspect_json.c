@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "sim/base/encode.h"
 #include "sim/report/inspect_report.h"
 
@@ -44,17 +46,23 @@ static json_t *problems_json(const problem_list *list)
     return array;
 }
 
-static json_t *tensors_json(const struct found_checkpoint *checkpoint)
+static json_t *parts_json(const struct survey *survey, const struct found_checkpoint *checkpoint,
+                          bool tensors)
 {
     json_t *array = json_array();
-    VEC_EACH (tensor, &checkpoint->parts) {
+    VEC_EACH (part, &checkpoint->parts) {
+        if ((part->kind == PART_TENSOR) != tensors)
+            continue;
         json_t *shape = json_array();
-        VEC_EACH (size, &tensor->shape)
+        struct part_value value;
+        VEC_EACH (size, &part->shape)
             json_array_append_new(shape, json_integer(*size));
-        json_array_append_new(array,
-                              json_pack("{s:o, s:o, s:o, s:o}", "name", json_text(tensor->name),
-                                        "dtype", json_text(tensor->dtype), "shape", shape,
-                                        "version", number_unless(tensor->version, NO_VERSION)));
+        json_array_append_new(
+            array,
+            json_pack("{s:o, s:s, s:o, s:o, s:o, s:o}", "name", json_text(part->name), "kind",
+                      part_kind_name(part->kind), "dtype", json_text(part->dtype), "shape", shape,
+                      "version", number_unless(part->version, NO_VERSION), "value",
+                      json_text(small_value(survey, part, &value) ? value.text : NULL)));
     }
     return array;
 }
@@ -85,8 +93,10 @@ void survey_print_json(const struct survey *survey)
     json_t *report = json_object(), *checkpoints = json_array();
     VEC_EACH (checkpoint, &survey->checkpoints) {
         json_t *object = checkpoint_json(checkpoint);
-        if (survey->keep_tensors)
-            json_object_set_new(object, "tensors", tensors_json(checkpoint));
+        if (survey->keep_tensors) {
+            json_object_set_new(object, "tensors", parts_json(survey, checkpoint, true));
+            json_object_set_new(object, "values", parts_json(survey, checkpoint, false));
+        }
         json_array_append_new(checkpoints, object);
     }
     json_object_set_new(report, "path", json_text(survey->folder.boundary));
@@ -113,10 +123,12 @@ void diff_print_json(const struct diff *diff)
     };
     json_t *differences = json_array();
     VEC_EACH (difference, &diff->comparison.differences)
-        json_array_append_new(differences,
-                              json_pack("{s:o, s:s, s:o}", "name", json_text(difference->name),
-                                        "kind", kinds[difference->kind], "detail",
-                                        json_text(difference->detail)));
+        json_array_append_new(
+            differences,
+            json_pack("{s:o, s:s, s:o, s:o}", "name", json_text(difference->name), "kind",
+                      kinds[difference->kind], "detail", json_text(difference->detail), "largest",
+                      isfinite(difference->largest) ? json_real(difference->largest)
+                                                    : json_null()));
     json_print_report(json_pack(
         "{s:o, s:o, s:I, s:I, s:o}", "first", checkpoint_json(diff->sides[0].checkpoint), "second",
         checkpoint_json(diff->sides[1].checkpoint), "same", (json_int_t)diff->comparison.same,

@@ -15,3 +15,6 @@ void survey_print_text(const struct survey *survey);
 void survey_print_json(const struct survey *survey);
 void diff_print_text(const struct diff *diff);
 void diff_print_json(const struct diff *diff);
+
+/* The value of a part that is no array, or is a short one. False for any other. */
+bool small_value(const struct survey *survey, const struct part *part, struct part_value *value);

@@ -5,6 +5,7 @@
 #include "sim/report/inspect_report.h"
 
 #define MAX_PROBLEMS_SHOWN 12
+#define MAX_SHOWN_ELEMENTS 4
 #define MAX_COLUMN 72
 
 /* For anything with a name from the folder in it, which could hold a terminal's escape codes. */
@@ -32,7 +33,21 @@ static void print_problems(const problem_list *list, const char *lead, enum colo
     fputs(list->count ? colour(stdout, COLOUR_RESET) : "", stdout);
 }
 
-static void print_tensors(const struct found_checkpoint *checkpoint)
+bool small_value(const struct survey *survey, const struct part *part, struct part_value *value)
+{
+    struct folder *folder = (struct folder *)&survey->folder; /* reading counts its progress */
+    struct error ignored; /* the checkpoint's problems report damage */
+    uint64_t count;
+    if (part->kind == PART_BYTES ||
+        (part->kind == PART_TENSOR &&
+         (count_elements(part->shape.items, part->shape.count, &count) < 0 ||
+          count > MAX_SHOWN_ELEMENTS)))
+        return false;
+    return part_evaluate(folder, part, value, &ignored) == 0 &&
+           !starts_with(value->text, part->dtype);
+}
+
+static void print_tensors(const struct survey *survey, const struct found_checkpoint *checkpoint)
 {
     int width = 0;
     VEC_EACH (tensor, &checkpoint->parts)
@@ -44,8 +59,12 @@ static void print_tensors(const struct found_checkpoint *checkpoint)
             snprintf(version, sizeof version, "  version %" PRId64, tensor->version);
         if (tensor->pieces.count > 1)
             snprintf(pieces, sizeof pieces, "  in %zu pieces", tensor->pieces.count);
-        print_line("      %-*s  %-4s %s%s%s", width, tensor->name, tensor->dtype, shape, version,
-                   pieces);
+        struct part_value value;
+        bool shown = small_value(survey, tensor, &value);
+        bool shaped = tensor->shape.count || tensor->kind == PART_TENSOR;
+        print_line("      %-*s  %-4s%s%s%s%s%s%s", width, tensor->name, tensor->dtype,
+                   shaped ? " " : "", shaped ? shape : "", shown ? " = " : "",
+                   shown ? value.text : "", version, pieces);
     }
 }
 
@@ -70,7 +89,7 @@ static void print_table(const struct survey *survey)
         print_line("  %-*s  %8s  %6d  %10s  %s", width, checkpoint->name, step, checkpoint->shards,
                    format_size(checkpoint->size).text, state_text(checkpoint));
         print_problems(&checkpoint->problems, "    ", COLOUR_BAD);
-        print_tensors(checkpoint);
+        print_tensors(survey, checkpoint);
         unchecksummed |= checkpoint->unchecksummed;
     }
     if (unchecksummed)
@@ -133,6 +152,6 @@ void diff_print_text(const struct diff *diff)
     VEC_EACH (difference, &diff->comparison.differences)
         print_line("  %-*s  %s%s%s", width, difference->name, texts[difference->kind],
                    difference->detail ? ": " : "", difference->detail ? difference->detail : "");
-    printf("%zu of %zu tensors differ\n", diff->comparison.differences.count,
+    printf("%zu of %zu parts differ\n", diff->comparison.differences.count,
            diff->comparison.differences.count + diff->comparison.same);
 }

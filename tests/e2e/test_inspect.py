@@ -92,7 +92,9 @@ class Diff(InspectCase):
         for other in ["tensorflow/by-columns", "tensorflow/moved", "safetensors/single"]:
             self.assertEqual(self.inspect(SHARDED, "--diff", FIXTURES / other)["same"], 4)
         one_file = FIXTURES / "huggingface/checkpoint-4"
-        self.assertEqual(self.differences(one_file, FIXTURES / "safetensors/sharded", 0), {})
+        found = self.differences(one_file, FIXTURES / "safetensors/sharded", 1)
+        self.assertEqual(set(found.values()), {"only_in_first"})
+        self.assertEqual([name for name in found if ":" not in name], [])  # none of the model's
 
     def test_names_the_tensors_that_training_changed(self):
         self.assertEqual(
@@ -125,5 +127,12 @@ class Diff(InspectCase):
         flip(folder / "model.ckpt-30.index", 40)
         self.assertFalse(self.inspect(folder, "--diff", folder, status=1)["first"]["intact"])
 
-    def test_torch_is_refused(self):
-        self.ckptsim("inspect", SHARDED, "--diff", FIXTURES / "torch/steps", status=2)
+    def test_torch_compares_by_value(self):
+        zipped = FIXTURES / "frameworks/torch-values"
+        legacy = FIXTURES / "frameworks/torch-values-legacy"
+        self.assertEqual(self.differences(zipped, legacy, 0), {})
+        report = self.inspect(zipped / "step-2.pt", "--diff", legacy, status=1)
+        found = {difference["name"]: difference for difference in report["differences"]}
+        self.assertEqual(found["step"]["detail"], "2, then 4")
+        for name in ("grid", "transposed", "strided", "expanded", "bf16", "numpy/big_endian"):
+            self.assertEqual(found[name]["largest"], 2, name)

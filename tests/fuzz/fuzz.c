@@ -66,6 +66,9 @@ void fuzz_format(const struct file_format *format, const char *path, const uint8
     for (int i = 0; i < 2; i++)
         format_read(format, (struct reader){&folder, path, .contents = &contents});
     parts_sort(&contents.parts);
+    struct comparison comparison =
+        parts_compare(&folder, &contents.parts, &folder, &contents.parts, 0);
+    comparison_free(&comparison);
     contents_free(&contents);
     folder_close(&folder);
 }

@@ -20,7 +20,10 @@ seeds.shard             := tests/fixtures/checkpoint-format-*/*/*.safetensors
 seeds.singa             := $(SAMPLES)/singa/*/*
 seeds.tensorflow_bundle := $(SAMPLES)/tensorflow/*/*.index tests/fuzz/seeds/*.index
 seeds.tensorflow_state  := $(SAMPLES)/tensorflow/*/checkpoint tests/fuzz/seeds/*.state
-seeds.torch_pickle      := $(SAMPLES)/torch/*.pkl
+seeds.torch_pickle      := $(SAMPLES)/torch/*.pkl $(SAMPLES)/frameworks/pickle-*/* \
+                           $(SAMPLES)/frameworks/torch-values-legacy/*
+seeds.json              := $(SAMPLES)/frameworks/json/*
+seeds.numpy             := $(SAMPLES)/frameworks/np[yz]*/*.np[yz] $(SAMPLES)/frameworks/npy/*/*.npy
 seeds.torch_zip         := $(SAMPLES)/torch/*/*.pt
 seeds.zarr              := tests/fuzz/seeds/*.zarr $(SAMPLES)/frameworks/orbax*/4/*/_METADATA
 

@@ -174,9 +174,8 @@ static int read_legacy(struct reader *reader)
 static int read_file(struct reader *reader)
 {
     if (ends_with(reader->path, ".distcp")) /* many archives, end to end */
-        return fail_as(
-            reader->bytes.error, READ_UNCHECKED,
-            "is from torch.distributed.checkpoint, and has no .metadata to be checked by");
+        return fail_as(reader->bytes.error, READ_UNCHECKED,
+                       "is from torch.distributed.checkpoint, and cannot be checked by itself");
     enum first_bytes start = read_start(reader->folder, reader->path);
     if (start == STARTS_AS_ZIP || start == STARTS_WITH_PICKLE)
         return torch_read_zip(reader, reader->bytes.source, "");

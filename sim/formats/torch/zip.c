@@ -301,7 +301,7 @@ struct part_piece zip_piece(const struct zip_member *member, uint64_t base, uint
         return (struct part_piece){.offset = base + member->data_at + skipped,
                                    .size = member->size - skipped};
     struct zip_member *copy = xmemdup(member, sizeof *member);
-    copy->name = "an array";
+    copy->name = (char *)"an array"; /* the member's own name is freed sooner */
     copy->data_at += base;
     return (struct part_piece){
         .offset = skipped, .size = member->size, .decode = decode_member, .context = copy};
