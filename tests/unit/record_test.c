@@ -66,3 +66,25 @@ TEST(record, paths_of_different_saves_have_one_shape)
     CU_ASSERT(path_shape("step-4/tmp3fa9.bin") == path_shape("step-12/tmp77.bin"));
     CU_ASSERT(path_shape("step-4/model.bin") != path_shape("step-4/optimizer.bin"));
 }
+
+TEST(record, a_line_with_a_time_is_told_from_one_with_a_result)
+{
+    static const char *const timed[] = {"done in 2 s",       "took 3",
+                                        "12:03 loss 0.5",    "4.1 it/s",
+                                        "finished (0.4s)",   "{'train_runtime': 1.5}",
+                                        "2026-01-31 loss 1", "elapsed=4"};
+    static const char *const plain[] = {"final loss 0.123", "12 steps", "sha 9fa3e02c",
+                                        "loss 1e-3"};
+    for (size_t i = 0; i < COUNT_OF(timed); i++)
+        CU_ASSERT(text_has_time(timed[i]));
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        CU_ASSERT(!text_has_time(plain[i]));
+}
+
+TEST(record, only_a_digest_or_many_digits_stand_for_the_weights)
+{
+    CU_ASSERT(text_is_precise("final 30817") && text_is_precise("loss 0.0012345"));
+    CU_ASSERT(text_is_precise("sha 9fa3e02c"));
+    CU_ASSERT(!text_is_precise("step 3/3 lr 0.001 done") && !text_is_precise("loss 0.52"));
+    CU_ASSERT(!text_is_precise("60000 samples") && !text_is_precise("loss nan after 12345"));
+}
