@@ -88,6 +88,11 @@ class LostState(SavesCase):
         finding = self.finding("diverged", command)
         self.assertIn("every counter agrees", "\n".join(finding["details"]))
 
+    def test_raw_bytes_in_a_file_that_is_named_by_its_step(self):
+        save = 'echo "$step $w" >"$d/t"; mv "$d/t" "$d/$step"'
+        load = 'for s in 2 4 6; do [ ! -e "$d/$s" ] || read -r step _ <"$d/$s"; done'
+        self.assertEqual(self.finding("diverged", self.trainer(save, load, finish=""))["save"], 2)
+
     def test_a_lost_step_is_not_taken_for_a_fresh_start(self):
         finding = self.finding("diverged", self.job(loaded="step=0"))
         self.assertEqual(finding["parts"][0], "step-N.json/step")
@@ -206,6 +211,9 @@ class NoVerdict(SavesCase):
         only_step = 'echo $step >"$d/tmp"; mv "$d/tmp" "$d/ckpt"'
         load = 'if [ -e "$d/ckpt" ]; then read -r step <"$d/ckpt"; fi'
         command = self.trainer(only_step, load, finish="echo step 6/6 lr 0.001 done")
+        self.assert_refused("no trained value was found", command)
+        with_rate = only_step.replace("$step", """'{"step":' $step ', "lr": 0.'$step'}'""")
+        command = self.trainer(with_rate, load.replace("-r step", "-r _ step _"), finish="")
         self.assert_refused("no trained value was found", command)
         self.assert_refused("saves only once", self.job(2))
         self.assert_refused("narrow --ignore-part", self.job(), "--quick", "--ignore-part", "*")

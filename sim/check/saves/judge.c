@@ -1,6 +1,6 @@
 /* The verdict on a run's saves: a finding, suspects, or neither. */
-#include "sim/base/text.h"
 #include "sim/check/saves/internal.h"
+#include "sim/history/name_pattern.h"
 
 enum { DETAILS_SHOWN = 3 };
 
@@ -9,7 +9,7 @@ struct save_judge {
     const struct run_saves *run;
     const struct run_facts *facts;
     struct save_judgement *judgement;
-    strings suspected; /* sorted */
+    struct digest_map suspected; /* the shapes of names, since a history has a new one each save */
     bool suspected_label;
     /* The first save in which a counter differs or a part looks fresh, though the weights agree. */
     struct save_comparison early;
@@ -28,7 +28,7 @@ static void add_suspect(struct save_judge *judge, size_t index,
             suspect.needs_restart = true;
         }
     VEC_EACH (difference, &comparison->differences) {
-        if (names_find(&judge->suspected, difference->name) >= 0)
+        if (digest_map_find(&judge->suspected, name_shape(difference->name)))
             continue;
         VEC_PUSH(&suspect.parts, xstrdup(difference->name));
         if (suspect.details.count < DETAILS_SHOWN)
@@ -42,8 +42,7 @@ static void add_suspect(struct save_judge *judge, size_t index,
         suspect.needs_restart = judge->suspected_label = true;
     }
     VEC_EACH (name, &suspect.parts)
-        VEC_PUSH(&judge->suspected, xstrdup(*name));
-    names_sort_unique(&judge->suspected);
+        digest_map_put(&judge->suspected, name_shape(*name), 0);
     if (suspect.details.count > 0)
         VEC_PUSH(&judge->judgement->suspects, suspect);
 }
@@ -149,7 +148,7 @@ void saves_judge(const struct save_reference *reference, const struct run_saves 
     if (facts->ended_well && !judgement->diverged)
         judge_outputs(&judge);
     VEC_FREE(&judge.early.differences);
-    strings_free(&judge.suspected);
+    digest_map_free(&judge.suspected);
 }
 
 void save_judgement_free(struct save_judgement *judgement)

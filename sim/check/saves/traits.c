@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <math.h>
 
+#include "sim/base/text.h"
 #include "sim/check/saves/internal.h"
 
 enum { MOST_TEXT_NUMBERS = 16 };
@@ -71,6 +72,16 @@ static bool counts_steadily(const number_series *series)
            (count == 2 && value[0] >= longest - 1);
 }
 
+/* Of a text in quotes. A label that is a bare number must be all of it, or end a path. */
+static bool ends_with_name(const char *text, const char *label)
+{
+    AUTO_FREE char *end = xasprintf("%s\"", label);
+    if (!strpbrk(label, "0123456789") || !ends_with(text, end) || strlen(text) == strlen(end))
+        return false;
+    return label[strspn(label, "0123456789")] ||
+           strchr("/\"", text[strlen(text) - strlen(end) - 1]);
+}
+
 /* Of a short text file: whether all that changes in it are counters, as in a pointer to a save. */
 static bool is_pointer(const struct save_reference *reference, const char *name)
 {
@@ -83,7 +94,7 @@ static bool is_pointer(const struct save_reference *reference, const char *name)
         const char *at = part->text ?: "";
         const char *label = strrchr(save->label, '/') ? strrchr(save->label, '/') + 1 : save->label;
         pointer &= part->text != NULL;
-        names_saves &= strpbrk(label, "0123456789") && strstr(at, label);
+        names_saves &= ends_with_name(at, label);
         for (size_t i = 0; pointer && *(at += strcspn(at, "0123456789")); i++) {
             pointer = i < MOST_TEXT_NUMBERS;
             char *end;
@@ -145,13 +156,21 @@ static bool looks_like_a_clock(const struct save_reference *reference,
     return part && part->kind == SAVED_FLOAT && part->number > 1e9 && part->number < 1e10;
 }
 
+/* It changes from save to save whatever the weights do, so it must not pass for them. */
+static bool looks_like_a_rate(const char *name)
+{
+    const char *last = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    return strcmp(last, "lr") == 0 || ends_with(last, "_lr") || ends_with(last, "learning_rate");
+}
+
 enum weight_tier { TIER_ARRAYS, TIER_FLOATS, TIER_INTEGERS, TIER_NONE };
 
 /* A list that grows from save to save is a history, unless there is nothing better. */
 static enum weight_tier tier_of(const struct save_reference *reference,
                                 const struct part_traits *traits)
 {
-    if (traits->is_counter || traits->kind == SAVED_OTHER || traits->kind == SAVED_BYTES)
+    if (traits->is_counter || traits->kind == SAVED_OTHER || traits->kind == SAVED_BYTES ||
+        looks_like_a_rate(traits->name))
         return TIER_NONE;
     if (traits->kind == SAVED_FLOATS && !traits->grows)
         return TIER_ARRAYS;

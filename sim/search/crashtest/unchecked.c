@@ -187,7 +187,7 @@ static char *why_no_verdict(struct crashtest *test, bool compared)
         return NULL;
     if (reference->unsteady_result && subject_names_result(&test->subject))
         return xstrdup("two uninterrupted runs differ in the result that you named\n  seed the "
-                       "command, choose a steadier result, or allow a --tolerance");
+                       "command, choose a steadier result, allow a --tolerance, or --ignore-part");
     if (compared)
         return NULL;
     if (!test->is_deterministic) {
