@@ -44,7 +44,7 @@ bool small_value(const struct survey *survey, const struct part *part, struct pa
           count > MAX_SHOWN_ELEMENTS)))
         return false;
     return part_evaluate(folder, part, value, &ignored) == 0 &&
-           !starts_with(value->text, part->dtype);
+           (part->kind != PART_TENSOR || !starts_with(value->text, part->dtype));
 }
 
 static void print_tensors(const struct survey *survey, const struct found_checkpoint *checkpoint)
