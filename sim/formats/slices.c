@@ -24,6 +24,14 @@ static uint64_t measure(const int64_t *start, const int64_t *extent, size_t rank
     return product;
 }
 
+int dimensions_compare(const dimensions *a, const dimensions *b)
+{
+    for (size_t i = 0; i < a->count && i < b->count; i++)
+        if (a->items[i] != b->items[i])
+            return a->items[i] < b->items[i] ? -1 : 1;
+    return (a->count > b->count) - (a->count < b->count);
+}
+
 bool slice_fits(const dimensions *start, const dimensions *extent, const dimensions *shape)
 {
     if (start->count != shape->count || extent->count != shape->count)

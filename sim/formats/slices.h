@@ -2,6 +2,8 @@
 #pragma once
 #include "sim/formats/format.h"
 
+/* An order for sorting; 0 if they are equal. */
+int dimensions_compare(const dimensions *a, const dimensions *b);
 bool slice_fits(const dimensions *start, const dimensions *extent, const dimensions *shape);
 
 /* The slices seen so far. It starts zeroed. */

@@ -9,7 +9,6 @@
 #include "sim/base/text.h"
 #include "sim/formats/readahead.h"
 
-#define WINDOW_BYTES ((size_t)128 << 10)
 #define WORTH_STREAMING_BYTES (4 << 20)
 #define MAX_JSON_BYTES (64 << 20)
 
@@ -66,6 +65,8 @@ void source_close(struct source *source)
         readahead_stop(source->folder->readahead);
     if (source->fd >= 0)
         close(source->fd);
+    if (source->decoder)
+        source->decoder->release(source->decoder);
     free(source->resolved);
     free(source->window);
     *source = (struct source){.fd = -1};
@@ -156,7 +157,9 @@ int source_load_json(struct folder *folder, const char *path, json_t **out, stru
 
 static int fill_window(struct source *source, uint64_t offset, struct error *error)
 {
-    size_t capacity = source->size < WINDOW_BYTES ? source->size : WINDOW_BYTES;
+    if (source->decoder)
+        return source->decoder->fill(source, offset, error);
+    size_t capacity = source->size < SOURCE_WINDOW_BYTES ? source->size : SOURCE_WINDOW_BYTES;
     if (!source->window)
         source->window = xmalloc(capacity);
     ssize_t got = TEMP_FAILURE_RETRY(pread(source->fd, source->window, capacity, offset));
@@ -166,6 +169,17 @@ static int fill_window(struct source *source, uint64_t offset, struct error *err
         return fail_as(error, READ_IO_ERROR, "cannot be read at byte %" PRIu64 ": %s", offset,
                        got < 0 ? strerror(errno) : "it shrank meanwhile");
     return 0;
+}
+
+void source_announce(struct source *source, uint64_t offset)
+{
+    (void)posix_fadvise(source->fd, (off_t)offset, SOURCE_WINDOW_BYTES,
+                        POSIX_FADV_WILLNEED); /* a hint */
+}
+
+int source_hold_before(struct source *source, uint64_t end, struct error *error)
+{
+    return fill_window(source, end > SOURCE_WINDOW_BYTES ? end - SOURCE_WINDOW_BYTES : 0, error);
 }
 
 struct span span_at(struct source *source, uint64_t offset, uint64_t size, struct error *error)
@@ -215,9 +229,11 @@ int span_view(struct span *span, const uint8_t **data, size_t *size)
         span->at += *size;
         return 0;
     }
-    *data = source->streaming ? readahead_view(source->folder->readahead, span->at, size) : NULL;
+    bool held = span->at >= source->window_at && span->at - source->window_at < source->window_size;
+    *data = source->streaming && !held ? readahead_view(source->folder->readahead, span->at, size)
+                                       : NULL;
     if (!*data) {
-        if (span->at < source->window_at || span->at - source->window_at >= source->window_size)
+        if (!held)
             TRY(fill_window(source, span->at, span->error));
         *data = source->window + (span->at - source->window_at);
         *size = source->window_size - (span->at - source->window_at);

@@ -5,6 +5,15 @@
 #include "runtime/base/buffer.h"
 #include "sim/formats/folder.h"
 
+#define SOURCE_WINDOW_BYTES ((size_t)128 << 10)
+
+struct source;
+/* Makes the bytes of a source that are stored compressed. */
+struct decoder {
+    int (*fill)(struct source *source, uint64_t offset, struct error *error); /* the window */
+    void (*release)(struct decoder *decoder);
+};
+
 struct source {
     struct folder *folder;
     char *resolved;
@@ -14,9 +23,10 @@ struct source {
     uint8_t *window;
     uint64_t window_at;
     size_t window_size;
-    const uint8_t *memory; /* all of its bytes, if it is not a file */
-    struct source *whole;  /* the source that it is a range of, or NULL */
-    uint64_t base;         /* where that range starts in the file */
+    const uint8_t *memory;   /* all of its bytes, if it is not a file */
+    struct source *whole;    /* the source that it is a range of, or NULL */
+    uint64_t base;           /* where that range starts in the file */
+    struct decoder *decoder; /* or NULL; the source owns it */
 };
 
 /* Refuses all but a regular file inside the folder. */
@@ -30,6 +40,10 @@ struct source source_range(struct source *whole, uint64_t offset, uint64_t size)
 void source_close(struct source *source);
 /* Announces that the rest will be read from front to back. One source at a time may. */
 void source_stream(struct source *source);
+/* Announces a short read at `offset`, apart from the stream. */
+void source_announce(struct source *source, uint64_t offset);
+/* Reads a window's worth before `end`, so that looking there does not move the stream on. */
+int source_hold_before(struct source *source, uint64_t end, struct error *error);
 
 /* Whether the file could be opened. */
 int source_check(struct folder *folder, const char *path, struct error *error);

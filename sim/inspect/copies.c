@@ -1,6 +1,8 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "sim/formats/dcp/dcp.h"
+
 #include "sim/inspect/series.h"
 
 enum { SAMPLES = 8, SAMPLE_BYTES = 16 << 10 };
@@ -114,6 +116,7 @@ static void compare_with_earlier(struct survey *survey, struct found_checkpoint 
     const struct copied_file *original = find_original(&survey->folder, seen, &file);
     if (original) {
         bool stale = versions > 1 || was_trained(&file, original->checkpoint) ||
+                     dcp_must_change(&survey->folder, file.path) ||
                      (must_change && must_change(&survey->folder, file.path));
         problem_add(stale ? &checkpoint->problems : &survey->warnings, READ_STALE, file.path,
                     NO_SHARD, "is the same, byte for byte, as %s%s", original->path,

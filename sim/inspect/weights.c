@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "sim/inspect/dcp.h"
+
 #define INDEX_SUFFIX ".index.json"
 /* A tokenizer's vocabulary is larger, and would take ten times its size as a tree. */
 #define MAX_PARSED_BYTES (4 << 20)
@@ -321,7 +323,7 @@ void weights_examine(struct survey *survey, const strings *paths,
     strings units = {0};
     VEC_EACH (path, paths) {
         checkpoint->size += folder_file_size(folder, *path);
-        if (weights_note_leftover(survey, path_last_name(*path)))
+        if (weights_note_leftover(survey, path_last_name(*path)) || dcp_is_member(folder, *path))
             continue;
         if (weights_format(folder, *path))
             VEC_PUSH(&units, weights_unit(*path));
@@ -344,6 +346,7 @@ void weights_examine(struct survey *survey, const strings *paths,
         free(prefix);
         free(role);
     }
+    dcp_examine(survey, paths, checkpoint);
     strings_free(&units);
 }
 

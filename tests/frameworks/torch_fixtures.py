@@ -219,6 +219,17 @@ def write_dcp(folder, background=False, **options):
             done.result()
 
 
+def write_dcp_zstd(folder):
+    """Needs the zstandard package, as loading it does."""
+    import torch.distributed.checkpoint as dcp
+    from torch.distributed.checkpoint._extension import ZStandard
+
+    objects = training()
+    for step in train(*objects):
+        writer = dcp.FileSystemWriter(folder / f"step-{step}", _extensions=[ZStandard()])
+        dcp.save(dcp_state(step, *objects), storage_writer=writer)
+
+
 def load_dcp(save):
     import torch.distributed.checkpoint as dcp
 
@@ -456,6 +467,7 @@ FIXTURES = {
     "npz": steps(partial(write_npz, np.savez), load_npz),
     "npz-compressed": steps(partial(write_npz, np.savez_compressed), load_npz),
     "dcp": steps(write_dcp, load_dcp),
+    "dcp-zstd": steps(write_dcp_zstd, load_dcp),
     "dcp-sharded": steps(partial(on_two_ranks, write_dcp), load_dcp),
     "dcp-async": steps(partial(on_two_ranks, partial(write_dcp, background=True)), load_dcp),
     "dcp-rank-metadata": steps(

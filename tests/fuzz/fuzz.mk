@@ -7,6 +7,8 @@ FUZZ_BUILD   ?= $(BUILD)/fuzz
 FUZZERS      := $(sort $(basename $(notdir $(wildcard tests/fuzz/targets/*.c))))
 
 SAMPLES := tests/fixtures/inspect
+seeds.dcp_item          := tests/fuzz/seeds/*.distcp
+seeds.dcp_metadata      := $(SAMPLES)/frameworks/dcp-*/*/.metadata $(SAMPLES)/frameworks/dcp-*/*/*.metadata
 seeds.elasticdl         := $(SAMPLES)/elasticdl/*/*
 seeds.folder            := tests/fuzz/seeds/*.listing
 seeds.huggingface       := $(SAMPLES)/*/*/*.index.json $(SAMPLES)/*/*/trainer_state.json

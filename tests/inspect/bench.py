@@ -1,6 +1,6 @@
 """How fast inspect verifies 1 GiB, beside fio reading the same file, and in how much memory.
 
-    python bench.py CKPTSIM FOLDER TF_PYTHON TORCH_PYTHON
+    python bench.py CKPTSIM FOLDER TF_PYTHON TORCH_PYTHON [FORMAT...]
 
 The two take turns, each from a cold page cache. inspect is timed as a whole process; fio's speed
 is the one that it reports, without its start-up. It runs as in `ckptsim bench`, and tuned: on huge
@@ -32,6 +32,11 @@ tf.train.CheckpointManager(state, sys.argv[1], 1).save()
 WRITE_TORCH = """
 import sys, torch
 torch.save({f"w{i}": torch.rand(2**22) for i in range(64)}, sys.argv[1] + "/step-1.pt")
+"""
+WRITE_DCP = """
+import sys, torch, torch.distributed.checkpoint as dcp
+state = {f"w{i}": torch.rand(2**30 // 4 // int(sys.argv[1])) for i in range(int(sys.argv[1]))}
+dcp.save(state, checkpoint_id=sys.argv[2] + "/step-1")
 """
 SCENARIO = """
 cluster: {ps: 1, workers: 1, evaluator: false}
@@ -87,15 +92,18 @@ def measure(ckptsim, name, folder):
 
 
 def main():
-    ckptsim, parent, tf_python, torch_python = sys.argv[1:]
+    ckptsim, parent, tf_python, torch_python, *chosen = sys.argv[1:]
     scenario = Path(parent, "inspect-bench.yaml")
     scenario.write_text(SCENARIO)
     writers = {
         "ckptsim": [ckptsim, "run", scenario, "--keep"],
         "tensorflow": [tf_python, "-c", WRITE_TENSORFLOW],
         "torch": [torch_python, "-c", WRITE_TORCH],
+        "dcp": [torch_python, "-c", WRITE_DCP, "64"],
+        "dcp-small-tensors": [torch_python, "-c", WRITE_DCP, "2048"],
     }
-    for name, command in writers.items():
+    for name in chosen or writers:
+        command = writers[name]
         with tempfile.TemporaryDirectory(dir=parent) as folder:
             done = subprocess.run([*command, folder], capture_output=True, text=True)
             if done.returncode != 0:

@@ -4,7 +4,7 @@ TF_PYTHON    ?= python3
 
 # The folders of tests/frameworks that are kept for the tests without a framework.
 KEPT_TORCH := torch-training torch-values torch-values-legacy pickle-2 pickle-5 json npy npz npz-compressed \
-              dcp-sharded dcp-rank-metadata lightning-link accelerate trainer-peft
+              dcp-zstd dcp-sharded dcp-rank-metadata lightning-link accelerate trainer-peft
 KEPT_TF    := orbax orbax-uncommitted orbax-zarr3 orbax-plain orbax-plain-zarr3 orbax-deep \
               keras keras-sharded keras-backup
 
@@ -32,6 +32,6 @@ inspect-every-bit: $(BUILD)/ckptsim
 inspect-scaling: $(BUILD)/ckptsim
 	python3 tests/inspect/scaling.py $< $(OTHER_CKPTSIM)
 
-# The files go under BUILD, since TMPDIR may be in memory.
+# The files go under BUILD, since TMPDIR may be in memory. BENCH_FORMATS selects some.
 inspect-bench: $(BUILD)/ckptsim
-	python3 tests/inspect/bench.py $< $(BUILD) $(TF_PYTHON) $(TORCH_PYTHON)
+	python3 tests/inspect/bench.py $< $(BUILD) $(TF_PYTHON) $(TORCH_PYTHON) $(BENCH_FORMATS)

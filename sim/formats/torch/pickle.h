@@ -14,6 +14,8 @@ typedef VEC(struct torch_storage) torch_storages;
 
 /* Turns the objects that stand for tensors into tensors. It sorts the storages. */
 int torch_resolve(struct value_tree *tree, torch_storages *storages, struct span file);
+/* The type of elements that a dtype or a class of storage names; NULL if it is not known. */
+const char *torch_dtype(const struct value_node *global);
 /* Of one element of the storage that a persistent id names; 0 if that is not known. */
 size_t torch_storage_width(const struct value_node *id);
 void torch_storages_free(torch_storages *storages);

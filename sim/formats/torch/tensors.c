@@ -2,7 +2,7 @@
  * persistent id: ("storage", type, key, device, number of elements). */
 #include "sim/formats/torch/pickle.h"
 
-static const char *dtype_named(const struct value_node *global)
+const char *torch_dtype(const struct value_node *global)
 {
     static const char *const types[][3] = {
         {"FloatStorage", "float32", "F32"},
@@ -42,7 +42,7 @@ static const char *dtype_named(const struct value_node *global)
 
 size_t torch_storage_width(const struct value_node *id)
 {
-    const char *dtype = dtype_named(value_item(id, 1));
+    const char *dtype = torch_dtype(value_item(id, 1));
     return !dtype ? 0 : dtype_width(dtype) ? dtype_width(dtype) : 1;
 }
 
@@ -85,7 +85,7 @@ static int set_storage(struct value_tree *tree, struct value_node *node,
         return fail_as(error, READ_UNCHECKED, "has a storage of an unknown type");
     if (!value_integer(value_item(id, 4), &count) || (uint64_t)count > piece->size / width)
         return fail(error, "has a storage that is smaller than its pickle says");
-    struct part *tensor = part_add_tensor(&tree->tensors, "", dtype_named(value_item(id, 1)));
+    struct part *tensor = part_add_tensor(&tree->tensors, "", torch_dtype(value_item(id, 1)));
     VEC_PUSH(&tensor->shape, count);
     VEC_PUSH(&tensor->pieces, cut_piece(tree, piece, 0, count * width));
     tree_set_tensor(tree, node);
@@ -151,10 +151,10 @@ static int resolve_view(struct value_tree *tree, struct value_node *node,
                         struct error *error)
 {
     const struct value_node *first = value_item(arguments, 0);
-    if (!first || first->kind != VALUE_TENSOR || (type && !dtype_named(type)))
+    if (!first || first->kind != VALUE_TENSOR || (type && !torch_dtype(type)))
         return 0; /* it stays an object, and compares by its arguments */
     struct part storage = tree->tensors.items[first->integer];
-    const char *dtype = type ? dtype_named(type) : storage.dtype;
+    const char *dtype = type ? torch_dtype(type) : storage.dtype;
     if (starts_with(dtype, "QU") && !dtype_width(dtype))
         return 0; /* so does one with several elements in a byte */
     if (storage.shape.count != 1)

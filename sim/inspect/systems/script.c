@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "sim/inspect/dcp.h"
 #include "sim/inspect/series.h"
 #include "sim/inspect/weights.h"
 
@@ -43,6 +44,8 @@ static bool is_of(struct folder *folder, const char *path, const char *system)
 {
     if (strcmp(system, "json") == 0)
         return is_json_save(path);
+    if (dcp_is_member(folder, path))
+        return strcmp(system, "dcp") == 0;
     const struct file_format *format = weights_format(folder, path);
     if (format == &ckptsim_shard_format)
         format = &safetensors_format;
@@ -92,7 +95,8 @@ static void count_role(struct grouping *all, const char *name)
 /* Gives the file's group, or NULL if it has none yet and `may_start` is false. */
 static struct group *add_file(struct grouping *all, const char *name, bool may_start)
 {
-    char *unit = weights_unit(name);
+    /* The numbers in the names of DCP's files count ranks. */
+    char *unit = dcp_is_member(&all->survey->folder, name) ? xstrdup(".") : weights_unit(name);
     struct save_name parsed = save_name_parse(unit);
     if (parsed.doubtful && (count_with_role(all, parsed.role) < 2 || strcmp(unit, name) != 0))
         parsed.number = NO_STEP;
@@ -125,13 +129,13 @@ static void add_folder(struct grouping *all, const char *name)
     folder_gather(&all->survey->folder, name, &group->paths, &unlisted);
     problems_take(&group->problems, &unlisted, NO_SHARD);
     VEC_EACH (path, &group->paths) {
-        char *unit = weights_unit(*path);
-        /* DCP's metadata says how many files of data there are. */
-        if (holds_weights(all, *path) || weights_are_foreign(*path) || ends_with(*path, ".distcp"))
-            VEC_PUSH(&group->roles, strstr(path_last_name(*path), ".distcp") ||
-                                            strstr(path_last_name(*path), ".metadata")
-                                        ? xstrdup(".metadata")
-                                        : save_role(unit));
+        /* DCP's metadata stands for its save, and says how many files of data there are. */
+        bool of_dcp = dcp_is_member(&all->survey->folder, *path);
+        char *unit = of_dcp
+                         ? xasprintf("%.*s.metadata", (int)(path_last_name(*path) - *path), *path)
+                         : weights_unit(*path);
+        if (of_dcp || holds_weights(all, *path) || weights_are_foreign(*path))
+            VEC_PUSH(&group->roles, of_dcp ? role_in_checkpoint(unit) : save_role(unit));
         free(unit);
     }
 }
@@ -264,7 +268,7 @@ static void examine(struct survey *survey)
             continue;
         if (folder_is_folder(folder, *name)) {
             add_folder(&all, *name);
-        } else if (holds_weights(&all, *name) || ends_with(*name, ".distcp")) {
+        } else if (holds_weights(&all, *name) || dcp_is_member(folder, *name)) {
             count_role(&all, *name);
             VEC_PUSH(&files, *name);
         } else {
@@ -296,15 +300,16 @@ static void examine(struct survey *survey)
 }
 
 /* They differ only in the name that the report gives, and that --format takes. */
-#define SCRIPT_SYSTEM(system, system_rank)                                                         \
+#define SCRIPT_SYSTEM(system, ...)                                                                 \
     static bool recognise_##system(struct folder *folder)                                          \
     {                                                                                              \
         return recognise_as(folder, #system);                                                      \
     }                                                                                              \
     static const struct inspect_system system = {                                                  \
-        #system, "A script", system_rank, .recognise = recognise_##system, .examine = examine};    \
+        #system, "A script", __VA_ARGS__, .recognise = recognise_##system, .examine = examine};    \
     REGISTER_SYSTEM(system)
 
+SCRIPT_SYSTEM(dcp, 78, .step_in_folder = true)
 SCRIPT_SYSTEM(safetensors, 80)
 SCRIPT_SYSTEM(torch, 90)
 SCRIPT_SYSTEM(pickle, 92)
