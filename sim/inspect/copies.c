@@ -114,7 +114,7 @@ static void compare_with_earlier(struct survey *survey, struct found_checkpoint 
     json_int_t versions = json_integer_value(json_object_get(seen->versions, role)) + !alike;
     file.alike = alike ? json_integer_value(alike) : -1;
     const struct copied_file *original = find_original(&survey->folder, seen, &file);
-    if (original) {
+    if (original && !may_have_no_update(original->checkpoint, checkpoint)) {
         bool stale = versions > 1 || was_trained(&file, original->checkpoint) ||
                      dcp_must_change(&survey->folder, file.path) ||
                      (must_change && must_change(&survey->folder, file.path));

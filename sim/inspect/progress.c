@@ -95,6 +95,15 @@ static bool must_advance(enum counter_kind kind, int64_t value,
     return from > 0 && (double)(to - from) * (double)value >= (double)from;
 }
 
+bool may_have_no_update(const struct found_checkpoint *before, const struct found_checkpoint *now)
+{
+    int64_t updates = counter_highest(before, COUNTS_UPDATES);
+    return updates > 0 && (step_of(before) > updates || skips_steps(now)) &&
+           step_of(now) > step_of(before) && counter_highest(now, COUNTS_UPDATES) == updates &&
+           counter_highest(now, COUNTS_SCHEDULE) == counter_highest(before, COUNTS_SCHEDULE) &&
+           !must_advance(COUNTS_UPDATES, updates, before, now);
+}
+
 static bool holds_training_state(const char *path)
 {
     static const char *const words[] = {"model", "optim", "sched", "train", "rank", "shard"};

@@ -18,6 +18,8 @@ bool is_named_last(const char *name);
 /* Runs every check that compares a save with those before it. See find_stale_copies for the rule.
  */
 void compare_saves(struct survey *survey, change_rule *must_change);
+/* Whether both saves may lie between two updates, as when gradients are accumulated. */
+bool may_have_no_update(const struct found_checkpoint *before, const struct found_checkpoint *now);
 /* As its files or its name state it; or NO_STEP. */
 int64_t epoch_of(const struct found_checkpoint *checkpoint);
 /* Gives each checkpoint the step that its files state, and sorts by that. */

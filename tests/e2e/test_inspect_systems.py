@@ -164,8 +164,8 @@ class Counters(SystemCase):
     def write_job(self, counts):
         for step in self.STEPS:
             updates, calls = counts(step)
-            self.weights(f"step-{step}/model.safetensors", step)
-            self.save(f"step-{step}/optimizer.pt", optimizer(updates) | {"moment": step})
+            self.weights(f"step-{step}/model.safetensors", updates)
+            self.save(f"step-{step}/optimizer.pt", optimizer(updates))
             self.save(f"step-{step}/scheduler.pt", scheduler(calls))
 
     def test_counters_may_differ(self):
@@ -177,7 +177,7 @@ class Counters(SystemCase):
     def test_one_that_stayed_behind(self):
         for name, counts in self.JOBS.items():
             updates, calls = counts(200)
-            stale = {"optimizer.pt": optimizer(updates), "scheduler.pt": scheduler(calls)}
+            stale = {"optimizer.pt": optimizer(updates) | {"no copy": 1}, "scheduler.pt": scheduler(calls)}
             for file in ["optimizer.pt"] if "epochs" in name else stale:
                 with self.subTest(job=name, file=file):
                     self.write_job(counts)
