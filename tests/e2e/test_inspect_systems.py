@@ -357,3 +357,36 @@ class Trainer(SystemCase):
             for path in (folder / "checkpoint-2").glob("adapter_*"):
                 shutil.copy(path, checkpoint / "ref")
         self.check("checkpoint-4", "checkpoint-4", folder=folder)
+
+
+class ShardedSaves(SystemCase):
+    """A real save of DCP's, where each system puts one."""
+
+    def place(self, name):
+        shutil.copytree(FRAMEWORKS / "dcp-sharded/step-4", self.path(name))
+
+    def needs(self, checkpoint, *names):
+        self.check(checkpoint, checkpoint)
+        for name in names:
+            path = self.path(f"{checkpoint}/{name}")
+            kept = path.rename(self.dir / "kept")
+            self.check(checkpoint, None, {f"{checkpoint}/{name}": "missing"})
+            kept.rename(path)
+
+    def test_lightning(self):
+        self.place("last.ckpt")
+        self.save("last.ckpt/meta.pt", {"global_step": 4})
+        self.needs("last.ckpt", "meta.pt", ".metadata", "__1_0.distcp")
+
+    def test_megatron(self):
+        self.place("iter_0000004")
+        self.path("iter_0000004/metadata.json").write_text('{"sharded_backend": "torch_dist"}')
+        self.path(Megatron.TRACKER).write_text("4")
+        self.needs("iter_0000004", "metadata.json", ".metadata", "__1_0.distcp")
+
+    def test_trainer(self):
+        shutil.copytree(FIXTURES / "huggingface/checkpoint-4", self.path("checkpoint-4"))
+        remove(self.path("checkpoint-4/optimizer.pt"))
+        self.place("checkpoint-4/pytorch_model_fsdp_0")
+        self.place("checkpoint-4/optimizer_0")
+        self.needs("checkpoint-4", "pytorch_model_fsdp_0", "optimizer_0/.metadata")
