@@ -1,5 +1,5 @@
-# A lane for each role. Reads: lanes (their names), any_<activity>, reasons with reason_ends and
-# reason_lanes, faults with fault_times and fault_lane, and what run.gp does.
+# A lane for each role. Reads: lanes (their names), any_<activity>, real_job, reasons with
+# reason_ends and reason_lanes, faults with fault_times and fault_lane, and what run.gp does.
 unset grid
 set yrange [lanes_count + 0.6:(hangs_count ? -0.3 : 0.4)]
 set ytics scale 0 ("" 0)
@@ -29,13 +29,13 @@ top(half) = column("lane") - half
 bottom(half) = column("lane") + half
 
 plot data using (start("waiting")):"lane":"from":"to":(top(0.3)):(bottom(0.3)) \
-        with boxxyerror linecolor rgb 0xE6E6E6 title "waiting", \
+        with boxxyerror linecolor rgb 0xE6E6E6 title (real_job ? "running" : "waiting"), \
     data using (start("save")):"lane":"from":(stop(0.003)):(top(0.3)):(bottom(0.3)) \
         with boxxyerror linecolor rgb orange title "saving", \
     data using (start("restore")):"lane":"from":(stop(0.005)):(top(0.3)):(bottom(0.3)) \
-        with boxxyerror linecolor rgb ink title "starting, restoring", \
+        with boxxyerror linecolor rgb ink title (real_job ? "reading a checkpoint" : "starting, restoring"), \
     data using (start("work")):"lane":"from":(stop(0.001)):(top(0.16)):(bottom(0.16)) \
-        with boxxyerror linecolor rgb blue title "computing", \
+        with boxxyerror linecolor rgb blue title (real_job ? "" : "computing"), \
     data using (start("update")):"lane":"from":(stop(0.0015)):(top(0.16)):(bottom(0.16)) \
         with boxxyerror linecolor rgb blue notitle, \
     for [i = 1:any_stuck] \

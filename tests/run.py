@@ -100,6 +100,8 @@ def find_parts():
     for engine in ("uring", "pread"):
         for path in sorted(ROOT.glob("scenarios/**/*.yaml")):
             name = path.relative_to(ROOT / "scenarios")
+            if engine == "pread" and name.parts[0] == "jobs":
+                continue  # a real job does its own I/O
             yield f"scenarios-{engine}/{name}", partial(run_scenario, f"scenarios/{name}", engine)
     listing = subprocess.check_output([BUILD / "unit-tests", "--list"], text=True)
     for suite, name in map(str.split, listing.splitlines()):

@@ -31,7 +31,8 @@ const char *const obstacle_texts[OBSTACLE_COUNT] = {
     [OBSTACLE_OTHER_TRAINING] = "its job trains differently from the one that made the checkpoint",
     [OBSTACLE_NOTHING_LEFT] = "it had nothing left to train",
     [OBSTACLE_NO_LIKE_SAVE] = "none of its saves is one that the uninterrupted run makes",
-    [OBSTACLE_NO_NEXT_LAUNCH] = "no launch follows the power loss",
+    [OBSTACLE_NO_NEXT_LAUNCH] = "no launch resumes from what it left",
+    [OBSTACLE_NO_COUNTERS] = "its saves may hold counters that cannot be read",
     [OBSTACLE_ONE_SOURCE] = "it needs two saves of its source to start from",
 };
 

@@ -30,6 +30,7 @@ enum obstacle {
     OBSTACLE_NO_LIKE_SAVE,
     OBSTACLE_NO_NEXT_LAUNCH,
     OBSTACLE_ONE_SOURCE,
+    OBSTACLE_NO_COUNTERS,
     OBSTACLE_COUNT,
 };
 extern const char *const obstacle_texts[OBSTACLE_COUNT];

@@ -4,6 +4,7 @@
 #include "sim/base/encode.h"
 #include "sim/base/fs.h"
 #include "sim/cli/command.h"
+#include "sim/scenario/document.h"
 #include "sim/scenario/schema.h"
 
 #define SCHEMA_NAME "ckptsim.schema.json"
@@ -15,7 +16,7 @@ static const struct example {
 #include "examples.inc"
 };
 
-static const char *example_name = "scenario";
+static const char *example_name, *job;
 
 static bool exists(const char *path)
 {
@@ -31,6 +32,8 @@ static void report(const char *path, const char *schema, bool json)
     else
         printf("wrote %s%s%s; `ckptsim run` runs it\n", path, schema ? " beside " : "",
                schema ? schema : "");
+    if (job && !json && strchr(path, '/'))
+        printf("the job starts in the folder of that file, so its paths count from there\n");
 }
 
 /* The schema goes beside the scenario, unless one is there. */
@@ -55,8 +58,36 @@ static int write_files(const char *path, const char *text, bool json, struct err
     return status;
 }
 
+/* The example with the user's command in place of its own, or NULL. The caller frees it. */
+static char *with_job(const char *example, struct error *error)
+{
+    if (!strstr(job, "{dir}")) {
+        error_format(error,
+                     "--job needs {dir} where the command takes its checkpoint folder, as in "
+                     "--job 'python3 train.py --output {dir}'");
+        return NULL;
+    }
+    AUTO_NODE struct node *command = node_text("%s", job);
+    AUTO_FREE char *quoted = node_format_line(command);
+    const char *line = strstr(example, "\njob: ") + 1;
+    char *text =
+        xasprintf("%.*sjob: %s%s", (int)(line - example), example, quoted, strchr(line, '\n'));
+    AUTO_NODE struct node *read_back = document_parse(text, strlen(text), "--job", error);
+    const struct node *kept = read_back ? node_get(read_back, "job") : NULL;
+    if (kept && kept->kind == NODE_TEXT && strcmp(kept->text, job) == 0)
+        return text;
+    error_format(error, "--job: a scenario cannot hold that command; it must be UTF-8");
+    free(text);
+    return NULL;
+}
+
 static enum exit_status run(const struct invocation *invocation)
 {
+    if (job && example_name && strcmp(example_name, "suite") != 0)
+        return complain(EXIT_BAD_INPUT, "--job goes only with the example 'suite'");
+    example_name = example_name ?: job ? "suite" : "scenario";
+    if (!job && strcmp(example_name, "suite") == 0)
+        return complain(EXIT_BAD_INPUT, "that example needs --job 'COMMAND'");
     const struct example *example = examples;
     while (example < examples + COUNT_OF(examples) && strcmp(example->name, example_name) != 0)
         example++;
@@ -68,13 +99,16 @@ static enum exit_status run(const struct invocation *invocation)
     AUTO_FREE char *path = invocation->operands.count ? xstrdup(invocation->operands.items[0])
                                                       : xasprintf("%s.yaml", example->name);
     struct error error;
-    if (write_files(path, example->text, invocation->json, &error) < 0)
+    AUTO_FREE char *text = job ? with_job(example->text, &error) : xstrdup(example->text);
+    if (!text || write_files(path, text, invocation->json, &error) < 0)
         return complain(EXIT_BAD_INPUT, "%s", error.text);
     return EXIT_AS_EXPECTED;
 }
 
 static const struct command_option options[] = {
     {"example", OPTION_TEXT, &example_name, "NAME", "which one to write"},
+    {"job", OPTION_TEXT, &job, "COMMAND",
+     "write a suite for your own trainer; {dir} is its checkpoint folder"},
     {0},
 };
 
@@ -84,6 +118,7 @@ static const struct command init = {
     .summary = "write a commented scenario to start from",
     .details = "The examples:\n"
                "  scenario       a crash, a lost shard and a resume (the default)\n"
+               "  suite          crashes, a missing and a stale shard, and preemption, for --job\n"
                "  version-reset  the suite that tests your own version-reset logic\n\n"
                "FILE is NAME.yaml by default. " SCHEMA_NAME ", which gives editors completion,\n"
                "is written beside it. No file is overwritten.",

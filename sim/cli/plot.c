@@ -45,6 +45,8 @@ static const struct scenario *choose_cell(const scenarios *list, struct error *e
 
 static int check_param(const struct scenario *scenario, struct error *error)
 {
+    if (scenario_is_real(scenario))
+        return fail(error, "--param: a real job shows no versions");
     struct nearest nearest = {.word = param};
     VEC_EACH (launch, &scenario->launches) {
         if (model_find(&launch->job.model, param) >= 0)
@@ -61,12 +63,13 @@ static int add_run(const struct scenario *scenario, figures *list, struct error 
     AUTO(run_free) struct run run;
     interrupt_catch();
     int result = target_run(scenario, &how, &run, error);
-    if (result == 0) {
+    if (result == 0)
         timeline_figure(&run, list);
+    if (result == 0 && !run.real) {
         versions_figure(&run, param, list);
         result = loss_figure(&run, list, error);
     }
-    return result < 0 ? STATUS_FAILED : 0;
+    return result < 0 && result != STATUS_REFUSED ? STATUS_FAILED : result;
 }
 
 static int add_scenario(const char *path, figures *list, struct error *error)

@@ -8,6 +8,7 @@
 #include "sim/base/interrupt.h"
 #include "sim/base/pool.h"
 #include "sim/base/terminal.h"
+#include "sim/check/real/real_verdict.h"
 #include "sim/cli/command.h"
 #include "sim/history/trace.h"
 #include "sim/report/keep.h"
@@ -118,7 +119,10 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
     if (status < 0)
         return status;
     AUTO(verdict_free) struct verdict verdict;
-    verdict_reach(run, &verdict);
+    if (!run->real)
+        verdict_reach(run, &verdict);
+    else if (real_verdict_reach(run, NULL, &verdict, error) < 0)
+        return STATUS_FAILED;
     AUTO(strings_free) strings caveats = {0};
     report_caveats(&verdict, true, &caveats);
     struct scenario_report report = {index,

@@ -27,8 +27,9 @@ static const struct key damage_keys[] = {
     {"save", &key_integer, OWN(save), "null", "in place of checkpoint: the save's number, from 1",
      1, MAX_STEPS, .nullable = true},
     {"shard", &key_integer, OWN(shard), "null",
-     "the shard's number; remove without shard or file takes the whole checkpoint", 0,
-     MAX_ROLES - 1, .nullable = true},
+     "the shard's number, or with job a file's, from the largest; remove without shard or file "
+     "takes the whole checkpoint",
+     0, MAX_ROLES - 1, .nullable = true},
     {"file", &key_template, OWN(file), NULL,
      "in place of shard, as in {checkpoint}/manifest.json; with save, a pattern such as shard-1.*",
      .nullable = true},
@@ -41,13 +42,13 @@ static const struct key damage_keys[] = {
 static int finish_damage(struct binder *binder, const struct node *node, void *target)
 {
     const struct damage_settings *damage = SETTINGS(target);
-    if (binds_real_job(binder) && (damage->checkpoint >= 0 || damage->shard >= 0))
-        return reject(binder, node_near(node, damage->shard >= 0 ? "shard" : "checkpoint"),
+    if (binds_real_job(binder) && damage->checkpoint >= 0)
+        return reject(binder, node_near(node, "checkpoint"),
                       "a real job's files are named by 'save' and 'file', as in "
                       "{damage: remove, save: 2, file: \"shard-1.*\"}");
     if ((damage->checkpoint < 0) == (damage->save < 0))
         return reject(binder, node, "damage needs 'checkpoint' or 'save', and not both");
-    if (damage->save >= 0 && damage->shard >= 0)
+    if (!binds_real_job(binder) && damage->save >= 0 && damage->shard >= 0)
         return reject(binder, node_near(node, "shard"), "with 'save', name the shard by 'file'");
     if (damage->shard >= 0 && damage->file)
         return reject(binder, node, "damage takes 'shard' or 'file', not both");
@@ -118,6 +119,33 @@ static int damage_file(struct live_launch *live, const struct fault *fault,
     return changed < 0 ? -1 : 0;
 }
 
+/* Nothing says which of a real job's files are shards, but they are the largest. */
+static int keep_nth_largest(int64_t nth, strings *paths, strings *earlier, struct error *error)
+{
+    AUTO_FREE off_t *sizes = xcalloc(paths->count + 1, sizeof *sizes);
+    for (size_t i = 0; i < paths->count; i++) {
+        struct stat info;
+        if (lstat(paths->items[i], &info) < 0)
+            return fs_cannot(error, "look at", paths->items[i]);
+        sizes[i] = info.st_size;
+    }
+    strings chosen = {0}, chosen_earlier = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        int64_t rank = 0;
+        for (size_t other = 0; other < paths->count; other++)
+            rank += sizes[other] > sizes[i] || (sizes[other] == sizes[i] && other < i);
+        if (rank == nth)
+            VEC_PUSH(&chosen, xstrdup(paths->items[i]));
+        if (rank == nth && i < earlier->count && earlier->items[i])
+            VEC_PUSH(&chosen_earlier, xstrdup(earlier->items[i]));
+    }
+    strings_free(paths);
+    strings_free(earlier);
+    *paths = chosen;
+    *earlier = chosen_earlier;
+    return 0;
+}
+
 static int find_by_save(struct live_launch *live, const struct damage_settings *damage,
                         const char *dir, struct storage_change *change, strings *paths,
                         strings *earlier)
@@ -125,8 +153,11 @@ static int find_by_save(struct live_launch *live, const struct damage_settings *
     change->obstacle = "this job's saves have no numbers";
     if (!live->target->find_save_files)
         return 0;
-    int found =
-        live->target->find_save_files(live, dir, damage->save, damage->file, paths, earlier);
+    const char *glob = damage->shard >= 0 ? "*" : damage->file;
+    int found = live->target->find_save_files(live, dir, damage->save, glob, paths, earlier);
+    if (found > 0 && damage->shard >= 0 &&
+        keep_nth_largest(damage->shard, paths, earlier, live->error) < 0)
+        return -1;
     change->obstacle = found ? "that save has no such file" : "there is no save of that number";
     return found < 0 ? -1 : 0;
 }

@@ -99,7 +99,8 @@ struct real_history {
     VEC(struct real_launch) launches; /* as run->launches */
     /*
      * Launches share a baseline unless they differ in job, cluster, storage or folder. A scenario
-     * of one launch without faults has none, and that launch finds its saves by its own names.
+     * of one launch without faults has none if that does not complete; it then finds its saves by
+     * its own names.
      */
     VEC(struct real_baseline *) baselines;
     VEC(struct disk_log *) logs;  /* of all those runs */

@@ -46,7 +46,7 @@ static int64_t gap_before(const struct run *run, size_t index, int64_t *latest)
 /* No step, message or file operation takes this long. On the real clock any might. */
 static int64_t shortest_idle_spell(const struct run *run)
 {
-    int64_t shortest = run->free ? NEVER : 500 * MILLISECOND;
+    int64_t shortest = run->free || run->real ? NEVER : 500 * MILLISECOND;
     VEC_EACH (launch, &run->scenario->launches)
         shortest = MAX(shortest, 4 * launch->job.train.step_time);
     return shortest;
@@ -84,13 +84,15 @@ struct time_axis time_axis_create(const struct run *run, struct figure *figure)
         if (record->kind != RECORD_ENDED || record->second_job)
             continue;
         if (record->outcome == OUTCOME_HANG) {
-            add_mark(&hangs, x, x + HANG_WIDTH * busy, xstrdup("hangs for ever"));
+            add_mark(&hangs, x, x + HANG_WIDTH * busy,
+                     xstrdup(run->real ? "still hangs at its time limit" : "hangs for ever"));
             x += HANG_WIDTH * busy;
         }
         add_mark(&launches, launched, axis.ends[record->launch] = x,
                  xasprintf("launch %d: %s", record->launch + 1, outcome_names[record->outcome]));
     }
-    figure_set_text(figure, "axis", "%s time, seconds%s", run->free ? "real" : "virtual",
+    figure_set_text(figure, "axis", "%s time, seconds%s",
+                    run->free || run->real ? "real" : "virtual",
                     cuts.texts.count ? " (without the idle spells that are marked +)" : "");
     figure->prelude = "run.gp";
     figure_set_number(figure, "end", x + 0.01 * busy);
@@ -98,6 +100,15 @@ struct time_axis time_axis_create(const struct run *run, struct figure *figure)
     set_marks(figure, "hangs", &hangs);
     set_marks(figure, "launches", &launches);
     return axis;
+}
+
+double time_axis_place(const struct time_axis *axis, const struct run *run, int launch,
+                       int64_t time)
+{
+    size_t last = run->records.count - 1;
+    while (last > 0 && run->records.items[last]->launch > launch)
+        last--;
+    return axis->places[last] - to_seconds(run->records.items[last]->time - time);
 }
 
 void time_axis_free(struct time_axis *axis)

@@ -13,4 +13,7 @@ struct time_axis {
 
 /* Also sets the variables that plots/run.gp reads: the axis, the launches, cuts and hangs. */
 struct time_axis time_axis_create(const struct run *run, struct figure *figure);
+/* Where a time of that launch lies. Only for a real job, whose launches have no idle spells. */
+double time_axis_place(const struct time_axis *axis, const struct run *run, int launch,
+                       int64_t time);
 void time_axis_free(struct time_axis *axis);

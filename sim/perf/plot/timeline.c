@@ -1,7 +1,9 @@
 #include <sys/param.h>
 
+#include "runtime/base/clock.h"
 #include "runtime/protocol/points.h"
 #include "sim/base/text.h"
+#include "sim/history/real_run.h"
 #include "sim/perf/plot/run_figures.h"
 #include "sim/perf/plot/time_axis.h"
 #include "sim/scenario/keys.h"
@@ -142,6 +144,13 @@ static void on_second_job(struct timeline *timeline, const struct record *record
                     timeline->now, timeline->now);
 }
 
+/* Whether a real job's launch found that file in its folder, and read it. */
+static bool was_found(const struct timeline *timeline, const char *path)
+{
+    return path &&
+           strings_index(&timeline->run->real->launches.items[timeline->launch].read, path) >= 0;
+}
+
 static void on_role_record(struct timeline *timeline, const struct record *record)
 {
     int role = record->role;
@@ -150,6 +159,11 @@ static void on_role_record(struct timeline *timeline, const struct record *recor
     switch (record->kind) {
     case RECORD_POINT:
         on_point(timeline, role, record->name);
+        break;
+    case RECORD_FILE:
+        if (timeline->run->real && record->result >= 0 && was_found(timeline, record->path) &&
+            (record->op == FILE_OP_OPEN || record->op == FILE_OP_READ))
+            add_span(timeline, role, RESTORE, now, now);
         break;
     case EVENT_RECOVERING: /* everyone but the evaluator drops what it was doing */
         for (int other = 0; other < cluster_roles(cluster_now(timeline)); other++)
@@ -203,6 +217,31 @@ static void on_role_record(struct timeline *timeline, const struct record *recor
     }
 }
 
+/* A real job reports nothing. Its saves show in its file operations, and its errors as it exits. */
+static void add_real_launch(struct timeline *timeline)
+{
+    const struct real_launch *launch = &timeline->run->real->launches.items[timeline->launch];
+    const struct time_axis *axis = &timeline->axis;
+    VEC_EACH (save, &launch->saves)
+        for (int role = 0; role < cluster_roles(cluster_now(timeline)); role++) {
+            int64_t first = NEVER, last = 0;
+            for (size_t op = save->first; op < save->end; op++) {
+                const struct op_origin *origin = &launch->origins.items[op - launch->ops.first];
+                first = origin->role == role ? MIN(first, origin->time) : first;
+                last = origin->role == role ? origin->time : last;
+            }
+            if (first != NEVER)
+                add_span(timeline, role, SAVE,
+                         time_axis_place(axis, timeline->run, timeline->launch, first),
+                         time_axis_place(axis, timeline->run, timeline->launch, last));
+        }
+    VEC_EACH (process, &launch->processes) {
+        double ended = time_axis_place(axis, timeline->run, timeline->launch, process->ended);
+        if (process->end == PROCESS_EXITED && process->status != 0)
+            add_span(timeline, process->role, FAIL, ended, ended);
+    }
+}
+
 void timeline_figure(const struct run *run, figures *list)
 {
     struct timeline timeline = {
@@ -224,7 +263,10 @@ void timeline_figure(const struct run *run, figures *list)
             record->kind == EVENT_DECISION_FAILED || record->kind == RECORD_LAUNCH)
             timeline.faulted = false;
         (record->role == HARNESS ? on_harness_record : on_role_record)(&timeline, record);
+        if (run->real && record->kind == RECORD_ENDED)
+            add_real_launch(&timeline);
     }
+    figure_set_number(timeline.figure, "real_job", run->real != NULL);
     figure_set_texts(timeline.figure, "lanes", &timeline.names);
     for (size_t i = 0; i < COUNT_OF(activity_names); i++) {
         AUTO_FREE char *variable = xasprintf("any_%s", activity_names[i]);

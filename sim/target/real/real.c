@@ -3,6 +3,7 @@
 
 #include "sim/base/fs.h"
 #include "sim/target/real/job_run.h"
+#include "sim/target/real/save_watch.h"
 #include "sim/target/scratch.h"
 
 struct real_live {
@@ -105,6 +106,21 @@ static void list_faults(struct live_launch *live, struct real_launch *launch)
     }
 }
 
+/* A lone launch without faults needs the uninterrupted runs only if it leaves saves to judge. */
+static int find_saves_afterwards(struct live_launch *live, struct real_launch *launch)
+{
+    struct real_context *context = live->run->real->context;
+    int64_t before = monotonic_ns();
+    int status =
+        launch->outcome == OUTCOME_COMPLETED ? baseline_provide(live, &launch->baseline) : 0;
+    context->origin += monotonic_ns() - before;
+    if (status == 0 && launch->baseline)
+        saves_mark_unwatched(launch, &launch->baseline->layout);
+    else if (status == 0)
+        saves_find_alone(launch);
+    return status;
+}
+
 static int launch(struct live_launch *live)
 {
     struct real_context *context = live->run->real->context;
@@ -135,8 +151,8 @@ static int launch(struct live_launch *live)
     ((struct real_live *)live)->job = NULL;
     if (status < 0 || live->broken)
         return status ?: -1;
-    if (!launch->baseline)
-        saves_find_alone(launch);
+    if (!launch->baseline && (status = find_saves_afterwards(live, launch)) < 0)
+        return status;
     list_faults(live, launch);
     live->end->outcome = launch->outcome;
     return 0;

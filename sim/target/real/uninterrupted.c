@@ -241,8 +241,9 @@ int baseline_provide(struct live_launch *live, const struct real_baseline **base
     const struct launch *spec = live->spec;
     const struct run *like = live->options->like;
     *baseline = find_baseline(live->run, spec, same_job) ?: find_baseline(like, spec, same_job);
+    bool has_run = live->run->real->launches.items[live->index].processes.count > 0;
     if (live->run->scenario->launches.count == 1 && spec->faults.count == 0 &&
-        !live->options->for_sweep)
+        !live->options->for_sweep && !has_run)
         return 0;
     if (!*baseline) {
         struct real_baseline *made = xcalloc(1, sizeof *made);

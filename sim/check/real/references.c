@@ -1,0 +1,100 @@
+/* The uninterrupted runs of a real job, read once. */
+#include <unistd.h>
+
+#include "sim/check/real/judging.h"
+#include "sim/check/saves/internal.h"
+#include "sim/target/real/real.h"
+
+int reference_read_saves(struct real_judge *judge, const struct real_reference *reference,
+                         const struct real_launch *launch, struct run_saves *saves)
+{
+    const struct save_reading reading = {reference->layout, judge->scratch,
+                                         judge->references->rules.tolerance > 0};
+    return run_saves_read(&reading, launch->ops, saves, judge->error);
+}
+
+/* Returns 1 if that run disagrees on anything new. */
+static int add_run(struct real_judge *judge, struct real_reference *reference,
+                   const struct real_launch *launch)
+{
+    if (!launch->spec || launch->outcome != OUTCOME_COMPLETED)
+        return 0;
+    AUTO(run_saves_free) struct run_saves saves;
+    if (reference_read_saves(judge, reference, launch, &saves) < 0)
+        return -1;
+    return save_reference_add(&reference->saves, &saves);
+}
+
+int reference_find(struct real_judge *judge, const struct real_baseline *baseline,
+                   struct real_reference **found)
+{
+    *found = NULL;
+    if (!baseline || baseline->first.outcome != OUTCOME_COMPLETED)
+        return 0;
+    struct real_reference *reference = NULL;
+    VEC_EACH (known, &judge->references->known)
+        if ((*known)->baseline == baseline)
+            reference = *known;
+    if (!reference) {
+        reference = xmalloc(sizeof *reference);
+        *reference = (struct real_reference){baseline, &baseline->layout};
+        AUTO(run_saves_free) struct run_saves saves;
+        int status = reference_read_saves(judge, reference, &baseline->first, &saves);
+        save_reference_start(&reference->saves, &saves, judge->references->rules);
+        if (status < 0 || add_run(judge, reference, &baseline->second) < 0) {
+            save_reference_free(&reference->saves);
+            free(reference);
+            return -1;
+        }
+        VEC_PUSH(&judge->references->known, reference);
+    }
+    *found = reference_count(&reference->saves) > 0 ? reference : NULL;
+    return 0;
+}
+
+int judge_rerun(struct real_judge *judge, int launch, const struct disk_log *log, size_t after,
+                struct real_launch *out)
+{
+    *out = (struct real_launch){0};
+    AUTO(disk_state_free) struct disk_state state;
+    disk_state_after(log, after, &state);
+    return real_rerun(judge->run, launch, &state, out, judge->error);
+}
+
+int reference_confirm(struct real_judge *judge, struct real_reference *reference, int launch)
+{
+    if (reference->is_confirmed)
+        return 0;
+    reference->is_confirmed = true;
+    /* Two runs can agree by luck on a time in whole seconds. */
+    sleep(1);
+    const struct op_range *first = &reference->baseline->first.ops;
+    AUTO(real_launch_free) struct real_launch again;
+    if (judge_rerun(judge, launch, first->log, first->first, &again) < 0)
+        return -1;
+    return add_run(judge, reference, &again);
+}
+
+bool references_agree(const struct real_reference *one, const struct real_reference *other,
+                      int last_save)
+{
+    for (int number = 1; number <= last_save; number++) {
+        if (number > reference_count(&one->saves) || number > reference_count(&other->saves))
+            return false;
+        struct save_comparison found =
+            save_compare(&one->saves, number, reference_save(&other->saves, number), false);
+        VEC_FREE(&found.differences);
+        if (found.trained_different > 0)
+            return false;
+    }
+    return true;
+}
+
+void real_references_free(struct real_references *references)
+{
+    VEC_EACH (reference, &references->known) {
+        save_reference_free(&(*reference)->saves);
+        free(*reference);
+    }
+    VEC_FREE(&references->known);
+}
