@@ -65,12 +65,12 @@ static size_t follow_quotes(const char *text, const char *at, struct buffer *ope
     return 1;
 }
 
-char *placeholders_fill(const char *text, const struct placeholder *placeholders, bool for_shell)
+char *placeholders_fill(const char *text, const struct substitution *placeholders, bool for_shell)
 {
     struct buffer out = {0};
     AUTO(buffer_free) struct buffer open = {0};
     for (const char *at = text; *at;) {
-        const struct placeholder *found = placeholders;
+        const struct substitution *found = placeholders;
         while (found->name && !placeholder_at(text, at, found->name))
             found++;
         size_t length = found->name ? strlen(found->name)

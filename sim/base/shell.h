@@ -12,7 +12,7 @@ typedef VEC(const char *) words;
 bool shell_is_plain(const char *word);
 void shell_quote(struct buffer *out, const char *word);
 
-struct placeholder {
+struct substitution {
     const char *name, *value; /* such as "{dir}" */
 };
 
@@ -22,4 +22,4 @@ bool has_placeholder(const char *text, const char *placeholder);
  * `placeholders` ends with one that has no name. In a text `for_shell`, a value is quoted to suit
  * the quotes around it, so that it stays one word. The caller frees the result.
  */
-char *placeholders_fill(const char *text, const struct placeholder *placeholders, bool for_shell);
+char *placeholders_fill(const char *text, const struct substitution *placeholders, bool for_shell);

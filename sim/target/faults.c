@@ -73,7 +73,8 @@ bool faults_notice(struct caller *caller, enum moment_kind kind, const char *poi
 
 bool faults_arrive(struct caller *caller, const struct fault *fault)
 {
-    return has_arrived(caller, fault, NULL, 0) && advance(caller, fault, FAULT_ARMED);
+    int64_t arrivals = atomic_fetch_add(&fault_state_of(caller->live, fault)->arrivals, 1) + 1;
+    return arrivals == fault->when.number && advance(caller, fault, FAULT_ARMED);
 }
 
 bool faults_notice_save(struct caller *caller, enum moment_kind kind, int64_t save,

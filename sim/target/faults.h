@@ -36,7 +36,7 @@ bool faults_notice(struct caller *caller, enum moment_kind kind, const char *poi
  */
 bool faults_notice_save(struct caller *caller, enum moment_kind kind, int64_t save,
                         bool (*takes_part)(const struct live_launch *, int role, int64_t save));
-/* For a moment that the target matches by itself: the caller has reached this fault's. */
+/* For AT_OUTPUT, which the target matches by itself: one more line counts for this fault. */
 bool faults_arrive(struct caller *caller, const struct fault *fault);
 bool faults_notice_bytes(struct caller *caller, int64_t written);
 /* Returns how much more the role may write before a fault with after_bytes fires, or NEVER. */

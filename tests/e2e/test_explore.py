@@ -157,9 +157,9 @@ class Seeds(Exploring):
         job = {**ONE_SAVE, "checkpoint": {"keep": 0}}
         result = self.explore(job, "--seeds", "3", status=0)
         self.assertIn("prune.file", result["unreached_points"])
-        # So every kind that a scenario can name is one that a seed can draw.
+        # So every kind that a scenario can name is one that a seed can draw, but for a real job's.
         kinds = {each["name"].split(":")[0] for each in self.json("list", "faults")["faults"]}
-        self.assertEqual({*result["unfired_faults"], *result["faults"]}, kinds)
+        self.assertEqual({*result["unfired_faults"], *result["faults"]}, kinds - {"cross_device"})
         self.assertGreater(len(result["unfired_faults"]), 0)
 
     def test_a_job_that_cannot_finish_is_a_finding(self):

@@ -72,6 +72,7 @@ class Bites(FaultCase):
     def test_every_listed_fault_is_tested_and_documented(self):
         listed = {item["name"] for item in self.json("list", "faults")["faults"]}
         listed = {name for name in listed if not name.startswith("damage")}
+        listed.remove("cross_device")  # see test_real_target.py
         self.assertEqual(listed, {kind for _, kind, _, _ in WEAKER})
         self.assertEqual(listed - {"move", "file_times"}, set(KINDS))
         page = (ROOT / "docs/faults.md").read_text()

@@ -238,6 +238,13 @@ class Moments(RealCase):
         self.assertEqual((self.kept / "run/log-0").read_text(), "x")
         self.assertEqual(self.printed(), "step 1\nstep 2\n")
 
+    def test_a_victim_that_neither_prints_nor_saves_goes_by_the_others(self):
+        faults = [{"kill": "ps/0", "at_output": "step 2"}, {"kill": "ps/1", "in_save": 3}]
+        job = {"ps": "sleep 100", "chief": train()}
+        trace = self.run_job(job, faults, ends_with="chief", restart_delay="never")
+        self.assertEqual(trace[trace.index("ps/0 is killed") + 1], "chief open run/log-0")
+        self.assertEqual(trace[trace.index("ps/1 is killed") + 1], "chief create run/draft-0")
+
     def test_operations_and_bytes_are_counted(self):
         self.run_job(train(), [{"kill": "all", "at_op": 12}])
         self.assertEqual(self.fired(), 1 + 11)

@@ -5,7 +5,9 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/param.h>
+#include <sys/statfs.h>
 
 #include "sim/base/pattern.h"
 #include "sim/target/real/inject.h"
@@ -92,6 +94,18 @@ static int op_of(const struct call *call, const struct file_call *found, const s
     }
 }
 
+/* It is not if its folder is missing, or if it is a descriptor, as of a file made with O_TMPFILE.
+ */
+static bool is_in_a_folder(const struct call *call, struct file_argument file)
+{
+    struct tracee_path path;
+    if (tracee_locate(call->thread, file, &path) < 0 || !path.text[path.given])
+        return false;
+    struct tracee_path folder = tracee_folder_of(&path);
+    struct statfs system;
+    return statfs(folder.text, &system) == 0 && system.f_type != PROC_SUPER_MAGIC;
+}
+
 static struct file_call describe(const struct job_run *run, const struct call *call)
 {
     struct file_call found = {NO_FILE_OP, .node = DISK_NO_NODE}, other = found;
@@ -108,12 +122,9 @@ static struct file_call describe(const struct job_run *run, const struct call *c
         found.op = FILE_OP_READ;
     if (!has_two)
         return found;
-    /* A file that is linked from its descriptor, as with O_TMPFILE, has no folder to compare. */
-    struct tracee_path source;
-    bool is_named = tracee_locate(call->thread, call->other, &source) == 0 &&
-                    source.text[source.given] && !strstr(source.text, "/fd/");
     char *from = locate(run, call, call->other, false, &other);
-    found.crosses = !from != !found.path && (is_named || call->kind == CALL_RENAME);
+    found.crosses = !from != !found.path && is_in_a_folder(call, call->file) &&
+                    is_in_a_folder(call, call->other);
     if (call->kind == CALL_RENAME && (from || found.path)) {
         found.op = FILE_OP_RENAME;
         found.name = found.path ?: xstrdup("(outside)");
@@ -202,7 +213,7 @@ static enum tracer_step meet_faults(struct job_run *run, const struct call *call
     int64_t delay = 0;
     if (call->stage == STAGE_NOTICED && found->op != NO_FILE_OP)
         AS_ROLE(run, role, delay = faults_file_delay(caller, found->op));
-    run->deadline += run->limit_follows_faults ? delay : 0;
+    run->deadline += run->limit_is_default ? delay : 0;
     return delay > 0 ? tracer_wait(run->tracer, STAGE_DELAYED, monotonic_ns() + delay)
                      : TRACER_PASS;
 }
@@ -301,15 +312,13 @@ static int leave(void *context, struct tracer *tracer, const struct call *call, 
 
 static int match_line(struct job_run *run, int role, const struct buffer *line, struct error *error)
 {
-    for (size_t i = 0; i < run->patterns.count; i++) {
+    VEC_EACH (awaited, &run->awaited) {
         const size_t *bounds;
-        int found = run->patterns.items[i] ? pattern_find(run->patterns.items[i], line->data,
-                                                          line->size, 0, &bounds, error)
-                                           : 0;
+        int found = pattern_find(awaited->pattern, line->data, line->size, 0, &bounds, error);
         if (found < 0)
             return -1;
-        if (found > 0)
-            AS_ROLE(run, role, faults_arrive(caller, &run->live->spec->faults.items[i]));
+        if (found > 0 && (awaited->by == ALL_ROLES || awaited->by == role))
+            AS_ROLE(run, role, faults_arrive(caller, awaited->fault));
     }
     return 0;
 }

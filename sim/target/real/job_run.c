@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #include "sim/base/parse.h"
-#include "sim/base/pattern.h"
 #include "sim/base/status.h"
+#include "sim/target/real/output.h"
 #include "sim/target/real/save_watch.h"
 
 /* When one role fails its peers often do too, and the first to exit need not be the cause. */
@@ -30,7 +30,7 @@ static void record(struct job_run *run, struct record record)
 
 static void extend_limit(struct job_run *run, int64_t by)
 {
-    run->deadline += run->limit_follows_faults ? by : 0;
+    run->deadline += run->limit_is_default ? by : 0;
 }
 
 static void stop_role(struct job_run *run, int role, enum process_end end)
@@ -49,9 +49,9 @@ static void end_job(struct job_run *run, enum outcome outcome, enum process_end 
     run->is_over = true;
     save_watch_interrupt(run->watch, EVERY_TREE);
     tracer_kill(run->tracer, EVERY_TREE);
-    EACH_ROLE(role, run)
-    if (run->roles[role].is_running)
-        stop_role(run, role, end);
+    EACH_ROLE (role, run)
+        if (run->roles[role].is_running)
+            stop_role(run, role, end);
     int status = tracer_close(run->tracer);
     run->tracer = NULL;
     if (run->status == 0)
@@ -96,8 +96,7 @@ bool job_run_terminate(struct job_run *run, int victim, int64_t grace)
     run->all_terminated |= victim == ALL_ROLES;
     run->saves_at_sigterm = save_watch_count(run->watch);
     extend_limit(run, grace);
-    EACH_ROLE(role, run)
-    {
+    EACH_ROLE (role, run) {
         struct role_state *state = &run->roles[role];
         if (victim == ALL_ROLES)
             state->restart_at = NEVER;
@@ -126,6 +125,18 @@ static void note_failure(struct job_run *run, int role, const struct traced_end 
     }
 }
 
+/* A ps that stays when all the others have left will mostly stay for good. */
+static void limit_lone_ps(struct job_run *run)
+{
+    int64_t now = job_run_now(run);
+    EACH_ROLE (role, run)
+        if (role >= cluster_of(run)->ps &&
+            (run->roles[role].is_running || run->roles[role].restart_at != NEVER))
+            return;
+    if (run->limit_is_default)
+        run->deadline = MIN(run->deadline, now + default_time_limit(now - run->launch->began));
+}
+
 static void handle_exit(struct job_run *run, int role)
 {
     struct role_state *state = &run->roles[role];
@@ -149,6 +160,7 @@ static void handle_exit(struct job_run *run, int role)
         if (run->launch->spec->ends_with == ENDS_WITH_CHIEF)
             run->stop_at = job_run_now(run);
     }
+    limit_lone_ps(run);
 }
 
 /* A ps or a worker that is down no longer matters once the chief has finished. */
@@ -157,8 +169,8 @@ static enum outcome outcome_of(const struct job_run *run)
     const struct launch *spec = run->launch->spec;
     bool chief_decides = spec->real.form == JOB_TASKS || spec->ends_with == ENDS_WITH_CHIEF;
     bool any_down = false;
-    EACH_ROLE(role, run)
-    any_down |= run->roles[role].is_down;
+    EACH_ROLE (role, run)
+        any_down |= run->roles[role].is_down;
     if (run->launch->error)
         return any_down || run->all_terminated ? OUTCOME_KILLED : OUTCOME_FAILED;
     return run->chief_done && (chief_decides || !any_down) ? OUTCOME_COMPLETED : OUTCOME_KILLED;
@@ -166,8 +178,7 @@ static enum outcome outcome_of(const struct job_run *run)
 
 static void declare_hang(struct job_run *run)
 {
-    EACH_ROLE(role, run)
-    {
+    EACH_ROLE (role, run) {
         process_ids processes = {0};
         int tree = run->roles[role].process;
         tracer_processes(run->tracer, tree, &processes);
@@ -196,8 +207,8 @@ static void apply_pause(struct job_run *run, int role, int64_t now)
     extend_limit(run, until - now);
 }
 
-/* Does what is due for the role. Returns when more will be, or NEVER. */
-static int64_t attend(struct job_run *run, int role, int64_t now)
+/* Does what is due for the role. */
+static void attend(struct job_run *run, int role, int64_t now)
 {
     struct role_state *state = &run->roles[role];
     if (state->is_running && !tracer_is_running(run->tracer, state->process))
@@ -209,28 +220,24 @@ static int64_t attend(struct job_run *run, int role, int64_t now)
         extend_limit(run, now - run->launch->began);
         role_start(run, role);
     }
-    apply_pause(run, role, now);
-    return MIN(state->kill_at, run->stop_at == NEVER ? state->restart_at : NEVER);
 }
 
 static void supervise(struct job_run *run)
 {
     while (run->status == 0) {
-        int64_t now = job_run_now(run), next = NEVER;
-        bool anyone_left = false;
-        EACH_ROLE(role, run)
-        {
-            int64_t due = attend(run, role, now);
-            next = MIN(next, due);
-        }
-        int64_t next_fault = run->live ? faults_run_due(run->live) : NEVER;
+        int64_t now = job_run_now(run);
+        EACH_ROLE (role, run)
+            attend(run, role, now);
+        int64_t next = run->live ? faults_run_due(run->live) : NEVER;
         if (run->is_over)
             return;
-        EACH_ROLE(role, run)
-        {
+        bool anyone_left = false;
+        EACH_ROLE (role, run) {
+            const struct role_state *state = &run->roles[role];
+            int64_t restart_at = run->stop_at == NEVER ? state->restart_at : NEVER;
             apply_pause(run, role, now);
-            anyone_left |= run->roles[role].is_running ||
-                           (run->roles[role].restart_at != NEVER && run->stop_at == NEVER);
+            next = MIN(next, MIN(state->kill_at, restart_at));
+            anyone_left |= state->is_running || restart_at != NEVER;
         }
         if (!anyone_left || run->stop_at <= job_run_now(run))
             break;
@@ -238,7 +245,7 @@ static void supervise(struct job_run *run)
             declare_hang(run);
             return;
         }
-        next = MIN(MIN(next, next_fault), MIN(run->stop_at, run->deadline));
+        next = MIN(next, MIN(run->stop_at, run->deadline));
         if (tracer_step(run->tracer, run->origin + next) < 0)
             run->status = -1;
     }
@@ -257,8 +264,8 @@ static void *run_in_thread(void *context)
     }
     if (run->live)
         faults_begin(run->live);
-    EACH_ROLE(role, run)
-    role_start(run, role);
+    EACH_ROLE (role, run)
+        role_start(run, role);
     supervise(run);
     return NULL;
 }
@@ -277,13 +284,36 @@ static int run_traced(struct job_run *run)
     return cause ? fail_errno(run->error, cause, "cannot start a thread") : run->status;
 }
 
-static int compile_patterns(struct job_run *run)
+/* Returns 1 if the role printed such a line in any of the uninterrupted runs, 0, or -1. */
+static int ever_prints(const struct real_baseline *baseline, const struct awaited_line *line,
+                       struct error *error)
+{
+    const struct real_launch *runs[] = {&baseline->first, &baseline->resume_finished,
+                                        &baseline->resume_midway};
+    AUTO_FREE char *match = NULL;
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        VEC_EACH (process, &runs[i]->processes)
+            for (int stream = 0; stream < STREAM_COUNT && process->role == line->by; stream++)
+                if (output_last(process->output_paths[stream], line->pattern, &match, error) < 0)
+                    return -1;
+    return match != NULL;
+}
+
+/* As at a point of the simulator, anyone's line counts if the victim prints none like it. */
+static int await_lines(struct job_run *run)
 {
     VEC_EACH (fault, &run->launch->spec->faults) {
-        struct pattern **pattern = VEC_ADD(&run->patterns);
-        if (run->live && fault->when.kind == AT_OUTPUT &&
-            !(*pattern = pattern_compile("at_output", fault->when.point, run->error)))
+        if (!run->live || fault->when.kind != AT_OUTPUT)
+            continue;
+        struct awaited_line *line = VEC_ADD(&run->awaited);
+        *line = (struct awaited_line){
+            fault, pattern_compile("at_output", fault->when.point, run->error), fault->when.by};
+        int prints = !line->pattern         ? -1
+                     : fault->when.by_given ? 1
+                                            : ever_prints(run->launch->baseline, line, run->error);
+        if (prints < 0)
             return -1;
+        line->by = prints ? line->by : ALL_ROLES;
     }
     return 0;
 }
@@ -301,18 +331,18 @@ int job_run_start(struct job_run *run)
         run->watch = save_watch_new(run);
     size_t elsewhere = run->recording->written_elsewhere.count;
 
-    int status = compile_patterns(run) < 0 || role_find_ports(run) < 0 ? -1 : run_traced(run);
+    int status = await_lines(run) < 0 || role_find_ports(run) < 0 ? -1 : run_traced(run);
     for (; elsewhere < run->recording->written_elsewhere.count; elsewhere++)
         VEC_PUSH(&launch->written_elsewhere,
                  xstrdup(run->recording->written_elsewhere.items[elsewhere]));
     save_watch_finish(run->watch);
 
-    EACH_ROLE(role, run)
-    for (int i = 0; i < STREAM_COUNT; i++)
-        buffer_free(&run->roles[role].lines[i]);
-    VEC_EACH (pattern, &run->patterns)
-        pattern_free(*pattern);
-    VEC_FREE(&run->patterns);
+    EACH_ROLE (role, run)
+        for (int i = 0; i < STREAM_COUNT; i++)
+            buffer_free(&run->roles[role].lines[i]);
+    VEC_EACH (line, &run->awaited)
+        pattern_free(line->pattern);
+    VEC_FREE(&run->awaited);
     VEC_FREE(&run->ports);
     digest_map_free(&run->changed);
     free(run->roles);

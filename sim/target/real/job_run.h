@@ -27,6 +27,13 @@ struct role_state {
     struct buffer lines[STREAM_COUNT]; /* what it has printed of the current line */
 };
 
+/* The moment of a fault with at_output. */
+struct awaited_line {
+    const struct fault *fault;
+    struct pattern *pattern;
+    int by; /* a role, or ALL_ROLES */
+};
+
 struct job_run {
     struct real_context *context;
     struct real_launch *launch; /* is filled in; it comes with its spec, baseline and time limit */
@@ -34,16 +41,16 @@ struct job_run {
     struct recorder *recorder;
     const struct recording *recording;
     int64_t origin;
-    bool limit_follows_faults; /* it grows by what the faults make the job wait */
+    bool limit_is_default; /* so it grows by what the faults make the job wait */
     struct error *error;
 
     /* The rest is job_run_start's. */
     struct tracer *tracer;
     struct role_state *roles;
-    VEC(int) ports;                 /* {port}, MASTER_PORT, and one for each role */
-    VEC(struct pattern *) patterns; /* by fault: its at_output, or NULL */
-    struct digest_map changed;      /* the nodes that this run has made or written */
-    struct save_watch *watch;       /* NULL unless the run has faults and a baseline */
+    VEC(int) ports; /* {port}, MASTER_PORT, and one for each role */
+    VEC(struct awaited_line) awaited;
+    struct digest_map changed; /* the nodes that this run has made or written */
+    struct save_watch *watch;  /* NULL unless the run has faults and a baseline */
     int64_t deadline, stop_at;
     size_t saves_at_sigterm;
     bool is_over, all_terminated, chief_done;
@@ -63,6 +70,12 @@ static inline int job_run_role(const struct job_run *run, int tree)
 static inline struct disk_log *job_run_log(const struct job_run *run)
 {
     return run->recording->log;
+}
+
+/* For a run that is expected to take as long as an earlier one did. */
+static inline int64_t default_time_limit(int64_t earlier_ns)
+{
+    return 5 * earlier_ns + 10 * SECOND;
 }
 
 /* job_run.c. Runs the job to its end, and leaves no process behind. */

@@ -166,7 +166,7 @@ static void build_words(const struct job_run *run, const struct role_command *co
     AUTO_FREE char *from =
         job->start.from.count > 0 ? path_join(disk, job->start.from.items[0].dir) : NULL;
     AUTO_FREE char *port = xasprintf("%d", run->ports.items[PLACEHOLDER_PORT]);
-    const struct placeholder placeholders[] = {
+    const struct substitution placeholders[] = {
         {"{dir}", dir}, {"{port}", port}, {from ? "{from}" : NULL, from}, {0}};
     if (command->by_shell) {
         VEC_PUSH(words_out, xstrdup("/bin/sh"));

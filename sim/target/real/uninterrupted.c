@@ -29,7 +29,7 @@ int64_t baseline_time_limit(const struct scenario *scenario, const struct real_b
         return scenario->watchdog;
     if (!baseline || !baseline->first.spec || baseline->first.outcome == OUTCOME_HANG)
         return FIRST_TIME_LIMIT;
-    return 5 * (baseline->first.ended - baseline->first.began) + 10 * SECOND;
+    return default_time_limit(baseline->first.ended - baseline->first.began);
 }
 
 int job_folders_make(const struct real_context *context, const struct launch *spec,
@@ -86,7 +86,8 @@ static int run_in_place(const struct side_run *side, const char *kept, struct re
     int status = -1;
     if (recorder) {
         status = job_run_start(&(struct job_run){context, out, NULL, recorder, &recording,
-                                                 monotonic_ns(), .error = error});
+                                                 monotonic_ns(),
+                                                 !side->run->scenario->watchdog_given, error});
         recorder_close(recorder);
         VEC_PUSH(&side->run->real->logs, recording.log);
         recording.log = NULL;

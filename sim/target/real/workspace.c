@@ -139,7 +139,7 @@ bool workspace_can_isolate(const struct workspace *workspace)
 char *workspace_expand(const struct workspace *workspace, const char *text, int port)
 {
     AUTO_FREE char *number = xasprintf("%d", port);
-    const struct placeholder all[] = {{"{dir}", workspace->dir}, {"{port}", number}, {0}};
+    const struct substitution all[] = {{"{dir}", workspace->dir}, {"{port}", number}, {0}};
     return placeholders_fill(text, all, false);
 }
 
