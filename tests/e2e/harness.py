@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -10,6 +11,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CKPTSIM = Path(os.environ.get("CKPTSIM", ROOT / "build/ckptsim")).resolve()
 BUILD = CKPTSIM.parent
+
+# A version manager's `python3` is a script that costs a traced job more than its training does.
+os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
 
 
 class Case(unittest.TestCase):
