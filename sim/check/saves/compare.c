@@ -67,7 +67,7 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
         (comparer->number ? save_reference_traits : output_traits)(reference, name);
     if (traits ? traits->is_unstable || traits->is_waived ||
                      (traits->is_trained && !comparer->is_deterministic)
-               : rules_waive(&reference->rules, name))
+               : expected || rules_waive(&reference->rules, name))
         return;
     struct part_difference difference = {name, expected, actual};
     difference.is_read =

@@ -141,7 +141,12 @@ static const struct trial_outcome *failure_when_whole(const struct resume_sweep 
         return NULL;
     size_t point = sweep->reference->places.items[save - 1].point;
     const struct resume_run *run = sweep_run_of(sweep, sweep->plan->points.items[point].intact);
-    if (!run)
+    /* With saves in the background, the next one may be under way, and be what a resume fails on.
+     */
+    bool overlaps =
+        save < (int)sweep->reference->places.count &&
+        sweep->reference->places.items[save].first < sweep->plan->points.items[point].after;
+    if (!run || (overlaps && !run->outcome.by_restart && !traced_end_is_success(&run->outcome.end)))
         return NULL;
     bool falls_back = verdict == VERDICT_LOST_WORK && run->outcome.verdict == VERDICT_CLEAN &&
                       run->outcome.from_save < save;

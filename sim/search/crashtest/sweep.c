@@ -341,7 +341,7 @@ static int try_state(struct resume_sweep *sweep, size_t state, struct error *err
         if (pool_is_busy(&sweep->pool, i) && sweep->trials[i].state == state)
             return 0;
     /* A run that ends may be one that this state would repeat. */
-    while (!sweep_run_of(sweep, state) && !merge(sweep, state)) {
+    while (sweep->run_of.items[state] == NO_RUN && !merge(sweep, state)) {
         if (sweep->pool.busy < (may_start(sweep) ? sweep->jobs : 1)) {
             if (!may_start(sweep))
                 return 0;
