@@ -7,7 +7,7 @@
 
 #define MAX_SHOWN 8
 
-struct evaluation {
+struct tensor_evaluation {
     const struct element_type *type; /* or NULL */
     uint64_t sum;
     uint64_t shown[MAX_SHOWN], shown_count; /* the first numbers, in row-major order */
@@ -15,7 +15,7 @@ struct evaluation {
 
 static int digest_run(void *context, struct element_run *run)
 {
-    struct evaluation *evaluation = context;
+    struct tensor_evaluation *evaluation = context;
     const struct element_type *type = evaluation->type;
     size_t width = type ? type->width : run->width > 8 ? 8 : run->width;
     uint64_t numbers = run->width / width, place = run->first * numbers, within = 0, sum = 0;
@@ -55,8 +55,8 @@ static void print_element(const struct element_type *type, uint64_t bits, struct
     }
 }
 
-static void describe(const struct part *part, const struct evaluation *evaluation, uint64_t count,
-                     const char *shape, struct part_value *value)
+static void describe(const struct part *part, const struct tensor_evaluation *evaluation,
+                     uint64_t count, const char *shape, struct part_value *value)
 {
     const struct element_type *type = evaluation->type;
     struct buffer text = {0};
@@ -86,7 +86,7 @@ int part_evaluate(struct folder *folder, const struct part *part, struct part_va
     *value = part->value;
     if (part->kind != PART_TENSOR && part->kind != PART_BYTES)
         return 0;
-    struct evaluation evaluation = {element_type_of(part)};
+    struct tensor_evaluation evaluation = {element_type_of(part)};
     uint64_t count;
     if (count_elements(part->shape.items, part->shape.count, &count) < 0 ||
         (count && !part->pieces.count))
