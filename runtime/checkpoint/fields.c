@@ -128,15 +128,39 @@ int field_progress(const json_t *object, unsigned items, struct progress *progre
                      COUNT_OF(progress->data.done_ahead), error);
 }
 
-int field_check_format(const json_t *object, struct error *error)
+void field_set_format(json_t *object, const struct parent_link *parent)
 {
+    field_set_count(object, "ckptsim_format", has_parent(parent) ? DELTA_FORMAT : FULL_FORMAT);
+    if (!has_parent(parent))
+        return;
+    field_set(object, "parent", json_string(parent->name));
+    field_set_count(object, "parent_sequence", parent->sequence);
+}
+
+bool field_is_file_name(const char *text)
+{
+    return text && *text && !strchr(text, '/') && strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
+}
+
+static int parse_parent(const json_t *object, struct parent_link *parent, struct error *error)
+{
+    const char *name = json_string_value(json_object_get(object, "parent"));
+    if (!field_is_file_name(name) || strlen(name) >= sizeof parent->name)
+        return fail(error, "its parent is missing, or is not a plain file name");
+    snprintf(parent->name, sizeof parent->name, "%s", name);
+    return field_count(object, "parent_sequence", 0, INT64_MAX - 1, &parent->sequence, error);
+}
+
+int field_format(const json_t *object, struct parent_link *parent, struct error *error)
+{
+    *parent = (struct parent_link){0};
     int64_t format;
     if (field_count(object, "ckptsim_format", 1, INT64_MAX, &format, error) < 0)
         return LOAD_DAMAGED;
-    if (format <= CHECKPOINT_FORMAT)
-        return 0;
+    if (format <= DELTA_FORMAT)
+        return format == DELTA_FORMAT ? parse_parent(object, parent, error) : 0;
     error_format(error, "written in format %" PRId64 "; this ckptsim reads up to format %d", format,
-                 CHECKPOINT_FORMAT);
+                 DELTA_FORMAT);
     return LOAD_UNUSABLE;
 }
 

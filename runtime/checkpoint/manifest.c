@@ -5,12 +5,13 @@
 #define OPENING "{\n  \"checksum\": \""
 enum { MAX_MANIFEST = 16 << 20 };
 
-int manifest_write(struct files *files, int handle, const struct manifest *manifest,
-                   struct error *error)
+int manifest_write(struct files *files, int handle, struct manifest *manifest, struct error *error)
 {
     json_auto_t *root = json_object();
     field_set_bits(root, "checksum", 0);
-    field_set_count(root, "ckptsim_format", CHECKPOINT_FORMAT);
+    field_set_format(root, &manifest->parent);
+    if (has_parent(&manifest->parent))
+        field_set_bits(root, "parent_checksum", manifest->parent.checksum);
     field_set_count(root, "run", manifest->run);
     field_set_count(root, "sequence", manifest->sequence);
     field_set_progress(root, &manifest->progress, STATE_ALL);
@@ -28,7 +29,7 @@ int manifest_write(struct files *files, int handle, const struct manifest *manif
     AUTO(buffer_free) struct buffer text = {0};
     field_dump(root, JSON_INDENT(2), &text);
     buffer_add(&text, "\n", 1);
-    seal_apply(text.data, text.size, OPENING);
+    manifest->checksum = seal_apply(text.data, text.size, OPENING);
     int result = files_write_bytes(files, handle, text.data, text.size);
     if (result == 0)
         return 0;
@@ -39,7 +40,7 @@ int manifest_write(struct files *files, int handle, const struct manifest *manif
 static int parse_shard(const json_t *entry, struct manifest *manifest, struct error *error)
 {
     const char *path = json_string_value(json_object_get(entry, "path"));
-    if (!path || !*path || strchr(path, '/') || strcmp(path, ".") == 0 || strcmp(path, "..") == 0)
+    if (!field_is_file_name(path))
         return fail(error, "its path is not a plain file name");
     struct manifest_shard *shard = VEC_ADD(&manifest->shards);
     shard->path = xstrdup(path);
@@ -50,9 +51,12 @@ static int parse_shard(const json_t *entry, struct manifest *manifest, struct er
 
 static int parse_fields(const json_t *root, struct manifest *manifest, struct error *error)
 {
-    int result = field_check_format(root, error);
+    int result = field_format(root, &manifest->parent, error);
     if (result < 0)
         return result;
+    if (has_parent(&manifest->parent) &&
+        field_bits(root, "parent_checksum", &manifest->parent.checksum, error) < 0)
+        return LOAD_DAMAGED;
     if (field_count(root, "run", 0, INT64_MAX, &manifest->run, error) < 0 ||
         field_count(root, "sequence", 0, INT64_MAX - 1, &manifest->sequence, error) < 0 ||
         field_progress(root, STATE_ALL, &manifest->progress, error) < 0 ||
@@ -69,10 +73,9 @@ static int parse_fields(const json_t *root, struct manifest *manifest, struct er
 
 static int parse(const struct buffer *text, struct manifest *manifest, struct error *error)
 {
-    uint64_t checksum;
     if (text->size == 0)
         return fail(error, "empty");
-    if (!seal_holds(text->data, text->size, OPENING, &checksum))
+    if (!seal_holds(text->data, text->size, OPENING, &manifest->checksum))
         return fail(error, "corrupt or truncated: it does not match its own checksum");
     json_error_t problem;
     json_auto_t *root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &problem);

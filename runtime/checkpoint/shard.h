@@ -13,15 +13,29 @@
  * what fail() gives; the others keep clear of enum status.
  */
 enum load_failure {
-    LOAD_DAMAGED = -1,   /* missing, truncated, corrupt, or not what the manifest says */
-    LOAD_IO_ERROR = -10, /* the file may be fine */
-    LOAD_UNUSABLE = -11, /* intact, but a shape differs or the format is newer */
+    LOAD_DAMAGED = -1,       /* missing, truncated, corrupt, or not what the manifest says */
+    LOAD_IO_ERROR = -10,     /* the file may be fine */
+    LOAD_UNUSABLE = -11,     /* intact, but a shape differs or the format is newer */
+    LOAD_NEEDS_PARENT = -20, /* it is a delta, and the request was for a full shard */
 };
+
+/* The checkpoint, in the same folder and of the same run, that a delta is applied to. */
+struct parent_link {
+    int64_t sequence;
+    uint64_t checksum; /* of its manifest; only a manifest records it */
+    char name[256];    /* empty in a full checkpoint */
+};
+
+static inline bool has_parent(const struct parent_link *link)
+{
+    return link->name[0] != '\0';
+}
 
 /* Says which save a shard belongs to. */
 struct shard_label {
     int64_t run, sequence;
     int shard, shards;
+    struct parent_link parent;
 };
 
 /* Identifies a file's whole content. */
@@ -40,11 +54,19 @@ int shard_write(struct files *files, int handle, const struct store *store, unsi
                 int only_param, const struct shard_label *label, struct file_sum *sum,
                 struct error *error);
 
+/* What a read does with a delta. */
+enum delta_rows {
+    DELTA_REFUSE,  /* loads nothing, and gives LOAD_NEEDS_PARENT with the summary filled in */
+    DELTA_REPLACE, /* the store has its parent, whose rows it replaces or adds to */
+    DELTA_ADD,     /* the same, but a row that the store has stays as it is */
+};
+
 struct shard_request {
     const char *path;
     unsigned items; /* what to load, of what the file has */
     bool verify;    /* check the header and tensors, even those that no shard loads */
     const struct file_sum *expected; /* the manifest's, or NULL */
+    enum delta_rows delta;
 };
 
 struct shard_summary {

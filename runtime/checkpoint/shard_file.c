@@ -74,7 +74,7 @@ static int parse_items(struct shard_file *file, struct error *error)
 static int parse_metadata(struct shard_file *file, struct error *error)
 {
     const json_t *metadata = file->header.metadata;
-    int result = field_check_format(metadata, error);
+    int result = field_format(metadata, &file->label.parent, error);
     if (result < 0)
         return result;
     int64_t shard;
@@ -175,7 +175,7 @@ int shard_file_close(struct shard_file *file, const char *path, int result,
         result = LOAD_DAMAGED;
     if (result < 0)
         error_prepend(error, "%s", path);
-    else if (summary)
+    if (summary && (result == 0 || result == LOAD_NEEDS_PARENT))
         *summary = (struct shard_summary){file->label,
                                           file->items & STATE_STEP ? file->progress.step : -1};
     safetensors_free(&file->header);

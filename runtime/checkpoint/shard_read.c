@@ -38,6 +38,7 @@ struct loader {
     unsigned items;  /* those of them that the file lists */
     bool *claimed;   /* by tensor: some shard of the model would load it */
     struct saved *saved;
+    enum delta_rows delta; /* DELTA_REFUSE if the file is a full shard */
 };
 
 static const struct safetensor *claim(struct loader *loader, const char *name, const char *part)
@@ -185,16 +186,19 @@ static bool test_and_set(uint64_t *bits, int64_t index)
 
 /*
  * Turns the saved ids into rows of the store. A row that an earlier file gave is replaced, as a
- * dense tensor would be. Bitmaps are many times faster here than the store's index.
+ * dense tensor would be. Bitmaps are many times faster here than the store's index, except for
+ * a delta, which has too few rows to pay for a pass over the table.
  */
-static int place_rows(struct store *store, int index, struct saved *saved, struct error *error)
+static int place_rows(struct loader *loader, int index, struct saved *saved, struct error *error)
 {
+    struct store *store = loader->store;
+    bool is_delta = loader->delta != DELTA_REFUSE;
     const struct param *param = &store->model->params.items[index];
     struct tensor *tensor = &store->tensors[index];
     size_t words = param->shape[0] / 64 + 1;
     AUTO_FREE uint64_t *in_file = xcalloc(2 * words, sizeof *in_file);
     uint64_t *in_store = in_file + words;
-    for (int64_t row = 0; row < tensor->rows; row++)
+    for (int64_t row = 0; !is_delta && row < tensor->rows; row++)
         test_and_set(in_store, tensor->ids[row]);
     int64_t first_new = tensor->rows;
     int result = 0;
@@ -206,10 +210,11 @@ static int place_rows(struct store *store, int index, struct saved *saved, struc
             result = fail(error, "table %s has the id %" PRId64 " twice", param->name, id);
         else if (!store_owns_row(store, index, id))
             saved->places[row] = NOT_OURS;
-        else if (test_and_set(in_store, id))
-            saved->places[row] = store_find_row(store, index, id);
-        else
+        else if ((!is_delta && !test_and_set(in_store, id)) ||
+                 (saved->places[row] = store_find_row(store, index, id)) < 0)
             tensor->ids[saved->places[row] = tensor->rows++] = id;
+        else if (loader->delta == DELTA_ADD)
+            saved->places[row] = NOT_OURS;
     }
     store_expect_rows(store, index, tensor->rows);
     store_complete_rows(store, index, first_new, saved->parts);
@@ -278,7 +283,7 @@ static int load_param(struct loader *loader, int index, struct error *error)
         tensor->optimizer_steps = saved->optimizer_steps;
     if (saved->for_others || (tensor->ids && !saved->ids))
         return 0;
-    if (saved->ids && place_rows(loader->store, index, saved, error) < 0)
+    if (saved->ids && place_rows(loader, index, saved, error) < 0)
         return LOAD_DAMAGED;
     want_arrays(loader, tensor, saved);
     return 0;
@@ -329,6 +334,11 @@ int shard_read(struct files *files, const struct shard_request *request, struct 
     struct loader loader = {.store = store};
     int result = shard_file_open(&loader.file, files, request->path, request->verify,
                                  request->expected, error);
+    if (result == 0 && has_parent(&loader.file.label.parent) &&
+        (loader.delta = request->delta) == DELTA_REFUSE) {
+        error_format(error, "it is a delta, and needs %s", loader.file.label.parent.name);
+        result = LOAD_NEEDS_PARENT;
+    }
     if (result == 0) {
         const char *optimizer = safetensors_metadata(&loader.file.header, "optimizer");
         loader.wanted = request->items;

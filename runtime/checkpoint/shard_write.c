@@ -28,7 +28,7 @@ static void describe_save(struct writer *writer, const struct shard_label *label
 {
     json_t *metadata = writer->metadata;
     field_set_bits(metadata, "checksum", 0);
-    field_set_count(metadata, "ckptsim_format", CHECKPOINT_FORMAT);
+    field_set_format(metadata, &label->parent);
     field_set_count(metadata, "run", label->run);
     field_set_count(metadata, "sequence", label->sequence);
     field_set_count(metadata, "shard", label->shard);

@@ -185,7 +185,7 @@ void store_expect_rows(struct store *store, int param, int64_t rows)
     each_array(store, &store->tensors[param], rows, pager_expect);
 }
 
-static void fault_rows(struct store *store, int param, int64_t rows)
+void store_fault_rows(struct store *store, int param, int64_t rows)
 {
     store_expect_rows(store, param, rows);
     each_array(store, &store->tensors[param], rows, pager_fault);
@@ -199,7 +199,7 @@ void store_initialise(struct store *store, int param)
     if (!tensor->held)
         return;
     int shards = tensor->owner == EVERY_SHARD ? store->partition.shards : 1;
-    fault_rows(store, param, spec->table ? spec->prefill / shards : 1);
+    store_fault_rows(store, param, spec->table ? spec->prefill / shards : 1);
     if (!spec->table)
         first_values(store, param, 0, tensor->values);
     store_reset_optimizer(store, param);
@@ -211,7 +211,7 @@ void store_initialise(struct store *store, int param)
 void store_copy(struct store *to, const struct store *from)
 {
     for (size_t i = 0; i < from->model->params.count; i++)
-        fault_rows(to, i, from->tensors[i].rows);
+        store_fault_rows(to, i, from->tensors[i].rows);
     to->progress = from->progress;
     /* One memcpy serves for all, since the C library bypasses the cache for a large one. */
     memcpy(to->memory, from->memory, from->dense_size);

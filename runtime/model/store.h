@@ -49,6 +49,7 @@ struct tensor {
     int slot_count;
     float *slots[MAX_SLOTS]; /* each rows x width */
     struct row_index index;
+    uint64_t *changed_rows, *changed_words; /* NULL unless they are tracked; see changes.h */
 };
 
 struct store {
@@ -83,6 +84,8 @@ void store_reset_optimizer(struct store *store, int param);
 void store_copy(struct store *to, const struct store *from);
 /* Says that a table is about to have this many rows, which may then go on huge pages. */
 void store_expect_rows(struct store *store, int param, int64_t rows);
+/* The same, and faults those pages in now. */
+void store_fault_rows(struct store *store, int param, int64_t rows);
 
 /*
  * Call before loading `parts` of a parameter, which may come in any order. The first call for the
@@ -101,6 +104,13 @@ static inline bool store_owns_row(const struct store *store, int param, int64_t 
     const struct tensor *tensor = &store->tensors[param];
     return tensor->owner == EVERY_SHARD ? id % store->partition.shards == store->partition.shard
                                         : tensor->held;
+}
+
+/* Starts to fetch a row into the cache. The processor finds the rest of a long one by itself. */
+static inline void prefetch_row(const char *row, size_t size)
+{
+    for (size_t at = 0; at < size && at < 256; at += 64)
+        __builtin_prefetch(row + at);
 }
 
 static inline unsigned param_item(const struct param *param)

@@ -1,6 +1,7 @@
 #include "runtime/model/update.h"
 
 #include "runtime/base/rng.h"
+#include "runtime/model/changes.h"
 #include "runtime/model/optimizer.h"
 
 struct term {
@@ -32,6 +33,7 @@ static void apply_to_row(struct store *store, int param, const struct optimizer_
     for (int slot = 0; slot < tensor->slot_count; slot++)
         slots[slot] = tensor->slots[slot] + row * tensor->width;
     optimizer_apply(step, tensor->values + row * tensor->width, slots, gradient, tensor->width);
+    changes_mark(tensor, row);
 }
 
 static void update_param(struct store *store, int param, const struct gradient *gradients,

@@ -26,7 +26,9 @@ struct plan_run {
 
     struct written_shard written;
     VEC(struct written_shard) peer_shards; /* what other roles wrote, as told at exchanges */
-    int unsynced;                          /* a handle kept open for the next row's sync, or -1 */
+    uint64_t manifest_checksum;
+    bool cleared_marks;
+    int unsynced; /* a handle kept open for the next row's sync, or -1 */
 };
 
 /* One execution of a row; `each_ps` makes several. */

@@ -86,6 +86,15 @@ static int perform(struct plan_run *run, struct op_call call)
     return status;
 }
 
+/* Without a snapshot, a background delta gets the values that its rows have when it needs them. */
+static bool sees_live_rows(const struct plan_run *run, const struct row *row)
+{
+    bool takes_state = row->op == OP_GATHER ||
+                       (row->op == OP_WRITE && row->content == CONTENT_STATE && acts_in(run, row));
+    return takes_state && run->shard && run->request->background &&
+           has_parent(&run->request->parent) && run->job->protocol.snapshot == SNAPSHOT_LIVE;
+}
+
 static void run_row(struct plan_run *run, const struct row *row)
 {
     bool acting = run->status == 0 && acts_in(run, row);
@@ -95,7 +104,11 @@ static void run_row(struct plan_run *run, const struct row *row)
         task_point(run->task, point);
     }
     struct op_call call = call_of(run, row);
-    if (op_is_exchange(row->op)) {
+    if (sees_live_rows(run, row))
+        changes_refresh(run->context->changes);
+    if (row->op == OP_CLEAR_MARKS) {
+        run->cleared_marks |= run->status == 0;
+    } else if (op_is_exchange(row->op)) {
         run->status = op_exchange(run, &call);
     } else if (acting) {
         run->status = perform(run, call);
@@ -142,6 +155,8 @@ struct plan_outcome plan_run(struct task *task, const struct plan_request *reque
     for (size_t i = 0; i < run.rows->count && run.status != PLAN_INTERRUPTED; i++)
         run_row(&run, &run.rows->items[i]);
     outcome.status = run.status;
+    outcome.keeps_marks = !run.cleared_marks;
+    outcome.manifest_checksum = run.manifest_checksum;
     if (request->kind == PLAN_SAVE) {
         if (run.status < 0) {
             saves_forget(context, request->name);

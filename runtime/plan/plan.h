@@ -7,6 +7,7 @@
 #pragma once
 #include "runtime/checkpoint/shard.h"
 #include "runtime/env/task.h"
+#include "runtime/model/changes.h"
 
 enum plan_kind { PLAN_SAVE, PLAN_RESTORE };
 
@@ -30,6 +31,9 @@ struct plan_request {
 
     int source; /* of a restore: which of the checkpoints being loaded, from 1 */
     bool warm;
+
+    struct parent_link parent; /* of a save that is a delta */
+    bool marks_cleared;        /* by the save before it */
 };
 
 typedef VEC(struct note *) notes;
@@ -38,15 +42,20 @@ typedef VEC(struct note *) notes;
 struct plan_context {
     strings remembered; /* its own saves, oldest first */
     strings rejected;   /* the checkpoints that this restore could not load */
+    strings spared;     /* pruned, but left on disk while a delta needs them */
     bool made_folder;
-    _Atomic int64_t stored; /* at most so many checkpoints were there when it last came to prune */
+    bool loaded_delta;
+    struct changes *changes; /* of a ps that saves deltas, or NULL */
+    _Atomic int64_t stored;  /* at most so many checkpoints were there when it last came to prune */
     notes early_notes[MAX_SAVERS]; /* by saver: for rows, or later saves, that it has not reached */
 };
 
 struct plan_outcome {
     int64_t id;
-    int status;      /* 0, or an enum load_failure or plan_failure */
-    uint32_t origin; /* the error's, since a message ends with its text */
+    int status;                 /* 0, or an enum load_failure or plan_failure */
+    uint32_t origin;            /* the error's, since a message ends with its text */
+    bool keeps_marks;           /* it did not pass a clear_marks row */
+    uint64_t manifest_checksum; /* if it wrote one */
     struct error error;
 };
 

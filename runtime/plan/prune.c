@@ -6,12 +6,18 @@
 /* A role's savers share its list, and outside lockstep they run at the same time. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void remove_name(strings *names, const char *name)
+{
+    for (int at; (at = strings_index(names, name)) >= 0;) {
+        free(names->items[at]);
+        VEC_REMOVE(names, at);
+    }
+}
+
 static void unlist(struct plan_context *context, const char *name)
 {
-    for (int at; (at = strings_index(&context->remembered, name)) >= 0;) {
-        free(context->remembered.items[at]);
-        VEC_REMOVE(&context->remembered, at);
-    }
+    remove_name(&context->remembered, name);
+    remove_name(&context->spared, name);
 }
 
 void saves_forget(struct plan_context *context, const char *name)
@@ -95,13 +101,67 @@ static bool has_room(struct plan_run *run)
            decision_is_builtin(&run->job->protocol.decisions[DECIDE_PRUNE]);
 }
 
+/*
+ * Puts off the removal of every checkpoint that a kept delta, or the one being saved, is built on.
+ * A decision need not name it twice: it goes at the first prune that finds it no longer needed.
+ */
+static void spare_parents(struct plan_run *run, const struct catalog *catalog, bool *remove)
+{
+    const struct catalog_entry *entries = catalog->entries.items;
+    size_t count = catalog->entries.count;
+    struct plan_context *context = run->context;
+    AUTO_FREE bool *needed = xcalloc(count + 1, sizeof *needed);
+    pthread_mutex_lock(&list_lock);
+    for (size_t i = 0; i < count; i++) {
+        remove[i] |= strings_index(&context->spared, entries[i].name) >= 0;
+        bool stays = !remove[i] || strcmp(entries[i].name, run->request->parent.name) == 0;
+        for (const struct catalog_entry *link = stays ? &entries[i] : NULL;
+             link && !needed[link - entries]; link = catalog_parent(catalog, link))
+            needed[link - entries] = true;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!remove[i] || !needed[i])
+            continue;
+        remove[i] = false;
+        unlist(context, entries[i].name);
+        VEC_PUSH(&context->spared, xstrdup(entries[i].name));
+    }
+    pthread_mutex_unlock(&list_lock);
+}
+
+/* A chain goes from its end, so that whatever a crash leaves of it still loads. */
+static int delete_chosen(struct plan_run *run, const struct op_call *call,
+                         const struct catalog *catalog, const bool *remove)
+{
+    const struct catalog_entry *entries = catalog->entries.items;
+    int status = 0;
+    for (size_t i = catalog->entries.count; status == 0 && i-- > 0;)
+        if (remove[i] && entries[i].parent)
+            status = delete_checkpoint(run, call, &entries[i]);
+    for (size_t i = 0; status == 0 && i < catalog->entries.count; i++)
+        if (remove[i] && !entries[i].parent)
+            status = delete_checkpoint(run, call, &entries[i]);
+    return status;
+}
+
+/* A scan learns of parents from manifests. Shards are opened only if there may be deltas. */
+static int find_parents(struct plan_run *run, struct catalog *catalog)
+{
+    const struct layout *layout = &run->job->protocol.layout;
+    if (layout->manifest || !layout->shard ||
+        (run->job->checkpoint.full_every <= 1 && !run->context->loaded_delta))
+        return 0;
+    return catalog_find_parents(run->files, layout, catalog, run->error);
+}
+
 int op_prune(struct plan_run *run, const struct op_call *call)
 {
     if (has_room(run))
         return 0;
     AUTO(catalog_free) struct catalog catalog;
     if (catalog_scan(run->files, &run->job->protocol.layout, run->request->dir, &catalog,
-                     run->error) < 0)
+                     run->error) < 0 ||
+        (call->row->parents && find_parents(run, &catalog) < 0))
         return LOAD_IO_ERROR;
     mark_remembered(run, &catalog);
     run->context->stored = (int64_t)catalog.entries.count;
@@ -116,10 +176,9 @@ int op_prune(struct plan_run *run, const struct op_call *call)
         saving && saving->members.count > 0 ? saving - catalog.entries.items : CKPTSIM_NONE};
     struct ckptsim_prune_answer answer = {xcalloc(query.count + 1, sizeof(bool))};
     task_decide(run->task, DECIDE_PRUNE, &query, &answer);
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < query.count; i++)
-        if (answer.remove[i])
-            status = delete_checkpoint(run, call, &catalog.entries.items[i]);
+    if (call->row->parents)
+        spare_parents(run, &catalog, answer.remove);
+    int status = delete_chosen(run, call, &catalog, answer.remove);
     free(answer.remove);
     return status;
 }

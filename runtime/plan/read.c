@@ -6,6 +6,14 @@
 
 enum { MAX_NOTE_SIZE = 64 << 20 };
 
+/* One checkpoint of a chain, as far as its files tell. */
+struct link_facts {
+    int64_t run, sequence;
+    uint64_t checksum; /* of its manifest, if that was read */
+    struct parent_link parent;
+};
+
+/* The reading of one row's files of one checkpoint. */
 struct reading {
     struct plan_run *run;
     const struct row *row;
@@ -15,17 +23,46 @@ struct reading {
     int64_t step;                    /* of the files so far, or -1 */
     const struct manifest *manifest; /* that the files must belong to, or NULL */
     int shards;                      /* that the last file says were written */
+    const char *name;
+    const struct link_facts *loaded; /* the link that the store holds already, or NULL */
+    struct link_facts found;
 };
+
+/* Refuses a delta whose parent's name has passed to another save. */
+static int check_parent(const struct reading *reading)
+{
+    const struct link_facts *delta = &reading->found, *loaded = reading->loaded;
+    if (!has_parent(&delta->parent) || reading->row->verify == VERIFY_NONE)
+        return 0;
+    bool same = reading->row->verify == VERIFY_MANIFEST
+                    ? delta->parent.checksum == loaded->checksum
+                    : delta->run == loaded->run && delta->parent.sequence == loaded->sequence;
+    return same ? 0
+                : fail(reading->run->error,
+                       "%s is a delta of another save than the %s that is there", reading->name,
+                       delta->parent.name);
+}
 
 static int read_file(struct reading *reading, const char *path, const struct file_sum *expected)
 {
     struct plan_run *run = reading->run;
     bool verify = reading->row->verify != VERIFY_NONE;
     struct shard_request request = {path, reading->items, verify, expected};
+    if (reading->loaded)
+        request.delta = reading->row->if_exists == EXISTS_SKIP ? DELTA_ADD : DELTA_REPLACE;
     struct shard_summary summary;
     if (run->whole)
         task_point(run->task, "evaluate.read");
     int status = shard_read(run->files, &request, reading->store, &summary, run->error);
+    if (reading->row->verify == VERIFY_MANIFEST) {
+        if (status == LOAD_NEEDS_PARENT)
+            return fail(run->error, "%s: from another save: it is a delta, and its manifest is not",
+                        path);
+    } else if (status == 0 || status == LOAD_NEEDS_PARENT) {
+        reading->found = (struct link_facts){summary.label.run, summary.label.sequence,
+                                             .parent = summary.label.parent};
+        status = status < 0 ? status : check_parent(reading);
+    }
     if (status < 0)
         return status;
     const struct manifest *manifest = reading->manifest;
@@ -134,25 +171,68 @@ static int read_files(struct reading *reading, struct op_call call)
     return status;
 }
 
-static int read_by_manifest(struct reading reading, const struct op_call *call)
+static int read_by_manifest(struct reading *reading, const struct op_call *call)
 {
-    struct plan_run *run = reading.run;
+    struct plan_run *run = reading->run;
     AUTO_FREE char *path = call_path(run, call, run->job->protocol.layout.manifest);
-    struct manifest manifest;
+    AUTO(manifest_free) struct manifest manifest;
     int status = manifest_read(run->files, path, &manifest, run->error);
     if (status < 0)
         return status;
     int64_t named_step = call->fields.step;
-    if (named_step >= 0 && manifest.progress.step != named_step) {
-        status = fail(run->error, "the manifest of %s is that of step %" PRId64, run->request->name,
-                      manifest.progress.step);
-    } else if (row_reads_listed(&run->job->protocol, call->row)) {
-        status = read_listed(&reading, *call, &manifest);
-    } else {
-        reading.manifest = &manifest;
-        status = read_files(&reading, *call);
+    if (named_step >= 0 && manifest.progress.step != named_step)
+        return fail(run->error, "the manifest of %s is that of step %" PRId64, reading->name,
+                    manifest.progress.step);
+    reading->found =
+        (struct link_facts){manifest.run, manifest.sequence, manifest.checksum, manifest.parent};
+    if (has_parent(&manifest.parent) && !reading->loaded)
+        return LOAD_NEEDS_PARENT;
+    if (check_parent(reading) < 0)
+        return LOAD_DAMAGED;
+    if (row_reads_listed(&run->job->protocol, call->row))
+        return read_listed(reading, *call, &manifest);
+    reading->manifest = &manifest;
+    status = read_files(reading, *call);
+    reading->manifest = NULL;
+    return status;
+}
+
+/* Reads the row's files of the checkpoint `name`, which may be an ancestor of the request's. */
+static int read_link(struct reading reading, struct op_call call, const char *name,
+                     struct link_facts *found)
+{
+    if (strcmp(name, reading.run->request->name) != 0) {
+        struct fields named = layout_fields(&reading.run->job->protocol.layout, name);
+        call.fields.checkpoint = name;
+        call.fields.step = named.step;
+        call.fields.serial = named.serial;
     }
-    manifest_free(&manifest);
+    reading.name = name;
+    int status = call.row->verify == VERIFY_MANIFEST ? read_by_manifest(&reading, &call)
+                                                     : read_files(&reading, call);
+    *found = reading.found;
+    return status;
+}
+
+/* Follows parents down to a full checkpoint, loads that, and applies the deltas oldest first. */
+static int read_chain(struct reading reading, const struct op_call *call)
+{
+    struct plan_run *run = reading.run;
+    AUTO(strings_free) strings names = {0};
+    struct link_facts last;
+    int status;
+    VEC_PUSH(&names, xstrdup(run->request->name));
+    while ((status = read_link(reading, *call, names.items[names.count - 1], &last)) ==
+           LOAD_NEEDS_PARENT) {
+        if (strings_index(&names, last.parent.name) >= 0)
+            return fail(run->error, "%s is among its own parents", last.parent.name);
+        VEC_PUSH(&names, xstrdup(last.parent.name));
+    }
+    if (run->context && names.count > 1)
+        run->context->loaded_delta = true;
+    reading.loaded = &last;
+    for (size_t i = names.count - 1; status == 0 && i-- > 0;)
+        status = read_link(reading, *call, names.items[i], &last);
     return status;
 }
 
@@ -161,8 +241,7 @@ static int read_state(struct reading *reading, const struct op_call *call)
     /* Slots and versions are of use only to a restore that loads their weights. */
     if (!(reading->items & ~(unsigned)(STATE_OPTIMIZER | STATE_VERSIONS)))
         return 0;
-    int status = call->row->verify == VERIFY_MANIFEST ? read_by_manifest(*reading, call)
-                                                      : read_files(reading, *call);
+    int status = read_chain(*reading, call);
     if (status < 0 || reading->run->request->warm || reading->scope != FILES_VISIBLE)
         return status;
     return check_visible(reading);

@@ -44,7 +44,7 @@ static int write_state(struct plan_run *run, const struct file_to_write *file)
         return LOAD_DAMAGED;
 
     struct shard_label label = {run->request->run, run->request->sequence, call->fields.shard,
-                                call->fields.shards};
+                                call->fields.shards, run->request->parent};
     struct file_sum sum;
     int status = shard_write(run->files, file->handle, store, items, file->only_param, &label, &sum,
                              run->error);
@@ -72,7 +72,8 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
     AUTO(manifest_free)
     struct manifest manifest = {
         run->request->run, run->request->sequence, run->request->progress,
-        routing_fingerprint(&run->job->model, layout->routing, fields.shards)};
+        routing_fingerprint(&run->job->model, layout->routing, fields.shards),
+        .parent = run->request->parent};
     for (fields.shard = 0; fields.shard < fields.shards; fields.shard++) {
         struct manifest_shard *shard = VEC_ADD(&manifest.shards);
         shard->path =
@@ -82,6 +83,7 @@ static int write_manifest(struct plan_run *run, const struct file_to_write *file
                 shard->sum = peer->sum;
     }
     int status = manifest_write(run->files, file->handle, &manifest, run->error);
+    run->manifest_checksum = manifest.checksum;
     if (status < 0)
         error_prepend(run->error, "%s", file->path);
     return status < 0 ? LOAD_IO_ERROR : 0;

@@ -76,6 +76,7 @@ void catalog_drop(struct catalog *catalog, size_t index)
     struct catalog_entry *entry = &catalog->entries.items[index];
     free(entry->dir);
     free(entry->name);
+    free(entry->parent);
     strings_free(&entry->members);
     VEC_REMOVE(&catalog->entries, index);
 }
@@ -196,6 +197,13 @@ static int check_validity(struct scan *scan, struct catalog_entry *entry)
     return result;
 }
 
+static void set_parent(struct catalog_entry *entry, const struct parent_link *parent)
+{
+    free(entry->parent);
+    entry->parent = has_parent(parent) ? xstrdup(parent->name) : NULL;
+    entry->parent_sequence = parent->sequence;
+}
+
 /* Without its manifest a checkpoint cannot load, but it must still take its place in the order. */
 static int identify_by_shards(struct scan *scan, struct catalog_entry *entry)
 {
@@ -207,6 +215,7 @@ static int identify_by_shards(struct scan *scan, struct catalog_entry *entry)
         if (result == 0 && summary.label.sequence > entry->facts.sequence) {
             entry->facts.sequence = summary.label.sequence;
             entry->facts.run = summary.label.run;
+            set_parent(entry, &summary.label.parent);
         }
     }
     return result == LOAD_IO_ERROR ? result : 0;
@@ -222,6 +231,7 @@ static int identify(struct scan *scan, struct catalog_entry *entry)
     if (result == 0) {
         entry->facts.sequence = manifest.sequence;
         entry->facts.run = manifest.run;
+        set_parent(entry, &manifest.parent);
         manifest_free(&manifest);
     } else if (result == LOAD_UNUSABLE) {
         /* A newer release wrote it. It goes first, so that a resume stops at it and says so. */
@@ -272,6 +282,8 @@ static bool reuse_facts(struct catalog_entry *entry, const struct catalog *earli
     entry->facts.sequence = known->facts.sequence;
     entry->facts.run = known->facts.run;
     entry->facts.modified_ns = known->facts.modified_ns;
+    entry->parent = known->parent ? xstrdup(known->parent) : NULL;
+    entry->parent_sequence = known->parent_sequence;
     return true;
 }
 
@@ -290,6 +302,30 @@ int catalog_rescan(struct files *files, const struct layout *layout, const char 
     if (result < 0)
         catalog_free(catalog);
     return result;
+}
+
+int catalog_find_parents(struct files *files, const struct layout *layout, struct catalog *catalog,
+                         struct error *error)
+{
+    struct scan scan = {files, layout, catalog, error};
+    VEC_EACH (entry, &catalog->entries) {
+        /* Decisions are shown the same facts with deltas as without. */
+        struct ckptsim_checkpoint facts = entry->facts;
+        int result = identify_by_shards(&scan, entry);
+        entry->facts = facts;
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+struct catalog_entry *catalog_parent(const struct catalog *catalog,
+                                     const struct catalog_entry *entry)
+{
+    struct catalog_entry *parent = entry->parent ? catalog_find(catalog, entry->parent) : NULL;
+    bool replaced = parent && parent->facts.sequence != CKPTSIM_NONE &&
+                    parent->facts.sequence != entry->parent_sequence;
+    return replaced ? NULL : parent;
 }
 
 int catalog_scan(struct files *files, const struct layout *layout, const char *dir,

@@ -8,6 +8,8 @@ struct catalog_entry {
     char *name;
     strings members; /* the entries of `dir` that make it up */
     struct ckptsim_checkpoint facts;
+    char *parent; /* a delta's, or NULL. Without a manifest, see catalog_find_parents */
+    int64_t parent_sequence;
     bool appeared; /* after the first of a series of scans */
 };
 
@@ -41,6 +43,12 @@ int catalog_scan(struct files *files, const struct layout *layout, const char *d
  */
 int catalog_rescan(struct files *files, const struct layout *layout, const char *dir,
                    const struct catalog *earlier, struct catalog *catalog, struct error *error);
+/* Reads each entry's parent from its shards, as a layout without a manifest needs. */
+int catalog_find_parents(struct files *files, const struct layout *layout, struct catalog *catalog,
+                         struct error *error);
+/* The entry that a delta is applied to, or NULL if it is full or its parent is gone. */
+struct catalog_entry *catalog_parent(const struct catalog *catalog,
+                                     const struct catalog_entry *entry);
 void catalog_free(struct catalog *catalog);
 
 struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);

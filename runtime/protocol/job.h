@@ -20,6 +20,7 @@ struct checkpointing {
     int64_t keep;  /* 0: all */
     char *dir;
     bool async;
+    int64_t full_every; /* the saves in between are deltas */
 };
 
 enum evaluator_stop {

@@ -50,6 +50,7 @@ enum op {
     OP_BARRIER,   /* the actors wait until everyone else in the plan has reached this row */
     OP_SET_ASIDE, /* renames the checkpoints that this restore rejected to `to` */
     OP_COPY,      /* the actors send the files that match the path to every ps, which writes them */
+    OP_CLEAR_MARKS, /* once every role has passed it, the rows in this save count as unchanged */
 };
 
 /* An exchange row involves other roles besides its actors. */
@@ -86,11 +87,11 @@ struct row {
     unsigned state;           /* write, read: a list of state items; all by default */
     enum read_scope files;    /* read: every shard's file, or the actor's own */
     enum verification verify; /* read */
-    enum if_exists if_exists; /* rename, mkdir, copy */
+    enum if_exists if_exists; /* rename, mkdir, copy; read: a row that a delta has too */
     bool same_step;           /* read: refuse files whose steps differ */
     bool each_ps;             /* done once for each ps, with its {shard} and {shards} */
-    bool parents;             /* sync: the folders above the path, in place of the path */
-    bool optional;            /* a failure is a warning */
+    bool parents;  /* sync: the folders above the path instead; prune: spare those of deltas */
+    bool optional; /* a failure is a warning */
 };
 
 typedef VEC(struct row) plan;

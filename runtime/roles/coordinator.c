@@ -134,6 +134,9 @@ static void note_outcome(struct coordinator *self, int role, const struct plan_o
         if (pending->request.id != outcome->id)
             continue;
         pending->awaited--;
+        pending->worst.keeps_marks |= outcome->keeps_marks;
+        if (outcome->manifest_checksum)
+            pending->worst.manifest_checksum = outcome->manifest_checksum;
         if (severity(outcome->status) <= severity(pending->worst.status))
             continue;
         pending->worst.status = outcome->status;
@@ -196,6 +199,7 @@ static bool begin_generation(struct coordinator *self)
 {
     struct task *task = &self->task;
     task->generation++;
+    self->chain = (struct chain){0};
     task_report(task, (struct event){EVENT_RECOVERING, .text = self->cause});
     for (; self->pending.count > 0; coordinator_drop_plan(self))
         self->save_due |= self->pending.items[0].request.kind == PLAN_SAVE;

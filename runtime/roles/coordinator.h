@@ -4,14 +4,14 @@
  * Its callers then return false too, up to coordinator_main, which begins the recovery.
  */
 #pragma once
-#include "runtime/plan/plan.h"
+#include "runtime/roles/chain.h"
 #include "runtime/roles/payloads.h"
 
 /* A plan whose roles have not all answered. */
 struct pending_plan {
     struct plan_request request;
     int awaited;
-    struct plan_outcome worst;
+    struct plan_outcome worst; /* also has what any role says of marks and the manifest */
 };
 
 struct coordinator {
@@ -33,6 +33,7 @@ struct coordinator {
     int64_t run, sequence, plans;
     struct plan_context context;
     VEC(struct pending_plan) pending;
+    struct chain chain;
     bool save_due;
     int64_t saved_step; /* the last step known to be on disk, or -1 */
     int failed_saves;   /* in a row */

@@ -12,6 +12,8 @@ void ps_create_stores(struct ps *ps)
     ps->store = store_create(&job->model, &job->train, partition, shared);
     if (job->checkpoint.async)
         ps->snapshot = store_create(&job->model, &job->train, partition, NULL);
+    if (job->checkpoint.full_every > 1)
+        ps->participant.context.changes = changes_track(ps->store);
 }
 
 void ps_start(struct ps *ps, const struct start_request *request)
@@ -53,18 +55,30 @@ static void alias_store(struct store *alias, const struct store *store)
     }
 }
 
+static void take_snapshot(struct ps *ps)
+{
+    if (ps->participant.task.job->protocol.snapshot == SNAPSHOT_COPY)
+        store_copy(ps->snapshot, ps->store);
+    else
+        alias_store(ps->snapshot, ps->store);
+}
+
 static struct store *state_to_save(struct ps *ps, const struct plan_request *request)
 {
     struct task *task = &ps->participant.task;
     task_report(task, (struct event){EVENT_TAKEN, .plan = request->id, .store = ps->store});
+    struct changes *changes = ps->participant.context.changes;
+    bool is_delta = has_parent(&request->parent);
+    if (is_delta)
+        changes_take(changes, request->marks_cleared);
+    else if (changes)
+        changes_forget(changes);
     if (!request->background)
-        return ps->store;
-    if (task->job->protocol.snapshot == SNAPSHOT_COPY)
-        store_copy(ps->snapshot, ps->store);
-    else
-        alias_store(ps->snapshot, ps->store);
+        return is_delta ? changes->delta : ps->store;
+    if (!is_delta)
+        take_snapshot(ps);
     task_report(task, (struct event){EVENT_SNAPSHOT, .plan = request->id});
-    return ps->snapshot;
+    return is_delta ? changes->delta : ps->snapshot;
 }
 
 void ps_run_plan(struct ps *ps, const struct message *message)

@@ -30,6 +30,8 @@ static void handle_ended_saves(struct coordinator *self)
     for (; self->pending.count > 0 && self->pending.items[0].awaited == 0;
          coordinator_drop_plan(self)) {
         const struct pending_plan *save = &self->pending.items[0];
+        if (self->pending.count == 1)
+            chain_end_save(&self->chain, &save->request, &save->worst);
         bool failed = save->worst.status < 0 && save->worst.status != PLAN_SKIPPED;
         if (failed &&
             on_failure(self, save->worst.status, &save->worst.error, self->pending.count > 1))
@@ -56,6 +58,8 @@ static bool begin_save(struct coordinator *self)
                                    .background = self->job->checkpoint.async};
     struct error error;
     int status = plan_name_save(&self->task, &request, &error);
+    if (status == 0)
+        chain_begin_save(&self->chain, self->job, self->pending.count > 0, &request);
     if (status == 0 && !coordinator_launch_plan(self, request))
         return false;
     self->save_due = false;

@@ -213,15 +213,32 @@ static char *find_flaw_in_contents(const struct save *save)
 {
     char *flaw = save_find_unwritten(save, true);
     AUTO_FREE record_list needed = {0};
-    VEC_EACH (file, &save->files) {
-        const struct stored_file *stored = file->wrote->data;
-        if (!flaw && stored && !stored->readable)
-            flaw = xasprintf("%s was not written whole", file->wrote->name);
-        if (!flaw && !save_can_spare(save, file))
-            VEC_PUSH(&needed, file->wrote);
+    for (const struct save *link = save; link && !flaw; link = link->parent) {
+        VEC_EACH (file, &link->files) {
+            const struct stored_file *stored = file->wrote->data;
+            if (!flaw && stored && !stored->readable)
+                flaw = xasprintf("%s was not written whole", file->wrote->name);
+            if (!flaw && !save_can_spare(link, file))
+                VEC_PUSH(&needed, file->wrote);
+        }
     }
     flaw = flaw ? flaw : coverage_find_gap(save, &needed);
     return flaw;
+}
+
+void save_find_parent(const struct ledger *ledger, struct save *save, const struct record *wrote)
+{
+    const struct stored_file *delta = wrote->data;
+    for (size_t i = save->index;
+         delta && delta->parent_sequence >= 0 && !save->parent && i-- > 0;) {
+        const struct save *earlier = ledger->saves.items[i];
+        VEC_EACH (file, &earlier->files) {
+            const struct stored_file *stored = file->wrote->data;
+            if (earlier->session == save->session && stored && stored->readable &&
+                stored->sequence == delta->parent_sequence)
+                save->parent = earlier;
+        }
+    }
 }
 
 void save_assess(struct save *save)
@@ -238,23 +255,38 @@ static const struct saved_file *find_lost_file(const struct ledger *ledger, cons
     return NULL;
 }
 
+/* The save, or the nearest of its parents, that has lost a file; or NULL. */
+static const struct save *find_broken_link(const struct ledger *ledger, const struct save *save)
+{
+    while (save && !find_lost_file(ledger, save))
+        save = save->parent;
+    return save;
+}
+
 bool save_is_intact(const struct ledger *ledger, const struct save *save)
 {
-    return save->covers && !find_lost_file(ledger, save);
+    return save->covers && !find_broken_link(ledger, save);
+}
+
+static char *describe_loss(const struct ledger *ledger, const struct save *save)
+{
+    const struct saved_file *lost = find_lost_file(ledger, save);
+    if (!save_has_remains(ledger, save))
+        return xasprintf("nothing is left of %s/%s", save->dir, save->began->name);
+    return lost->place ? xasprintf("%s/%s is gone or changed", save->dir, lost->place)
+                       : xasprintf("what was written to %s is not under the checkpoint's name",
+                                   lost->wrote->name);
 }
 
 char *save_find_flaw(const struct ledger *ledger, const struct save *save)
 {
     if (!save->covers)
         return find_flaw_in_contents(save);
-    const struct saved_file *lost = find_lost_file(ledger, save);
-    if (!lost)
-        return NULL;
-    if (!save_has_remains(ledger, save))
-        return xasprintf("nothing is left of %s/%s", save->dir, save->began->name);
-    return lost->place ? xasprintf("%s/%s is gone or changed", save->dir, lost->place)
-                       : xasprintf("what was written to %s is not under the checkpoint's name",
-                                   lost->wrote->name);
+    const struct save *broken = find_broken_link(ledger, save);
+    if (!broken || broken == save)
+        return broken ? describe_loss(ledger, save) : NULL;
+    AUTO_FREE char *loss = describe_loss(ledger, broken);
+    return xasprintf("it is a delta that needs %s, and %s", broken->began->name, loss);
 }
 
 bool save_has_remains(const struct ledger *ledger, const struct save *save)

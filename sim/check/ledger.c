@@ -177,6 +177,7 @@ static enum moment_to_check take_save_event(struct ledger *ledger, const struct 
     }
     if (record->kind == EVENT_WROTE) {
         VEC_PUSH(&save->files, {record});
+        save_find_parent(ledger, save, record);
         save_assess(save);
         return AT_FILES_CHANGED;
     }

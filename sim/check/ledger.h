@@ -3,7 +3,8 @@
  *
  * Method. It takes the history one record at a time, and keeps what each ps held at each step,
  * which bytes each save wrote and each load read, and which files are on the disk now. Files are
- * matched to saves by the hashes of their content, so nothing rests on what a protocol claims.
+ * matched to saves by the hashes of their content, so nothing rests on what a protocol claims. A
+ * delta names its parent, but counts only if the rows of the whole chain add up to the saved state.
  */
 #pragma once
 #include "sim/base/digest_map.h"
@@ -29,6 +30,7 @@ struct save {
     const char *dir; /* follows the folder if that is moved */
     struct session *session;
     VEC(struct saved_file) files;
+    const struct save *parent; /* the save that its files say they are a delta of, or NULL */
     int returned;
     bool acknowledged;
     bool covers;                 /* it has written all its files, and they leave no gap */
@@ -139,7 +141,7 @@ static inline const struct record *last_state(const record_list *states)
 /* files.c: the files on the disk, and which saves they amount to. */
 bool files_take(struct ledger *ledger, const struct record *record);
 void files_free(struct folder_view *view);
-/* Whether the files under the save's name hold every weight and row of the saved state. */
+/* Whether the files under the save's name, and its parents', hold all of the saved state. */
 bool save_is_intact(const struct ledger *ledger, const struct save *save);
 /* Why it is not, as a sentence that the caller frees; or NULL. */
 char *save_find_flaw(const struct ledger *ledger, const struct save *save);
@@ -147,6 +149,8 @@ char *save_find_flaw(const struct ledger *ledger, const struct save *save);
 char *save_find_unwritten(const struct save *save, bool with_seals);
 /* Whether the file is a copy, outside the checkpoint, of state that its writer also put inside. */
 bool save_can_spare(const struct save *save, const struct saved_file *file);
+/* Sets the save's parent, if the file that it has just written is a delta. */
+void save_find_parent(const struct ledger *ledger, struct save *save, const struct record *wrote);
 /* Brings `covers` up to date. */
 void save_assess(struct save *save);
 /* Whether any file at all lies under that name. */
@@ -160,7 +164,10 @@ static inline size_t save_shards(const struct save *save)
     return save->session->job->cluster.ps;
 }
 
-/* coverage.c. `files` are EVENT_WROTE records. Each gives NULL, or a sentence to free. */
+/*
+ * coverage.c. `files` are EVENT_WROTE records: the save's, then its parent's, and so on. Each gives
+ * NULL, or a sentence to free.
+ */
 char *coverage_find_gap(const struct save *save, const record_list *files);
 /* Counts the rows of those parameters that `wanted` has too, and does not compare their values. */
 char *coverage_find_missing_rows(const struct save *save, const record_list *files,

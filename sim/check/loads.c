@@ -51,14 +51,17 @@ static struct load_flaw find_gap(const struct ledger *ledger, const struct load 
         return (struct load_flaw){UNKNOWN_SAVE, xstrdup("no save ever had that name")};
     struct load_flaw gap = {UNWRITTEN, save_find_unwritten(save, false)};
     AUTO_FREE record_list loaded = {0};
-    VEC_EACH (file, &save->files) {
-        if (was_read(load, file->wrote->content))
-            VEC_PUSH(&loaded, file->wrote);
-        else if (!gap.text && file->wrote->part == PART_TENSORS && !save_can_spare(save, file))
-            gap = (struct load_flaw){
-                UNREAD, xasprintf("what %s wrote to %s was not loaded",
-                                  role_name(&save->session->job->cluster, file->wrote->role).text,
-                                  file->place ? file->place : file->wrote->name)};
+    for (const struct save *link = save; link; link = link->parent) {
+        VEC_EACH (file, &link->files) {
+            if (was_read(load, file->wrote->content))
+                VEC_PUSH(&loaded, file->wrote);
+            else if (!gap.text && file->wrote->part == PART_TENSORS && !save_can_spare(link, file))
+                gap = (struct load_flaw){
+                    UNREAD,
+                    xasprintf("what %s wrote to %s was not loaded",
+                              role_name(&save->session->job->cluster, file->wrote->role).text,
+                              file->place ? file->place : file->wrote->name)};
+        }
     }
     if (!gap.text)
         gap = (struct load_flaw){MISSING_ROWS,
@@ -66,12 +69,19 @@ static struct load_flaw find_gap(const struct ledger *ledger, const struct load 
     return gap;
 }
 
+/* Whether the bytes are those of the save or one of its parents, or are of the same moment. */
+static bool belongs_to(const struct save *save, const struct save *author, uint64_t content)
+{
+    while (save && !wrote(save, content) && !is_same_moment(author, save))
+        save = save->parent;
+    return save;
+}
+
 static char *find_foreign_file(const struct ledger *ledger, const struct load *load)
 {
     VEC_EACH (read, &load->reads) {
-        const struct save *author =
-            !load->save || wrote(load->save, (*read)->content) ? NULL : author_of(ledger, *read);
-        if (author && !is_same_moment(author, load->save))
+        const struct save *author = load->save ? author_of(ledger, *read) : NULL;
+        if (author && !belongs_to(load->save, author, (*read)->content))
             return xasprintf("%s is from launch %d's save of step %" PRId64
                              ", and the rest from launch %d's of step %" PRId64,
                              (*read)->path, author->began->launch + 1, author->began->step,

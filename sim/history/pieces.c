@@ -51,9 +51,9 @@ static unsigned named_items(const struct safetensors *header)
     return items;
 }
 
-/* `ids` is NULL for a dense tensor, which is one row with the id 0. */
+/* `ids` is NULL for a dense tensor, which is one row with the id 0. `rows` may be NULL. */
 static int hash_rows(int fd, const struct safetensor *values, const struct safetensor *ids,
-                     struct stored_piece *piece)
+                     struct stored_piece *piece, struct buffer *rows)
 {
     piece->rows = ids ? ids->size / (int64_t)sizeof(int64_t) : 1;
     int64_t width = piece->rows > 0 ? values->size / piece->rows / (int64_t)sizeof(float) : 0;
@@ -68,15 +68,19 @@ static int hash_rows(int fd, const struct safetensor *values, const struct safet
         if (status == 0 && ids)
             status = read_at(fd, ids->offset + first * (int64_t)sizeof(int64_t),
                              count * (int64_t)sizeof(int64_t), &keys);
-        for (int64_t row = 0; status == 0 && row < count; row++)
-            piece->digest += observe_row((const float *)floats.data, row, width,
-                                         ids ? ((const int64_t *)keys.data)[row] : 0);
+        for (int64_t row = 0; status == 0 && row < count; row++) {
+            struct stored_row one = {piece->param, ids ? ((const int64_t *)keys.data)[row] : 0};
+            one.digest = observe_row((const float *)floats.data, row, width, one.id);
+            piece->digest += one.digest;
+            if (ids && rows)
+                buffer_add(rows, &one, sizeof one);
+        }
     }
     return status;
 }
 
 static int add_pieces(int fd, const struct safetensors *header, const struct model *model,
-                      struct buffer *out)
+                      struct buffer *out, struct buffer *rows)
 {
     AUTO(buffer_free) struct buffer key = {0};
     int status = 0;
@@ -86,24 +90,40 @@ static int add_pieces(int fd, const struct safetensors *header, const struct mod
         const struct safetensor *ids =
             param->table ? safetensors_find(header, shard_key(&key, param->name, "ids")) : NULL;
         struct stored_piece piece = {i};
-        if (values && (ids || !param->table) && (status = hash_rows(fd, values, ids, &piece)) == 0)
+        if (values && (ids || !param->table) &&
+            (status = hash_rows(fd, values, ids, &piece, rows)) == 0)
             buffer_add(out, &piece, sizeof piece);
     }
     return status;
 }
 
-int pieces_decode(int fd, const struct model *model, struct buffer *out)
+static int64_t named_number(const struct safetensors *header, const char *key)
 {
-    struct stored_file file = {0};
+    const char *text = safetensors_metadata(header, key);
+    return text ? strtoll(text, NULL, 10) : -1;
+}
+
+int pieces_decode(int fd, const struct job *job, struct buffer *out)
+{
+    struct stored_file file = {.parent_sequence = -1};
     buffer_add(out, &file, sizeof file);
     struct safetensors header;
     if (read_header(fd, &header) < 0)
         return errno == ENODATA ? 0 : -1;
-    int status = add_pieces(fd, &header, model, out);
+    AUTO(buffer_free) struct buffer rows = {0};
+    int status =
+        add_pieces(fd, &header, &job->model, out, job->checkpoint.full_every > 1 ? &rows : NULL);
     int cause = errno;
     if (status == 0)
-        *(struct stored_file *)out->data = (struct stored_file){
-            true, named_items(&header), (out->size - sizeof file) / sizeof *file.pieces};
+        *(struct stored_file *)out->data =
+            (struct stored_file){true,
+                                 named_items(&header),
+                                 (out->size - sizeof file) / sizeof *file.pieces,
+                                 named_number(&header, "sequence"),
+                                 named_number(&header, "parent_sequence"),
+                                 rows.size / sizeof(struct stored_row)};
+    if (status == 0 && rows.size > 0)
+        buffer_add(out, rows.data, rows.size);
     safetensors_free(&header);
     errno = cause;
     return status < 0 && cause != ENODATA ? -1 : 0;

@@ -83,6 +83,9 @@ static const struct key checkpoint_keys[] = {
     {"keep", &key_integer, AT(keep), "3", "checkpoints to keep; 0 is all", 0, MAX_STEPS},
     {"dir", &key_path, AT(dir), "run", "the checkpoint folder"},
     {"async", &key_flag, AT(async), "false", "train on while a snapshot is written"},
+    {"full_every", &key_integer, AT(full_every), "1",
+     "every Nth save is full, and those between hold only the table rows that changed", 1,
+     MAX_STEPS},
     {0},
 };
 #undef AT

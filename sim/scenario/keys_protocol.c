@@ -84,7 +84,7 @@ static const struct key row_keys[] = {
      CHOICES("chief", "workers", "ps", "first_ps", "last_ps")},
     {"op", &key_choice, AT(op), NULL, "what is done",
      CHOICES("mkdir", "gather", "scatter", "write", "read", "sync", "rename", "remove", "prune",
-             "barrier", "set_aside", "copy"),
+             "barrier", "set_aside", "copy", "clear_marks"),
      .required = true},
     {"path", &key_template, AT(path), NULL, "for mkdir, write, read, sync, rename, remove and copy",
      .nullable = true},
@@ -102,10 +102,12 @@ static const struct key row_keys[] = {
     {"same_step", &key_flag, AT(same_step), "false", "for read: refuse files whose steps differ"},
     {"verify", &key_choice, AT(verify), "none", "for read: what a file is checked against",
      CHOICES("none", "contents", "manifest")},
-    {"if_exists", &key_choice, AT(if_exists), "replace", "for rename, mkdir and copy",
+    {"if_exists", &key_choice, AT(if_exists), "replace",
+     "for rename, mkdir and copy; a read with skip adds a delta's rows but replaces none",
      CHOICES("replace", "fail", "skip", "set_aside")},
     {"each_ps", &key_flag, AT(each_ps), "false", "once for each ps, with its {shard} and {shards}"},
-    {"parents", &key_flag, AT(parents), "false", "for sync: the folders above the path instead"},
+    {"parents", &key_flag, AT(parents), "false",
+     "for sync: the folders above the path instead; for prune: spare what a kept delta needs"},
     {"optional", &key_flag, AT(optional), "false", "a failure is only a warning"},
     {0},
 };
@@ -223,13 +225,37 @@ static int check_row_names(struct binder *binder, const struct node *node, const
     return status;
 }
 
+/* Without deltas no row is marked, so the rows that clear marks are left out, with their points. */
+static int fit_to_deltas(struct binder *binder, const struct node *node, struct protocol *protocol)
+{
+    bool deltas = binder->launch->job.checkpoint.full_every > 1;
+    VEC_EACH (row, &protocol->restore)
+        if (row->op == OP_CLEAR_MARKS)
+            return reject(binder, node_near(node, "restore"),
+                          "the row restore.%s clears marks, which only a save can do", row->name);
+    if (deltas && protocol->trigger.by == BY_PS)
+        return reject(binder, node_near(node, "trigger.by"),
+                      "checkpoint.full_every needs the chief to choose each delta's parent, but "
+                      "with trigger by ps each ps saves alone");
+    if (deltas && !protocol->layout.manifest && !protocol->layout.shard)
+        return reject(binder, node_near(node, "layout"),
+                      "checkpoint.full_every needs layout.manifest or layout.shard, in which to "
+                      "find a delta's parent");
+    for (size_t i = protocol->save.count; !deltas && i-- > 0;)
+        if (protocol->save.items[i].op == OP_CLEAR_MARKS)
+            VEC_REMOVE(&protocol->save, i);
+    return 0;
+}
+
 static int finish_protocol(struct binder *binder, const struct node *node, void *target)
 {
-    const struct protocol *protocol = target;
+    struct protocol *protocol = target;
     if (protocol->save.count > MAX_PLAN_ROWS || protocol->restore.count > MAX_PLAN_ROWS)
         return reject(binder, node, "a plan has more than the limit of %d rows", MAX_PLAN_ROWS);
     if (check_row_names(binder, node, "save", &protocol->save) < 0 ||
         check_row_names(binder, node, "restore", &protocol->restore) < 0)
+        return -1;
+    if (fit_to_deltas(binder, node, protocol) < 0)
         return -1;
     VEC_EACH (row, &protocol->save) {
         bool by_a_ps = row->actor != ACTOR_CHIEF && row->actor != ACTOR_WORKERS;

@@ -489,12 +489,12 @@ TEST(shard, another_shape_or_a_newer_format_is_unusable)
     params[USERS].shape[0] = 8;
     EXPECT_INT(load_whole(false), LOAD_UNUSABLE);
     EXPECT_CONTAINS(error.text, "users is a table of shape [9, 3] in the file");
-    forge(WHOLE, "format\":\"1", "format\":\"2");
+    forge(WHOLE, "format\":\"1", "format\":\"3");
     EXPECT_INT(shard_peek(files, WHOLE, NULL, &error), LOAD_UNUSABLE);
-    forge("manifest.json", "format\": \"1", "format\": \"2");
+    forge("manifest.json", "format\": \"1", "format\": \"3");
     struct manifest manifest;
     EXPECT_INT(manifest_read(files, "manifest.json", &manifest, &error), LOAD_UNUSABLE);
-    EXPECT_CONTAINS(error.text, "format 2");
+    EXPECT_CONTAINS(error.text, "format 3");
 }
 
 TEST(shard, a_newer_format_ranks_first_so_that_no_resume_passes_it_by)
@@ -504,7 +504,7 @@ TEST(shard, a_newer_format_ranks_first_so_that_no_resume_passes_it_by)
     EXPECT_INT(files->mkdir(files, "step-10"), 0);
     EXPECT_INT(files->rename(files, "manifest.json", "step-10/manifest.json"), 0);
     save(1);
-    forge("manifest.json", "format\": \"1", "format\": \"2");
+    forge("manifest.json", "format\": \"1", "format\": \"3");
     EXPECT_INT(files->mkdir(files, "step-20"), 0);
     EXPECT_INT(files->rename(files, "manifest.json", "step-20/manifest.json"), 0);
     char name[] = "step-{step}", manifest[] = "{checkpoint}/manifest.json";

@@ -26,6 +26,7 @@ static const struct setting {
     {"train.step_time", "-|1ms|20ms"},
     {"checkpoint.keep", "1|1|2|-|0"},
     {"checkpoint.async", "-|true"},
+    {"checkpoint.full_every", "-|-|-|2|3|5"},
     {"evaluator.throttle", "-|0|20ms"},
     {"restart_delay", "-|0|10ms"},
 };
@@ -349,6 +350,19 @@ static size_t draw_launches(struct drawing *drawing)
     return faulty;
 }
 
+/* A plan that never clears marks models a system without deltas, so none are drawn for it. */
+static bool has_foreign_deltas(const struct drawing *drawing, const struct scenario *bound)
+{
+    bool foreign = false;
+    VEC_EACH (launch, &bound->launches) {
+        bool clears = false;
+        VEC_EACH (row, &launch->job.protocol.save)
+            clears |= row->op == OP_CLEAR_MARKS;
+        foreign |= launch->job.checkpoint.full_every > 1 && !clears;
+    }
+    return foreign && !script_sets(drawing->base, "checkpoint.full_every");
+}
+
 static bool draw_once(struct drawing *drawing, bool with_settings)
 {
     size_t faulty = draw_launches(drawing);
@@ -362,7 +376,8 @@ static bool draw_once(struct drawing *drawing, bool with_settings)
     }
     AUTO(scenarios_free) scenarios bound = {0};
     struct error refusal;
-    bool valid = script_bind(drawing->script, &bound, &refusal) == 0;
+    bool valid = script_bind(drawing->script, &bound, &refusal) == 0 &&
+                 !has_foreign_deltas(drawing, bound.items);
     if (valid)
         draw_faults(drawing, bound.items, faulty);
     return valid;

@@ -505,7 +505,7 @@ void storage_decode_written(struct role_storage *storage, const char *path, stru
 {
     VEC_EACH (file, &storage->open)
         if (file->read_back >= 0 && strcmp(file->path, confine(path)) == 0 &&
-            pieces_decode(file->read_back, &storage->task->sim->live.spec->job.model, out) < 0)
+            pieces_decode(file->read_back, &storage->task->sim->live.spec->job, out) < 0)
             give_up(storage, "read back", file->path, errno);
 }
 
