@@ -31,8 +31,12 @@ matrix:
       launches:
         - faults: [{kill: all, after_save: 2}]
         - before: [{damage: remove, save: 2, shard: 0}]
-    # The file is replaced with its namesake from the save before. A save may have only one file,
-    # so the second case is optional.
+    # A save may have only one file, so damage to any other is optional.
+    missing_second_shard:
+      launches:
+        - faults: [{kill: all, after_save: 2}]
+        - before: [{damage: remove, save: 2, shard: 1, optional: true}]
+    # The file is replaced with its namesake from the save before.
     stale_shard:
       launches:
         - faults: [{kill: all, after_save: 2}]

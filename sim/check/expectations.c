@@ -129,10 +129,16 @@ void expectations_compare(const struct run *run, struct verdict *verdict)
             VEC_PUSH(unmet, xstrdup(unfired->sentence));
     /* A launch that may refuse and does is held to nothing that only a start could give. */
     bool is_excused = last->refused && expect->outcome == OUTCOME_COMPLETED;
+    /* A real job's error is long, and its finding has it already. */
+    const char *error = last->error;
+    VEC_EACH (violation, &verdict->violations)
+        if (run->real && violation->cause.invariant == INVARIANT_RECOVERS &&
+            (size_t)violation->launch + 1 == run->launches.count)
+            error = NULL;
     if (last->outcome != expect->outcome && !is_excused)
         VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s",
                                   outcome_names[last->outcome], outcome_names[expect->outcome],
-                                  last->error ? ": " : "", last->error ? last->error : ""));
+                                  error ? ": " : "", error ?: ""));
     bool surprise = false;
     for (enum invariant invariant = 0; invariant < INVARIANT_COUNT; invariant++) {
         bool violated = verdict->violated >> invariant & 1;

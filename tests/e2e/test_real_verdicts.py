@@ -80,6 +80,21 @@ class Reports(RealCase):
         self.assertIn("scheduler/position is 15 after 3 steps: it continues from the source", text)
         self.assertIn("trainer.json/step is 3 in the first save (step-0003), but 4 was", text)
 
+    def test_a_restarted_role_must_resume_from_the_newest_save(self):
+        rest = "launches: [{faults: [{kill: worker/0, after_save: 3}]}]\nrestart_delay: 1ms"
+        self.ckptsim("run", self.scenario(self.shell_job(), rest))
+        job = self.shell_job('[ "$step" = 3 ] && read -r step weight <step-1')
+        text = self.ckptsim("run", self.scenario(job, rest), status=1).stdout
+        self.assertRegex(text, r"makes save 2 .* again .*\[newest\]")
+
+    def test_a_warm_start_from_one_named_checkpoint_is_judged(self):
+        for name, loads, violated in (("step-1", "weight", []), ("step-4", "unused", ["roundtrip"])):
+            job = self.shell_job(f'[ "$step$2" = "0$2" ] && [ -n "$2" ] && read -r _ {loads} <"$2"')
+            warm = f"{{start: warm, from: [{{dir: a}}], job: '{job} {{from}}/{name}'}}"
+            path = self.scenario(job, f"launches: [{{checkpoint: {{dir: a}}}}, {warm}]")
+            result = self.json("run", path, status=len(violated))
+            self.assertEqual([each["invariant"] for each in result["violations"]], violated)
+
 
 class NoFalsePass(RealCase):
     def fails_with(self, job, rest, cause):

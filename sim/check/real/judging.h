@@ -28,8 +28,9 @@ struct real_reference {
 struct whole_save {
     int number, launch;
     char *label;
-    size_t rest;   /* in that launch's log, as in struct real_save */
-    strings paths; /* of the files that a resume reads */
+    size_t found_at; /* among that launch's saves */
+    size_t rest;     /* in that launch's log, as in struct real_save */
+    strings paths;   /* of the files that a resume reads */
     file_digests digests;
     bool is_damaged;      /* by the scenario */
     bool is_acknowledged; /* the job had gone on, so it must be intact or have a successor */
@@ -87,6 +88,9 @@ int judge_rerun(struct real_judge *judge, int launch, const struct disk_log *log
 
 /* training.c */
 bool path_is_in(const struct launch *spec, const char *path, const char *dir);
+/* Of a file's bytes, as fs_digest gives it. */
+int entry_digest(struct real_judge *judge, const struct disk_state *state,
+                 const struct disk_entry *entry, uint64_t *digest);
 /* Fills in which files the launch found in its folder, and which of them it read. */
 int launch_digest_files(struct real_judge *judge, struct judged_launch *launch);
 /* The training that the launch finds in its folder, or NULL. */
@@ -113,6 +117,27 @@ struct finding *launch_add_finding(struct judged_launch *launch, enum invariant 
 /* Adds the job's own error to the details. */
 void launch_report_failure(const struct judged_launch *launch, struct finding *finding);
 void judged_launch_free(struct judged_launch *launch);
+
+/* source.c. In the order in which they are tried. */
+enum source_change {
+    SOURCE_ENDS_EARLY, /* after its first save, which differs most */
+    SOURCE_ENDS_LATE,  /* after the save before the one that was loaded */
+    SOURCE_SWAPPED,    /* that one has another's content, for a command that names it */
+    SOURCE_CHANGES,
+};
+/* The training in the launch's first `from`, or NULL. */
+const struct real_training *source_find(const struct real_judge *judge,
+                                        const struct judged_launch *launch);
+/* The save of which `warm` read most files, and of several the last; or NULL. */
+const struct whole_save *source_save_loaded(const struct real_training *source,
+                                            const struct real_launch *warm);
+/* Gives the save that `state` has in place of `loaded`, or NULL. Free `state` in any case. */
+const struct whole_save *source_change(const struct run *run, const struct real_training *source,
+                                       const struct whole_save *loaded, enum source_change change,
+                                       struct disk_state *state);
+/* Returns 1 if `warm` read files, and `state` has the same bytes in them all. */
+int source_looks_the_same(struct real_judge *judge, const struct real_launch *warm,
+                          const struct disk_state *state);
 
 /* warm_start.c. Adds the findings about `counters` and `roundtrip`. */
 int warm_start_judge(struct real_judge *judge, struct judged_launch *launch);

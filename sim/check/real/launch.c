@@ -254,6 +254,43 @@ static void check_resume_point(const struct real_judge *judge, struct judged_lau
                        : "resume from the newest checkpoint that can be loaded";
 }
 
+static bool has_restarted_a_role(const struct real_launch *real)
+{
+    return real->processes.count > (size_t)cluster_roles(&real->spec->job.cluster);
+}
+
+/* A role that is restarted within a launch resumes too. The saves that it makes again show where.
+ */
+static void check_restarts(const struct real_judge *judge, struct judged_launch *launch)
+{
+    const struct real_launch *real = launch->real;
+    const struct real_reference *reference = launch->training->reference;
+    const struct real_baseline *baseline = reference->baseline;
+    if (!has_restarted_a_role(real) || met_error(judge, launch, true))
+        return;
+    /* Some programs save again what they have just loaded. */
+    bool saves_again =
+        baseline->resume_midway.saves.count + baseline->midway > baseline->first.saves.count;
+    int newest = launch->continues ? launch->judgement.resumed_from : 0;
+    for (size_t i = 0; i < launch->saves.saves.count; i++) {
+        const struct save_parts *save = &launch->saves.saves.items[i];
+        int number = launch->judgement.numbers[i], resumed = number - !saves_again;
+        if (number == EXTRA_SAVE || !save_is_whole(&reference->saves, number, save, true))
+            continue;
+        if (i > 0 && resumed < newest) {
+            AUTO_FREE char *again = save_reference_name(&reference->saves, number);
+            AUTO_FREE char *due = save_reference_name(&reference->saves, newest);
+            launch_add_finding(launch, INVARIANT_NEWEST, REAL_FALLS_BACK,
+                               "makes %s again after a role is restarted, although %s was whole",
+                               again, due)
+                ->fix = "resume from the newest checkpoint that can be loaded";
+            return;
+        }
+        if (save->found_at < real->marks.count && real->marks.items[save->found_at].is_whole)
+            newest = number;
+    }
+}
+
 static bool has_read_extra_save(const struct judged_launch *launch)
 {
     VEC_EACH (file, &launch->training->catalog)
@@ -304,8 +341,12 @@ static void check_divergence(struct judged_launch *launch)
     *finding = judgement->finding;
     AUTO_FREE char *cause = finding->summary;
     /* The oracle speaks of a resume, and there was none unless a role was restarted. */
-    bool resumed = launch->continues || launch->real->processes.count >
-                                            (size_t)cluster_roles(&launch->real->spec->job.cluster);
+    bool resumed = launch->continues || has_restarted_a_role(launch->real);
+    if (!launch->continues && judgement->save > 0 && finding->cause.symptom != SAVES_END_EARLY &&
+        finding->cause.symptom != SAVES_END_LATE) {
+        free(finding->details.items[0]);
+        finding->details.items[0] = xasprintf("in save %d:", judgement->save);
+    }
     finding->summary =
         resumed ? xasprintf("diverges: %s", cause) : xstrdup("diverges from the uninterrupted run");
     blame_checkpoint(launch, finding);
@@ -328,6 +369,7 @@ int launch_judge(struct real_judge *judge, struct judged_launch *launch)
     if (has_reference && launch->is_comparable) {
         if (launch->continues && launch->judgement.knows_start)
             check_resume_point(judge, launch);
+        check_restarts(judge, launch);
         if (launch->judgement.diverged)
             check_divergence(launch);
     }

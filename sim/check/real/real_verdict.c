@@ -230,6 +230,18 @@ static void doubt_baseline(struct real_judge *judge, const struct judged_launch 
     }
 }
 
+/* A job that goes on from files elsewhere has less to save each time that it is run. */
+static void doubt_folder(struct real_judge *judge, const struct real_baseline *baseline)
+{
+    const strings *elsewhere = &baseline->first.written_elsewhere;
+    if (elsewhere->count > 0 && baseline->second.spec && baseline->second.saves.count == 0)
+        VEC_PUSH(
+            &judge->doubts,
+            xasprintf("the job's checkpoints are outside {dir}: it writes %s, and a second run "
+                      "saves nothing; make it save to {dir}, and remove what it left there",
+                      elsewhere->items[0]));
+}
+
 /* Lists what the launch could not show, and doubts a resume of which nothing was compared. */
 static void note_gaps(struct real_judge *judge, const struct judged_launch *launch)
 {
@@ -302,6 +314,7 @@ static int judge_one(struct real_judge *judge, int index)
         doubt_baseline(judge, &launch);
     } else {
         training_add_saves(training, &launch, has_lost_power(run, index));
+        doubt_folder(judge, training->reference->baseline);
         note_gaps(judge, &launch);
     }
     if (training->reference && launch.is_comparable) {

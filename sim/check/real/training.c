@@ -20,6 +20,16 @@ bool path_is_in(const struct launch *spec, const char *path, const char *dir)
     return lies_within(path, dir);
 }
 
+int entry_digest(struct real_judge *judge, const struct disk_state *state,
+                 const struct disk_entry *entry, uint64_t *digest)
+{
+    if (disk_content_write(state->log, entry->node, state->after, judge->scratch, judge->error) <
+            0 ||
+        fs_digest_path(judge->scratch, digest, judge->error) < 0)
+        return -1;
+    return fs_remove_tree(judge->scratch, judge->error);
+}
+
 int launch_digest_files(struct real_judge *judge, struct judged_launch *launch)
 {
     const struct real_launch *real = launch->real;
@@ -30,10 +40,7 @@ int launch_digest_files(struct real_judge *judge, struct judged_launch *launch)
         if (S_ISDIR(entry->mode) || !path_is_in(spec, entry->path, spec->job.checkpoint.dir))
             continue;
         uint64_t digest;
-        if (disk_content_write(found.log, entry->node, found.after, judge->scratch, judge->error) <
-                0 ||
-            fs_digest_path(judge->scratch, &digest, judge->error) < 0 ||
-            fs_remove_tree(judge->scratch, judge->error) < 0)
+        if (entry_digest(judge, &found, entry, &digest) < 0)
             return -1;
         VEC_PUSH(&launch->facts.held, digest);
         if (strings_index(&real->read, entry->path) >= 0)
@@ -129,7 +136,11 @@ void training_add_saves(struct real_training *training, const struct judged_laun
             continue;
         numbers[i] = number;
         struct whole_save *made = VEC_ADD(&training->saves);
-        *made = (struct whole_save){number, launch->index, xstrdup(save->label), save->rest,
+        *made = (struct whole_save){number,
+                                    launch->index,
+                                    xstrdup(save->label),
+                                    saved->found_at,
+                                    save->rest,
                                     .is_acknowledged =
                                         !power_was_lost || !is_last || save->rest > save->end};
         for (size_t file = 0; file < save->files.count; file++)

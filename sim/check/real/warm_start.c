@@ -7,6 +7,7 @@
 
 #include "sim/check/real/judging.h"
 #include "sim/check/saves/internal.h"
+#include "sim/target/real/real.h"
 
 enum { MOST_COUNTERS_SHOWN = 12, MOST_VALUES_HELD = 1 << 26 };
 
@@ -17,35 +18,6 @@ struct warm_pair {
     const struct whole_save *from[2];
     const struct save_parts *loaded[2], *first_save[2];
 };
-
-static const struct real_training *find_source(const struct real_judge *judge,
-                                               const struct judged_launch *launch)
-{
-    const struct start *start = &launch->real->spec->job.start;
-    for (size_t i = judge->trainings.count; start->from.count > 0 && i-- > 0;) {
-        const struct real_training *training = judge->trainings.items[i];
-        if (training != launch->training && training->saves.count > 0 &&
-            strcmp(training->dir, start->from.items[0].dir) == 0)
-            return training;
-    }
-    return NULL;
-}
-
-static const struct whole_save *last_undamaged(const struct real_training *source)
-{
-    const struct whole_save *last = NULL;
-    VEC_EACH (save, &source->saves)
-        last = save->is_damaged ? last : save;
-    return last;
-}
-
-static bool has_other_weights(const struct save_reference *source, int number, int other)
-{
-    struct save_comparison found =
-        save_compare(source, number, reference_save(source, other), false);
-    VEC_FREE(&found.differences);
-    return found.trained_different > 0 || !save_reference_is_deterministic(source);
-}
 
 static double number_in(const struct save_parts *save, const char *name)
 {
@@ -64,8 +36,10 @@ static bool was_carried(const struct warm_pair *pair, const struct part_traits *
     /* A position that wraps around is no steady counter, but it keeps its lead exactly. */
     if (traits->kind == SAVED_INTEGER && traits->changes && lead == source_lead)
         return true;
-    return lead > 0 && (in_source ? in_source->is_counter
-                                  : traits->is_counter && reference_count(pair->warm) > 2);
+    bool source_leads = pair->from[0]->number > pair->from[1]->number;
+    return (lead > 0) == source_leads &&
+           (in_source ? in_source->is_counter
+                      : traits->is_counter && reference_count(pair->warm) > 2);
 }
 
 /* How many steps lie before the first save, if a counter of that name tells; or else NaN. */
@@ -292,14 +266,16 @@ static void report_no_save(struct judged_launch *launch, char *detail)
     finding->fix = "count the steps of a warm start from 0, and save under {dir}";
 }
 
-/* Returns 1 if the job ran from that save and was judged. `why` takes the reason if not. */
+/* Returns 1 if the job ran on that state of its source and was judged. If not, `why` may say. */
 static int try_other_save(struct real_judge *judge, struct judged_launch *launch,
-                          struct warm_pair *pair, char **why)
+                          struct warm_pair *pair, const struct disk_state *state, char **why)
 {
     const struct whole_save *other = pair->from[1];
-    AUTO(real_launch_free) struct real_launch again;
-    if (judge_rerun(judge, launch->index, judge->run->real->launches.items[other->launch].ops.log,
-                    other->rest, &again) < 0)
+    int is_same = source_looks_the_same(judge, &launch->real->baseline->first, state);
+    if (is_same != 0)
+        return is_same < 0 ? -1 : 0;
+    AUTO(real_launch_free) struct real_launch again = {0};
+    if (real_rerun(judge->run, launch->index, state, &again, judge->error) < 0)
         return -1;
     AUTO(run_saves_free) struct run_saves saves;
     if (reference_read_saves(judge, launch->training->reference, &again, &saves) < 0)
@@ -336,8 +312,8 @@ static int try_other_save(struct real_judge *judge, struct judged_launch *launch
 int warm_start_judge(struct real_judge *judge, struct judged_launch *launch)
 {
     const struct real_launch *plain = &launch->real->baseline->first;
-    const struct real_training *source = find_source(judge, launch);
-    const struct whole_save *last = source ? last_undamaged(source) : NULL;
+    const struct real_training *source = source_find(judge, launch);
+    const struct whole_save *last = source ? source_save_loaded(source, plain) : NULL;
     if (!last) {
         if (launch->real->outcome != OUTCOME_FAILED)
             leave_unjudged(judge, launch, OBSTACLE_UNKNOWN_SOURCE, NULL);
@@ -363,16 +339,14 @@ int warm_start_judge(struct real_judge *judge, struct judged_launch *launch)
         &source->reference->saves, &launch->training->reference->saves, source->reference, {last}};
     pair.loaded[0] = reference_save(pair.source, last->number);
     pair.first_save[0] = reference_save(pair.warm, 1);
-    /* The earliest save differs most. The one before the last is likeliest to be of use. */
-    const struct whole_save *others[2] = {0};
-    VEC_EACH (save, &source->saves)
-        if (save->number < last->number &&
-            has_other_weights(pair.source, last->number, save->number))
-            others[others[0] != NULL] = save;
     AUTO_FREE char *why = NULL;
     int status = 0;
-    for (size_t i = 0; status == 0 && i < COUNT_OF(others) && (pair.from[1] = others[i]); i++)
-        status = try_other_save(judge, launch, &pair, &why);
+    for (enum source_change change = 0; status == 0 && change < SOURCE_CHANGES; change++) {
+        AUTO(disk_state_free) struct disk_state state = {0};
+        pair.from[1] = source_change(judge->run, source, last, change, &state);
+        if (pair.from[1])
+            status = try_other_save(judge, launch, &pair, &state, &why);
+    }
     if (status == 0)
         leave_unjudged(judge, launch, OBSTACLE_ONE_SOURCE, why);
     return status < 0 ? -1 : 0;

@@ -151,6 +151,25 @@ static bool was_found(const struct timeline *timeline, const char *path)
            strings_index(&timeline->run->real->launches.items[timeline->launch].read, path) >= 0;
 }
 
+/* A lane has room for one. Of a real job's processes the last is a child, for which the rest wait.
+ */
+static void add_reason(struct timeline *timeline, const struct record *record)
+{
+    double until = timeline->axis.ends[record->launch];
+    double lane = 1.0 + (double)strings_index(&timeline->names,
+                                              role_name(cluster_now(timeline), record->role).text);
+    size_t count = timeline->reasons.count;
+    if (timeline->run->real && count > 0 && timeline->reason_ends.items[count - 1] == until &&
+        timeline->reason_lanes.items[count - 1] == lane) {
+        free(timeline->reasons.items[count - 1]);
+        timeline->reasons.items[count - 1] = xstrdup(record->text);
+        return;
+    }
+    VEC_PUSH(&timeline->reasons, xstrdup(record->text));
+    VEC_PUSH(&timeline->reason_ends, until);
+    VEC_PUSH(&timeline->reason_lanes, lane);
+}
+
 static void on_role_record(struct timeline *timeline, const struct record *record)
 {
     int role = record->role;
@@ -192,11 +211,7 @@ static void on_role_record(struct timeline *timeline, const struct record *recor
         begin(timeline, role, ALIVE);
         break;
     case RECORD_WAITING:
-        VEC_PUSH(&timeline->reasons, xstrdup(record->text));
-        VEC_PUSH(&timeline->reason_ends, timeline->axis.ends[record->launch]);
-        VEC_PUSH(&timeline->reason_lanes,
-                 1.0 + (double)strings_index(&timeline->names,
-                                             role_name(cluster_now(timeline), role).text));
+        add_reason(timeline, record);
         add_span(timeline, role, STUCK, now, timeline->axis.ends[record->launch]);
         break;
     case EVENT_FAILED:
