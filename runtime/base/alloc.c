@@ -1,6 +1,7 @@
 #include "runtime/base/alloc.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/heap.h"
 
 void die(const char *format, ...)
 {
@@ -22,17 +23,25 @@ static void *checked(void *memory)
 
 void *xmalloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return checked(heap_malloc(size ? size : 1));
+}
+
+static size_t bytes_for(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        die("out of memory");
+    return bytes ? bytes : 1;
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return checked(heap_calloc(bytes_for(count, size)));
 }
 
 void *xrealloc(void *old, size_t count, size_t size)
 {
-    return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+    return checked(heap_realloc(old, bytes_for(count, size)));
 }
 
 void *xmemdup(const void *data, size_t size)
@@ -43,12 +52,15 @@ void *xmemdup(const void *data, size_t size)
 
 char *xstrdup(const char *text)
 {
-    return checked(strdup(text));
+    return xmemdup(text, strlen(text) + 1);
 }
 
 char *xstrndup(const char *text, size_t most)
 {
-    return checked(strndup(text, most));
+    size_t length = strnlen(text, most);
+    char *copy = xmalloc(length + 1);
+    *(char *)mempcpy(copy, text, length) = '\0';
+    return copy;
 }
 
 char *xjoin(const char *first, char between, const char *second)
@@ -63,5 +75,18 @@ char *xjoin(const char *first, char between, const char *second)
 
 char *xasprintf(const char *format, ...)
 {
-    return FORMAT_NEW(format);
+    /* Most texts fit at the first try. */
+    for (size_t room = 112;;) {
+        char *text = xmalloc(room);
+        va_list args;
+        va_start(args, format);
+        int length = vsnprintf(text, room, format, args);
+        va_end(args);
+        if (length < 0)
+            die("out of memory");
+        if ((size_t)length < room)
+            return text;
+        free(text);
+        room = (size_t)length + 1;
+    }
 }

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "runtime/base/heap.h"
 #include "runtime/base/rng.h"
 #include "runtime/model/optimizer.h"
 
@@ -61,6 +62,12 @@ size_t store_memory_size(const struct model *model, const struct train *train,
     return size;
 }
 
+/* A mapping costs more than a small store's work, and would outlive a heap that is discarded. */
+static bool needs_mapping(const struct store *store)
+{
+    return store->memory_size >= HUGE_PAGE / 2 && !heap_in_use();
+}
+
 struct store *store_create(const struct model *model, const struct train *train,
                            struct partition partition, void *memory)
 {
@@ -69,6 +76,8 @@ struct store *store_create(const struct model *model, const struct train *train,
                             .tensors = xcalloc(model->params.count, sizeof(struct tensor))};
     store->memory_size = lay_out(store, NULL);
     store->owns_memory = !memory;
+    if (!memory && !needs_mapping(store))
+        memory = xcalloc(1, store->memory_size);
     if (!memory && !(memory = pages_map(-1, store->memory_size)))
         die("cannot map %zu bytes for the model: %s", store->memory_size, strerror(errno));
     store->memory = memory;
@@ -91,7 +100,9 @@ void store_destroy(struct store *store)
         return;
     for (size_t i = 0; i < store->model->params.count; i++)
         drop_index(&store->tensors[i]);
-    if (store->owns_memory && munmap(store->memory, store->memory_size) < 0)
+    if (store->owns_memory && !needs_mapping(store))
+        free(store->memory);
+    else if (store->owns_memory && munmap(store->memory, store->memory_size) < 0)
         die("cannot unmap the model: %s", strerror(errno));
     pager_close(&store->pager);
     free(store->tensors);

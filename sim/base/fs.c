@@ -9,10 +9,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "sim/base/memory_fs.h"
+#include "sim/base/vfs.h"
+
 void close_at(const int *fd)
 {
     if (*fd >= 0)
-        close(*fd);
+        vfs_close(*fd);
 }
 
 int fs_cannot(struct error *error, const char *verb, const char *path)
@@ -22,12 +25,13 @@ int fs_cannot(struct error *error, const char *verb, const char *path)
 
 int fs_read(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = vfs_open(path, O_RDONLY | O_CLOEXEC, 0);
     if (fd < 0)
         return fs_cannot(error, "read", path);
     for (size_t total = 0;;) {
         char chunk[16384];
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        ssize_t got = memory_fs_has(fd, NULL) ? vfs_pread(fd, chunk, sizeof chunk, (off_t)total)
+                                              : TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
         if (got <= 0)
             return got < 0 ? fs_cannot(error, "read", path) : 0;
         if ((total += got) > limit)
@@ -39,18 +43,20 @@ int fs_read(const char *path, size_t limit, struct buffer *out, struct error *er
 static int write_file(const char *path, int flags, const char *data, size_t size,
                       struct error *error)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+    int fd = vfs_open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
     if (fd < 0)
         return fs_cannot(error, "write", path);
     int status = 0;
     for (size_t done = 0; done < size && status == 0;) {
-        ssize_t put = write(fd, data + done, size - done);
+        ssize_t put = memory_fs_has(fd, NULL)
+                          ? vfs_pwrite(fd, data + done, size - done, (off_t)done)
+                          : write(fd, data + done, size - done);
         if (put > 0)
             done += put;
         else if (put == 0 || errno != EINTR)
             status = fs_cannot(error, "write", path);
     }
-    if (close(fd) < 0 && status == 0)
+    if (vfs_close(fd) < 0 && status == 0)
         status = fs_cannot(error, "write", path);
     return status;
 }
@@ -67,8 +73,8 @@ int fs_write_new(const char *path, const void *data, size_t size, struct error *
 
 int fs_open_unnoticed(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_NOATIME | O_CLOEXEC);
-    return fd < 0 && errno == EPERM ? open(path, O_RDONLY | O_CLOEXEC) : fd;
+    int fd = vfs_open(path, O_RDONLY | O_NOATIME | O_CLOEXEC, 0);
+    return fd < 0 && errno == EPERM ? vfs_open(path, O_RDONLY | O_CLOEXEC, 0) : fd;
 }
 
 int fs_digest(int fd, uint64_t *digest)
@@ -76,14 +82,14 @@ int fs_digest(int fd, uint64_t *digest)
     char chunk[65536];
     ssize_t got;
     *digest = 0;
-    for (off_t done = 0; (got = pread(fd, chunk, sizeof chunk, done)) > 0; done += got)
+    for (off_t done = 0; (got = vfs_pread(fd, chunk, sizeof chunk, done)) > 0; done += got)
         *digest = XXH3_64bits_withSeed(chunk, got, *digest);
     return got < 0 ? -1 : 0;
 }
 
 int fs_digest_path(const char *path, uint64_t *digest, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = vfs_open(path, O_RDONLY | O_CLOEXEC, 0);
     return fd < 0 || fs_digest(fd, digest) < 0 ? fs_cannot(error, "read", path) : 0;
 }
 
@@ -91,22 +97,29 @@ int fs_make_dirs(const char *path, struct error *error)
 {
     AUTO_FREE char *partial = xstrdup(path);
     int status = 0;
-    for (size_t end = 1, length = strlen(path); end <= length && status == 0; end++) {
+    size_t first = memory_fs_has(AT_FDCWD, path) ? sizeof MEMORY_FS_ROOT : 1;
+    for (size_t end = first, length = strlen(path); end <= length && status == 0; end++) {
         if (path[end] != '/' && path[end] != '\0')
             continue;
         partial[end] = '\0';
-        if (mkdir(partial, 0777) < 0 && errno != EEXIST)
+        if (vfs_mkdir(partial, 0777) < 0 && errno != EEXIST)
             status = fs_cannot(error, "create", partial);
         partial[end] = path[end];
     }
     struct stat info;
-    if (status == 0 && (stat(path, &info) < 0 || !S_ISDIR(info.st_mode)))
+    if (status == 0 && (vfs_stat(path, &info) < 0 || !S_ISDIR(info.st_mode)))
         return fail(error, "'%s' is not a folder", path);
     return status;
 }
 
 int fs_list(const char *path, strings *names, struct error *error)
 {
+    if (memory_fs_has(AT_FDCWD, path)) {
+        errno = -memory_fs_list(AT_FDCWD, path, names);
+        int status = errno ? fs_cannot(error, "list", path) : 0;
+        strings_sort(names);
+        return status;
+    }
     DIR *folder = opendir(path);
     if (!folder)
         return fs_cannot(error, "list", path);
@@ -138,14 +151,14 @@ int fs_each_child(const char *folder, int (*visit)(const char *path, struct erro
 
 int fs_remove_tree(const char *path, struct error *error)
 {
-    if (unlink(path) == 0 || errno == ENOENT)
+    if (vfs_unlink(path) == 0 || errno == ENOENT)
         return 0;
     if (errno != EISDIR)
         return fs_cannot(error, "remove", path);
     /* A read-only folder cannot be emptied. If this fails, the next call says what is wrong. */
-    (void)chmod(path, 0700);
+    (void)vfs_chmod(path, 0700);
     int status = fs_each_child(path, fs_remove_tree, error);
-    return status == 0 && rmdir(path) < 0 ? fs_cannot(error, "remove", path) : status;
+    return status == 0 && vfs_rmdir(path) < 0 ? fs_cannot(error, "remove", path) : status;
 }
 
 static int copy_file(const char *from, const char *to, const struct stat *info, struct error *error)
@@ -215,7 +228,7 @@ char *fs_make_scratch(const char *parent, struct error *error)
 int fs_read_at(int fd, void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        ssize_t got = vfs_pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
         if (got == 0)
             errno = ENODATA;
         if (got > 0)
@@ -229,7 +242,8 @@ int fs_read_at(int fd, void *data, size_t size, uint64_t offset)
 int fs_write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t put = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        ssize_t put =
+            vfs_pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
         if (put == 0)
             errno = EIO;
         if (put > 0)

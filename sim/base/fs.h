@@ -1,4 +1,7 @@
-/* The harness's own file work. Roles never use it: they go through runtime/io. */
+/*
+ * The harness's own file work. Roles never use it: they go through runtime/io. All but fs_copy_tree
+ * and fs_make_scratch also work on the files of memory_fs.h.
+ */
 #pragma once
 #include "runtime/base/buffer.h"
 #include "runtime/base/error.h"

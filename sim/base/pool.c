@@ -236,8 +236,6 @@ static int run_items(void *context, struct pool_worker *worker, struct error *er
     const struct pool_job *job = worker->job = context;
     struct pool_shared *shared = worker->pool->shared;
     take_a_core((int)(worker - worker->pool->workers), worker->pool->size);
-    if (job->prepare)
-        job->prepare();
     int status = 0;
     for (int64_t item; status >= 0 && !worker_must_stop(worker) &&
                        (item = atomic_fetch_add(&shared->next_item, 1)) < job->items;) {

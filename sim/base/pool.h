@@ -50,7 +50,6 @@ struct pool_job {
     int (*run)(void *context, int64_t item, struct pool_worker *worker, struct error *error);
     /* Runs in the caller for each result, with the number of items that are finished. */
     void (*receive)(void *context, const struct pool_result *result, int64_t finished);
-    void (*prepare)(void); /* runs once in each worker, unless it is NULL */
 };
 
 struct pool_job_end {

@@ -34,7 +34,7 @@ static const struct command_option option_table[] = {
     {"require-complete", OPTION_FLAG, &require_complete, NULL,
      "exit 1 if --budget cuts the search short"},
     {"out", OPTION_TEXT, &options.out, "DIR", "write findings here (default explore-findings)"},
-    {"speed", OPTION_FLAG, &options.speed, NULL, "also print the speed, its floor, and the memory"},
+    {"speed", OPTION_FLAG, &options.speed, NULL, "also print the speed and the memory"},
     {0},
 };
 

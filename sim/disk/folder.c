@@ -7,6 +7,7 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/digest_map.h"
+#include "sim/base/vfs.h"
 #include "sim/disk/ctimes.h"
 #include "sim/disk/internal.h"
 
@@ -18,7 +19,7 @@ static size_t chunk_of(uint64_t left)
 static int write_file(const struct disk_state *state, const struct disk_entry *entry,
                       const char *path, struct error *error)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = vfs_open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return fs_cannot(error, "create", path);
     struct disk_content content;
@@ -37,9 +38,9 @@ static int write_file(const struct disk_state *state, const struct disk_entry *e
             done += size;
         }
     }
-    if (status == 0 && done < content.size && ftruncate(fd, (off_t)content.size) < 0)
+    if (status == 0 && done < content.size && vfs_ftruncate(fd, (off_t)content.size) < 0)
         status = fs_cannot(error, "write", path);
-    if (close(fd) < 0 && status == 0)
+    if (vfs_close(fd) < 0 && status == 0)
         status = fs_cannot(error, "write", path);
     free(chunk);
     VEC_FREE(&content.extents);
@@ -65,7 +66,7 @@ static int write_entry(const struct disk_state *state, size_t index, const char 
     char *path = xasprintf("%s/%s", folder, entry->path);
     int status;
     if (S_ISDIR(entry->mode)) {
-        status = mkdir(path, 0700) < 0 ? fs_cannot(error, "create", path) : 0;
+        status = vfs_mkdir(path, 0700) < 0 ? fs_cannot(error, "create", path) : 0;
     } else if (S_ISLNK(entry->mode)) {
         const char *target = state->log->nodes.items[entry->node].target;
         status = symlink(target, path) < 0 ? fs_cannot(error, "create", path) : 0;
@@ -88,8 +89,8 @@ static int write_attributes(const struct disk_entry *entry, const char *folder, 
     int64_t ns = entry->modified_ns > 0 ? entry->modified_ns : 0;
     const struct timespec times[2] = {{ns / SECOND, ns % SECOND}, {ns / SECOND, ns % SECOND}};
     int status = 0;
-    if (utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) < 0 ||
-        (!S_ISLNK(entry->mode) && chmod(path, entry->mode & 0777) < 0))
+    if (vfs_utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (!S_ISLNK(entry->mode) && vfs_chmod(path, entry->mode & 0777) < 0))
         status = fs_cannot(error, "set the time and mode of", path);
     free(path);
     return status;
@@ -134,7 +135,7 @@ static int compare_bytes(const struct disk_state *state, const struct disk_entry
         else if (memcmp(expected, actual, size) != 0)
             status = differs(error, "%s holds other bytes", entry->path);
     }
-    close(fd);
+    vfs_close(fd);
     free(expected);
     free(actual);
     VEC_FREE(&content.extents);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "sim/base/vfs.h"
 #include "sim/disk/internal.h"
 
 static disk_node import_node(struct disk_log *log, const char *source,
@@ -40,7 +41,7 @@ static int fill_file(struct disk_log *log, disk_node file, const char *source, u
     if (fd < 0)
         return fail_errno(error, errno, "cannot read %s", source);
     int status = disk_write_from(log, file, 0, fd, size, error);
-    close(fd);
+    vfs_close(fd);
     return status < 0 ? fail_within(error, "%s", source) : 0;
 }
 
@@ -49,7 +50,7 @@ static disk_node import_node(struct disk_log *log, const char *source,
 {
     struct stat info;
     char target[PATH_MAX] = "";
-    if (lstat(source, &info) < 0 ||
+    if (vfs_lstat(source, &info) < 0 ||
         (S_ISLNK(info.st_mode) && readlink(source, target, sizeof target - 1) < 0))
         return fail_errno(error, errno, "cannot read %s", source);
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode))

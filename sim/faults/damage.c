@@ -4,6 +4,7 @@
 #include "runtime/base/rng.h"
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/base/vfs.h"
 #include "sim/faults/descriptor.h"
 
 struct damage_settings {
@@ -89,7 +90,7 @@ static int rewrite(const struct damage_settings *damage, struct storage_change *
                       : alter(damage, change, &bytes, earlier_path, error);
     /* A real job may have linked a file of the user's into its checkpoint. */
     struct stat info;
-    if (changed > 0 && lstat(path, &info) == 0 && (S_ISLNK(info.st_mode) || info.st_nlink > 1) &&
+    if (changed > 0 && vfs_lstat(path, &info) == 0 && (S_ISLNK(info.st_mode) || info.st_nlink > 1) &&
         fs_remove_tree(path, error) < 0)
         return -1;
     if (changed > 0 && fs_write(path, buffer_text(&bytes), bytes.size, error) < 0)
@@ -105,14 +106,14 @@ static int damage_file(struct live_launch *live, const struct fault *fault,
     AUTO_FREE char *dated = removes ? xstrndup(path, path_last_name(path) - path) : xstrdup(path);
     struct stat before;
     int changed = 0;
-    if (stat(dated, &before) < 0)
+    if (vfs_stat(dated, &before) < 0)
         changed = fs_cannot(live->error, "look at", dated);
     else if (removes)
         changed = fs_remove_tree(path, live->error) < 0 ? -1 : 1;
     else if (S_ISREG(before.st_mode))
         changed = rewrite(SETTINGS(fault), change, path, earlier_path, live->error);
     if (changed > 0 &&
-        utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
+        vfs_utimensat(AT_FDCWD, dated, (struct timespec[]){before.st_atim, before.st_mtim}, 0) < 0)
         changed = fs_cannot(live->error, "date", dated);
     if (changed > 0)
         fault_record_damage(live, fault, change, path);
@@ -125,7 +126,7 @@ static int keep_nth_largest(int64_t nth, strings *paths, strings *earlier, struc
     AUTO_FREE off_t *sizes = xcalloc(paths->count + 1, sizeof *sizes);
     for (size_t i = 0; i < paths->count; i++) {
         struct stat info;
-        if (lstat(paths->items[i], &info) < 0)
+        if (vfs_lstat(paths->items[i], &info) < 0)
             return fs_cannot(error, "look at", paths->items[i]);
         sizes[i] = info.st_size;
     }

@@ -4,6 +4,7 @@
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/base/vfs.h"
 #include "sim/faults/descriptor.h"
 
 #define YEAR (SECOND * 86400 * 365)
@@ -39,7 +40,7 @@ static int read_tree(const char *folder, struct dated_tree *tree, struct error *
         char *path = path_join(folder, names.items[i]);
         VEC_PUSH(&tree->paths, path);
         struct stat info;
-        if (lstat(path, &info) < 0) {
+        if (vfs_lstat(path, &info) < 0) {
             status = fail_errno(error, errno, "cannot look at %s", path);
             break;
         }
@@ -65,7 +66,7 @@ static int redate(const char *folder, enum file_times how, struct error *error)
                                                     : MIN(old, INT64_MAX - YEAR) + YEAR;
         const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
         status |= time != old;
-        if (utimensat(AT_FDCWD, tree.paths.items[i], times, AT_SYMLINK_NOFOLLOW) < 0)
+        if (vfs_utimensat(AT_FDCWD, tree.paths.items[i], times, AT_SYMLINK_NOFOLLOW) < 0)
             status = fail_errno(error, errno, "cannot date %s", tree.paths.items[i]);
     }
     strings_free(&tree.paths);

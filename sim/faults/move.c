@@ -2,6 +2,7 @@
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/base/vfs.h"
 #include "sim/faults/descriptor.h"
 
 struct move_settings {
@@ -34,7 +35,7 @@ static int move_on_host(struct live_launch *live, const struct move_settings *mo
     AUTO_FREE char *parent = xstrndup(to, path_last_name(to) - to);
     const char *host = root + strlen(live->run->folder);
     int status = fs_make_dirs(parent, live->error);
-    if (status == 0 && rename(from, to) == 0) {
+    if (status == 0 && vfs_rename(from, to) == 0) {
         change->count++;
         history_append(&live->harness, (struct record){.kind = RECORD_FILE,
                                                        .role = HARNESS,

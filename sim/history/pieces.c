@@ -6,6 +6,7 @@
 
 #include "runtime/checkpoint/shard_file.h"
 #include "sim/base/fs.h"
+#include "sim/base/vfs.h"
 #include "sim/history/observe.h"
 
 /* A table is hashed in chunks of about this size, so that a large one needs little memory. */
@@ -24,7 +25,7 @@ static int read_header(int fd, struct safetensors *header)
     struct stat info;
     AUTO(buffer_free) struct buffer start = {0};
     struct error ignored;
-    int status = fstat(fd, &info) < 0 ? -1 : read_at(fd, 0, SAFETENSORS_PREFIX, &start);
+    int status = vfs_fstat(fd, &info) < 0 ? -1 : read_at(fd, 0, SAFETENSORS_PREFIX, &start);
     if (status == 0) {
         int64_t end = safetensors_header_end(start.data, info.st_size, &ignored);
         status = end < 0 ? 0 : read_at(fd, 0, end, &start);

@@ -164,18 +164,8 @@ char *search_shortfall(const struct search *search)
 static void print_speed(const struct search *search)
 {
     const struct speed *speed = &search->speed;
-    const json_t *tally = search->tally;
-    printf("  speed: %.0f runs a second, %.1f ms of CPU each\n", per_second(search, speed->time),
-           per_run(search, speed->cpu) / 1e6);
-    printf("  floor: %.0f runs a second, %.1f ms of CPU each, for %.1f spawns, %.1f kills and %.0f "
-           "hand-offs\n",
-           per_second(search, speed->floor_time), per_run(search, speed->floor_cpu) / 1e6,
-           per_run(search, tally_get(tally, "processes")),
-           per_run(search, tally_get(tally, "kills")),
-           per_run(search, tally_get(tally, "hand_offs")));
-    printf("  a run takes %.2f times the floor's time, and %.2f times its CPU\n",
-           (double)speed->time / (double)speed->floor_time,
-           (double)speed->cpu / (double)speed->floor_cpu);
+    printf("  speed: %.0f runs a second, %.1f ms of CPU each\n",
+           per_second(search, search->duration), per_run(search, speed->cpu) / 1e6);
     printf("  peak memory: %s after %" PRId64 " runs, %s at the end\n",
            format_size(speed->early_memory).text, speed->early_runs,
            format_size(speed->memory).text);
@@ -225,8 +215,9 @@ void search_print_text(const struct search *search, const char *path)
     fputs(coverage, stdout);
     int64_t reruns = tally_get(search->tally, "reruns");
     if (reruns > 0)
-        printf("  %" PRId64 " run%s repeated, with the same trace\n", reruns, plural(reruns));
-    if (search->speed.floor_time > 0)
+        printf("  %" PRId64 " run%s repeated on real processes, with the same trace\n", reruns,
+               plural(reruns));
+    if (search->options.speed && tally_get(search->tally, "runs") > 0)
         print_speed(search);
 }
 
@@ -274,14 +265,8 @@ static json_t *counts_json(json_t *json, const struct search *search, json_t *co
 static json_t *speed_json(const struct search *search)
 {
     const struct speed *speed = &search->speed;
-    return json_pack("{sf sf sf sf sf sf sf sI sI sI}", "runs_per_second",
-                     per_second(search, speed->time), "floor_runs_per_second",
-                     per_second(search, speed->floor_time), "cpu_seconds_per_run",
-                     per_run(search, speed->cpu) / 1e9, "floor_cpu_seconds_per_run",
-                     per_run(search, speed->floor_cpu) / 1e9, "spawns_per_run",
-                     per_run(search, tally_get(search->tally, "processes")), "kills_per_run",
-                     per_run(search, tally_get(search->tally, "kills")), "hand_offs_per_run",
-                     per_run(search, tally_get(search->tally, "hand_offs")), "early_runs",
+    return json_pack("{sf sf sI sI sI}", "runs_per_second", per_second(search, search->duration),
+                     "cpu_seconds_per_run", per_run(search, speed->cpu) / 1e9, "early_runs",
                      (json_int_t)speed->early_runs, "early_memory", (json_int_t)speed->early_memory,
                      "memory", (json_int_t)speed->memory);
 }
@@ -306,7 +291,7 @@ void search_print_json(const struct search *search, const char *path)
     for (enum obstacle why = OBSTACLE_NONE + 1; why < OBSTACLE_COUNT; why++)
         counts_json(unjudged, search, unjudged_for(search, why), obstacle_texts[why]);
     json_object_set_new(json, "unjudged", unjudged);
-    if (search->speed.floor_time > 0)
+    if (search->options.speed && tally_get(search->tally, "runs") > 0)
         json_object_set_new(json, "speed", speed_json(search));
     json_print_line(json);
 }

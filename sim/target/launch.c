@@ -2,6 +2,7 @@
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/base/vfs.h"
 #include "sim/target/faults.h"
 
 struct live_launch *launch_create(struct live_launch fields)
@@ -48,9 +49,9 @@ static int record_tree(struct live_launch *live, const char *relative)
     struct record file = {.kind = RECORD_FOUND, .role = HARNESS, .path = relative};
     AUTO(strings_free) strings names = {0};
     struct stat info;
-    int status = lstat(path, &info) < 0  ? fs_cannot(live->error, "look at", path)
-                 : S_ISDIR(info.st_mode) ? fs_list(path, &names, live->error)
-                                         : fs_digest_path(path, &file.content, live->error);
+    int status = vfs_lstat(path, &info) < 0 ? fs_cannot(live->error, "look at", path)
+                 : S_ISDIR(info.st_mode)    ? fs_list(path, &names, live->error)
+                                            : fs_digest_path(path, &file.content, live->error);
     if (status == 0 && !S_ISDIR(info.st_mode)) {
         file.inode = info.st_ino;
         history_append(&live->harness, file);
@@ -85,7 +86,7 @@ static void add_root(char *root, const char *dir, strings *roots)
 {
     AUTO_FREE char *path = path_join(root, dir);
     struct stat info;
-    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode) && strings_index(roots, root) < 0)
+    if (vfs_stat(path, &info) == 0 && S_ISDIR(info.st_mode) && strings_index(roots, root) < 0)
         VEC_PUSH(roots, root);
     else
         free(root);

@@ -5,6 +5,7 @@
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/base/memory_fs.h"
 #include "sim/base/status.h"
 #include "sim/target/faults.h"
 #include "sim/target/scratch.h"
@@ -94,10 +95,12 @@ static int run_launch(struct live_launch *live)
 static int run_launches(const struct target *target, const struct target_options *options,
                         struct run *run, struct error *error)
 {
-    if (!target->begin)
-        run->folder = options->folder ? xstrdup(options->folder) : scratch_create(error);
-    else if (target->begin(run, options, error) < 0)
+    if (target->begin && target->begin(run, options, error) < 0)
         return -1;
+    if (!target->begin)
+        run->folder = options->in_process ? memory_fs_make_scratch()
+                      : options->folder   ? xstrdup(options->folder)
+                                          : scratch_create(error);
     if (!run->folder || !(run->segment = take_segment(options->one_of_many, error)))
         return -1;
     struct live_launch *live = NULL;

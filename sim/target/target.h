@@ -94,6 +94,8 @@ struct target_options {
     bool measure_heap;  /* ask jemalloc, which takes a little time */
     const char *folder; /* the storage, left in place; NULL for a scratch folder */
     bool one_of_many;   /* freeing the run keeps its shared memory for the next */
+    /* For searches: the roles are coroutines, on files in memory. Not with `free` or `folder`. */
+    bool in_process;
     /* If set, it is called with the states among which each power loss chooses. */
     void (*on_crash)(void *context, const struct disk_crash *crash);
     void *context;

@@ -253,16 +253,10 @@ class Stopping(Exploring):
             with self.subTest(options):
                 self.assertIn(cause, self.ckptsim("explore", *options.split(), status=2).stderr)
 
-    def test_speed_is_printed_beside_its_floor(self):
-        speed = self.explore(ONE_SAVE, "--seeds", "4", "--speed", status=0)["speed"]
-        self.assertGreater(speed["floor_runs_per_second"], 0)
-        self.assertGreaterEqual(speed["spawns_per_run"], 4)
-        self.assertGreater(speed["hand_offs_per_run"], speed["spawns_per_run"])
-
     def test_measuring_the_speed_changes_no_result(self):
         plain = self.explore(ONE_SAVE, "--seeds", "20", "-j2", status=0)
         timed = self.explore(ONE_SAVE, "--seeds", "20", "-j2", "--speed", status=0)
         speed = timed.pop("speed")
         self.assertEqual({**timed, "seconds": 0}, {**plain, "seconds": 0})
-        # The floor's own launches take turns with the runs, and are not charged to them.
-        self.assertGreater(speed["runs_per_second"], timed["runs"] / timed["seconds"])
+        self.assertAlmostEqual(speed["runs_per_second"] * timed["seconds"], timed["runs"], delta=1)
+        self.assertGreater(speed["cpu_seconds_per_run"], 0)

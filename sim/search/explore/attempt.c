@@ -1,5 +1,8 @@
 #include "sim/search/explore/attempt.h"
 
+/* A heap clears all the memory that a store reserves, where a process gets only what it touches. */
+#define LARGEST_STATE_IN_PROCESS (16 << 20)
+
 int attempt_find_cause(const struct attempt *attempt, struct cause wanted)
 {
     VEC_EACH (finding, &attempt->findings)
@@ -83,22 +86,51 @@ static void list_findings(struct attempt *attempt)
         VEC_PUSH(&attempt->findings.items->details, xstrdup(result->error));
 }
 
-int attempt_run(const struct node *script, const struct target_options *hooks,
-                struct attempt *attempt, struct error *error)
+static bool fits_in_process(const struct scenario *scenario)
+{
+    VEC_EACH (launch, &scenario->launches)
+        if (ps_memory_size(&launch->job) > LARGEST_STATE_IN_PROCESS)
+            return false;
+    return true;
+}
+
+static int run_and_judge(const struct node *script, struct target_options options,
+                         struct attempt *attempt, struct error *error)
 {
     *attempt = (struct attempt){0};
     if (script_bind(script, &attempt->bound, error) < 0)
         return STATUS_REFUSED;
-    struct target_options options = hooks ? *hooks : (struct target_options){.one_of_many = true};
-    VEC_EACH (launch, &attempt->bound.items->launches)
-        if (!hooks && launch->io.engine == IO_AUTO)
-            launch->io.engine = IO_PREAD;
+    options.in_process = options.in_process && fits_in_process(attempt->bound.items);
     options.seed = attempt->bound.items[0].seed;
     if (target_run(attempt->bound.items, &options, &attempt->run, error) < 0)
         return STATUS_FAILED;
     verdict_reach(&attempt->run, &attempt->verdict);
     list_findings(attempt);
     return 0;
+}
+
+int attempt_run(const struct node *script, const struct target_options *hooks,
+                struct attempt *attempt, struct error *error)
+{
+    struct target_options options = hooks ? *hooks : (struct target_options){0};
+    options.in_process = options.one_of_many = true;
+    return run_and_judge(script, options, attempt, error);
+}
+
+int attempt_run_for_real(const struct node *script, struct attempt *attempt, struct error *error)
+{
+    return run_and_judge(script, (struct target_options){0}, attempt, error);
+}
+
+int attempt_confirm(const struct node *script, uint64_t trace_digest, struct error *error)
+{
+    AUTO(attempt_free) struct attempt again;
+    if (attempt_run_for_real(script, &again, error) < 0)
+        return STATUS_FAILED;
+    return again.verdict.trace_digest == trace_digest
+               ? 0
+               : fail(error, "two runs of one seed differ, the second on real processes; is a "
+                             "plug-in not deterministic?");
 }
 
 void attempt_free(struct attempt *attempt)

@@ -14,11 +14,15 @@ struct attempt {
 };
 
 /*
- * Free the attempt whatever this gives. With no `hooks` it uses pread where the script leaves the
- * choice open: on files this small, setting up io_uring costs more than the I/O.
+ * Runs the script in this process, on files in memory, unless its model is too large for that. Free
+ * the attempt whatever this gives. `hooks` may be NULL.
  */
 int attempt_run(const struct node *script, const struct target_options *hooks,
                 struct attempt *attempt, struct error *error);
+/* The same just as `run` would, on real processes and files. */
+int attempt_run_for_real(const struct node *script, struct attempt *attempt, struct error *error);
+/* Fails unless the script leaves a trace with that digest on real processes too. */
+int attempt_confirm(const struct node *script, uint64_t trace_digest, struct error *error);
 void attempt_free(struct attempt *attempt);
 
 /* The index of the finding with that cause, or -1. */

@@ -42,8 +42,9 @@ json_t *search_finding_pack(const struct attempt *attempt, const struct node *sc
         json_array_append_new(causes, json_pack("[iiI]", each->cause.invariant, each->cause.symptom,
                                                 (json_int_t)each->cause.reason));
     AUTO_FREE char *text = document_format(script);
-    return json_pack("[iiiiII oooooo]", finding->launch, (int)position, run.families, run.suspect,
-                     (json_int_t)run.subtle, (json_int_t)order, causes, json_text(finding->summary),
+    return json_pack("[iiiiIII oooooo]", finding->launch, (int)position, run.families, run.suspect,
+                     (json_int_t)run.subtle, (json_int_t)order,
+                     (json_int_t)attempt->verdict.trace_digest, causes, json_text(finding->summary),
                      json_text(text), json_texts(&finding->details), json_texts(&finding->evidence),
                      faults);
 }
@@ -62,9 +63,9 @@ struct search_finding search_finding_unpack(json_t *packed)
     int launch, position;
     const char *summary, *script;
     json_t *causes, *details, *evidence, *faults;
-    int status = json_unpack(packed, "[iiiiII ossooo]", &launch, &position, &run.families,
-                             &run.suspect, &run.subtle, &run.order, &causes, &summary, &script,
-                             &details, &evidence, &faults);
+    int status = json_unpack(packed, "[iiiiIII ossooo]", &launch, &position, &run.families,
+                             &run.suspect, &run.subtle, &run.order, &run.trace_digest, &causes,
+                             &summary, &script, &details, &evidence, &faults);
     for (; status == 0 && run.cause_count < json_array_size(causes); run.cause_count++) {
         struct cause *cause = &run.causes[run.cause_count];
         status = json_unpack(json_array_get(causes, run.cause_count), "[iiI]", &cause->invariant,

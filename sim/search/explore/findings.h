@@ -12,6 +12,7 @@ struct failing_run {
     unsigned suspect;                     /* the family of those that the search added */
     int64_t subtle;                       /* how many faults are not a kill of the whole job */
     int64_t order;                        /* in the search, which breaks ties */
+    uint64_t trace_digest;
 };
 
 struct search_finding {

@@ -5,14 +5,14 @@
 #include <sys/resource.h>
 
 #include "runtime/base/divisor.h"
+#include "runtime/base/rng.h"
 #include "runtime/protocol/points.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
 #include "sim/search/explore/draw.h"
 #include "sim/search/explore/shrink.h"
-#include "sim/search/explore/warm_up.h"
 
-enum { RERUN_ONE_IN = 50, WARM_UP_RUNS = 1000 };
+enum { RERUN_ONE_IN = 200, WARM_UP_RUNS = 1000 };
 /* A protocol that syncs nothing has hundreds of bad states at every moment, all for one reason. */
 enum { ENOUGH_FAILURES = 4 };
 
@@ -23,7 +23,6 @@ _Static_assert((size_t)POOL_NOTE_BYTES >= MAX_DOCUMENT_BYTES, "a worker's note h
 /* A worker's view of the item that it works on. */
 struct work_item {
     const struct search *search;
-    struct floor_pace *pace; /* NULL without --speed */
     struct pool_worker *worker;
     int64_t order;
     struct error *error;
@@ -64,11 +63,10 @@ static void send_count(struct pool_worker *worker, const char *key, int64_t coun
     send_json(worker, json_pack("{s{sI}}", "tally", key, (json_int_t)count));
 }
 
-static int send_result(const struct work_item *self, const struct node *script,
-                       const struct attempt *attempt)
+static void send_result(const struct work_item *self, const struct node *script,
+                        const struct attempt *attempt)
 {
     json_t *tally = tally_of(attempt, script);
-    int status = self->pace ? floor_keep_pace(self->pace, tally, self->error) : 0;
     json_t *findings = json_array();
     for (size_t i = 0; i < attempt->findings.count; i++)
         json_array_append_new(findings, search_finding_pack(attempt, script, i, self->order));
@@ -76,19 +74,14 @@ static int send_result(const struct work_item *self, const struct node *script,
     getrusage(RUSAGE_SELF, &usage);
     send_json(self->worker, json_pack("{so so sI}", "tally", tally, "findings", findings, "memory",
                                       (json_int_t)usage.ru_maxrss * 1024));
-    return status;
 }
 
-static int check_replays(const struct work_item *self, const struct node *script,
-                         const struct attempt *first)
+static int confirm(struct pool_worker *worker, const struct node *script, uint64_t trace_digest,
+                   struct error *error)
 {
-    AUTO(attempt_free) struct attempt again;
-    /* This time just as `run` would. */
-    int status = attempt_run(script, &(struct target_options){0}, &again, self->error);
-    if (status == 0 && again.verdict.trace_digest != first->verdict.trace_digest)
-        status = fail(self->error, "two runs of one seed differ; is a plug-in not deterministic?");
+    int status = attempt_confirm(script, trace_digest, error);
     if (status == 0)
-        send_count(self->worker, "reruns", 1);
+        send_count(worker, "reruns", 1);
     return status;
 }
 
@@ -98,12 +91,12 @@ static int try_script(struct work_item *self, struct node *script, bool twice)
     AUTO(attempt_free) struct attempt attempt;
     int status = run_script(self, script, &attempt);
     if (status == 0)
-        status = send_result(self, script, &attempt);
+        send_result(self, script, &attempt);
     unsigned violated = attempt.verdict.violated;
     self->failures +=
         attempt.findings.count > 0 && (violated == 0 || violated & ~self->search->violated_anyway);
     if (status == 0 && twice)
-        status = check_replays(self, script, &attempt);
+        status = confirm(self->worker, script, attempt.verdict.trace_digest, self->error);
     node_free(script);
     return status;
 }
@@ -128,8 +121,10 @@ static int try_batch(struct work_item *self, const struct sweep *sweep, size_t i
             send_count(self->worker, "skipped", batch.count - i);
             break;
         }
-        status =
-            try_script(self, sweep_script(sweep, batch.first + permute(i, batch.count)), false);
+        size_t injection = batch.first + permute(i, batch.count);
+        /* A plain stride would keep to one of the victims, which take turns in the list. */
+        status = try_script(self, sweep_script(sweep, injection),
+                            rng_derive(self->order, injection) % RERUN_ONE_IN == 0);
     }
     return status;
 }
@@ -177,7 +172,7 @@ static int run_item(void *context, int64_t own_item, struct pool_worker *worker,
     struct search *search = context;
     const struct search_options *options = &search->options;
     int64_t item = own_item * options->shards + options->shard;
-    struct work_item self = {search, options->speed ? &search->pace : NULL, worker, item, error};
+    struct work_item self = {search, worker, item, error};
     if (options->seeds == 0)
         return run_sweep_item(&self, item);
     return try_script(&self,
@@ -243,6 +238,23 @@ static void receive_shrunk(void *context, const struct pool_result *result, int6
     progress_show("shrunk %" PRId64 " of %zu", finished, search->findings.count);
 }
 
+static int confirm_finding(void *context, int64_t item, struct pool_worker *worker,
+                           struct error *error)
+{
+    const struct search_finding *found = &((const struct search *)context)->findings.items[item];
+    worker_note(worker, xstrdup(found->script));
+    AUTO_NODE struct node *script =
+        document_parse(found->script, strlen(found->script), "(finding)", error);
+    return script ? confirm(worker, script, found->run.trace_digest, error) : -1;
+}
+
+static void receive_count(void *context, const struct pool_result *result, int64_t finished)
+{
+    (void)finished;
+    json_auto_t *message = parse_result(result);
+    tally_merge(((struct search *)context)->tally, json_object_get(message, "tally"));
+}
+
 static int run_in_pool(struct search *search, const struct pool_job *job, int64_t *finished,
                        struct error *error)
 {
@@ -297,7 +309,8 @@ static int plan_search(struct search *search, struct error *error)
     if (script_launch_count(script) == 1)
         script_insert_relaunch(script, 0);
     AUTO(attempt_free) struct attempt attempt;
-    int status = attempt_run(script, NULL, &attempt, error) < 0 ? STATUS_FAILED : 0;
+    /* On real processes, so that a role that crashes or spins cannot take this one with it. */
+    int status = attempt_run_for_real(script, &attempt, error) < 0 ? STATUS_FAILED : 0;
     bool sound = status == 0 && attempt.findings.count == 0;
     search->violated_anyway = attempt.verdict.violated;
     if (sound && !attempt_began_a_save(&attempt))
@@ -357,6 +370,15 @@ static int prepare(struct search *search, struct error *error)
                   search->sweep.unplanned ? " within this --budget" : "");
 }
 
+/* Of every process that this one has waited for. */
+static int64_t children_cpu_time(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
 static int explore(struct search *search, struct error *error)
 {
     const struct search_options *options = &search->options;
@@ -367,14 +389,12 @@ static int explore(struct search *search, struct error *error)
         return interrupted() ? 0 : status;
     search->began = monotonic_ns();
     int64_t cpu_before = children_cpu_time();
-    status = run_in_pool(search,
-                         &(struct pool_job){(int)options->jobs, search->items, deadline, search,
-                                            run_item, receive, warm_up},
-                         &search->finished, error);
+    status = run_in_pool(
+        search,
+        &(struct pool_job){(int)options->jobs, search->items, deadline, search, run_item, receive},
+        &search->finished, error);
     search->duration = monotonic_ns() - search->began;
-    search->speed.time = search->duration;
     search->speed.cpu = children_cpu_time() - cpu_before;
-    floor_conclude(search->tally, MIN(options->jobs, search->items), &search->speed);
     findings_shortlist(&search->findings);
     if (options->budget > 0)
         deadline = monotonic_ns() + MAX(options->budget, MIN_SHRINK_TIME);
@@ -382,7 +402,7 @@ static int explore(struct search *search, struct error *error)
     if (status == 0 && causes > 0 && !interrupted())
         status = run_in_pool(search,
                              &(struct pool_job){(int)options->jobs, causes, deadline, search,
-                                                shrink_finding, receive_shrunk, warm_up},
+                                                shrink_finding, receive_shrunk},
                              &causes, error);
     return status;
 }
@@ -393,6 +413,12 @@ int search_run(const struct node *script, const struct search_options *options,
     *search = (struct search){*options, script, .items = -1, .tally = json_object()};
     int status = explore(search, error);
     findings_deduplicate(&search->findings);
+    int64_t count = (int64_t)search->findings.count;
+    if (status == 0 && count > 0 && !interrupted())
+        status = run_in_pool(search,
+                             &(struct pool_job){(int)options->jobs, count, NEVER, search,
+                                                confirm_finding, receive_count},
+                             &count, error);
     VEC_EACH (found, &search->findings) {
         struct error cause;
         if (search_finding_write(found, options->out, &cause) < 0 && status == 0)

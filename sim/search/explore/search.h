@@ -3,11 +3,11 @@
  * one fault at each place that the first run passed; a seed draws a job and a mix of faults. A pool
  * of workers runs and judges these scripts. Failing runs are grouped by cause. The simplest of each
  * group is shrunk for as long as it shows that cause, and written as a scenario that `run` fails
- * on.
+ * on. Runs take place within the worker, on files in memory. A sample of them, and every finding,
+ * is repeated on real processes and files, and must leave the same trace.
  */
 #pragma once
 #include "sim/search/explore/findings.h"
-#include "sim/search/explore/floor.h"
 #include "sim/search/explore/sweep.h"
 #include "sim/search/explore/tally.h"
 
@@ -20,6 +20,12 @@ struct search_options {
     struct fault_set fault_set;
     const char *out;
     bool speed;
+};
+
+struct speed {
+    int64_t cpu;                      /* ns, for all the runs */
+    int64_t memory;                   /* bytes: the largest peak of any process that ran runs */
+    int64_t early_memory, early_runs; /* the same, after that many */
 };
 
 struct search {
@@ -37,8 +43,7 @@ struct search {
     int64_t deadline;        /* of the budget, or NEVER */
     int64_t began, duration; /* of the runs, without planning and shrinking */
     struct speed speed;
-    struct floor_pace pace; /* each worker has its own */
-    char *culprit;          /* the file of a script on which the harness failed, or NULL */
+    char *culprit; /* the file of a script on which the harness failed, or NULL */
 };
 
 /* Whatever it gives, `search` holds what was found until then, and is to be freed. */

@@ -68,19 +68,13 @@ static void count_fired(json_t *faults, const struct attempt *attempt, const str
 json_t *tally_of(const struct attempt *attempt, const struct node *script)
 {
     const struct run *run = &attempt->run;
-    json_t *tally = json_pack("{si sI sI}", "runs", 1, "launches", (json_int_t)run->launches.count,
-                              "hand_offs", (json_int_t)run->hand_offs);
+    json_t *tally = json_pack("{si}", "runs", 1);
     json_t *reached = section(tally, "points");
     VEC_EACH (record, &run->records) {
         if ((*record)->kind == RECORD_POINT)
             tally_count(reached, (*record)->name, 1);
-        else if ((*record)->kind == RECORD_KILLED)
-            tally_count(tally, "kills", 1);
-        else if ((*record)->kind == RECORD_RESTARTED)
-            tally_count(tally, "processes", 1);
     }
     for (size_t i = 0; i < run->launches.count; i++) {
-        tally_count(tally, "processes", cluster_roles(&run_job(run, (int)i)->cluster));
         const struct launch_result *result = &attempt->verdict.launches.items[i];
         if (result->outcome == OUTCOME_FAILED && result->error && attempt->findings.count == 0)
             count_message(tally, "failed_launches", result->error_origin, result->error);

@@ -5,7 +5,7 @@
 #include "sim/search/explore/attempt.h"
 
 /*
- * Counts of `runs`, `launches`, `processes`, `kills` and `hand_offs`; by name, of the `points`
+ * The count of `runs`; by name, of the `points`
  * reached and the `faults` fired; by kind, of the `failed_launches` and the `warnings`, with one
  * text of each kind in `examples`; by obstacle and then by invariant, of what was left `unjudged`.
  */

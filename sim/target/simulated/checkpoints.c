@@ -3,7 +3,10 @@
 
 #include "runtime/protocol/catalog.h"
 #include "sim/base/fs.h"
+#include "sim/base/memory_fs.h"
+#include "sim/base/vfs.h"
 #include "sim/history/save_numbers.h"
+#include "sim/target/simulated/memory_files.h"
 #include "sim/target/simulated/simulated.h"
 
 /* Appends the real path of all that fits the template in `dir`, under each of the roots. */
@@ -11,14 +14,21 @@ static int match_paths(const strings *roots, const char *dir, const char *templa
                        const struct fields *fields, strings *paths, struct error *error)
 {
     VEC_EACH (root, roots) {
-        struct files *files = files_create(*root, &(struct io_options){IO_PREAD}, error);
+        bool in_memory = memory_fs_has(AT_FDCWD, *root);
+        AUTO_CLOSE int folder = in_memory ? vfs_open(*root, O_DIRECTORY, 0) : -1;
+        struct files *files = folder >= 0
+                                  ? memory_files_create(folder)
+                                  : files_create(*root, &(struct io_options){IO_PREAD}, error);
         if (!files)
             return -1;
         AUTO(matches_free) matches found = {0};
         int result = path_match(files, dir, template, fields, &found);
         VEC_EACH (match, &found)
             VEC_PUSH(paths, path_join(*root, match->path));
-        files_destroy(files);
+        if (in_memory)
+            free(files);
+        else
+            files_destroy(files);
         if (result < 0)
             return fail_errno(error, -result, "cannot list %s", dir);
     }
@@ -56,7 +66,7 @@ static int find_by_content(const struct live_launch *live, const strings *roots,
     for (size_t i = 0; status == 0 && i < shards.count; i++) {
         struct stat info;
         uint64_t content;
-        if (stat(shards.items[i], &info) < 0 || !S_ISREG(info.st_mode))
+        if (vfs_stat(shards.items[i], &info) < 0 || !S_ISREG(info.st_mode))
             continue;
         status = fs_digest_path(shards.items[i], &content, live->error);
         const struct record *save = status < 0 ? NULL : find_save(live->run, name, content);
@@ -174,7 +184,7 @@ static int gather(const char *path, size_t name, const char *glob, strings *path
                   struct error *error)
 {
     struct stat info;
-    if (lstat(path, &info) < 0)
+    if (vfs_lstat(path, &info) < 0)
         return fs_cannot(error, "look at", path);
     if (!S_ISDIR(info.st_mode)) {
         bool fits = false;
@@ -210,7 +220,7 @@ static char *find_earlier(const char *path, size_t start, const char *name, cons
 {
     char *other = xasprintf("%.*s%s%s", (int)start, path, earlier, path + start + strlen(name));
     struct stat info;
-    if (stat(other, &info) == 0)
+    if (vfs_stat(other, &info) == 0)
         return other;
     free(other);
     return NULL;

@@ -1,20 +1,15 @@
 /* The `struct env` through which each task of a role reaches time, messages and files. */
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <stddef.h>
 
 #include "runtime/base/allocator.h"
 #include "runtime/io/client.h"
 #include "runtime/model/transfer.h"
 #include "runtime/roles/roles.h"
 #include "sim/history/observe.h"
+#include "sim/target/simulated/executor.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
 #include "sim/target/simulated/storage.h"
-#include "sim/target/simulated/supervisor.h"
 
 enum { LAUNCH_IDS_PER_JOB = 0x1000 };
 
@@ -24,9 +19,6 @@ struct environment {
     struct role_storage storage;
     struct file_client client;
 };
-
-/* Only a coverage build has it. A role never runs exit handlers, which are the harness's. */
-void __gcov_dump(void) __attribute__((weak));
 
 static struct sim_task *task_of(struct env *env)
 {
@@ -69,26 +61,14 @@ static void env_watch_storage(struct env *env)
 static void env_hold_file(struct env *env, int handle)
 {
     struct sim_launch *sim = task_of(env)->sim;
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof handle)];
-    } control = {.room = {0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof handle), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &handle, sizeof handle);
-    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
     /* In free mode a kill between the two must not leave the next chief locked out by this one. */
-    atomic_store(&sim->lock.taken, true);
-    if (TEMP_FAILURE_RETRY(sendmsg(sim->lock.sockets[0], &message, 0)) < 0)
-        sim_task_abort(task_of(env), errno, "cannot hand the folder's lock to the harness");
+    atomic_store(&sim->holds_file, true);
+    sim->executor->hold_file(task_of(env), handle);
 }
 
 static bool env_holds_file(struct env *env)
 {
-    return atomic_load(&task_of(env)->sim->lock.taken);
+    return atomic_load(&task_of(env)->sim->holds_file);
 }
 
 static void env_point(struct env *env, const char *name)
@@ -191,34 +171,29 @@ static int env_decide(struct env *env, const struct decision *decision, enum dec
 
 static void *env_allocate(struct env *env, size_t size)
 {
-    struct sim_launch *sim = task_of(env)->sim;
-    struct role_slot *slot = &sim->roles[env->role];
-    slot->memory_size = size;
-    return slot->memory = segment_allocate(sim->state_segment, size);
+    return task_of(env)->sim->executor->allocate(task_of(env), size);
 }
 
 static void env_exit(struct env *env, enum role_exit how)
 {
     struct sim_task *self = task_of(env);
     struct role_slot *slot = &self->sim->roles[env->role];
-    process_close_guards(self->sim, env->role);
+    role_close_guards(self->sim, env->role);
     measure_heap(self);
-    if (__gcov_dump)
-        __gcov_dump();
     slot->exit = how;
     atomic_store(&slot->exited, true);
-    scheduler_leave(self);
-    _exit(0);
+    self->sim->executor->exit(self);
 }
 
-static void *run_task(void *argument)
+void environment_run(struct sim_task *task)
 {
-    struct environment *environment = argument;
+    struct environment *environment =
+        (struct environment *)((char *)task - offsetof(struct environment, task));
     scheduler_enter(&environment->task);
     task_main(&environment->table, &environment->task.sim->live.spec->job);
 }
 
-static struct environment *environment_create(struct sim_launch *sim, int task, int role)
+struct sim_task *environment_create(struct sim_launch *sim, int task, int role)
 {
     struct environment *environment = xmalloc(sizeof *environment);
     environment->task = sim_task_create(sim, task, role);
@@ -248,26 +223,5 @@ static struct environment *environment_create(struct sim_launch *sim, int task, 
         .allocate = env_allocate,
         .exit = env_exit,
     };
-    return environment;
-}
-
-void environment_run_role(struct sim_launch *sim, int role)
-{
-    const struct job *job = &sim->live.spec->job;
-    struct environment *first = environment_create(sim, role, role);
-    /* The harness handles signals to the whole process group, and a role dies when it does. */
-    if (signal(SIGINT, SIG_IGN) == SIG_ERR || signal(SIGHUP, SIG_IGN) == SIG_ERR ||
-        signal(SIGTERM, SIG_IGN) == SIG_ERR || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
-        getppid() != sim->schedule.supervisor_pid)
-        sim_task_abort(&first->task, errno, "cannot tie a role to the harness");
-    for (int task = coordinator_task(&job->cluster); task < task_count(job); task++) {
-        if (task_role(&job->cluster, task) != role || !task_exists(job, task))
-            continue;
-        pthread_t thread;
-        int cause = pthread_create(&thread, NULL, run_task, environment_create(sim, task, role));
-        if (cause != 0)
-            sim_task_abort(&first->task, cause, "cannot start a thread");
-    }
-    run_task(first);
-    abort();
+    return &environment->task;
 }

@@ -1,10 +1,9 @@
 #include "sim/target/simulated/scheduler.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/param.h>
 
 #include "runtime/base/rng.h"
+#include "sim/target/simulated/executor.h"
 #include "sim/target/simulated/network.h"
 
 enum { STRAGGLER_ODDS = 50, STRAGGLER_FACTOR = 10 };
@@ -22,12 +21,6 @@ int64_t scheduler_draw(struct sim_launch *sim, int64_t typical)
     return rng_below(&sim->schedule.rng, STRAGGLER_ODDS) == 0 ? drawn * STRAGGLER_FACTOR : drawn;
 }
 
-static void signal_supervisor(const struct sim_launch *sim)
-{
-    if (kill(sim->schedule.supervisor_pid, SIGUSR1) < 0)
-        die("cannot signal the harness: %s", strerror(errno));
-}
-
 /* Lets the task that is due first run. The supervisor wins a tie, and runs if no task is due. */
 static void pass_turn(struct sim_launch *sim, int from)
 {
@@ -41,21 +34,13 @@ static void pass_turn(struct sim_launch *sim, int from)
     if (next == from)
         return;
     sim->schedule.hand_offs++;
-    if (next == sim->schedule.supervisor)
-        signal_supervisor(sim);
-    else
-        doorbell_ring(&sim->tasks[next].bell);
+    sim->executor->wake(sim, next);
 }
 
 void scheduler_enter(struct sim_task *self)
 {
-    struct doorbell *bell = &sim_task_slot(self)->bell;
-    while (!self->sim->live.options->free) {
-        uint32_t seen = atomic_load(&bell->rings);
-        if (atomic_load(&self->sim->schedule.turn) == self->id)
-            return;
-        doorbell_wait(bell, seen, NEVER);
-    }
+    if (!self->sim->live.options->free)
+        self->sim->executor->await_turn(self);
 }
 
 static void yield_until(struct sim_task *self, int64_t time)
@@ -180,7 +165,7 @@ void scheduler_leave(struct sim_task *self)
 {
     struct sim_launch *sim = self->sim;
     if (sim->live.options->free) {
-        signal_supervisor(sim);
+        sim->executor->wake(sim, sim->schedule.supervisor);
         return;
     }
     sim->schedule.wake_at[sim->schedule.supervisor] = sim->schedule.wake_at[self->id] =

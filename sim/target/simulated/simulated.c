@@ -5,9 +5,9 @@
 
 #include "runtime/base/rng.h"
 #include "sim/base/pool.h"
+#include "sim/target/simulated/executor.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
-#include "sim/target/simulated/supervisor.h"
 
 #define LARGE_STATE_BYTES (INT64_C(256) << 20)
 
@@ -21,6 +21,7 @@ static void add_tasks(struct sim_launch *sim, int64_t origin, int64_t now)
     struct arena *arena = &sim->live.harness.arena;
     int tasks = task_count(&sim->live.spec->job) + 1;
     int roles = cluster_roles(&sim->live.spec->job.cluster);
+    sim->executor = sim->live.options->in_process ? &in_process_executor : &process_executor;
     sim->schedule = (struct schedule){
         .supervisor = tasks - 1,
         .supervisor_pid = getpid(),
@@ -64,7 +65,8 @@ static void prepare(struct live_launch *live, const struct live_launch *previous
 static int run_pinned(struct sim_launch *sim)
 {
     cpu_set_t cores;
-    bool pinned = !sim->live.options->free && pin_to_this_core(&cores);
+    bool pinned =
+        !sim->live.options->free && !sim->live.options->in_process && pin_to_this_core(&cores);
     int status = supervisor_run(sim);
     if (pinned && sched_setaffinity(0, sizeof cores, &cores) < 0 && status == 0)
         return fail_errno(sim->live.error, errno,
@@ -75,7 +77,8 @@ static int run_pinned(struct sim_launch *sim)
 static int launch(struct live_launch *live)
 {
     struct sim_launch *sim = sim_of(live);
-    if (io_choose_engine(&sim->storage->io.engine, live->error) < 0 ||
+    if ((!live->options->in_process &&
+         io_choose_engine(&sim->storage->io.engine, live->error) < 0) ||
         disk_replay_begin(&sim->replay, live, sim->storage->power_may_fail) < 0)
         return -1;
     /*

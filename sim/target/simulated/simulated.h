@@ -1,5 +1,6 @@
 /*
- * The simulated job: the roles of runtime/ as processes, on real files.
+ * The simulated job: the roles of runtime/ as processes on real files, or for a search as
+ * coroutines on files in memory (executor.h).
  *
  * Method. The supervisor, which is the harness's own process, forks one process for each role and
  * restarts those that are killed (supervisor.h). Each thread of a role is a task, whose only way
@@ -67,12 +68,6 @@ struct storage_state {
     atomic_bool busy; /* if power may fail, operations take turns, to be recorded in order */
 };
 
-/* A descriptor that is sent to a socket and never received stays open, and so keeps its lock. */
-struct held_lock {
-    int sockets[2];
-    atomic_bool taken;
-};
-
 struct sim_launch {
     struct live_launch live;
     struct schedule schedule;
@@ -80,7 +75,8 @@ struct sim_launch {
     struct role_slot *roles;
     struct segment *state_segment; /* holds the stores of the parameter servers */
     struct storage_state *storage;
-    struct held_lock lock;
+    const struct executor *executor;
+    atomic_bool holds_file;
     struct error fatal; /* why a role had to give up through no fault of the protocol */
 
     /* These two point into the harness's own memory. */
@@ -108,6 +104,11 @@ struct sim_task {
 };
 
 /* task.c */
+enum { MAX_ROLE_TASKS = 2 + MAX_SAVERS };
+/* Lists the role's tasks, its main one first, and returns how many there are. */
+int role_tasks(const struct job *job, int role, int tasks[MAX_ROLE_TASKS]);
+/* Lets the role's guarded file operations finish and no more begin, before a kill or an exit. */
+void role_close_guards(struct sim_launch *sim, int role);
 struct sim_task sim_task_create(struct sim_launch *sim, int id, int role);
 void sim_task_free(struct sim_task *self);
 /* Exits the role and ends the run without a verdict. `code` is an errno, or 0. */
@@ -119,8 +120,9 @@ static inline struct task_slot *sim_task_slot(const struct sim_task *self)
     return &self->sim->tasks[self->id];
 }
 
-/* environment.c: the main function of a role's process, called just after the fork. */
-_Noreturn void environment_run_role(struct sim_launch *sim, int role);
+/* environment.c: a task's `struct env`, and its main function. */
+struct sim_task *environment_create(struct sim_launch *sim, int task, int role);
+_Noreturn void environment_run(struct sim_task *task);
 
 /* save_moments.c: these let the faults with in_save and after_save fire. */
 void save_moments_before_file_op(struct sim_task *self);

@@ -9,7 +9,9 @@
 #include "runtime/io/cursor.h"
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/base/vfs.h"
 #include "sim/history/pieces.h"
+#include "sim/target/simulated/memory_files.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
 
@@ -61,8 +63,12 @@ static void attach(struct role_storage *storage)
     struct sim_task *self = storage->task;
     AUTO_FREE char *root = launch_role_root(self->caller.live, self->caller.role);
     struct error error;
-    if ((storage->root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if ((storage->root = vfs_open(root, O_PATH | O_DIRECTORY | O_CLOEXEC, 0)) < 0)
         give_up(storage, "open", "the storage", errno);
+    if (self->sim->live.options->in_process) {
+        storage->real = memory_files_create(storage->root);
+        return;
+    }
     /* Rings use locked memory, so a role may be refused one although the harness was not. */
     struct io_options io = self->sim->storage->io;
     if (io.engine == IO_URING)
@@ -72,6 +78,13 @@ static void attach(struct role_storage *storage)
         self->sim->fatal.code = error.code;
         sim_task_abort(self, 0, "%s", error.text);
     }
+}
+
+/* Files in memory have no requests. The real table submits what is left, so no role can tell. */
+static void limit_requests(struct role_storage *storage, int64_t bytes)
+{
+    if (!storage->task->sim->live.options->in_process)
+        files_limit_requests(storage->real, bytes);
 }
 
 /* A path may come from a damaged pointer file, and must still stay within the run's folder. */
@@ -173,7 +186,7 @@ static struct record begin(struct role_storage *storage, enum file_op op, const 
 static void set_time(struct role_storage *storage, const char *path, int64_t time)
 {
     const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
-    if (utimensat(storage->root, path, times, 0) < 0 && !path_is_absent(-errno))
+    if (vfs_utimensat(storage->root, path, times, 0) < 0 && !path_is_absent(-errno))
         give_up(storage, "date", path, errno);
 }
 
@@ -244,7 +257,7 @@ static struct open_file *find_open(struct role_storage *storage, int handle)
 static struct stat status_of(struct role_storage *storage, const struct open_file *file)
 {
     struct stat status;
-    if (fstat(file->handle, &status) < 0)
+    if (vfs_fstat(file->handle, &status) < 0)
         give_up(storage, "look at", file->path, errno);
     return status;
 }
@@ -252,7 +265,7 @@ static struct stat status_of(struct role_storage *storage, const struct open_fil
 static bool would_replace(const struct role_storage *storage, const char *path)
 {
     return storage->task->sim->storage->names_may_lag &&
-           faccessat(storage->root, path, F_OK, 0) == 0;
+           vfs_fstatat(storage->root, path, &(struct stat){0}, 0) == 0;
 }
 
 static int wrapped_open(struct files *files, const char *path, enum file_mode mode)
@@ -271,7 +284,7 @@ static int wrapped_open(struct files *files, const char *path, enum file_mode mo
     if (reads_back || storage->task->sim->storage->power_may_fail)
         record.inode = file->inode = status_of(storage, file).st_ino;
     if (reads_back &&
-        (file->read_back = openat(storage->root, file->path, O_RDONLY | O_CLOEXEC)) < 0 &&
+        (file->read_back = vfs_openat(storage->root, file->path, O_RDONLY | O_CLOEXEC, 0)) < 0 &&
         errno != ENOENT)
         give_up(storage, "open", file->path, errno);
     return end(storage, record, handle);
@@ -332,7 +345,7 @@ static int64_t cut_short(struct role_storage *storage, struct open_file *file,
     bool is_rest = is_owed && transfer->offset == file->rest.from && end == file->rest.to;
     int64_t limit = is_rest ? file->rest.limit : faults_request_limit(&storage->task->caller, size);
     int64_t moved = limit > 0 && !is_rest && transfer->unwritten ? limit : size;
-    files_limit_requests(storage->real, limit);
+    limit_requests(storage, limit);
     file->has_gap |= is_owed && !is_rest;
     file->rest.from = transfer->offset + moved;
     file->rest.to = end;
@@ -385,9 +398,9 @@ static int wrapped_read(struct files *files, int handle, const struct transfer *
     int64_t there = faults_any_condition(&storage->task->caller)
                         ? status_of(storage, file).st_size - transfer->offset
                         : 0;
-    files_limit_requests(
-        storage->real, faults_request_limit(&storage->task->caller,
-                                            MIN(there, transfer_end(transfer) - transfer->offset)));
+    limit_requests(storage,
+                   faults_request_limit(&storage->task->caller,
+                                        MIN(there, transfer_end(transfer) - transfer->offset)));
     int result = storage->real->read(storage->real, handle, transfer);
     uint64_t changes = atomic_load(&storage->task->sim->storage->changes) + 1;
     if (result == 0 && observes(storage) && file->hashed_at != changes) {
@@ -431,7 +444,7 @@ static int wrapped_close(struct files *files, int handle)
     struct role_storage *storage = storage_of(files);
     int result = on_handle(files, FILE_OP_CLOSE, handle);
     struct open_file *file = find_open(storage, handle);
-    if (file->read_back >= 0 && close(file->read_back) < 0)
+    if (file->read_back >= 0 && vfs_close(file->read_back) < 0)
         give_up(storage, "close", file->path, errno);
     free(file->path);
     VEC_REMOVE(&storage->open, file - storage->open.items);

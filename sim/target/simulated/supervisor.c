@@ -1,17 +1,12 @@
 #include "sim/target/simulated/supervisor.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
+#include "sim/target/simulated/executor.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
-
-#define TICK (20 * MILLISECOND)
 
 static const struct cluster *cluster_of(const struct supervisor *supervisor)
 {
@@ -25,15 +20,56 @@ static void record_role(struct supervisor *supervisor, enum record_kind kind, in
                    (struct record){.kind = kind, .role = role, .exit = exit});
 }
 
+/* Empties the role's mailboxes, so it comes before the start of any role that may write to them. */
+static void prepare_role(struct supervisor *supervisor, int role)
+{
+    int tasks[MAX_ROLE_TASKS];
+    for (int i = role_tasks(&supervisor->live->spec->job, role, tasks); i-- > 0;)
+        scheduler_add_task(supervisor->sim, tasks[i]);
+}
+
+static void start_role(struct supervisor *supervisor, int role)
+{
+    supervisor->processes[role] =
+        (struct process){NEVER, supervisor->sim->executor->start(supervisor, role)};
+}
+
+static void kill_role(struct supervisor *supervisor, int role)
+{
+    supervisor->processes[role].killed = true;
+    supervisor->sim->executor->kill(supervisor, role);
+}
+
+void supervisor_forget(struct supervisor *supervisor, int role)
+{
+    supervisor->processes[role].running = false;
+    int tasks[MAX_ROLE_TASKS];
+    for (int i = role_tasks(&supervisor->live->spec->job, role, tasks); i-- > 0;)
+        scheduler_remove_task(supervisor->sim, tasks[i]);
+}
+
+static void reap_role(struct supervisor *supervisor, int role)
+{
+    supervisor->sim->executor->reap(supervisor, role);
+    supervisor_forget(supervisor, role);
+}
+
+void supervisor_take_fatal(struct supervisor *supervisor)
+{
+    if (!supervisor->live->broken)
+        *supervisor->live->error = supervisor->sim->fatal;
+    supervisor->live->broken = true;
+}
+
 void supervisor_end(struct supervisor *supervisor, enum outcome outcome)
 {
     int roles = cluster_roles(cluster_of(supervisor));
     for (int role = 0; role < roles; role++)
-        if (supervisor->processes[role].pid)
-            process_signal_kill(supervisor, role);
+        if (supervisor->processes[role].running)
+            kill_role(supervisor, role);
     for (int role = 0; role < roles; role++) {
-        if (supervisor->processes[role].pid) {
-            process_reap(supervisor, role, true);
+        if (supervisor->processes[role].running) {
+            reap_role(supervisor, role);
             record_role(supervisor, RECORD_KILLED, role, 0);
         }
     }
@@ -46,10 +82,10 @@ bool supervisor_kill(struct supervisor *supervisor, int role)
     struct sim_launch *sim = supervisor->sim;
     const struct cluster *cluster = cluster_of(supervisor);
     struct process *process = &supervisor->processes[role];
-    if (!process->pid)
+    if (!process->running)
         return false;
-    process_signal_kill(supervisor, role);
-    process_reap(supervisor, role, true);
+    kill_role(supervisor, role);
+    reap_role(supervisor, role);
     /* In free mode it may have been exiting already. */
     if (atomic_load(&sim->roles[role].exited))
         return false;
@@ -93,8 +129,8 @@ static void handle_exits(struct supervisor *supervisor)
         if (process->exit_seen || !atomic_load(&slot->exited))
             continue;
         process->exit_seen = true;
-        if (process->pid)
-            process_reap(supervisor, role, true);
+        if (process->running)
+            reap_role(supervisor, role);
         record_role(supervisor, RECORD_EXITED, role, slot->exit);
         if (slot->exit != ROLE_DONE)
             supervisor_end(supervisor, slot->exit == ROLE_FAILED ? OUTCOME_FAILED : OUTCOME_KILLED);
@@ -112,13 +148,13 @@ static int64_t handle_restarts(struct supervisor *supervisor)
         if (supervisor->processes[role].restart_at <= scheduler_now(sim)) {
             sim->roles[role].incarnation++;
             record_role(supervisor, RECORD_RESTARTED, role, 0);
-            process_prepare(supervisor, role);
+            prepare_role(supervisor, role);
             if (supervisor->chief_done)
                 network_post(&supervisor->task, role, MESSAGE_STOP, NULL, 0);
             for (enum message_type type = 0; type < MESSAGE_HELLO; type++)
                 if (role == cluster_chief(cluster_of(supervisor)) && supervisor->told >> type & 1)
                     supervisor_tell_chief(supervisor, type);
-            process_start(supervisor, role);
+            start_role(supervisor, role);
         }
         next = MIN(next, supervisor->processes[role].restart_at);
     }
@@ -139,7 +175,7 @@ static bool is_anyone_left(const struct supervisor *supervisor)
 {
     for (int role = 0; role < cluster_roles(cluster_of(supervisor)); role++) {
         const struct process *process = &supervisor->processes[role];
-        if (process->pid || process->restart_at != NEVER)
+        if (process->running || process->restart_at != NEVER)
             return true;
     }
     return has_unseen_exit(supervisor);
@@ -158,12 +194,7 @@ static void declare_hang(struct supervisor *supervisor)
     supervisor_end(supervisor, OUTCOME_HANG);
 }
 
-struct watchdog {
-    uint64_t heartbeat;
-    int64_t quiet; /* counted in ticks that ran out, so a suspended harness raises no alarm */
-};
-
-static void check_watchdog(struct supervisor *supervisor, struct watchdog *watchdog)
+int supervisor_watch(struct supervisor *supervisor, int64_t tick, struct error *alarm)
 {
     const struct sim_launch *sim = supervisor->sim;
     int busy = -1;
@@ -172,37 +203,28 @@ static void check_watchdog(struct supervisor *supervisor, struct watchdog *watch
             (sim->live.options->free || atomic_load(&sim->schedule.turn) == task))
             busy = task;
     uint64_t heartbeat = atomic_load(&sim->schedule.heartbeat);
-    *watchdog = (struct watchdog){
-        heartbeat, busy >= 0 && heartbeat == watchdog->heartbeat ? watchdog->quiet + TICK : 0};
-    if (watchdog->quiet > MAX(sim->live.run->scenario->watchdog, SECOND))
-        launch_fail(
-            supervisor->live,
-            "%s has computed for %s without a pause; if the model is that large, raise 'watchdog'",
-            role_name(cluster_of(supervisor), task_role(cluster_of(supervisor), busy)).text,
-            format_duration(watchdog->quiet).text);
+    supervisor->quiet =
+        busy >= 0 && heartbeat == supervisor->last_heartbeat ? supervisor->quiet + tick : 0;
+    supervisor->last_heartbeat = heartbeat;
+    if (supervisor->quiet <= MAX(sim->live.run->scenario->watchdog, SECOND))
+        return 0;
+    return fail(
+        alarm,
+        "%s has computed for %s without a pause; if the model is that large, raise 'watchdog'",
+        role_name(cluster_of(supervisor), task_role(cluster_of(supervisor), busy)).text,
+        format_duration(supervisor->quiet).text);
 }
 
-/* Sleeps until a role calls or dies, or for a tick at most. */
-static void wait_for_roles(struct supervisor *supervisor, const sigset_t *signals, int64_t most,
-                           struct watchdog *watchdog)
+static void wait_for_roles(struct supervisor *supervisor, int64_t most)
 {
-    int signal = sigtimedwait(signals, NULL, &(struct timespec){0, MAX(0, MIN(most, TICK))});
-    if (signal < 0 && errno != EAGAIN && errno != EINTR)
-        launch_fail_errno(supervisor->live, errno, "cannot wait for the roles");
-    if (signal < 0 && most >= TICK)
-        check_watchdog(supervisor, watchdog);
-    /* The supervisor of a second job may have taken the signal, hence the look at each tick. */
-    for (int role = 0; signal != SIGUSR1 && role < cluster_roles(cluster_of(supervisor)); role++)
-        if (supervisor->processes[role].pid && !atomic_load(&supervisor->sim->roles[role].exited))
-            process_reap(supervisor, role, false);
+    supervisor->sim->executor->wait(supervisor, most);
     if (interrupted())
         launch_fail(supervisor->live, "interrupted");
 }
 
-static void supervise(struct supervisor *supervisor, const sigset_t *signals)
+static void supervise(struct supervisor *supervisor)
 {
     struct sim_launch *sim = supervisor->sim;
-    struct watchdog watchdog = {0};
     while (!supervisor->live->broken) {
         handle_exits(supervisor);
         int64_t deadline = supervisor->live->over ? NEVER : faults_run_due(supervisor->live);
@@ -224,13 +246,13 @@ static void supervise(struct supervisor *supervisor, const sigset_t *signals)
             return;
         }
         if (sim->live.options->free) {
-            wait_for_roles(supervisor, signals, deadline - scheduler_now(sim), &watchdog);
+            wait_for_roles(supervisor, deadline - scheduler_now(sim));
             continue;
         }
         scheduler_release(sim, deadline);
         while (atomic_load(&sim->schedule.turn) != sim->schedule.supervisor &&
                !supervisor->live->broken)
-            wait_for_roles(supervisor, signals, TICK, &watchdog);
+            wait_for_roles(supervisor, NEVER);
     }
     supervisor_end(supervisor, OUTCOME_FAILED);
 }
@@ -238,39 +260,23 @@ static void supervise(struct supervisor *supervisor, const sigset_t *signals)
 int supervisor_run(struct sim_launch *sim)
 {
     struct supervisor *supervisor = &(struct supervisor){sim, &sim->live, .kill_at = NEVER};
-    int *held_fds = sim->lock.sockets;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, held_fds) < 0)
-        return fail_errno(supervisor->live->error, errno, "cannot make a socket");
-    sigset_t signals;
-    sigset_t before;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, SIGUSR1);
-    /* An ignored SIGCHLD, inherited from whoever started us, would reap the roles unseen. */
-    if (sigprocmask(SIG_BLOCK, &signals, &before) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
-        return fail_errno(supervisor->live->error, errno, "cannot block signals");
-
+    if (!(supervisor->executor_state = sim->executor->open(supervisor)))
+        return -1;
+    sim->supervisor = supervisor;
     int roles = cluster_roles(cluster_of(supervisor));
     supervisor->task = sim_task_create(sim, sim->schedule.supervisor, HARNESS);
     supervisor->processes = xcalloc(roles, sizeof *supervisor->processes);
     faults_begin(supervisor->live);
     for (int role = 0; role < roles; role++) {
         VEC_PUSH(&supervisor->live->end->memory, {0, -1});
-        process_prepare(supervisor, role);
+        prepare_role(supervisor, role);
     }
     for (int role = 0; role < roles && !supervisor->live->broken; role++)
-        process_start(supervisor, role);
-    sim->supervisor = supervisor;
-    supervise(supervisor, &signals);
+        start_role(supervisor, role);
+    supervise(supervisor);
+    sim->executor->close(supervisor);
     sim->supervisor = NULL;
     sim_task_free(&supervisor->task);
     free(supervisor->processes);
-    if (close(held_fds[0]) < 0 || close(held_fds[1]) < 0)
-        launch_fail_errno(supervisor->live, errno, "cannot close a socket");
-
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
-        ;
-    if (sigprocmask(SIG_SETMASK, &before, NULL) < 0)
-        launch_fail_errno(supervisor->live, errno, "cannot unblock signals");
     return supervisor->live->broken ? -1 : 0;
 }

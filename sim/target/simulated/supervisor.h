@@ -3,9 +3,8 @@
 #include "sim/target/simulated/simulated.h"
 
 struct process {
-    pid_t pid;          /* 0 while the role is not running */
     int64_t restart_at; /* or NEVER */
-    bool killed, exit_seen;
+    bool running, killed, exit_seen;
 };
 
 struct supervisor {
@@ -16,6 +15,10 @@ struct supervisor {
     int64_t kill_at;           /* when a grace period ends, or NEVER */
     uint32_t told;             /* the types of message that every new chief must hear */
     bool chief_done;
+    void *executor_state;
+    /* The watchdog counts ticks that ran out, so a suspended harness raises no alarm. */
+    uint64_t last_heartbeat;
+    int64_t quiet;
 };
 
 /* Runs the roles until the launch ends. No process is left, whatever happens. */
@@ -29,12 +32,10 @@ bool supervisor_kill(struct supervisor *supervisor, int role);
 /* Sends the coordinator a message without a body, and again whenever the chief is restarted. */
 void supervisor_tell_chief(struct supervisor *supervisor, enum message_type type);
 
-/* process.c. A failure marks the launch as broken. */
-/* Empties the role's mailboxes, so it comes before the start of any role that may write to them. */
-void process_prepare(struct supervisor *supervisor, int role);
-void process_start(struct supervisor *supervisor, int role);
-/* Lets the role's guarded file operations finish and no more begin, before a kill or an exit. */
-void process_close_guards(struct sim_launch *sim, int role);
-void process_signal_kill(struct supervisor *supervisor, int role);
-/* Waits for a role that was killed or is exiting, or with `wait` false looks whether it crashed. */
-void process_reap(struct supervisor *supervisor, int role, bool wait);
+/* The rest is for executors. */
+/* Takes note that the role has gone. */
+void supervisor_forget(struct supervisor *supervisor, int role);
+/* Breaks the launch off for the reason that a role gave to sim_task_abort. */
+void supervisor_take_fatal(struct supervisor *supervisor);
+/* Call it at each tick. It fails if a role has computed for longer than the watchdog allows. */
+int supervisor_watch(struct supervisor *supervisor, int64_t tick, struct error *alarm);
