@@ -90,8 +90,8 @@ static int rewrite(const struct damage_settings *damage, struct storage_change *
                       : alter(damage, change, &bytes, earlier_path, error);
     /* A real job may have linked a file of the user's into its checkpoint. */
     struct stat info;
-    if (changed > 0 && vfs_lstat(path, &info) == 0 && (S_ISLNK(info.st_mode) || info.st_nlink > 1) &&
-        fs_remove_tree(path, error) < 0)
+    if (changed > 0 && vfs_lstat(path, &info) == 0 &&
+        (S_ISLNK(info.st_mode) || info.st_nlink > 1) && fs_remove_tree(path, error) < 0)
         return -1;
     if (changed > 0 && fs_write(path, buffer_text(&bytes), bytes.size, error) < 0)
         changed = -1;

@@ -140,6 +140,9 @@ static char *try_call(const char *root, uint64_t rng, int *fd)
     } else if (call < 4) {
         result = vfs_mkdir(path, 0777);
     } else if (call < 6) {
+        /* Kernels differ in which error comes first if a name ends with a slash. */
+        if (!*path_last_name(path) || !*path_last_name(other))
+            return xstrdup("left out");
         result = vfs_rename(path, other);
     } else if (call < 8) {
         result = (call == 6 ? vfs_unlink : vfs_rmdir)(path);
