@@ -35,7 +35,12 @@ bool has_placeholder(const char *text, const char *placeholder)
     return false;
 }
 
-/* `within` is the innermost open quote, bracket or comment, or NUL. */
+/* The quote, bracket or comment that was opened last, or NUL. */
+static char innermost(const struct buffer *open)
+{
+    return buffer_text(open)[open->size > 0 ? open->size - 1 : 0];
+}
+
 static void add_value(struct buffer *out, const char *value, char within)
 {
     if (within == '"') {
@@ -52,13 +57,13 @@ static void add_value(struct buffer *out, const char *value, char within)
 /* Updates the stack of what is open for the character at `at`. Returns how many go together. */
 static size_t follow_quotes(const char *text, const char *at, struct buffer *open)
 {
-    char within = open->size > 0 ? open->data[open->size - 1] : '\0';
+    char within = innermost(open);
     bool is_literal = within == '\'' || within == '#';
     bool begins_comment = *at == '#' && (at == text || isspace((unsigned char)at[-1]));
     if (*at == '\\' && at[1] && !is_literal)
         return 2;
-    if (*at == (within == '(' ? ')' : within == '#' ? '\n' : within))
-        open->size--;
+    if (within && *at == (within == '(' ? ')' : within == '#' ? '\n' : within))
+        open->data[--open->size] = '\0';
     else if (within == '"' ? *at == '`' || (*at == '(' && at[-1] == '$')
                            : !is_literal && (strchr("'\"`(", *at) || begins_comment))
         buffer_add(open, at, 1);
@@ -79,7 +84,7 @@ char *placeholders_fill(const char *text, const struct substitution *placeholder
         if (!found->name)
             buffer_add(&out, at, length);
         else if (for_shell)
-            add_value(&out, found->value, open.size > 0 ? open.data[open.size - 1] : '\0');
+            add_value(&out, found->value, innermost(&open));
         else
             buffer_printf(&out, "%s", found->value);
         at += length;

@@ -15,7 +15,7 @@ from harness import BUILD, CKPTSIM, Case
 
 # It uses only built-in modules, so that it starts at once. STYLE chooses how it saves.
 TRAINER = r"""
-import os, sys, _signal
+import os, sys, time, _signal
 out, style = sys.argv[1:3]
 rank = os.environ.get("RANK", "0")
 
@@ -63,6 +63,10 @@ while step < 4:
     with open(f"{out}/log-{rank}", "a") as log:
         log.write("x")
     save(f"step-{step}0")
+    # Ranks meet once, so that none makes all its saves before another has begun.
+    for peer in range(int(os.environ.get("WORLD_SIZE", 0)) if step == 1 else 0):
+        while not os.path.exists(f"{out}/step-10-r{peer}"):
+            time.sleep(0.001)
 """
 PYTHON = f"{sys.executable} -SE -u"
 
@@ -219,6 +223,17 @@ class Moments(RealCase):
                 self.run_job(train(style), [{"kill": "all", "in_save": 3}])
                 self.assertEqual(self.saved(), ["step-10-r0", "step-20-r0"])
                 self.assertEqual((self.kept / "run/log-0").read_text(), "xxx")
+
+    def test_a_name_tells_the_save_whatever_was_read(self):
+        job = "cd {dir}; cat s? 2>&-; for i in 1 2 3; do echo $i; echo $i >s$i; done"
+        self.run_job(job, launches=[{}, {"faults": [{"kill": "all", "in_save": 2}]}])
+        self.assertEqual(self.printed(launch=2).split(), list("12312"))
+
+    def test_a_save_keeps_its_number_in_whatever_order_its_shards_come(self):
+        job = "cd {dir}; order='0 1'; cat s* 2>&- && order='1 0'; "
+        job += "for i in 1 2 3; do echo step $i; for r in $order; do echo $i >s$i-$r; done; done"
+        self.run_job(job, launches=[{}, {"faults": [{"kill": "all", "after_save": 2}]}])
+        self.assertTrue(self.printed(launch=2).endswith("step 2\n"))
 
     def test_one_rank_dies_and_the_other_goes_on(self):
         job = {"command": train(), "ranks": 2}

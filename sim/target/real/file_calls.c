@@ -278,7 +278,7 @@ static void after_call(struct job_run *run, const struct call *call, const struc
     uint64_t sizes[STREAM_COUNT];
     if (found->is_output)
         tracer_printed(run->tracer, sizes);
-    if (found->op != NO_FILE_OP)
+    if (found->path && found->op != NO_FILE_OP)
         record_call(run, role, found, result);
     if (found->op == FILE_OP_WRITE && result > 0)
         AS_ROLE(run, role, faults_notice_bytes(caller, result));

@@ -15,7 +15,7 @@
 #define AFTER_FAILURE_NS (500 * MILLISECOND)
 
 #define EACH_ROLE(role, run)                                                                       \
-    for (int role = 0; role < cluster_roles(&(run)->launch->spec->job.cluster); role++)
+    for (int(role) = 0; (role) < cluster_roles(&(run)->launch->spec->job.cluster); (role)++)
 
 static const struct cluster *cluster_of(const struct job_run *run)
 {
@@ -288,6 +288,8 @@ static int run_traced(struct job_run *run)
 static int ever_prints(const struct real_baseline *baseline, const struct awaited_line *line,
                        struct error *error)
 {
+    if (!baseline)
+        return 0;
     const struct real_launch *runs[] = {&baseline->first, &baseline->resume_finished,
                                         &baseline->resume_midway};
     AUTO_FREE char *match = NULL;

@@ -112,7 +112,7 @@ int real_find_save_files(struct live_launch *live, const char *dir, int64_t save
     size_t count;
     list_saves(live, dir, &saves, &count);
     int index = find_numbered(saves, (int)count, save);
-    if (index < 0)
+    if (!saves || index < 0)
         return 0;
     const struct made_save *made = &saves[index];
     int before = save > 1 ? find_numbered(saves, index, save - 1) : -1;

@@ -1,8 +1,17 @@
 #include "sim/target/real/save_numbers.h"
 
-static bool same_label(const struct real_save *one, const struct real_save *other)
+#include "sim/base/text.h"
+
+/* A save that is one file for each rank takes its label from whichever rank was last. */
+static bool same_label(const struct real_save *whole, const struct real_save *other)
 {
-    return one->label && other->label && strcmp(one->label, other->label) == 0;
+    if (!whole->label || !other->label)
+        return false;
+    AUTO_FREE char *ending = xasprintf("/%s", other->label);
+    VEC_EACH (file, &whole->files)
+        if (ends_with(file->path, ending) || strcmp(file->path, other->label) == 0)
+            return true;
+    return strcmp(whole->label, other->label) == 0;
 }
 
 bool labels_tell_saves(const struct real_baseline *baseline)

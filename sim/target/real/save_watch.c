@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <xxhash.h>
 
 #include "runtime/base/rng.h"
 #include "sim/history/name_pattern.h"
@@ -20,8 +21,9 @@ struct save_watch {
     const struct real_launch *reference;
     size_t found_at; /* the log's length when the launch's saves were last found */
     struct digest_map shapes;
-    bool names_are_random;  /* those with which a save begins */
-    struct digest_map torn; /* by node: the log's length when its writing was cut short */
+    struct digest_map numbers; /* by a file's first path: its save, or 0 if several have it */
+    bool names_are_random;     /* those with which a save begins */
+    struct digest_map torn;    /* by node: the log's length when its writing was cut short */
 };
 
 static int writer_of(const struct real_launch *launch, const struct save_file *file)
@@ -56,6 +58,11 @@ static unsigned use_of(const struct save_watch *watch, uint64_t shape)
     return use ? (unsigned)*use : 0;
 }
 
+static uint64_t key_of(const char *path)
+{
+    return XXH3_64bits(path, strlen(path));
+}
+
 static void add_use(struct save_watch *watch, const struct version_name *name, unsigned use)
 {
     struct name_pattern pattern;
@@ -87,6 +94,9 @@ static void learn_shapes(struct save_watch *watch, const struct save_layout *lay
             watch->names_are_random |= *save > 0 && *save + 1 == reference->saves.count &&
                                        !use_of(watch, name_shape(name->path));
         }
+        const size_t *known = digest_map_find(&watch->numbers, key_of(name->path));
+        size_t number = save && (!known || *known == *save + 1) ? *save + 1 : 0;
+        digest_map_put(&watch->numbers, key_of(name->path), number);
         add_use(watch, name, opens ? OPENS_A_SAVE : save ? IN_A_SAVE : IN_NO_SAVE);
     }
     file_versions_free(&versions);
@@ -212,10 +222,13 @@ static bool is_live(const struct save_watch *watch)
     return watch && watch->launch->spec->faults.count > 0;
 }
 
-/* The number of the save that the role will work on next. */
-static int next_save_of(const struct save_watch *watch, int role)
+/* The number of the save for which the role is about to make this file. */
+static int next_save_of(const struct save_watch *watch, int role, const char *path)
 {
     const struct real_launch *launch = watch->launch;
+    const size_t *by_name = digest_map_find(&watch->numbers, key_of(path));
+    if (by_name && *by_name > 0 && watch->reference->saves.count > 1)
+        return (int)*by_name;
     for (size_t i = launch->saves.count; i-- > 0;) {
         const struct save_mark *mark = &launch->marks.items[i];
         const struct real_save *usual = reference_save(watch->reference, mark->number);
@@ -244,7 +257,7 @@ void save_watch_before_change(struct save_watch *watch, const struct call *call,
     settle(watch, role, WENT_ON, begins_file ? DISK_NO_NODE : node);
     if (of_a_save && (begins_file || split))
         AS_ROLE(watch->run, role,
-                faults_notice_save(caller, IN_SAVE, next_save_of(watch, role), takes_part));
+                faults_notice_save(caller, IN_SAVE, next_save_of(watch, role, path), takes_part));
 }
 
 void save_watch_update(struct save_watch *watch, int role)
@@ -310,6 +323,7 @@ void save_watch_finish(struct save_watch *watch)
         launch->marks.items[i].is_whole |=
             was_left_whole(launch, i) && !is_torn(watch, &launch->saves.items[i]);
     digest_map_free(&watch->shapes);
+    digest_map_free(&watch->numbers);
     digest_map_free(&watch->torn);
     free(watch);
 }
