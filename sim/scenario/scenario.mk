@@ -1,6 +1,6 @@
 # Every preset becomes a row {name, text} of a table in presets.c, and every example one in init.c.
 PRESETS   := $(sort $(wildcard runtime/protocol/presets/*.yaml))
-EXAMPLES  := scenarios/scenario.yaml scenarios/jobs/suite.yaml $(BUILD)/gen/version-reset.yaml
+EXAMPLES  := scenarios/scenario.yaml sim/cli/suite.yaml $(BUILD)/gen/version-reset.yaml
 GENERATED += $(BUILD)/gen/presets.inc $(BUILD)/gen/examples.inc
 
 # Prints a text file as a C string.

@@ -143,11 +143,11 @@ class Init(RealCase):
         results = self.json_lines("run", "suite.yaml", "--set", only, status=1)
         self.assertEqual([result["pass"] for result in results], [True, False])
 
-    def test_the_command_stays_text(self):
+    def test_a_correct_trainer_passes_and_its_command_stays_text(self):
         note = "a: b # 'c' \"d\" \\ %s *e &f\n- g\t\u00e9"
         job = self.shell_job() + " && cat >note <<'END'\n" + note + "\nEND"
         self.ckptsim("init", "--job", job)
-        self.ckptsim("run", "suite.yaml", "--set", "only={case: missing_shard}")
+        self.assertIn("9 passed, 0 failed", self.ckptsim("run", "suite.yaml", "-j1").stdout)
         self.assertEqual((self.dir / "note").read_text(), note + "\n")
 
     def test_a_command_without_the_folder_is_refused(self):
