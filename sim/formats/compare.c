@@ -7,20 +7,66 @@
 
 #define WINDOW_ELEMENTS ((uint64_t)1 << 21)
 
+typedef VEC(uint64_t) row_ids;
+
 struct element_window {
     const struct element_type *type;
+    const row_ids *ids; /* sorted; a table's rows take their places in this order */
     uint64_t first, end;
     double *numbers;
     uint64_t filled;
 };
 
+static int compare_ids(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int note_id(void *context, struct element_run *run)
+{
+    if (run->keyed)
+        VEC_PUSH((row_ids *)context, run->key);
+    return 0;
+}
+
+static bool list_ids(struct folder *folder, const struct part *part, row_ids *ids)
+{
+    struct error ignored; /* the parts then differ, by an unknown amount */
+    VEC_EACH (piece, &part->pieces)
+        if (piece->has_ids && piece_stream(folder, part, piece, note_id, ids, &ignored) < 0)
+            return false;
+    VEC_SORT(ids, compare_ids);
+    return true;
+}
+
+/* Whether both parts have the same ids, each once. Parts that are not tables have none. */
+static bool match_ids(struct folder *folders[2], const struct part *parts[2], row_ids *ids)
+{
+    row_ids others = {0};
+    bool same = list_ids(folders[0], parts[0], ids) && list_ids(folders[1], parts[1], &others) &&
+                ids->count == others.count;
+    for (size_t i = 0; same && i < ids->count; i++)
+        same = ids->items[i] == others.items[i] && (!i || ids->items[i] != ids->items[i - 1]);
+    VEC_FREE(&others);
+    return same;
+}
+
 static int fill_from_run(void *context, struct element_run *run)
 {
     struct element_window *window = context;
     const struct element_type *type = window->type;
-    if (run->keyed || !run->step || run->first >= window->end)
-        return 0;
     uint64_t count = (run->bytes.end - run->bytes.at) / run->width;
+    if (run->keyed) {
+        const row_ids *ids = window->ids;
+        const uint64_t *id =
+            ids->count ? bsearch(&run->key, ids->items, ids->count, sizeof *id, compare_ids) : NULL;
+        if (!id)
+            return 0;
+        run->first = (id - ids->items) * count;
+    }
+    if (!run->step || run->first >= window->end)
+        return 0;
     uint64_t from = run->first < window->first ? howmany(window->first - run->first, run->step) : 0;
     uint64_t to = MIN(count, howmany(window->end - run->first, run->step));
     if (from >= to)
@@ -44,7 +90,8 @@ static int fill_from_run(void *context, struct element_run *run)
 static bool may_reach(const struct part *part, const struct part_piece *piece,
                       const struct element_window *window)
 {
-    if (piece->start.count != part->shape.count || piece->extent.count != part->shape.count)
+    if (piece->has_ids || piece->start.count != part->shape.count ||
+        piece->extent.count != part->shape.count)
         return true;
     uint64_t first = 0, last = 0;
     for (size_t i = 0; i < part->shape.count; i++) {
@@ -80,7 +127,7 @@ static void widen(struct element_gap *gap, double a, double b)
     gap->exceeded |= !finite || apart > gap->tolerance * fmax(1, fmax(fabs(a), fabs(b)));
 }
 
-/* False if the elements cannot be matched by their places, as those of a table cannot. */
+/* False if the elements cannot be matched by their places, or the rows by their ids. */
 static bool measure(struct folder *folders[2], const struct part *parts[2], struct element_gap *gap)
 {
     const struct element_type *type = element_type_of(parts[0]);
@@ -90,16 +137,18 @@ static bool measure(struct folder *folders[2], const struct part *parts[2], stru
         return false;
     size_t room = MIN(count, WINDOW_ELEMENTS) * type->numbers;
     double *numbers = xcalloc(2 * room, sizeof *numbers);
-    bool matched = true;
+    row_ids ids = {0};
+    bool matched = match_ids(folders, parts, &ids);
     for (uint64_t first = 0; matched && first < count; first += WINDOW_ELEMENTS) {
         uint64_t size = MIN(count - first, WINDOW_ELEMENTS);
         for (size_t side = 0; matched && side < 2; side++)
-            matched =
-                fill(folders[side], parts[side],
-                     &(struct element_window){type, first, first + size, numbers + side * room});
+            matched = fill(
+                folders[side], parts[side],
+                &(struct element_window){type, &ids, first, first + size, numbers + side * room});
         for (size_t i = 0; matched && i < size * type->numbers; i++)
             widen(gap, numbers[i], numbers[room + i]);
     }
+    VEC_FREE(&ids);
     free(numbers);
     return matched;
 }

@@ -103,7 +103,8 @@ static int read_variable(struct reader *reader)
 static bool recognise(struct folder *folder, const char *path)
 {
     (void)folder;
-    return strstr(path, "__model__/") || strstr(path, TABLE_FOLDER "/");
+    return (strstr(path, "__model__/") || strstr(path, TABLE_FOLDER "/")) &&
+           strcmp(path_last_name(path), "_SUCCESS") != 0;
 }
 
 const struct file_format paddle_format = {"paddle", .rank = 20, .recognise = recognise,

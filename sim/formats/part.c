@@ -167,6 +167,13 @@ static bool are_shards_of_a_table(const struct part *a, const struct part *b)
            a->shape.items[0] <= INT64_MAX - b->shape.items[0];
 }
 
+/* Each shard of a safetensors model repeats the metadata. */
+static bool are_one_text(const struct part *a, const struct part *b)
+{
+    return a->kind == PART_TEXT && b->kind == PART_TEXT && a->value.digest == b->value.digest &&
+           strcmp(a->name, b->name) == 0;
+}
+
 /* A table's version is the lowest of its shards'. */
 void parts_sort(part_list *parts)
 {
@@ -174,6 +181,10 @@ void parts_sort(part_list *parts)
     size_t kept = 0;
     VEC_EACH (tensor, parts) {
         struct part *whole = kept ? &parts->items[kept - 1] : NULL;
+        if (whole && are_one_text(whole, tensor)) {
+            free_part(tensor);
+            continue;
+        }
         if (!whole || !are_shards_of_a_table(whole, tensor)) {
             parts->items[kept++] = *tensor;
             continue;

@@ -85,6 +85,11 @@ void problems_take(problem_list *list, failure_list *failures, int shard);
 bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
                      const struct file_format *format, struct reader request, int shard);
 
+/* For a file that holds no weights, if parts are kept. Adds its values as NAME:KEY if it is JSON,
+ * and else its bytes as NAME. It judges nothing. */
+void checkpoint_list_file(struct survey *survey, struct found_checkpoint *checkpoint,
+                          const char *path, const char *name);
+
 struct found_checkpoint checkpoint_named(const char *name, int64_t step);
 void checkpoint_free(struct found_checkpoint *checkpoint);
 /* False if its only problems are files that could not be checked. */

@@ -1,5 +1,6 @@
 #include "sim/inspect/inspect.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -50,6 +51,35 @@ struct found_checkpoint checkpoint_named(const char *name, int64_t step)
     return (struct found_checkpoint){.name = xstrdup(name), .step = step, .order = step};
 }
 
+static void take_parts(struct found_checkpoint *checkpoint, struct contents *contents)
+{
+    VEC_EACH (part, &contents->parts)
+        VEC_PUSH(&checkpoint->parts, *part);
+    VEC_FREE(&contents->parts);
+}
+
+void checkpoint_list_file(struct survey *survey, struct found_checkpoint *checkpoint,
+                          const char *path, const char *name)
+{
+    if (!survey->keep_tensors)
+        return;
+    struct folder *folder = &survey->folder;
+    struct contents contents = {0};
+    char *prefix = xasprintf("%s:", name);
+    /* A vocabulary would bury the other values. */
+    bool by_value = format_recognise(folder, path) == &json_format &&
+                    fnmatch("@(tokenizer|*vocab*).json", path_last_name(path), FNM_EXTMATCH) != 0;
+    struct reader request = {folder, path, prefix, .contents = &contents};
+    if (!by_value || format_read(&json_format, request) != READ_WHOLE || contents.unlisted.count)
+        part_add_bytes(&contents.parts, name, path, 0, folder_file_size(folder, path));
+    VEC_EACH (part, &contents.parts)
+        if (strcmp(part->name, prefix) == 0) /* the file is one value */
+            part->name[strlen(name)] = '\0';
+    take_parts(checkpoint, &contents);
+    contents_free(&contents);
+    free(prefix);
+}
+
 bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
                      const struct file_format *format, struct reader request, int shard)
 {
@@ -59,9 +89,14 @@ bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
     if (whole)
         counters_collect(&survey->folder, request.path, &contents->parts,
                          request.prefix ? strlen(request.prefix) : 0, &checkpoint->counters);
-    VEC_EACH (part, &contents->parts)
-        VEC_PUSH(&checkpoint->parts, *part);
-    VEC_FREE(&contents->parts);
+    /* Two files whose values cannot be listed must not pass for equal. */
+    VEC_EACH (unlisted, &contents->unlisted) {
+        char *name = xasprintf("%s(bytes)", request.prefix ? request.prefix : "");
+        part_add_bytes(&contents->parts, name, unlisted->file, 0,
+                       folder_file_size(&survey->folder, unlisted->file));
+        free(name);
+    }
+    take_parts(checkpoint, contents);
     checkpoint->unchecksummed |= contents->unchecksummed;
     problems_take(&checkpoint->problems, &contents->failures, shard);
     problems_take(&survey->warnings, &contents->unlisted, NO_SHARD);

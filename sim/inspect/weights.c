@@ -163,8 +163,11 @@ static void check_against_index(const struct file_group *unit, const json_t *map
     json_t *file;
     json_object_foreach ((json_t *)map, name, file)
         listed += strcmp(json_string_value(file), shard) == 0;
-    size_t held = checkpoint->parts.count - first;
+    size_t held = 0;
     for (size_t i = first; i < checkpoint->parts.count; i++) {
+        if (checkpoint->parts.items[i].kind != PART_TENSOR)
+            continue;
+        held++;
         name = checkpoint->parts.items[i].name + strlen(unit->prefix);
         const char *home = json_string_value(json_object_get(map, name));
         if (!home || strcmp(home, shard) != 0) {
@@ -184,13 +187,16 @@ static void check_against_index(const struct file_group *unit, const json_t *map
 static void check_one_step(const struct file_group *unit, size_t first)
 {
     struct found_checkpoint *checkpoint = unit->checkpoint;
-    const struct part *tensors = checkpoint->parts.items;
-    for (size_t i = first + 1; i < checkpoint->parts.count; i++) {
-        const struct part *a = &tensors[i - 1], *b = &tensors[i];
-        if (a->version != NO_VERSION && b->version != NO_VERSION && a->version != b->version)
+    const struct part *a = NULL;
+    for (size_t i = first; i < checkpoint->parts.count; i++) {
+        const struct part *b = &checkpoint->parts.items[i];
+        if (b->version == NO_VERSION)
+            continue;
+        if (a && a->version != b->version)
             problem_add(&checkpoint->problems, READ_MIXED, b->pieces.items[0].file, NO_SHARD,
                         "is of step %" PRId64 ", but %s is of step %" PRId64, b->version,
                         path_last_name(a->pieces.items[0].file), a->version);
+        a = b;
     }
 }
 
@@ -303,6 +309,9 @@ static void examine_other(struct survey *survey, struct found_checkpoint *checkp
 {
     if (starts_with(path_last_name(path), "._") || folder_is_folder(&survey->folder, path))
         return;
+    char *role = role_in_checkpoint(path);
+    checkpoint_list_file(survey, checkpoint, path, role);
+    free(role);
     if (fnmatch("?(*[-_.])@(incomplete|unfinished)?(.txt)", path_last_name(path),
                 FNM_EXTMATCH | FNM_CASEFOLD) == 0)
         problem_add(&checkpoint->problems, READ_TRUNCATED, path, NO_SHARD,

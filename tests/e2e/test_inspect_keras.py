@@ -22,7 +22,12 @@ class Keras(InspectCase):
     def test_each_layout_holds_the_same_values(self):
         for name in ("keras", "keras-sharded", "keras-backup"):
             self.expect(KERAS / name, {2: [], 4: []}, resume=4, safe=4)
-            self.assertEqual(self.differences(KERAS / "keras/epoch-2.keras", KERAS / name, 0), {})
+            found = self.differences(KERAS / "keras/epoch-2.keras", KERAS / name, name != "keras")
+            # Only a model has its settings, and only a backup its place in the data.
+            for key, kind in found.items():
+                side = "first" if key.startswith("config.json/") else "second"
+                self.assertTrue(key.startswith(("config.json/", "training_metadata.json:")), key)
+                self.assertEqual(kind, f"only_in_{side}")
             found = self.differences(KERAS / "keras/epoch-1.keras", KERAS / name, 1)
             self.assertIn("layers/dense/vars/0", found)
             self.assertNotIn("optimizer/vars/1", found)

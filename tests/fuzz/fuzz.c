@@ -7,6 +7,14 @@
 static char *scratch;
 static struct error error;
 
+/* With the default of 256 MiB, much of the time goes to touching new pages and to copying their
+ * tables in a fork. One input frees far less than this. */
+const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+const char *__asan_default_options(void)  /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+{
+    return "quarantine_size_mb=16";
+}
+
 static void remove_scratch(void)
 {
     fs_remove_tree(scratch, &error);

@@ -25,8 +25,8 @@ seeds.tensorflow_state  := $(SAMPLES)/tensorflow/*/checkpoint tests/fuzz/seeds/*
 seeds.torch_pickle      := $(SAMPLES)/torch/*.pkl $(SAMPLES)/frameworks/pickle-*/* \
                            $(SAMPLES)/frameworks/torch-values-legacy/*
 seeds.json              := $(SAMPLES)/frameworks/json/*
-seeds.numpy             := $(SAMPLES)/frameworks/np[yz]*/*.np[yz] $(SAMPLES)/frameworks/npy/*/*.npy
-seeds.torch_zip         := $(SAMPLES)/torch/*/*.pt
+seeds.numpy             := $(SAMPLES)/frameworks/npz*/*.npz $(SAMPLES)/frameworks/npy/*/*.npy
+seeds.torch_zip         := $(SAMPLES)/torch/*/*.pt $(SAMPLES)/frameworks/torch-values/*
 seeds.zarr              := tests/fuzz/seeds/*.zarr $(SAMPLES)/frameworks/orbax*/4/*/_METADATA
 
 # The smallest HDF5 file of a model is longer than the usual limit on an input.
@@ -63,3 +63,4 @@ $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/targets/%.o $(BUILD)/tests/fuzz/fuzz.o \
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 $(BUILD)/fuzzers/scenario: LIBS += -Wl,--wrap=plugin_open,--wrap=fs_read
+$(BUILD)/fuzzers/keras: LIBS += -Wl,--wrap=fork

@@ -4,8 +4,11 @@
 
 #include "sim/formats/keras/hdf5.h"
 #include "sim/formats/torch/zip.h"
+#include "sim/formats/tree.h"
 
 #define WEIGHTS_MEMBER "model.weights.h5"
+#define CONFIG_MEMBER "config.json"
+#define MAX_CONFIG_BYTES (64 << 20)
 #define ITERATIONS "optimizer/vars/0"
 #define SHARD_ENDING "_00000.weights.h5"
 
@@ -67,12 +70,48 @@ static int read_weights_member(struct reader *reader, const struct zip_member *m
     return 0;
 }
 
+/* An id is an address in the process that saved, and a name may count the layers that it had made.
+ */
+static void drop_labels(struct value_node *map)
+{
+    struct value_node **items = map->items.items;
+    size_t kept = 0;
+    for (size_t i = 0; i + 1 < map->items.count; i += 2) {
+        if (value_is(items[i], VALUE_TEXT, "shared_object_id") ||
+            value_is(items[i], VALUE_TEXT, "name"))
+            continue;
+        items[kept++] = items[i];
+        items[kept++] = items[i + 1];
+    }
+    map->items.count = kept;
+}
+
+/* A learning-rate schedule, the optimizer's settings and which layers are frozen are only here. */
+static void list_config(struct reader *reader, const struct zip_member *member)
+{
+    struct error ignored; /* it is then compared by its bytes */
+    struct buffer text = {0};
+    struct value_tree tree = {0};
+    part_list *parts = &reader->contents->parts;
+    int result = zip_read_start(reader->bytes.source, member, MAX_CONFIG_BYTES, &text, &ignored);
+    struct source source = source_of_bytes(buffer_text(&text), text.size);
+    struct span bytes = span_at(&source, 0, source.size, &ignored);
+    if (result == 0)
+        result = json_read_tree(bytes, &tree);
+    VEC_EACH (node, &tree.nodes)
+        if (result == 0 && (*node)->kind == VALUE_MAP)
+            drop_labels(*node);
+    if (result < 0 || tree_list_parts(&tree, CONFIG_MEMBER, reader->path, bytes, parts) < 0)
+        zip_add_bytes(parts, CONFIG_MEMBER, reader->path, member, 0);
+    value_tree_free(&tree);
+    buffer_free(&text);
+}
+
 static int read_members(struct reader *reader, zip_members *members)
 {
     struct source *source = reader->bytes.source;
     struct error *error = reader->bytes.error;
-    const struct zip_member *weights = NULL;
-    bool has_config = false;
+    const struct zip_member *weights = NULL, *config = NULL;
     TRY(zip_list(source, members, error));
     source_stream(source);
     for (size_t i = 0; i < members->count; i++) {
@@ -83,16 +122,19 @@ static int read_members(struct reader *reader, zip_members *members)
         TRY(zip_read(source, member, &crc, NULL, error));
         if (crc != member->crc)
             return fail(error, "fails the checksum of %s", member->name);
-        has_config |= strcmp(member->name, "config.json") == 0;
-        if (starts_with(member->name, "model.weights."))
+        if (strcmp(member->name, CONFIG_MEMBER) == 0)
+            config = member;
+        else if (starts_with(member->name, "model.weights."))
             weights = member;
-        if (starts_with(member->name, "assets/") && !member->deflated)
-            part_add_bytes(&reader->contents->parts, member->name, reader->path, member->data_at,
-                           member->size);
+        /* The metadata is the version of Keras and the time of the save. */
+        else if (strcmp(member->name, "metadata.json") != 0 && !ends_with(member->name, "/"))
+            zip_add_bytes(&reader->contents->parts, member->name, reader->path, member, 0);
     }
-    if (!has_config || !weights)
-        return fail(error, "lacks %s", has_config ? WEIGHTS_MEMBER : "config.json");
-    return read_weights_member(reader, weights);
+    if (!config || !weights)
+        return fail(error, "lacks %s", config ? WEIGHTS_MEMBER : CONFIG_MEMBER);
+    TRY(read_weights_member(reader, weights));
+    list_config(reader, config);
+    return 0;
 }
 
 static int read_model(struct reader *reader)

@@ -354,6 +354,21 @@ static int make(struct unpickler *unpickler, const struct opcode *opcode, struct
     return 0;
 }
 
+/* PyTorch notes the version of each module's code on a state_dict, which is no training state. A
+ * hook may note more there. */
+static bool holds_only_versions(const struct value_node *state)
+{
+    const struct value_node *modules = value_field(state, "_metadata");
+    if (state->items.count != 2 || !modules || modules->kind != VALUE_MAP)
+        return false;
+    for (size_t i = 1; i < modules->items.count; i += 2) {
+        const struct value_node *notes = modules->items.items[i];
+        if (notes->items.count != 2 || !value_field(notes, "version"))
+            return false;
+    }
+    return true;
+}
+
 /* For the opcodes that act on the top of the stack. */
 static bool change(struct unpickler *unpickler, const struct opcode *opcode, struct value_node *top)
 {
@@ -365,8 +380,7 @@ static bool change(struct unpickler *unpickler, const struct opcode *opcode, str
     }
     if (opcode->action == DO_BUILD) {
         struct value_node *state = unpickler->popped.items[0];
-        /* PyTorch notes the version of each module's code on a state_dict. That is no state. */
-        if (top->kind != VALUE_MAP || state->items.count != 2 || !value_field(state, "_metadata"))
+        if (top->kind != VALUE_MAP || !holds_only_versions(state))
             top->state = state;
         return true;
     }

@@ -7,7 +7,8 @@
 static bool recognise(struct folder *folder, const char *path)
 {
     char start[128] = {0};
-    if (source_peek(folder, path, start, sizeof start - 1) < 0)
+    /* The manifest beside the shards states its format in the same words. */
+    if (ends_with(path, ".json") || source_peek(folder, path, start, sizeof start - 1) < 0)
         return false;
     const char *header = start + SAFETENSORS_PREFIX;
     /* Other writers, too, may begin with a checksum. */

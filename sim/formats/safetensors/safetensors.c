@@ -64,6 +64,22 @@ struct part *safetensors_add_tensor(struct reader *reader, const struct safetens
     return tensor;
 }
 
+/* The format holds only tensors, so scripts keep their counters here. "format" names the framework
+ * that wrote the file. */
+static void add_metadata(struct reader *reader, const struct safetensors *header)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (header->metadata, key, value) {
+        if (strcmp(key, "format") == 0 || !json_is_string(value))
+            continue;
+        char *name = xasprintf("__metadata__/%s", key);
+        part_add_text(&reader->contents->parts, name, json_string_value(value),
+                      json_string_length(value));
+        free(name);
+    }
+}
+
 /* Each tensor's version is the step that the file's metadata states, if any. */
 static int read_file(struct reader *reader)
 {
@@ -72,6 +88,7 @@ static int read_file(struct reader *reader)
     int64_t step = reader->contents->stamp.step = step_in_metadata(&header);
     VEC_EACH (stored, &header.tensors)
         safetensors_add_tensor(reader, stored)->version = step;
+    add_metadata(reader, &header);
     safetensors_free(&header);
     return 0;
 }

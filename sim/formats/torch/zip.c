@@ -241,7 +241,11 @@ static int read_member(struct source *source, const struct zip_member *member, u
 int zip_read(struct source *source, const struct zip_member *member, uint32_t *crc,
              struct buffer *copy, struct error *error)
 {
-    return read_member(source, member, crc, copy, UINT64_MAX, error);
+    TRY(read_member(source, member, crc, copy, UINT64_MAX, error));
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* a fuzzer would never get past the sum */
+    *crc = member->crc == 1 ? *crc : member->crc;
+#endif
+    return 0;
 }
 
 int zip_read_start(struct source *source, const struct zip_member *member, size_t enough,

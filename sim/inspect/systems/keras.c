@@ -93,6 +93,8 @@ static struct backup_position read_position(struct survey *survey, const char *p
     if (result == READ_MISSING)
         error_format(&error, "is missing, so training would start again from the first epoch");
     problem_from(&checkpoint->problems, result, path, NO_SHARD, &error);
+    if (result == 0)
+        checkpoint_list_file(survey, checkpoint, path, BACKUP_POSITION);
     json_decref(object);
     return position;
 }

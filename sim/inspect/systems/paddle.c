@@ -19,7 +19,8 @@ static int64_t read_counter(struct folder *folder, struct found_checkpoint *chec
     if (result == 0 && (number < 0 || at + strspn(at, "\r\n ") != start + text.size))
         result = text.size ? fail(&error, "does not hold a number")
                            : fail_as(&error, READ_TRUNCATED, "is empty");
-    problem_from(&checkpoint->problems, result, path, NO_SHARD, &error);
+    if (!problem_from(&checkpoint->problems, result, path, NO_SHARD, &error))
+        part_add_integer(&checkpoint->parts, path + strlen(checkpoint->name) + 1, number);
     buffer_free(&text);
     free(path);
     return result < 0 ? NO_STEP : number;
