@@ -6,6 +6,7 @@ import json
 import math
 import pickle
 import random
+import shutil
 import struct
 import zipfile
 
@@ -90,6 +91,15 @@ class NothingIsLeftOut(InspectCase):
         self.assertEqual(self.differences(original, changed, 0), {})
         (changed / "position.txt").write_text("batch 7")
         self.assertEqual(self.differences(original, changed, 1), {"position.txt": "only_in_second"})
+
+    def test_the_optimizer_of_one_fsdp_save(self):
+        saves = FIXTURES / "frameworks/dcp-sharded"
+        for step in (2, 4):
+            shutil.copytree(saves / "step-2", self.dir / f"step-{step}/pytorch_model_fsdp_0")
+            shutil.copytree(saves / f"step-{step}", self.dir / f"step-{step}/optimizer_0")
+        found = self.differences(self.dir / "step-2", self.dir / "step-4", 1)
+        self.assertEqual(found["optimizer_0:by_rows"], "values")
+        self.assertEqual({name.split(":")[0] for name in found}, {"optimizer_0"})
 
     def test_counters_beside_the_weights(self):
         paddle = FIXTURES / "paddle"

@@ -57,12 +57,14 @@ static bool is_of(struct folder *folder, const char *path, const char *system)
 static bool recognise_as(struct folder *folder, const char *system)
 {
     bool found = false;
+    /* FSDP numbers the models and optimizers within one save, so those folders are no saves. */
+    bool is_one_save = names_find(&folder->names, "pytorch_model_fsdp_0") >= 0 && !folder->only;
     VEC_EACH (name, &folder->names) {
         strings paths = {0};
         struct save_name parsed = save_name_parse(*name);
         if (!found && !folder_is_folder(folder, *name))
             found = is_of(folder, *name, system);
-        else if (!found && parsed.number != NO_STEP && !parsed.doubtful &&
+        else if (!found && !is_one_save && parsed.number != NO_STEP && !parsed.doubtful &&
                  !starts_with(*name, "version_"))
             folder_gather(folder, *name, &paths, NULL);
         VEC_EACH (path, &paths)
