@@ -29,6 +29,7 @@ static const struct command_option option_table[] = {
     {"ignore", OPTION_TEXTS, &options.ignore, "GLOB", "files that do not matter; may be repeated"},
     {"exhaustive", OPTION_FLAG, &options.exhaustive, NULL,
      "merge no states, and crash at every write"},
+    {"cold", OPTION_FLAG, &options.cold, NULL, "start Python anew for every run, and fork none"},
     {"dry-run", OPTION_FLAG, &options.dry_run, NULL, "record, count the states and stop"},
     {"max-states", OPTION_INTEGER, &options.max_states, "N", "resume from at most N states", 0, 1,
      INT32_MAX},

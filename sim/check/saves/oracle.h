@@ -49,6 +49,9 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
 /* Leaves out what another uninterrupted run disagrees on. True if that is anything new. */
 bool save_reference_add(struct save_reference *reference, const struct run_saves *run);
 void save_reference_free(struct save_reference *reference);
+/* How two runs from one folder differ in a stable part, or NULL. The caller frees it. */
+char *run_saves_difference(const struct save_reference *reference, const struct run_saves *one,
+                           const struct run_saves *other);
 
 /* NULL for a part that no save of the reference has. */
 const struct part_traits *save_reference_traits(const struct save_reference *reference,

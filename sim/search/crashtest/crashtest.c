@@ -6,6 +6,7 @@
 #include "runtime/base/clock.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
+#include "sim/search/crashtest/control.h"
 #include "sim/search/crashtest/unchecked.h"
 
 enum { DRY_RUN_BATCHES = 40 }; /* a few seconds' worth */
@@ -95,6 +96,10 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
     if (status < 0)
         return status;
     sweep_open(sweep, &test->reference, test->jobs, deadline_ns);
+    if (monotonic_ns() < deadline_ns)
+        status = control_forking(&test->reference, sweep->next_id++, error);
+    if (status < 0)
+        return status;
     if ((status = sweep_begin(sweep, error)) == 0)
         status = find_and_confirm(test, error);
     pool_close(&sweep->pool);

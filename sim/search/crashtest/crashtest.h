@@ -5,6 +5,7 @@
  *   baseline   records one uninterrupted run
  *   plan       lists the distinct crash states of that record (sim/disk)
  *   reference  learns what the saves are, and what in them can be compared (sim/check/saves)
+ *   control    checks that forks of a Python that has done its imports repeat the cold runs
  *   sweep      runs the command on each state (resume), or finds that it need not (view)
  *   trial      judges one resume by its saves; owed says how far it may fall back
  *   group      groups what failed by cause, and keeps a folder for each group

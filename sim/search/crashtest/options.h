@@ -15,7 +15,7 @@ struct crashtest_options {
     const char *resumed_regex, *saved_regex;
 
     words ignore;
-    bool exhaustive, dry_run, quick, fail_fast;
+    bool exhaustive, dry_run, quick, fail_fast, cold;
     int64_t jobs, max_states, budget_ns, timeout_ns; /* 0: no bound, or for the last our own */
 
     const char *scratch, *out;

@@ -11,6 +11,7 @@ static int run_at(struct crash_reference *reference, size_t point, struct resume
     *resume = (struct resume){0};
     if ((request.port = find_free_port(error)) < 0)
         return -1;
+    request.start = PYTHON_LEARNING;
     struct disk_state folder;
     plan_state(reference->plan, (struct origin){point}, &folder);
     return resume_run(resume, reference->subject, folder, request, error);

@@ -68,6 +68,7 @@ static int run_watched(struct resume *resume, const struct subject *subject, str
     struct command_launch launch;
     launch_prepare(&launch, subject, request->kind, request->slot, request->port,
                    request->limit_ns);
+    launch.command.start = request->start;
     int status = read_set_record(&resume->reads, &launch.command,
                                  CALLS_THAT_LOOK | (request->sees_reads ? CALLS_THAT_READ : 0),
                                  subject->workspace.scratch, &resume->recording, error);

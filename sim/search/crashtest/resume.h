@@ -9,6 +9,7 @@ struct resume_request {
     int64_t limit_ns;
     bool sees_reads; /* and not just opens, which is slow */
     int id;          /* under which its output is kept, as resume_kept_path names it */
+    enum python_start start;
 };
 
 struct resume {

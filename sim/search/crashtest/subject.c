@@ -64,6 +64,9 @@ int subject_open(struct subject *subject, const struct crashtest_options *option
         error_prepend(error, "--initial");
         return STATUS_REFUSED;
     }
+    if (!options->cold && !options->dry_run &&
+        !(subject->preload = preload_open(&subject->workspace, error)))
+        return -1;
     return workspace_make_slots(&subject->workspace, (int)options->jobs, error);
 }
 
@@ -72,6 +75,7 @@ int subject_close(struct subject *subject, struct error *error)
     pattern_free(subject->result_pattern);
     pattern_free(subject->resumed_pattern);
     pattern_free(subject->saved_pattern);
+    preload_close(subject->preload);
     guard_free(&subject->guard);
     free(subject->initial);
     strings_free(&subject->unchecked);
@@ -126,7 +130,8 @@ void launch_prepare(struct command_launch *launch, const struct subject *subject
                                               workspace->tmp,
                                               {out, err},
                                               limit_ns,
-                                              subject->initial ? &subject->guard : NULL};
+                                              subject->initial ? &subject->guard : NULL,
+                                              .preload = subject->preload};
     if (subject_shares_result(subject) && stat(options->result_file, &launch->result_before) < 0)
         launch->result_before = (struct stat){0};
 }

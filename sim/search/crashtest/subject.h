@@ -12,6 +12,7 @@ struct subject {
     struct workspace workspace;
     char *initial; /* resolved, or NULL */
     struct guard guard;
+    struct preload *preload; /* NULL with --cold */
     struct pattern *result_pattern, *resumed_pattern, *saved_pattern;
     int64_t began_ns;  /* by the real-time clock */
     strings unchecked; /* sentences for the report */

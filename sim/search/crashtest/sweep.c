@@ -149,8 +149,8 @@ static void add_run(struct resume_sweep *sweep, const struct pooled_trial *finis
                    view_digest(sweep->plan, lens->view, &sweep->plan->states.items[state]),
                    sweep->runs.count);
     sweep->run_of.items[state] = (int)sweep->runs.count;
-    VEC_PUSH(&sweep->runs,
-             {state, finished->request.id, *outcome, lens->view, !finished->isolated});
+    VEC_PUSH(&sweep->runs, {state, finished->request.id, *outcome, lens->view, !finished->isolated,
+                            .forked = finished->request.start == PYTHON_FORKED});
     sweep->restarts += outcome->restarts;
     update_verdicts(sweep);
 }
@@ -237,11 +237,14 @@ static int choose_port(const struct resume_sweep *sweep, struct error *error)
 }
 
 /* Some worker must be idle. */
-static int start_trial(struct resume_sweep *sweep, size_t state, bool isolated, struct error *error)
+static int start_trial(struct resume_sweep *sweep, size_t state, bool isolated, bool may_fork,
+                       struct error *error)
 {
     struct resume_request request = {LAUNCH_RESUME, .limit_ns = resume_limit(sweep),
                                      .sees_reads = state == sweep->plan->finished,
                                      .id = sweep->next_id++};
+    if (may_fork && preload_is_serving(sweep->subject->preload))
+        request.start = PYTHON_FORKED;
     while (pool_is_busy(&sweep->pool, request.slot))
         request.slot++;
     if ((request.port = choose_port(sweep, error)) < 0)
@@ -346,7 +349,7 @@ static int try_state(struct resume_sweep *sweep, size_t state, struct error *err
             if (!may_start(sweep))
                 return 0;
             sweep->resumes++;
-            return start_trial(sweep, state, sweep->jobs > 1, error);
+            return start_trial(sweep, state, sweep->jobs > 1, true, error);
         }
         int status = collect(sweep, error);
         if (status < 0)
@@ -373,7 +376,7 @@ int sweep_try_whole_save(struct resume_sweep *sweep, int save, struct error *err
     int status = 0;
     if (!merge(sweep, state)) {
         sweep->reruns++;
-        status = start_trial(sweep, state, false, error);
+        status = start_trial(sweep, state, false, true, error);
     }
     status = collect_all(sweep, status, error);
     return status < 0 ? status : 1;
@@ -410,22 +413,36 @@ static void withdraw(struct resume_sweep *sweep, int run)
             *each = NO_RUN;
 }
 
+/* What misled once may have hidden a failure too, so no forked run counts any longer. */
+static void withdraw_forked(struct resume_sweep *sweep)
+{
+    preload_give_up(sweep->subject->preload, "a forked resume failed as a cold one does not");
+    VEC_EACH (run, &sweep->runs) {
+        sweep->resumes -= run->forked && !run->withdrawn && sweep->resumes > 0;
+        run->withdrawn |= run->forked;
+    }
+    VEC_EACH (each, &sweep->run_of)
+        if (*each != NO_RUN && sweep->runs.items[*each].forked)
+            *each = NO_RUN;
+}
+
 int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
 {
     int first = sweep->run_of.items[state];
     if (first == NO_RUN)
         return 1;
     struct resume_run *run = &sweep->runs.items[first];
-    bool failed_alone = run->alone && run->state == state;
+    bool failed_alone = run->alone && !run->forked && run->state == state;
     if (run->state == state &&
-        (run->confirmed || (run->alone && monotonic_ns() >= sweep->deadline_ns))) {
+        (run->confirmed || (failed_alone && monotonic_ns() >= sweep->deadline_ns))) {
         run->confirmed = true;
         return 0;
     }
     struct state_verdict before = sweep->verdicts.items[state];
     const struct pooled_trial *finished;
-    int status =
-        start_trial(sweep, state, false, error) < 0 ? -1 : await_trial(sweep, &finished, error);
+    int status = start_trial(sweep, state, false, false, error) < 0
+                     ? -1
+                     : await_trial(sweep, &finished, error);
     if (status < 0)
         return status;
     sweep->reruns++;
@@ -436,7 +453,9 @@ int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
         run->flaky = run->confirmed = true;
         return 0;
     }
-    if (!repeats && !run->alone)
+    if (!repeats && run->forked)
+        withdraw_forked(sweep);
+    else if (!repeats && !run->alone)
         withdraw(sweep, first);
     add_run(sweep, finished);
     sweep->runs.items[sweep->runs.count - 1].confirmed = repeats;

@@ -13,7 +13,8 @@ struct resume_run {
     bool alone;     /* no other run overlapped it */
     bool confirmed; /* its verdict needs no further run */
     bool flaky;     /* it failed alone, but not when repeated */
-    bool withdrawn; /* it failed beside others, but not alone */
+    bool withdrawn; /* it failed beside others, but not alone; or forks proved to mislead */
+    bool forked;
 };
 
 /* A view, and the run for each digest that was seen through it. */

@@ -75,11 +75,11 @@ static int open_stream(struct stream *stream, const char *path)
 int process_tree_start(struct process_tree *tree, const struct traced_command *command,
                        scmp_filter_ctx filter, struct error *error)
 {
-    const uintptr_t options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL |
-                              PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                              PTRACE_O_TRACEEXEC;
-    *tree = (struct process_tree){
-        .streams = {{{-1, -1}, -1}, {{-1, -1}, -1}}, .failures = -1, .started_ns = monotonic_ns()};
+    *tree = (struct process_tree){.streams = {{{-1, -1}, -1}, {{-1, -1}, -1}},
+                                  .failures = -1,
+                                  .started_ns = monotonic_ns(),
+                                  .preload = command->preload,
+                                  .start = command->start};
     tree->deadline_ns = command->limit_ns == NEVER ? NEVER : tree->started_ns + command->limit_ns;
     for (int i = 0; i < STREAM_COUNT; i++)
         if (open_stream(&tree->streams[i], command->output_paths[i]) < 0)
@@ -92,7 +92,7 @@ int process_tree_start(struct process_tree *tree, const struct traced_command *c
         exec_command(tree, command, filter, go, failures[1]);
     if (child < 0)
         status = fail_errno(error, errno, "cannot start the command");
-    else if (tracee_request(PTRACE_SEIZE, child, 0, options) < 0 || write(go[1], "", 1) != 1)
+    else if (tracee_request(PTRACE_SEIZE, child, 0, TRACE_OPTIONS) < 0 || write(go[1], "", 1) != 1)
         status = fail_errno(
             error, errno, "cannot trace the command (ptrace is forbidden here, or already in use)");
     tree->session = tree->first = child < 0 ? 0 : child;

@@ -2,6 +2,10 @@
 #pragma once
 #include "sim/target/real/tracer.h"
 
+#define TRACE_OPTIONS                                                                              \
+    (PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL | PTRACE_O_TRACEFORK |      \
+     PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC)
+
 /* Output goes through a pipe: a script's `>/dev/stderr` would truncate a file. */
 struct stream {
     int pipe[2], file;
@@ -14,6 +18,8 @@ struct process_tree {
     int failures; /* through which the child says why it could not execute the command */
     int64_t started_ns, deadline_ns, paused_until;
     bool ending, terminated;
+    const struct preload *preload;
+    enum python_start start;
     struct traced_end end;
 };
 

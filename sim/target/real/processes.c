@@ -41,21 +41,30 @@ static uint64_t status_field(pid_t process, const char *label, int base)
     return value;
 }
 
-static bool is_below_a_handler(const process_ids *processes, pid_t process)
+pid_t process_parent(pid_t process)
 {
-    pid_t parent = (pid_t)status_field(process, "\nPPid:", 10);
+    return (pid_t)status_field(process, "\nPPid:", 10);
+}
+
+static bool is_below_a_handler(const process_ids *processes, const stub_processes *stubs,
+                               pid_t process)
+{
+    pid_t parent = process_parent(process);
+    VEC_EACH (each, stubs)
+        if (each->fork == process)
+            parent = process_parent(each->stub);
     VEC_EACH (other, processes)
         if (*other == parent)
             return status_field(parent, "\nSigCgt:", 16) >> (SIGTERM - 1) & 1 ||
-                   is_below_a_handler(processes, parent);
+                   is_below_a_handler(processes, stubs, parent);
     return false;
 }
 
-void processes_terminate(const process_ids *processes)
+void processes_terminate(const process_ids *processes, const stub_processes *stubs)
 {
     process_ids chosen = {0};
     VEC_EACH (process, processes)
-        if (!is_below_a_handler(processes, *process))
+        if (!is_below_a_handler(processes, stubs, *process))
             VEC_PUSH(&chosen, *process);
     VEC_EACH (process, &chosen)
         kill(*process, SIGTERM);

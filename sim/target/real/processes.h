@@ -8,11 +8,21 @@
 typedef VEC(pid_t) process_ids;
 typedef VEC(struct stat) file_statuses;
 
+/* A process that only waits, while a fork of a server runs in its place (preload.h). */
+struct stub_process {
+    pid_t stub, fork;
+};
+typedef VEC(struct stub_process) stub_processes;
+
+/* 0 if the process has ended. */
+pid_t process_parent(pid_t process);
+
 /*
  * Sends SIGTERM to each of them, except to those below one that handles it. So the signal passes
- * through a shell, while a trainer or a launcher is left to stop its own workers.
+ * through a shell, while a trainer or a launcher is left to stop its own workers. A fork counts as
+ * the child of its stub's parent.
  */
-void processes_terminate(const process_ids *processes);
+void processes_terminate(const process_ids *processes, const stub_processes *stubs);
 
 /* Appends the regular files that the process has open for writing. */
 void process_written_files(pid_t process, file_statuses *files);

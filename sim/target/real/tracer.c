@@ -11,7 +11,7 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/interrupt.h"
-#include "sim/target/real/process_tree.h"
+#include "sim/target/real/preload_tracing.h"
 
 /* Helpers such as Python's resource tracker leave just after the command does. */
 #define LINGER_NS (2 * SECOND)
@@ -40,6 +40,7 @@ struct tracer {
     VEC(struct process_tree) trees;
     VEC(struct thread) threads;
     VEC(struct stopped_thread) stopped;
+    stub_processes stubs;
     pid_t alone;            /* no call is offered until this thread returns from its own */
     struct thread *offered; /* whose call a hook is looking at */
     int current_tree;
@@ -116,11 +117,21 @@ bool tracer_is_output(const struct tracer *tracer, const struct stat *info)
            inode_key(info) == streams[STREAM_ERR].inode;
 }
 
+/* 0 unless the process is a stub. */
+static pid_t fork_of(const struct tracer *tracer, pid_t process)
+{
+    VEC_EACH (each, &tracer->stubs)
+        if (each->stub == process)
+            return each->fork;
+    return 0;
+}
+
 void tracer_processes(const struct tracer *tracer, int tree, process_ids *processes)
 {
     /* tgkill(tid, tid, 0) succeeds only for a thread-group leader. */
     VEC_EACH (thread, &tracer->threads)
         if ((tree == EVERY_TREE || thread->call.tree == tree) &&
+            !fork_of(tracer, thread->call.thread) &&
             tgkill(thread->call.thread, thread->call.thread, 0) == 0)
             VEC_PUSH(processes, thread->call.thread);
 }
@@ -204,6 +215,14 @@ static bool enter_call(struct tracer *tracer, struct thread *thread)
         return false;
     memcpy(thread->call.args, info.seccomp.args, sizeof thread->call.args);
     thread->call.number = (int)info.seccomp.nr;
+    pid_t forked = preload_attach_fork(tree_of(tracer, thread), &thread->call, tracer->filter);
+    if (forked) {
+        tree_of(tracer, thread)->end.was_forked = true;
+        VEC_PUSH(&tracer->stubs, {id, forked});
+        resume(tracer, thread, 0);
+        add_thread(tracer, forked, thread->call.tree);
+        return false;
+    }
     struct error cause;
     enum tracer_step step = TRACER_PASS;
     if (info.arch != seccomp_arch_native())
@@ -251,6 +270,8 @@ static void handle_event(struct tracer *tracer, pid_t id, int tree, int event)
     siginfo_t unused;
     if (tracee_request(PTRACE_GETEVENTMSG, id, 0, (uintptr_t)&other) < 0)
         return;
+    if (event == PTRACE_EVENT_EXEC)
+        preload_enter_python(&tracer->trees.items[tree], id);
     if (event == PTRACE_EVENT_EXEC && (pid_t)other != id) {
         /* A thread that execs takes over its leader's id, and neither reports an exit. */
         forget(tracer, (pid_t)other);
@@ -282,9 +303,23 @@ static void handle_stop(struct tracer *tracer, pid_t id, int signal_number, int 
         leave_call(tracer, thread, info.exit.rval);
     else if (event && event != PTRACE_EVENT_STOP)
         handle_event(tracer, id, thread->call.tree, event);
+    else if (!event && signal_number != SYSCALL_STOP && fork_of(tracer, id))
+        kill(fork_of(tracer, id), signal_number);
     else if (!event && signal_number != SYSCALL_STOP)
         stopped.signal_number = signal_number;
     VEC_PUSH(&tracer->stopped, stopped);
+}
+
+/* Only SIGKILL ends a stub before its fork, and that was meant for the fork. */
+static void forget_stub(struct tracer *tracer, pid_t ended)
+{
+    for (size_t i = tracer->stubs.count; i > 0; i--) {
+        struct stub_process pair = tracer->stubs.items[i - 1];
+        if (pair.stub == ended)
+            kill(pair.fork, SIGKILL);
+        if (pair.stub == ended || pair.fork == ended)
+            VEC_REMOVE(&tracer->stubs, i - 1);
+    }
 }
 
 static void handle_exit(struct tracer *tracer, pid_t id, int status)
@@ -296,6 +331,7 @@ static void handle_exit(struct tracer *tracer, pid_t id, int status)
     struct process_tree *tree = tree_of(tracer, thread);
     struct error cause;
     forget(tracer, id);
+    forget_stub(tracer, id);
     if (id == tree->first) {
         if (process_tree_note_exit(tree, status, &cause) < 0)
             give_up(tracer, &cause);
@@ -405,7 +441,7 @@ void tracer_terminate(struct tracer *tracer, int tree)
     tracer->trees.items[tree].deadline_ns = NEVER;
     process_ids processes = {0};
     tracer_processes(tracer, tree, &processes);
-    processes_terminate(&processes);
+    processes_terminate(&processes, &tracer->stubs);
     VEC_FREE(&processes);
 }
 
@@ -482,6 +518,7 @@ int tracer_close(struct tracer *tracer)
     VEC_FREE(&tracer->trees);
     VEC_FREE(&tracer->threads);
     VEC_FREE(&tracer->stopped);
+    VEC_FREE(&tracer->stubs);
     free(tracer);
     return status;
 }

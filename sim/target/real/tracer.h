@@ -7,6 +7,7 @@
  */
 #pragma once
 #include "sim/target/real/guard.h"
+#include "sim/target/real/preload.h"
 #include "sim/target/real/processes.h"
 #include "sim/target/real/tracee.h"
 
@@ -48,6 +49,8 @@ struct traced_command {
     /* Optional. Runs in the new process, just before the command. */
     int (*prepare)(const void *context, struct error *error);
     const void *context;
+    const struct preload *preload; /* or NULL, and then it starts cold */
+    enum python_start start;
 };
 
 struct traced_end {
@@ -56,6 +59,7 @@ struct traced_end {
     bool timed_out;
     bool hit_guard;      /* which makes the run fail */
     bool left_processes; /* some outlived the command by more than a moment, and were ended */
+    bool was_forked;     /* some process of it was a fork of a server */
     int64_t duration_ns;
 };
 
