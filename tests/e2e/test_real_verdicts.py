@@ -21,6 +21,22 @@ while [ "$step" -lt 4 ]; do
 done
 """
 
+# As TensorFlow's Saver does, it lists the saves of this launch alone, and tries only the newest.
+LISTING_TRAINER = """
+cd "$1" || exit
+step=0 weight=7 all=
+if [ -f list ]; then
+    IFS='"' read -r _ newest _ <list
+    read -r step weight <"$newest.data" || exit
+fi
+while [ "$step" -lt 4 ]; do
+    step=$((step + 1)) weight=$(((weight * 31 + step) % 1009))
+    echo "$step $weight" >"model-$step.data"
+    all="$all $PWD/model-$step"
+    printf 'newest: "%s"\\nall: %200s\\n' "$PWD/model-$step" "$all" >draft && mv draft list
+done
+"""
+
 
 class RealCase(Case):
     def setUp(self):
@@ -94,6 +110,14 @@ class Reports(RealCase):
             path = self.scenario(job, f"launches: [{{checkpoint: {{dir: a}}}}, {warm}]")
             result = self.json("run", path, status=len(violated))
             self.assertEqual([each["invariant"] for each in result["violations"]], violated)
+
+    def test_a_list_of_saves_that_a_resume_begins_again_is_no_divergence(self):
+        self.write("t.sh", LISTING_TRAINER)
+        result = self.json("run", self.scenario("sh t.sh {dir}"))
+        self.assertIn("a restart from there is not affected", result["launches"][1]["warnings"][0])
+        damage = "{before: [{damage: remove, save: 2, file: '*.data'}]}"
+        path = self.scenario("sh t.sh {dir}", CRASH.replace("{}", damage))
+        self.assertIn("although save 1", self.ckptsim("run", path, status=1).stdout)
 
 
 class NoFalsePass(RealCase):

@@ -3,11 +3,12 @@
 
 #include <ctype.h>
 
+#include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
 #include "sim/check/saves/values.h"
 
-enum { LONGEST_TEXT = 200 };
+enum { LONGEST_TEXT = 200, LONGEST_LIST = 1 << 16 };
 
 static int by_name(const void *one, const void *other)
 {
@@ -115,6 +116,25 @@ int saved_read_path(const char *path, bool keeps_values, struct save_parts *save
     return status;
 }
 
+/* As TensorFlow's `checkpoint` names model-8 for model-8.index: by a numbered name, in quotes. */
+static bool lists_saves(const char *root, const struct real_save *save, const struct save_file *own)
+{
+    AUTO_FREE char *path = path_join(root, own->name);
+    AUTO(buffer_free) struct buffer text = {0};
+    struct error unused;
+    if (own->size > LONGEST_LIST || fs_read(path, LONGEST_LIST, &text, &unused) < 0 ||
+        strlen(buffer_text(&text)) != text.size || !strchr(buffer_text(&text), '"'))
+        return false;
+    VEC_EACH (file, &save->files) {
+        const char *name = path_last_name(file->path), *dot = strrchr(name, '.');
+        AUTO_FREE char *stem =
+            xasprintf("%.*s\"", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+        if (file != own && strpbrk(stem, "0123456789") && strstr(buffer_text(&text), stem))
+            return true;
+    }
+    return false;
+}
+
 static int read_save(const struct save_reading *reading, const struct disk_log *log,
                      const struct real_save *save, struct save_parts *saved, struct error *error)
 {
@@ -131,6 +151,11 @@ static int read_save(const struct save_reading *reading, const struct disk_log *
         status = read_files(&folder, reading->keeps_values, saved, error);
         folder_close(&folder);
     }
+    /* Only a file of no known format is a part under its own name. */
+    for (size_t i = 0; status == 0 && i < save->files.count; i++)
+        saved->files.items[i].lists_saves =
+            saved_find(saved, save->files.items[i].name) &&
+            lists_saves(reading->scratch, save, &save->files.items[i]);
     struct error later;
     return fs_remove_tree(reading->scratch, status < 0 ? &later : error) < 0 ? -1 : status;
 }

@@ -28,7 +28,9 @@ struct digested_file {
     char *name;
     uint64_t digest; /* of its bytes */
     bool is_read, is_beside;
-    char *damage; /* why its format refuses it, or NULL */
+    bool lists_saves; /* it is a text that names another file of its save, as an index of saves does
+                       */
+    char *damage;     /* why its format refuses it, or NULL */
 };
 
 struct save_parts {

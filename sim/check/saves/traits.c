@@ -180,6 +180,17 @@ static enum weight_tier tier_of(const struct save_reference *reference,
                                                                        : TIER_INTEGERS;
 }
 
+/* Which older saves a list still names may rightly change with a resume, so a restart must tell. */
+static bool is_list_of_saves(const struct save_reference *reference, const char *name)
+{
+    VEC_EACH (save, &reference->run.saves) {
+        const struct saved_part *part = saved_find(save, name);
+        if (part && !save->files.items[part->file].lists_saves)
+            return false;
+    }
+    return true;
+}
+
 /* Gives whether any of them changes. With `all`, files that no resume reads count too. */
 static bool mark_trained(struct save_reference *reference, bool all)
 {
@@ -192,6 +203,7 @@ static bool mark_trained(struct save_reference *reference, bool all)
         enum weight_tier tier = tier_of(reference, traits);
         /* One file that is never read is as likely a log as a checkpoint. */
         bool is_raw = traits->kind == SAVED_BYTES && !traits->is_counter &&
+                      !is_list_of_saves(reference, traits->name) &&
                       (traits->is_read || reference_count(reference) > 1);
         traits->is_trained =
             (all || traits->is_read) && (tier == TIER_ARRAYS || is_raw ||
