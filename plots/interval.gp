@@ -1,5 +1,5 @@
-# Useful work against the checkpoint interval. Reads: best_minutes, best_percent, best_text,
-# daly_minutes, daly_text, current_minutes (0 for none), current_percent, current_text.
+# Useful work against the checkpoint interval. Reads: curve_text, best_minutes, best_percent,
+# best_text, daly_minutes, daly_text, current_minutes (0 for none), current_percent, current_text.
 stats data using "minutes" nooutput
 set logscale x
 set xrange [STATS_min:STATS_max]
@@ -13,7 +13,7 @@ set key vertical maxrows 2
 set rmargin 4
 
 plot data using "minutes":"useful_percent" with lines linewidth 2.5 linecolor rgb blue \
-        title "simulated", \
+        title curve_text, \
     '+' every ::0::0 using (daly_minutes):(0):(0):(100) with vectors nohead dashtype 2 \
         linewidth 1.5 linecolor rgb ink title daly_text, \
     '+' every ::0::0 using (best_minutes):(best_percent) with points pointtype 7 pointsize 1.4 \

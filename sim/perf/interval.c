@@ -7,40 +7,48 @@
 #include "runtime/base/clock.h"
 #include "sim/base/parse.h"
 
-enum { FAILURES = 50000, CURVE_POINTS = 120 };
+enum { CURVE_POINTS = 120, MAX_FULL_EVERY = 1000 };
 #define MAX_STEPS 1e15
 #define NEARLY_BEST 0.99
+/* A longer chain keeps more files and has more to lose, so it must gain more than this leaves. */
+#define AS_GOOD 0.9999
 
-struct simulation {
-    const struct job_costs *costs;
-    double *uptimes; /* from each failure to the next */
-    double total;
-};
-
-/*
- * One time from each of FAILURES equally likely slices of the exponential distribution. Every
- * interval meets the same failures, so the curve is smooth and needs no seed.
- */
-static struct simulation draw_failures(const struct job_costs *costs)
+/* The sum of exp(i * rate) for i from 0 to count - 1. */
+static double geometric_sum(double rate, int64_t count)
 {
-    struct simulation simulation = {costs, xcalloc(FAILURES, sizeof(double))};
-    for (int i = 0; i < FAILURES; i++) {
-        simulation.uptimes[i] = -costs->mtbf * log((i + 0.5) / FAILURES);
-        simulation.total += simulation.uptimes[i];
-    }
-    return simulation;
+    return fabs(rate) < 1e-300 ? (double)count : expm1((double)count * rate) / expm1(rate);
 }
 
-static struct interval simulate(const struct simulation *simulation, int64_t steps)
+/*
+ * The exact expectation. Times are in units of the mtbf, so the job outlives a time t with the
+ * chance exp(-t). Take the span from one restart's first durable checkpoint to the next's. It
+ * yields one checkpoint, and each later one with the chance of living to see it durable. It ends
+ * with a failure and as many attempts as it takes to get through a restart, the work and a full
+ * save. How long a restart is depends on how many deltas the last checkpoint had behind it.
+ */
+static struct interval evaluate(const struct job_costs *costs, int64_t steps, int64_t full_every)
 {
-    const struct job_costs *costs = simulation->costs;
     double work = (double)steps * costs->step;
-    double first_durable = costs->restart + work + costs->stall + costs->background;
-    double period = fmax(work, costs->background) + costs->stall;
-    double checkpoints = 0;
-    for (int i = 0; i < FAILURES && simulation->uptimes[i] >= first_durable; i++)
-        checkpoints += 1 + floor((simulation->uptimes[i] - first_durable) / period);
-    return (struct interval){steps, checkpoints * work / simulation->total};
+    int64_t deltas = full_every - 1;
+    double after_full = fmax(work, costs->full.background);
+    double period = (fmax(work, costs->delta.background) + costs->delta.stall) / costs->mtbf;
+    double cycle = (after_full + costs->full.stall) / costs->mtbf + (double)deltas * period;
+    /* Both sums are over one cycle. Later cycles scale them alike, which cancels. */
+    double checkpoints = 1;
+    double attempts = -expm1(-cycle);
+    if (deltas > 0) {
+        double first =
+            (after_full - costs->full.background + save_seconds(costs->delta)) / costs->mtbf;
+        double last = first + (double)(deltas - 1) * period;
+        double link = costs->delta_restore / costs->mtbf;
+        checkpoints += exp(-first) * geometric_sum(-period, deltas);
+        attempts = -expm1(-first) -
+                   exp(link - first) * expm1(-period) * geometric_sum(link - period, deltas - 1) -
+                   exp((double)deltas * link - last) * expm1(last - cycle);
+    }
+    attempts *= exp((costs->restart + work + save_seconds(costs->full)) / costs->mtbf);
+    double useful = checkpoints * work / (attempts * costs->mtbf);
+    return (struct interval){steps, full_every, isfinite(useful) ? useful : 0};
 }
 
 static int64_t to_steps(const struct job_costs *costs, double seconds)
@@ -48,30 +56,58 @@ static int64_t to_steps(const struct job_costs *costs, double seconds)
     return llround(fmin(fmax(seconds / costs->step, 1), MAX_STEPS));
 }
 
-/* Simulates intervals from `low` to `high` steps, evenly spaced on a log scale. */
-static void sweep(const struct simulation *simulation, int64_t low, int64_t high,
-                  struct advice *advice)
+/* The `point`th of the intervals from `low` to `high` steps, evenly spaced on a log scale. */
+static int64_t steps_at(int64_t low, int64_t high, int point)
 {
-    advice->curve.count = 0;
-    for (int64_t i = 0, last = 0; i <= CURVE_POINTS; i++) {
-        int64_t steps =
-            llround((double)low * pow((double)high / (double)low, (double)i / CURVE_POINTS));
-        if (steps == last)
-            continue;
-        struct interval tried = simulate(simulation, last = steps);
-        VEC_PUSH(&advice->curve, tried);
-        if (tried.useful > advice->best.useful)
-            advice->best = tried;
+    return llround((double)low * pow((double)high / (double)low, (double)point / CURVE_POINTS));
+}
+
+static int64_t longest_interval(const struct job_costs *costs)
+{
+    return to_steps(costs, 4 * costs->mtbf) + 1;
+}
+
+/* Each pass searches between the neighbours of the last one's best. */
+static struct interval best_interval(const struct job_costs *costs, int64_t full_every)
+{
+    struct interval best = {1, full_every};
+    int64_t low = 1;
+    int64_t high = longest_interval(costs);
+    for (int pass = 0; pass < 4; pass++) {
+        for (int point = 0; point <= CURVE_POINTS; point++) {
+            struct interval tried = evaluate(costs, steps_at(low, high, point), full_every);
+            if (tried.useful > best.useful)
+                best = tried;
+        }
+        double spacing = pow((double)high / (double)low, 1.0 / CURVE_POINTS);
+        low = MAX(1, (int64_t)((double)best.steps / spacing));
+        high = (int64_t)((double)best.steps * spacing) + 1;
     }
+    return best;
+}
+
+/* The best interval of the shortest chain that is as good as any. */
+static struct interval best_chain(const struct job_costs *costs)
+{
+    AUTO_FREE struct interval *tried = xcalloc(MAX_FULL_EVERY, sizeof *tried);
+    double most = 0;
+    for (int i = 0; i < MAX_FULL_EVERY; i++) {
+        tried[i] = best_interval(costs, i + 1);
+        most = fmax(most, tried[i].useful);
+    }
+    const struct interval *chosen = tried;
+    while (chosen->useful < AS_GOOD * most)
+        chosen++;
+    return *chosen;
 }
 
 /* The interval furthest from the best, on the way to `limit`, that is nearly as good. */
-static int64_t nearly_best(const struct simulation *simulation, struct interval best, int64_t limit)
+static int64_t nearly_best(const struct job_costs *costs, struct interval best, int64_t limit)
 {
     int64_t good = best.steps;
     while (llabs(limit - good) > 1) {
         int64_t middle = good + (limit - good) / 2;
-        if (simulate(simulation, middle).useful >= NEARLY_BEST * best.useful)
+        if (evaluate(costs, middle, best.full_every).useful >= NEARLY_BEST * best.useful)
             good = middle;
         else
             limit = middle;
@@ -86,38 +122,59 @@ static double daly_optimum(double save, double mtbf)
     return ratio >= 1 ? mtbf : sqrt(2 * save * mtbf) * (1 + sqrt(ratio) / 3 + ratio / 9) - save;
 }
 
-struct advice interval_advise(const struct job_costs *costs, int64_t current_steps)
+static void trace_curve(struct advice *advice)
 {
-    struct simulation simulation = draw_failures(costs);
-    struct advice advice = {*costs, .best.steps = 1, .young = sqrt(2 * costs->stall * costs->mtbf),
-                            .daly = daly_optimum(costs->stall, costs->mtbf)};
-    advice.at_daly = simulate(&simulation, to_steps(costs, advice.daly));
-    if (current_steps)
-        advice.current = simulate(&simulation, current_steps);
+    int64_t best = advice->best.steps;
+    int64_t shown = advice->current.steps ?: best;
+    for (int64_t point = 0, last = 0; point <= CURVE_POINTS; point++) {
+        int64_t steps =
+            steps_at(MAX(1, MIN(best / 50, shown / 2)), MAX(best * 50, shown * 2), (int)point);
+        if (steps != last)
+            VEC_PUSH(&advice->curve, evaluate(&advice->costs, steps, advice->best.full_every));
+        last = steps;
+    }
+}
 
-    int64_t longest = to_steps(costs, 4 * costs->mtbf) + 1;
-    sweep(&simulation, 1, longest, &advice);
-    double spacing = pow((double)longest, 1.0 / CURVE_POINTS);
-    sweep(&simulation, MAX(1, (int64_t)((double)advice.best.steps / spacing)),
-          (int64_t)((double)advice.best.steps * spacing) + 1, &advice);
-    const struct interval others[] = {advice.at_daly, advice.current};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (others[i].useful > advice.best.useful)
-            advice.best = others[i];
-
-    /* This last sweep is the curve that is drawn. */
-    int64_t shown = current_steps ? current_steps : advice.best.steps;
-    sweep(&simulation, MAX(1, MIN(advice.best.steps / 50, shown / 2)),
-          MAX(advice.best.steps * 50, shown * 2), &advice);
-    advice.fewest_steps = nearly_best(&simulation, advice.best, 0);
-    advice.most_steps = nearly_best(&simulation, advice.best, MAX(longest, advice.best.steps));
-    free(simulation.uptimes);
+struct advice interval_advise(const struct job_costs *costs, struct interval current)
+{
+    struct advice advice = {*costs, .only_full = best_interval(costs, 1),
+                            .young = sqrt(2 * costs->full.stall * costs->mtbf),
+                            .daly = daly_optimum(costs->full.stall, costs->mtbf)};
+    advice.best = saves_deltas(costs) ? best_chain(costs) : advice.only_full;
+    if (current.steps)
+        advice.current = evaluate(costs, current.steps, current.full_every);
+    if (advice.current.useful > advice.best.useful)
+        advice.best = advice.current;
+    trace_curve(&advice);
+    advice.fewest_steps = nearly_best(costs, advice.best, 0);
+    advice.most_steps =
+        nearly_best(costs, advice.best, MAX(longest_interval(costs), advice.best.steps));
     return advice;
 }
 
 static struct short_text seconds_text(double seconds)
 {
     return format_duration(llround(seconds * SECOND));
+}
+
+static void describe_save(struct buffer *text, const char *name, struct save_costs save)
+{
+    buffer_printf(text, ", %s %s", name, seconds_text(save_seconds(save)).text);
+    if (save.background > 0)
+        buffer_printf(text, " (stall %s)", seconds_text(save.stall).text);
+}
+
+char *interval_describe_costs(const struct job_costs *costs)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "step %s", seconds_text(costs->step).text);
+    describe_save(&text, "save", costs->full);
+    if (saves_deltas(costs))
+        describe_save(&text, "delta", costs->delta);
+    buffer_printf(&text, ", restart %s", seconds_text(costs->restart).text);
+    if (saves_deltas(costs))
+        buffer_printf(&text, " and %s a delta", seconds_text(costs->delta_restore).text);
+    return buffer_take(&text);
 }
 
 static void mark(struct figure *figure, const struct advice *advice, const char *which,
@@ -134,23 +191,25 @@ static void mark(struct figure *figure, const struct advice *advice, const char 
                     interval.steps, minutes, 100 * interval.useful);
 }
 
-void interval_figure(const struct advice *advice, figures *list)
+void interval_figure(const struct advice *advice, const char *whose, figures *list)
 {
     const struct job_costs *costs = &advice->costs;
     struct figure *figure =
         figure_add(list, "interval", "interval.gp", "steps\tminutes\tuseful_percent");
-    figure_set_text(figure, "heading", "Useful work by checkpoint interval");
-    figure_set_text(figure, "note",
-                    "step %s, save %s (training stops for %s), restart %s, "
-                    "a failure every %s",
-                    seconds_text(costs->step).text,
-                    seconds_text(costs->stall + costs->background).text,
-                    seconds_text(costs->stall).text, seconds_text(costs->restart).text,
+    AUTO_FREE char *times = interval_describe_costs(costs);
+    figure_set_text(figure, "heading", "Useful work by checkpoint interval, with %s times", whose);
+    figure_set_text(figure, "note", "%s, a failure every %s", times,
                     seconds_text(costs->mtbf).text);
+    if (saves_deltas(costs))
+        figure_set_text(figure, "curve_text", "expected, with full_every: %" PRId64,
+                        advice->best.full_every);
+    else
+        figure_set_text(figure, "curve_text", "expected");
     mark(figure, advice, "best", advice->best);
     mark(figure, advice, "current", advice->current);
     figure_set_number(figure, "daly_minutes", advice->daly / 60);
-    figure_set_text(figure, "daly_text", "Young/Daly optimum: %.1f min", advice->daly / 60);
+    figure_set_text(figure, "daly_text", "Young/Daly optimum%s: %.1f min",
+                    saves_deltas(costs) ? " without deltas" : "", advice->daly / 60);
     VEC_EACH (point, &advice->curve)
         figure_add_row(figure, NULL, "%" PRId64 "\t%.6g\t%.4f", point->steps,
                        interval_minutes(advice, point->steps), 100 * point->useful);

@@ -15,8 +15,82 @@ def exact(work, stall, lost, mtbf):
     return work / mtbf * math.exp(-lost / mtbf) / math.expm1((work + stall) / mtbf)
 
 
+def by_events(job, steps, full_every):
+    """The share of useful time, from the chance of a failure between each two checkpoints."""
+    work, begins, durable = steps * job["step"], 0, []
+    for i in range(full_every + 1):
+        kind = "delta-" if i % full_every else ""
+        stall, save = job[kind + "stall"], job[kind + "save"]
+        durable.append(begins + save - job["save"])
+        begins += stall + max(work, save - stall)
+    alive = [math.exp(-time / job["mtbf"]) for time in durable]
+    attempts = sum(
+        (alive[k] - alive[k + 1])
+        * math.exp((job["restart"] + k * job["delta-restore"] + work + job["save"]) / job["mtbf"])
+        for k in range(full_every)
+    )
+    return work * sum(alive[:-1]) / (attempts * job["mtbf"])
+
+
+def by_chance(job, steps, full_every, failures):
+    """The same, from a job that is played through one save and one failure at a time."""
+    rng, work = random.Random(1), steps * job["step"]
+    kept = total = chain = 0
+    for i in rng.sample(range(failures), failures):
+        uptime = -job["mtbf"] * math.log((i + 0.5) / failures)
+        total += uptime
+        now, saves = job["restart"] + chain * job["delta-restore"] + work, 0
+        while now + job[(kind := "delta-" if saves % full_every else "") + "save"] <= uptime:
+            kept, chain, saves = kept + work, saves % full_every, saves + 1
+            now += max(job[kind + "stall"] + work, job[kind + "save"])
+    return kept / total
+
+
 class Interval(Case):
-    def test_the_simulation_agrees_with_the_closed_form(self):
+    def test_the_advice_for_deltas_is_the_best_of_a_brute_force_search(self):
+        rng, chains = random.Random(7), set()
+        for _ in range(5):
+            save, share = rng.uniform(60, 300), rng.uniform(0.05, 0.5)
+            job = {"step": 30, "save": save, "stall": save * rng.choice([1, 0.3])}
+            job |= {"delta-save": save * share, "delta-stall": job["stall"] * share}
+            job |= {"delta-restore": rng.uniform(20, 200), "restart": 200, "mtbf": 4000}
+            options = [word for key, value in job.items() for word in (f"--{key}", value)]
+            advice = self.json("interval", *options, "--every", 4, "--full-every", 9, "--no-plot")
+            grid = {(n, k): by_events(job, n, k) for n in range(1, 70) for k in range(1, 50)}
+            best = advice["best"]
+            chosen = best["steps"], best["full_every"]
+            self.assertAlmostEqual(best["useful"], grid[chosen], places=5)
+            self.assertGreaterEqual(grid[chosen], 0.9999 * max(grid.values()))
+            self.assertAlmostEqual(best["useful"], by_chance(job, *chosen, 5000), delta=0.004)
+            self.assertAlmostEqual(advice["current"]["useful"], by_chance(job, 4, 9, 5000), delta=0.004)
+            without = max(useful for (_, k), useful in grid.items() if k == 1)
+            self.assertAlmostEqual(advice["delta"]["best_without"]["useful"], without, places=5)
+            chains.add(best["full_every"])
+        self.assertGreater(len(chains), 2)
+
+    def test_deltas_that_save_no_time_are_not_advised(self):
+        deltas = ["--delta-save", "45s", "--delta-restore", "1s", "--no-plot"]
+        self.assertEqual(self.json("interval", *JOB, *deltas)["best"]["full_every"], 1)
+
+    def test_it_says_whose_times_it_used_and_takes_a_peer_s(self):
+        bench = json.loads(BENCH.read_text())
+        bench["samples"] = {k: v for k, v in bench["samples"].items() if "safetensors" not in k}
+        bench["samples"] |= {"dcp_save_s": [2], "dcp_stall_s": [0.074], "dcp_restore_s": [3]}
+        self.write("peers.json", json.dumps(bench))
+        job = ["--bench", "peers.json", "--step", "1s", "--mtbf", "1d", "--no-plot", "--background"]
+        self.assertIn("ckptsim's times from peers.json", self.ckptsim("interval", *job).stdout)
+        self.assertIn("with your times", self.ckptsim("interval", *JOB, "--no-plot").stdout)
+        advice = self.json("interval", *job, "--times-of", "dcp")
+        used = [advice[key] for key in ("times_of", "stall_s", "save_s", "restart_s")]
+        self.assertEqual(used, ["dcp", 0.074, 2, 3])
+        for extra, cause in [
+            (["--times-of", "torch", "--background"], "no background save"),
+            (["--times-of", "safetensors"], "did not measure safetensors_save_s"),
+            (["--times-of", "fio"], "it may be ckptsim, dcp"),
+        ]:
+            self.assertIn(cause, self.ckptsim("interval", *job[:-1], *extra, status=2).stderr)
+
+    def test_the_advice_agrees_with_the_closed_form(self):
         rng = random.Random(4)
         for _ in range(6):
             step, stall = rng.uniform(0.1, 20), 10 ** rng.uniform(0, 3)
@@ -84,5 +158,9 @@ class Interval(Case):
             (["--mtbf", "0"], "must fail between"),
             (["--bench", "x"], "leave out --save"),
             (["--background"], "goes with --bench"),
+            (["--times-of", "dcp"], "goes with --bench"),
+            (["--delta-save", "1s"], "and --delta-restore"),
+            (["--delta-save", "1s", "--delta-restore", "0", "--delta-stall", "2s"], "longer"),
+            (["--every", "5", "--full-every", "2"], "times of a delta"),
         ]:
             self.assertIn(cause, self.ckptsim("interval", *JOB, *extra, status=2).stderr)

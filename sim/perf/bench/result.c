@@ -1,5 +1,7 @@
 #include "sim/perf/bench/result.h"
 
+#include <math.h>
+
 #include "sim/base/encode.h"
 #include "sim/base/fs.h"
 
@@ -10,6 +12,11 @@ const struct metric_info metrics[METRIC_COUNT] = {
     [METRIC_RESTORE] = {"restore_s", "restore", true, METRIC_FIO_READ},
     [METRIC_STALL] = {"stall_s", "stall of a background save", true, METRIC_MEMCPY},
     [METRIC_BACKGROUND_SAVE] = {"background_save_s", "background save", true, METRIC_FIO_WRITE},
+    [METRIC_DELTA_SAVE] = {"delta_save_s", "save of a delta", true, METRIC_SAVE},
+    [METRIC_DELTA_STALL] = {"delta_stall_s", "stall of a background delta", true, METRIC_MEMCPY},
+    [METRIC_BACKGROUND_DELTA_SAVE] = {"background_delta_save_s", "background save of a delta", true,
+                                      METRIC_BACKGROUND_SAVE},
+    [METRIC_CHAIN_RESTORE] = {"chain_restore_s", "restore of the chain", true, METRIC_RESTORE},
     [METRIC_FILL] = {"fill_s", "making the state", false, METRIC_FILL},
     [METRIC_MEMCPY] = {"memcpy_s", "one memcpy", false, METRIC_MEMCPY},
     [METRIC_FAULT] = {"fault_s", "faulting memory in", false, METRIC_FAULT},
@@ -37,6 +44,7 @@ const struct metric_info metrics[METRIC_COUNT] = {
                                          METRIC_BACKGROUND_WORKER_MEMORY},
     [METRIC_BYTES_READ] = {"restore_read_bytes", "read from the disk by the restore", false,
                            METRIC_BYTES_READ},
+    [METRIC_DELTA_BYTES] = {"delta_bytes", "files of a delta", false, METRIC_DELTA_BYTES},
 };
 
 void bench_results_free(bench_results *results)
@@ -97,6 +105,10 @@ json_t *bench_result_to_json(const struct bench_result *result)
                   "workers", (json_int_t)settings->workers, "engine",
                   settings->io.engine == IO_PREAD ? "pread" : "uring", "queue_depth",
                   (json_int_t)settings->io.queue_depth, "buffered", settings->io.buffered);
+    if (settings->deltas) {
+        json_object_set_new(root, "deltas", json_integer(settings->deltas));
+        json_object_set_new(root, "changed", json_real(settings->changed));
+    }
     json_t *all = json_object();
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         if (!result->samples[metric].count)
@@ -131,6 +143,17 @@ static int read_samples(const json_t *all, struct bench_result *result, struct e
     return 0;
 }
 
+static int read_chain(const json_t *root, struct bench_settings *settings, struct error *error)
+{
+    if (!json_object_get(root, "deltas"))
+        return 0;
+    settings->deltas = json_integer_value(json_object_get(root, "deltas"));
+    settings->changed = json_number_value(json_object_get(root, "changed"));
+    if (settings->deltas < 1 || settings->changed <= 0 || settings->changed > 1)
+        return fail(error, "its settings deltas and changed are impossible");
+    return 0;
+}
+
 static int read_result(json_t *root, struct bench_result *result, struct error *error)
 {
     json_int_t format = json_integer_value(json_object_get(root, "format"));
@@ -161,7 +184,7 @@ static int read_result(json_t *root, struct bench_result *result, struct error *
          counts[3],
          counts[4],
          {strcmp(engine, "pread") == 0 ? IO_PREAD : IO_URING, counts[5], buffered}}};
-    return read_samples(all, result, error);
+    return read_chain(root, &result->settings, error) ?: read_samples(all, result, error);
 }
 
 /* The objects may be laid out in any way, as after a pass through a JSON formatter. */
@@ -205,7 +228,8 @@ const struct bench_result *bench_results_find(const bench_results *results,
             other->restore_ps == settings->restore_ps && other->workers == settings->workers &&
             other->io.engine == settings->io.engine &&
             other->io.queue_depth == settings->io.queue_depth &&
-            other->io.buffered == settings->io.buffered)
+            other->io.buffered == settings->io.buffered && other->deltas == settings->deltas &&
+            fabs(other->changed - settings->changed) <= 1e-5 * settings->changed)
             found = result;
     }
     return found;

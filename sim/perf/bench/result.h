@@ -10,6 +10,8 @@ struct bench_settings {
     int64_t rows; /* 0: the state is dense tensors; else it is a table of this many rows */
     int64_t ps, restore_ps, workers;
     struct io_options io;
+    int64_t deltas; /* in the chain that follows a full save; 0 if none is measured */
+    double changed; /* the share of the rows that each delta holds */
 };
 
 /* Each is in seconds, but for the last few, which are bytes. */
@@ -18,6 +20,10 @@ enum metric {
     METRIC_RESTORE,
     METRIC_STALL,
     METRIC_BACKGROUND_SAVE,
+    METRIC_DELTA_SAVE,
+    METRIC_DELTA_STALL,
+    METRIC_BACKGROUND_DELTA_SAVE,
+    METRIC_CHAIN_RESTORE,
     METRIC_FILL,
     METRIC_MEMCPY,
     METRIC_FAULT,
@@ -38,6 +44,7 @@ enum metric {
     METRIC_BACKGROUND_PS_MEMORY,
     METRIC_BACKGROUND_WORKER_MEMORY,
     METRIC_BYTES_READ,
+    METRIC_DELTA_BYTES,
     METRIC_COUNT,
 };
 
