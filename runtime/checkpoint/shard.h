@@ -61,12 +61,31 @@ enum delta_rows {
     DELTA_ADD,     /* the same, but a row that the store has stays as it is */
 };
 
+enum { STORED_IDS, STORED_VALUES, STORED_SLOTS, STORED_ARRAYS = STORED_SLOTS + MAX_SLOTS };
+
+/* Where a file has the rows of one table, for a caller that fetches and checks them itself. */
+struct stored_rows {
+    char *path; /* owned */
+    int64_t file_size, rows;
+    int shard, param;
+    unsigned parts; /* see param_parts */
+    enum delta_rows delta;
+    struct {
+        int64_t offset; /* 0 if the array is absent or unwanted */
+        uint64_t checksum;
+    } arrays[STORED_ARRAYS];
+};
+typedef VEC(struct stored_rows) stored_rows_list;
+void stored_rows_free(stored_rows_list *list);
+
 struct shard_request {
     const char *path;
     unsigned items; /* what to load, of what the file has */
     bool verify;    /* check the header and tensors, even those that no shard loads */
     const struct file_sum *expected; /* the manifest's, or NULL */
     enum delta_rows delta;
+    stored_rows_list
+        *postponed; /* if not NULL, the rows of tables are listed here, and not loaded */
 };
 
 struct shard_summary {
@@ -81,6 +100,15 @@ struct shard_summary {
  */
 int shard_read(struct files *files, const struct shard_request *request, struct store *store,
                struct shard_summary *summary, struct error *error);
+
+enum { NOT_OURS = -1 };
+
+/*
+ * Turns `count` of the ids of postponed rows into their rows in the store, which it makes if need
+ * be, or into NOT_OURS. The caller then fills in the values and slots.
+ */
+int shard_place_rows(struct store *store, const struct stored_rows *stored, int64_t *ids,
+                     int64_t count, struct error *error);
 
 /* Reads the header alone, and checks it by its own checksum. */
 int shard_peek(struct files *files, const char *path, struct shard_summary *summary,

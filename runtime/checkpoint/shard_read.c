@@ -9,8 +9,6 @@
 #include "runtime/checkpoint/shard_file.h"
 #include "runtime/model/optimizer.h"
 
-enum { NOT_OURS = -1 };
-
 /* Copies the rows of one saved array to where they belong, and drops those of other shards. */
 struct row_sink {
     struct sink sink;
@@ -27,6 +25,7 @@ struct saved {
     const struct safetensor *ids;
     int64_t rows, version, optimizer_steps;
     bool for_others; /* it is a table, and its routing gives this shard none of these rows */
+    bool postponed;  /* the caller loads its rows */
     int64_t *places; /* each saved row's id, and then its row in the store or NOT_OURS */
     struct row_sink sinks[1 + MAX_SLOTS];
 };
@@ -189,10 +188,11 @@ static bool test_and_set(uint64_t *bits, int64_t index)
  * dense tensor would be. Bitmaps are many times faster here than the store's index, except for
  * a delta, which has too few rows to pay for a pass over the table.
  */
-static int place_rows(struct loader *loader, int index, struct saved *saved, struct error *error)
+int shard_place_rows(struct store *store, const struct stored_rows *stored, int64_t *ids,
+                     int64_t count, struct error *error)
 {
-    struct store *store = loader->store;
-    bool is_delta = loader->delta != DELTA_REFUSE;
+    int index = stored->param;
+    bool is_delta = stored->delta != DELTA_REFUSE;
     const struct param *param = &store->model->params.items[index];
     struct tensor *tensor = &store->tensors[index];
     size_t words = param->shape[0] / 64 + 1;
@@ -202,22 +202,22 @@ static int place_rows(struct loader *loader, int index, struct saved *saved, str
         test_and_set(in_store, tensor->ids[row]);
     int64_t first_new = tensor->rows;
     int result = 0;
-    for (int64_t row = 0; row < saved->rows && result == 0; row++) {
-        int64_t id = saved->places[row];
+    for (int64_t row = 0; row < count && result == 0; row++) {
+        int64_t id = ids[row];
         if (id < 0 || id >= param->shape[0])
             result = fail(error, "table %s has the impossible id %" PRId64, param->name, id);
         else if (test_and_set(in_file, id))
             result = fail(error, "table %s has the id %" PRId64 " twice", param->name, id);
         else if (!store_owns_row(store, index, id))
-            saved->places[row] = NOT_OURS;
+            ids[row] = NOT_OURS;
         else if ((!is_delta && !test_and_set(in_store, id)) ||
-                 (saved->places[row] = store_find_row(store, index, id)) < 0)
-            tensor->ids[saved->places[row] = tensor->rows++] = id;
-        else if (loader->delta == DELTA_ADD)
-            saved->places[row] = NOT_OURS;
+                 (ids[row] = store_find_row(store, index, id)) < 0)
+            tensor->ids[ids[row] = tensor->rows++] = id;
+        else if (stored->delta == DELTA_ADD)
+            ids[row] = NOT_OURS;
     }
     store_expect_rows(store, index, tensor->rows);
-    store_complete_rows(store, index, first_new, saved->parts);
+    store_complete_rows(store, index, first_new, stored->parts);
     return result;
 }
 
@@ -281,9 +281,11 @@ static int load_param(struct loader *loader, int index, struct error *error)
         tensor->version = saved->version;
     if (parts & STATE_OPTIMIZER)
         tensor->optimizer_steps = saved->optimizer_steps;
-    if (saved->for_others || (tensor->ids && !saved->ids))
+    if (saved->for_others || saved->postponed || (tensor->ids && !saved->ids))
         return 0;
-    if (saved->ids && place_rows(loader, index, saved, error) < 0)
+    struct stored_rows stored = {.param = index, .parts = saved->parts, .delta = loader->delta};
+    if (saved->ids &&
+        shard_place_rows(loader->store, &stored, saved->places, saved->rows, error) < 0)
         return LOAD_DAMAGED;
     want_arrays(loader, tensor, saved);
     return 0;
@@ -301,6 +303,36 @@ static void load_progress(const struct loader *loader)
     store->loaded |= loader->items;
 }
 
+void stored_rows_free(stored_rows_list *list)
+{
+    VEC_EACH (stored, list)
+        free(stored->path);
+    VEC_FREE(list);
+}
+
+static int postpone_rows(struct loader *loader, int index, const struct shard_request *request,
+                         struct error *error)
+{
+    struct shard_file *file = &loader->file;
+    struct saved *saved = &loader->saved[index];
+    struct stored_rows *stored = VEC_ADD(request->postponed);
+    *stored = (struct stored_rows){xstrdup(request->path), file->size, saved->rows,
+                                   file->label.shard,      index,      saved->parts,
+                                   loader->delta};
+    saved->postponed = true;
+    for (int i = 0; i < STORED_ARRAYS; i++) {
+        const struct safetensor *array =
+            i == STORED_IDS ? saved->ids : saved->arrays[i - STORED_VALUES];
+        if (!array)
+            continue;
+        stored->arrays[i].offset = array->offset;
+        if (field_bits(file->header.metadata, shard_key(&file->key, array->name, "checksum"),
+                       &stored->arrays[i].checksum, error) < 0)
+            return LOAD_DAMAGED;
+    }
+    return 0;
+}
+
 static int load(struct loader *loader, const struct shard_request *request, struct error *error)
 {
     struct shard_file *file = &loader->file;
@@ -310,7 +342,10 @@ static int load(struct loader *loader, const struct shard_request *request, stru
         struct saved *saved = &loader->saved[i];
         if ((result = find_param(loader, i, error)) < 0)
             return result;
-        if (saved->ids && loader->store->tensors[i].held && !saved->for_others) {
+        if (saved->ids && request->postponed) {
+            if ((result = postpone_rows(loader, i, request, error)) < 0)
+                return result;
+        } else if (saved->ids && loader->store->tensors[i].held && !saved->for_others) {
             saved->places = xcalloc(saved->rows + 1, sizeof *saved->places);
             pages_fault_all(saved->places, saved->rows * sizeof *saved->places);
             shard_file_want(file, saved->ids, saved->places, NULL);

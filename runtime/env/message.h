@@ -28,6 +28,7 @@ enum message_type {
     MESSAGE_HANDOVER, /* to a role's own saver: struct handover */
     MESSAGE_NOTE,     /* between the roles at an exchange row: struct note */
     MESSAGE_FINISHED, /* to the coordinator: struct plan_outcome */
+    MESSAGE_ROWS,     /* between the ps of a resharding restore: struct rows_header */
 };
 
 #define TYPE(name) (UINT32_C(1) << MESSAGE_##name)

@@ -60,6 +60,13 @@ void task_send(struct task *task, int to, enum message_type type, const void *bo
 const struct message *task_receive(struct task *task, uint32_t types, const char *reason);
 const struct message *task_receivef(struct task *task, uint32_t types, const char *reason, ...)
     PRINTF_LIKE(3, 4);
+/* Makes the message last until the caller releases it. */
+static inline struct message *task_keep_message(struct task *task)
+{
+    struct message *message = task->current;
+    task->current = NULL;
+    return message;
+}
 /* Handles the urgent messages that have arrived. False if one interrupts the work. */
 bool task_poll(struct task *task);
 

@@ -87,7 +87,7 @@ void receiver_take(struct receiver *receiver, const char *bytes, size_t size, bo
             pager_fault(cursor->transfer->pager, (char *)piece->data + cursor->within, part);
         if (deliver && piece->data)
             memcpy((char *)piece->data + cursor->within, bytes + done, part);
-        else if (deliver && piece->sink)
+        if (piece->sink)
             piece->sink->take(piece->sink, cursor->within, bytes + done, part);
         advance(cursor, part);
     }

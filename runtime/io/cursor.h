@@ -26,7 +26,7 @@ struct receiver {
 };
 
 void receiver_start(struct receiver *receiver, const struct transfer *transfer);
-/* With `deliver`, the bytes also go to each piece's memory or sink. */
+/* With `deliver`, the bytes also go to each piece's memory. A sink always gets them. */
 void receiver_take(struct receiver *receiver, const char *bytes, size_t size, bool deliver);
 
 int64_t transfer_end(const struct transfer *transfer);

@@ -34,8 +34,8 @@ struct sink {
 struct piece {
     void *data; /* NULL in a read: checksum these bytes, give them to any sink, and drop them */
     size_t size;
-    bool skip; /* in a read: leave these bytes on the disk */
-    const struct sink *sink;
+    bool skip;               /* in a read: leave these bytes on the disk */
+    const struct sink *sink; /* with `data`, it is given each part once that is there */
 };
 
 struct transfer {

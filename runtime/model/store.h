@@ -106,6 +106,18 @@ static inline bool store_owns_row(const struct store *store, int param, int64_t 
                                         : tensor->held;
 }
 
+/* For a short row of a usual size, a call to memcpy would cost more than the copy. */
+static inline void copy_row(void *to, const void *from, size_t size)
+{
+    if (size == 8)
+        memcpy(to, from, 8);
+    else if (size % 32 || size > 256)
+        memcpy(to, from, size);
+    else
+        for (size_t at = 0; at < size; at += 32)
+            memcpy((char *)to + at, (const char *)from + at, 32);
+}
+
 /* Starts to fetch a row into the cache. The processor finds the rest of a long one by itself. */
 static inline void prefetch_row(const char *row, size_t size)
 {

@@ -26,6 +26,7 @@ struct plan_run {
 
     struct written_shard written;
     VEC(struct written_shard) peer_shards; /* what other roles wrote, as told at exchanges */
+    VEC(struct message *) early_rows;      /* from other ps, ahead of their turn; see reshard.c */
     uint64_t manifest_checksum;
     bool cleared_marks;
     int unsynced; /* a handle kept open for the next row's sync, or -1 */

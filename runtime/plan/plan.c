@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "runtime/plan/ops.h"
+#include "runtime/plan/reshard.h"
 
 static int (*const ops[])(struct plan_run *, const struct op_call *) = {
     [OP_MKDIR] = op_mkdir, [OP_WRITE] = op_write,         [OP_READ] = op_read,
@@ -112,10 +112,13 @@ static void run_row(struct plan_run *run, const struct row *row)
         run->status = op_exchange(run, &call);
     } else if (acting) {
         run->status = perform(run, call);
-        if (run->status < 0 && run->status != PLAN_SKIPPED && row->optional) {
-            task_warn(run->task, HERE + run->error->origin, "%s", run->error->text);
-            run->status = 0;
-        }
+    }
+    if (reshard_applies(run, row))
+        reshard_end(run, row);
+    if (acting && row->optional && !op_is_exchange(row->op) && run->status < 0 &&
+        run->status != PLAN_SKIPPED && run->status != PLAN_INTERRUPTED) {
+        task_warn(run->task, HERE + run->error->origin, "%s", run->error->text);
+        run->status = 0;
     }
 }
 
@@ -171,6 +174,9 @@ struct plan_outcome plan_run(struct task *task, const struct plan_request *reque
     for (size_t i = 0; i < COUNT_OF(run.stores); i++)
         store_destroy(run.stores[i]);
     VEC_FREE(&run.peer_shards);
+    VEC_EACH (message, &run.early_rows)
+        message_release(*message);
+    VEC_FREE(&run.early_rows);
     return outcome;
 }
 

@@ -31,6 +31,7 @@ struct plan_request {
 
     int source; /* of a restore: which of the checkpoints being loaded, from 1 */
     bool warm;
+    bool shares_reads; /* see reshard.h */
 
     struct parent_link parent; /* of a save that is a delta */
     bool marks_cleared;        /* by the save before it */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "runtime/checkpoint/manifest.h"
-#include "runtime/plan/ops.h"
+#include "runtime/plan/reshard.h"
 
 enum { MAX_NOTE_SIZE = 64 << 20 };
 
@@ -26,6 +26,7 @@ struct reading {
     const char *name;
     const struct link_facts *loaded; /* the link that the store holds already, or NULL */
     struct link_facts found;
+    stored_rows_list *postponed; /* see shard_request */
 };
 
 /* Refuses a delta whose parent's name has passed to another save. */
@@ -47,7 +48,8 @@ static int read_file(struct reading *reading, const char *path, const struct fil
 {
     struct plan_run *run = reading->run;
     bool verify = reading->row->verify != VERIFY_NONE;
-    struct shard_request request = {path, reading->items, verify, expected};
+    struct shard_request request = {path, reading->items, verify, expected,
+                                    .postponed = reading->postponed};
     if (reading->loaded)
         request.delta = reading->row->if_exists == EXISTS_SKIP ? DELTA_ADD : DELTA_REPLACE;
     struct shard_summary summary;
@@ -86,6 +88,9 @@ static int read_listed(struct reading *reading, struct op_call call,
     bool own_only = reading->scope == FILES_OWN ||
                     manifest->routing == routing_fingerprint(store->model, store->partition.routing,
                                                              store->partition.shards);
+    AUTO(stored_rows_free) stored_rows_list postponed = {0};
+    bool shares = !own_only && reshard_applies(reading->run, call.row);
+    reading->postponed = shares ? &postponed : NULL;
     int status = 0;
     call.fields.shards = (int64_t)manifest->shards.count;
     for (call.fields.shard = 0; status == 0 && call.fields.shard < call.fields.shards;
@@ -95,7 +100,9 @@ static int read_listed(struct reading *reading, struct op_call call,
         AUTO_FREE char *path = call_path(reading->run, &call, call.row->path);
         status = read_file(reading, path, &manifest->shards.items[call.fields.shard].sum);
     }
-    return status;
+    reading->postponed = NULL;
+    return status == 0 && shares ? reshard_rows(reading->run, call.row, reading->store, &postponed)
+                                 : status;
 }
 
 static int refuse_matches(struct reading *reading, const struct op_call *call, const matches *found)

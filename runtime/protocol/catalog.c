@@ -231,6 +231,7 @@ static int identify(struct scan *scan, struct catalog_entry *entry)
     if (result == 0) {
         entry->facts.sequence = manifest.sequence;
         entry->facts.run = manifest.run;
+        entry->shards = (int64_t)manifest.shards.count;
         set_parent(entry, &manifest.parent);
         manifest_free(&manifest);
     } else if (result == LOAD_UNUSABLE) {

@@ -8,7 +8,8 @@ struct catalog_entry {
     char *name;
     strings members; /* the entries of `dir` that make it up */
     struct ckptsim_checkpoint facts;
-    char *parent; /* a delta's, or NULL. Without a manifest, see catalog_find_parents */
+    int64_t shards; /* that its manifest lists, or 0 */
+    char *parent;   /* a delta's, or NULL. Without a manifest, see catalog_find_parents */
     int64_t parent_sequence;
     bool appeared; /* after the first of a series of scans */
 };

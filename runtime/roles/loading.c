@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "runtime/plan/reshard.h"
+
 void sources_free(sources *list)
 {
     VEC_EACH (source, list)
@@ -65,6 +67,7 @@ static int load_current(struct coordinator *self, const struct load_source *sour
     const struct catalog_entry *entry = candidates_current(&source->candidates);
     request.dir = xstrdup(entry->dir);
     request.name = xstrdup(entry->name);
+    request.shares_reads = reshard_is_useful(self->job, entry->shards);
     if (!coordinator_launch_plan(self, request) || !coordinator_await_plan(self))
         return PLAN_INTERRUPTED;
     int status = self->pending.items[0].worst.status;

@@ -34,6 +34,7 @@ const char *const message_type_names[] = {
     [MESSAGE_HANDOVER] = "handover",
     [MESSAGE_NOTE] = "note",
     [MESSAGE_FINISHED] = "finished",
+    [MESSAGE_ROWS] = "rows",
     NULL,
 };
 
