@@ -1,6 +1,7 @@
 #include "runtime/checkpoint/manifest.h"
 
 #include "runtime/checkpoint/fields.h"
+#include "runtime/checkpoint/parse_cache.h"
 
 #define OPENING "{\n  \"checksum\": \""
 enum { MAX_MANIFEST = 16 << 20 };
@@ -78,7 +79,7 @@ static int parse(const struct buffer *text, struct manifest *manifest, struct er
     if (!seal_holds(text->data, text->size, OPENING, &manifest->checksum))
         return fail(error, "corrupt or truncated: it does not match its own checksum");
     json_error_t problem;
-    json_auto_t *root = json_loadb(text->data, text->size, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *root = parse_cache_load(text->data, text->size, JSON_REJECT_DUPLICATES, &problem);
     if (!root)
         return fail(error, "not JSON (at line %d)", problem.line);
     return parse_fields(root, manifest, error);

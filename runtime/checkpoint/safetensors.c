@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <inttypes.h>
 
+#include "runtime/checkpoint/parse_cache.h"
+
 enum { MAX_HEADER = 100000000 }; /* the reference reader's limit */
 
 static int dtype_bits(const char *dtype)
@@ -125,8 +127,9 @@ static int parse(const char *start, int64_t file_size, struct safetensors *heade
     if (header->data_offset < 0)
         return (int)header->data_offset;
     json_error_t problem;
-    header->root = json_loadb(start + SAFETENSORS_PREFIX, header->data_offset - SAFETENSORS_PREFIX,
-                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    header->root =
+        parse_cache_load(start + SAFETENSORS_PREFIX, header->data_offset - SAFETENSORS_PREFIX,
+                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
     if (!json_is_object(header->root))
         return fail(error, "the header is not a JSON object (at byte %d)",
                     SAFETENSORS_PREFIX + problem.position);

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <time.h>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/clock.h"
 
 struct memory_entry {
     char *name;
@@ -46,8 +46,7 @@ static uint64_t last_inode;
 
 static void touch(struct memory_node *node)
 {
-    if (clock_gettime(CLOCK_REALTIME_COARSE, &node->modified) < 0)
-        die("cannot read the clock: %s", strerror(errno));
+    node->modified = (struct timespec){MEMORY_FS_NOW / SECOND};
 }
 
 static struct memory_handle *handle_of(int handle)

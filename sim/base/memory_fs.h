@@ -15,6 +15,9 @@
 /* Nothing can be there, so a system call that is given such a path or handle fails. */
 #define MEMORY_FS_ROOT "/dev/null/memory"
 enum { MEMORY_FS_FIRST_HANDLE = 0x7f000000 };
+/* The date that a change gets, in ns: the year 2100. Like the real one, it is after any virtual
+ * one. */
+#define MEMORY_FS_NOW INT64_C(4102444800000000000)
 
 static inline bool memory_fs_has(int at, const char *path)
 {

@@ -1,4 +1,7 @@
 /* The invariant that a sync job ends with the very bits of a job that nothing ever interrupted. */
+#include <xxhash.h>
+
+#include "runtime/base/rng.h"
 #include "runtime/model/transfer.h"
 #include "sim/check/check.h"
 #include "sim/check/reference.h"
@@ -105,6 +108,45 @@ static struct reference_difference retrace(const struct check *check, const line
     return difference;
 }
 
+/* A digest of all that the reference is made from, and of all that it is compared with. */
+static uint64_t digest_comparison(const struct check *check, const lineage *links)
+{
+    uint64_t digest = links->items[0].session->job->start.start_step;
+    VEC_EACH (link, links) {
+        const struct job *job = link->session->job;
+        digest = rng_derive(digest, link->left_by ? link->left_by->taken[0]->state->progress.step
+                                                  : target_step(check->ledger));
+        digest = XXH3_64bits_withSeed(&job->train, sizeof job->train, digest);
+        VEC_EACH (param, &job->model.params) {
+            digest = XXH3_64bits_withSeed(param->name, strlen(param->name), digest);
+            digest = XXH3_64bits_withSeed(&param->table,
+                                          sizeof *param - offsetof(struct param, table), digest);
+        }
+    }
+    const struct session *session = check->ledger->session;
+    for (size_t i = 0; i < session->job->model.params.count; i++) {
+        struct param_state total = session_total(session, true, i);
+        digest = rng_derive(rng_derive(digest, total.values), total.slots);
+    }
+    return digest;
+}
+
+/* Most runs of a search end alike, so a comparison that has come out equal is not made again. */
+static bool ends_as_reference(const struct check *check, const lineage *links)
+{
+    static uint64_t equal[1024];
+    uint64_t digest = digest_comparison(check, links);
+    bool is_warm = links->items[0].session->loads.count > 0; /* the digest lacks what it loaded */
+    if (!is_warm && equal[digest % COUNT_OF(equal)] == digest)
+        return true;
+    int64_t step;
+    if (retrace(check, links, false, &step).state)
+        return false;
+    if (!is_warm)
+        equal[digest % COUNT_OF(equal)] = digest;
+    return true;
+}
+
 void check_equivalent(struct check *check)
 {
     if (!can_judge_whole_job(check))
@@ -114,7 +156,7 @@ void check_equivalent(struct check *check)
     int64_t step;
     if (obstacle != OBSTACLE_NONE) {
         leave_unjudged(check, obstacle);
-    } else if (retrace(check, &links, false, &step).state) {
+    } else if (!ends_as_reference(check, &links)) {
         struct reference_difference first = retrace(check, &links, true, &step);
         violate(check, OTHER_BITS, "ends with other bits than an uninterrupted run");
         explain(check, "the first to differ are the %s of %s, at step %" PRId64, first.part,

@@ -123,6 +123,7 @@ struct unfired {
 struct launch_end {
     enum outcome outcome;
     bool input_ended; /* early, by a fault */
+    bool shared;      /* a search copied the launch from another run */
     /* After a power loss: how many distinct states it could leave, and which it did. */
     size_t disk_states, disk_state;
     bool disk_states_bounded; /* there were too many combinations of losses to count them all */
@@ -139,7 +140,6 @@ struct run {
     VEC(struct launch_end) launches;
     char *folder; /* the storage, as the last launch left it */
     bool owns_folder;
-    int64_t hand_offs;       /* how often the scheduler switched tasks */
     struct segment *segment; /* holds the records */
     bool recycles_segment;
     struct real_history *real; /* see real_run.h; NULL for the simulated job */

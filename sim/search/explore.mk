@@ -15,6 +15,6 @@ check-explore: build-packages
 	$(FULL_SWEEP) --set train.mode=async
 	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --seeds $(SEEDS) --seed $(FIRST_SEED)
 
+# BESIDE names another build of ckptsim to compare with.
 bench-explore: all
-	$(EXPLORE) scenarios/faults/crash.yaml -j 2 --speed --seeds 1000
-	$(EXPLORE) scenarios/faults/crash.yaml -j 2 --speed --sweep --budget 15s
+	python3 tests/bench/explore.py $(BUILD)/ckptsim $(BESIDE)

@@ -98,7 +98,20 @@ struct target_options {
     bool in_process;
     /* If set, it is called with the states among which each power loss chooses. */
     void (*on_crash)(void *context, const struct disk_crash *crash);
+    /*
+     * If set, it is called in process whenever a role comes to a point, or with NULL to a file
+     * operation. `fault_due` says that one of the scenario's faults is about to act there. It may
+     * ask for the launch's disk_log.
+     */
+    void (*on_arrival)(void *context, struct live_launch *live, int role, const char *point,
+                       bool fault_due);
     void *context;
+    /*
+     * If set, runs in process share launches through it. Each launch has a key: a digest of its
+     * settings and those before it, or 0 if it is not to be shared.
+     */
+    struct launch_cache *launch_cache;
+    const uint64_t *launch_keys;
     const struct target *target; /* NULL for the one that the scenario asks for */
     /*
      * For a sweep of a real job. A first run `for_sweep` makes its uninterrupted runs in any case,

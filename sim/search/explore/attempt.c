@@ -114,6 +114,8 @@ int attempt_run(const struct node *script, const struct target_options *hooks,
 {
     struct target_options options = hooks ? *hooks : (struct target_options){0};
     options.in_process = options.one_of_many = true;
+    AUTO_FREE uint64_t *keys = options.launch_cache ? script_launch_keys(script) : NULL;
+    options.launch_keys = keys;
     return run_and_judge(script, options, attempt, error);
 }
 

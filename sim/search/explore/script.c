@@ -1,7 +1,9 @@
 #include "sim/search/explore/script.h"
 
 #include <strings.h>
+#include <xxhash.h>
 
+#include "runtime/base/rng.h"
 #include "sim/scenario/layers.h"
 #include "sim/scenario/matrix.h"
 #include "sim/scenario/user_files.h"
@@ -99,6 +101,50 @@ void script_keep_launches(struct node *script, size_t count)
 {
     while (script_launch_count(script) > count)
         node_free(node_detach(node_get(script, "launches"), script_launch(script, count)));
+}
+
+static uint64_t digest_node(uint64_t digest, const struct node *node)
+{
+    const char *const texts[] = {node->key ?: "", node->text ?: ""};
+    digest = rng_derive(rng_derive(digest, node->kind), node->children.count);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        digest = XXH3_64bits_withSeed(texts[i], strlen(texts[i]), digest);
+    VEC_EACH (child, &node->children)
+        digest = digest_node(digest, *child);
+    return digest;
+}
+
+/* Returns whether it left out a fault that the search added. */
+static bool digest_launch(uint64_t *digest, const struct node *launch)
+{
+    bool added = false;
+    VEC_EACH (each, &launch->children) {
+        const struct node *setting = *each;
+        if (strcmp(setting->key, "faults") != 0 && strcmp(setting->key, "before") != 0) {
+            *digest = digest_node(*digest, setting);
+            continue;
+        }
+        VEC_EACH (entry, &setting->children) {
+            added |= script_added(*entry);
+            if (!script_added(*entry))
+                *digest = digest_node(*digest + *setting->key, *entry);
+        }
+    }
+    return added;
+}
+
+uint64_t *script_launch_keys(const struct node *script)
+{
+    uint64_t digest = 0;
+    VEC_EACH (setting, &script->children)
+        if (strcmp((*setting)->key, "launches") != 0)
+            digest = digest_node(digest, *setting);
+    uint64_t *keys = xcalloc(script_launch_count(script), sizeof *keys);
+    for (size_t i = 0; i < script_launch_count(script); i++) {
+        digest = rng_derive(digest, i);
+        keys[i] = digest_launch(&digest, script_launch(script, i)) ? 0 : digest;
+    }
+    return keys;
 }
 
 bool script_sets(const struct node *script, const char *path)

@@ -22,6 +22,12 @@ void script_keep_launches(struct node *script, size_t count);
 NEVER_NULL struct node *script_value(const char *format, ...) PRINTF_LIKE(1, 2);
 bool script_added(const struct node *node);
 
+/*
+ * For each launch, a digest of the script up to it without the faults that the search added, or 0
+ * if the launch itself has one. The caller frees the list.
+ */
+NEVER_NULL uint64_t *script_launch_keys(const struct node *script);
+
 /* At the top, or in any launch. */
 bool script_sets(const struct node *script, const char *path);
 

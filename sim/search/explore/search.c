@@ -11,6 +11,7 @@
 #include "sim/base/terminal.h"
 #include "sim/search/explore/draw.h"
 #include "sim/search/explore/shrink.h"
+#include "sim/target/simulated/launch_cache.h"
 
 enum { RERUN_ONE_IN = 200, WARM_UP_RUNS = 1000 };
 /* A protocol that syncs nothing has hundreds of bad states at every moment, all for one reason. */
@@ -33,7 +34,9 @@ static int run_script(const struct work_item *self, struct node *script, struct 
 {
     for (;; attempt_free(attempt)) {
         worker_note(self->worker, document_format(script));
-        if (attempt_run(script, NULL, attempt, self->error) < 0)
+        if (attempt_run(script,
+                        &(struct target_options){.launch_cache = self->search->launch_cache},
+                        attempt, self->error) < 0)
             return -1;
         if (!attempt_correct_relaunch(attempt, script))
             return 0;
@@ -284,6 +287,7 @@ static int plan_sweep(struct search *search, const struct node *script, const st
                       struct error *error)
 {
     progress_show("planning the sweep");
+    search->launch_cache = launch_cache_create();
     int status =
         sweep_plan(script, run, search->options.fault_set, (struct sweep_scope){0, SIZE_MAX},
                    planning_budget_until(search->deadline), &search->sweep, error);
@@ -430,6 +434,7 @@ int search_run(const struct node *script, const struct search_options *options,
 void search_free(struct search *search)
 {
     sweep_free(&search->sweep);
+    launch_cache_free(search->launch_cache);
     strings_free(&search->points);
     json_decref(search->tally);
     VEC_EACH (found, &search->findings)

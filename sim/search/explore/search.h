@@ -33,8 +33,9 @@ struct search {
     const struct node *script;
     struct fault_set usable;
     struct sweep sweep;
-    unsigned violated_anyway; /* the invariants that the swept script breaks as it is */
-    strings points;           /* that the script's own launches have */
+    struct launch_cache *launch_cache; /* of a sweep; each worker fills its own copy */
+    unsigned violated_anyway;          /* the invariants that the swept script breaks as it is */
+    strings points;                    /* that the script's own launches have */
 
     int64_t items, finished; /* of this shard */
     json_t *

@@ -5,6 +5,7 @@
 
 #include "runtime/base/rng.h"
 #include "sim/base/digest_map.h"
+#include "sim/search/explore/crash_states.h"
 
 struct planner {
     struct sweep *sweep;
@@ -109,23 +110,12 @@ static struct node *make_fault(const struct sweep *sweep, struct injection injec
     return fault;
 }
 
-struct state_list {
-    VEC(uint64_t) digests; /* by state */
-    bool bounded;
-};
-
 static void collect_states(void *context, const struct disk_crash *crash)
 {
-    struct state_list *states = context;
-    states->digests.count = 0; /* those of a power loss in an earlier launch */
-    states->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
-    for (size_t i = 0; i < MIN(disk_crash_count(crash), INT16_MAX); i++) {
-        AUTO(disk_state_free) struct disk_state state;
-        disk_crash_state(crash, i, &state);
-        VEC_PUSH(&states->digests, state.digest);
-    }
+    state_list_fill(context, crash);
 }
 
+/* The slow way, for a moment that crash_states_survey has to leave out: the power really fails. */
 static int list_states(const struct planner *planner, struct injection injection,
                        struct state_list *states)
 {
@@ -146,41 +136,44 @@ static int list_states(const struct planner *planner, struct injection injection
 }
 
 /* A state repeats an earlier one if it has the same files and the same saves were acknowledged. */
-static uint64_t acknowledged_before(const struct run *run, const struct injection_point *at)
+static void add_new_states(struct sweep *sweep, const struct fault_type *type, size_t place,
+                           const struct state_list *states, uint64_t acknowledged,
+                           struct digest_map *seen)
 {
-    uint64_t returns = 0;
-    for (size_t i = 0; i < at->record; i++)
-        returns += run->records.items[i]->kind == EVENT_RETURNED ||
-                   run->records.items[i]->kind == EVENT_SAVED;
-    return rng_derive(at->launch, returns);
+    uint64_t history = rng_derive(sweep->points.all.items[place].launch, acknowledged);
+    sweep->bounded |= states->bounded;
+    for (size_t state = 0; state < states->digests.count; state++) {
+        uint64_t key = rng_derive(history, states->digests.items[state]);
+        if (!digest_map_find(seen, key))
+            add(sweep, type, place, (int)state);
+        digest_map_put(seen, key, 0);
+    }
 }
 
 static int plan_states(const struct planner *planner, const struct fault_type *type)
 {
     struct sweep *sweep = planner->sweep;
+    size_t count = sweep->points.all.count;
     AUTO(digest_map_free) struct digest_map seen = {0};
-    struct state_list states = {0};
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < sweep->points.all.count; i++) {
-        const struct injection_point *at = &sweep->points.all.items[i];
-        if (!at->new_storage || !in_scope(planner, at))
-            continue;
-        if (!planning_budget_allows(sweep->budget, i, sweep->points.all.count)) {
-            sweep->unplanned++;
-            continue;
-        }
-        status = list_states(
-            planner, (struct injection){(uint32_t)i, 0, (uint8_t)(type - fault_types)}, &states);
-        sweep->bounded |= states.bounded;
-        uint64_t acknowledged = acknowledged_before(planner->run, at);
-        for (size_t state = 0; state < states.digests.count; state++) {
-            uint64_t key = rng_derive(acknowledged, states.digests.items[state]);
-            if (!digest_map_find(&seen, key))
-                add(sweep, type, i, (int)state);
-            digest_map_put(&seen, key, 0);
-        }
+    AUTO_FREE struct state_list *lists = xcalloc(count, sizeof *lists);
+    for (size_t i = 0; i < count; i++)
+        lists[i].wanted = sweep->points.all.items[i].new_storage &&
+                          in_scope(planner, &sweep->points.all.items[i]);
+    int status = crash_states_survey(sweep, lists, planner->error);
+    uint64_t acknowledged = 0;
+    for (size_t i = 0, record = 0; i < count; i++) {
+        for (; record < sweep->points.all.items[i].record; record++)
+            acknowledged += planner->run->records.items[record]->kind == EVENT_RETURNED ||
+                            planner->run->records.items[record]->kind == EVENT_SAVED;
+        if (status == 0 && lists[i].wanted && planning_budget_allows(sweep->budget, i, count))
+            status = list_states(planner,
+                                 (struct injection){(uint32_t)i, 0, (uint8_t)(type - fault_types)},
+                                 &lists[i]);
+        else
+            sweep->unplanned += lists[i].wanted;
+        add_new_states(sweep, type, i, &lists[i], acknowledged, &seen);
+        VEC_FREE(&lists[i].digests);
     }
-    VEC_FREE(&states.digests);
     return status;
 }
 

@@ -76,7 +76,7 @@ static void env_point(struct env *env, const char *name)
     struct sim_task *self = task_of(env);
     scheduler_spend(self, COST_CALL);
     history_append(&self->caller, (struct record){.kind = RECORD_POINT, .name = name});
-    scheduler_await_faults(self, faults_notice(&self->caller, AT_POINT, name, 0));
+    scheduler_arrive(self, name);
 }
 
 static void env_step_done(struct env *env, int64_t step)
@@ -91,14 +91,6 @@ static void measure_heap(const struct sim_task *self)
     int64_t in_use = self->sim->live.options->measure_heap ? allocator_in_use() : -1;
     if (in_use > atomic_load(peak))
         atomic_store(peak, in_use);
-}
-
-static bool warm_start_follows(const struct sim_launch *sim)
-{
-    for (size_t i = sim->live.index + 1; i < sim->live.run->scenario->launches.count; i++)
-        if (start_may_be_warm(&sim->live.run->scenario->launches.items[i].job.start))
-            return true;
-    return false;
 }
 
 static const struct observed *observe(struct sim_task *self, const struct event *event)
@@ -143,7 +135,7 @@ static void env_report(struct env *env, const struct event *event)
     /* The reference of a warm start begins from the values themselves. */
     AUTO(buffer_free) struct buffer values = {0};
     if (event->kind == EVENT_TAKEN && !self->sim->live.options->unobserved &&
-        warm_start_follows(self->sim))
+        self->sim->storage->warm_start_follows)
         store_pack(event->store, STATE_ALL, false, WHOLE_MODEL, &values);
     if (event->kind == EVENT_WROTE && event->part != PART_SEAL)
         storage_decode_written(storage, event->path, &values);

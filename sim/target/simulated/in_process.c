@@ -10,6 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "runtime/checkpoint/parse_cache.h"
 #include "sim/base/coroutine.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/memory_fs.h"
@@ -79,6 +80,8 @@ static void close_launch(struct supervisor *supervisor)
         launch_fail_errno(supervisor->live, errno, "cannot stop the watchdog");
     if (state->held_file >= 0)
         memory_fs_close(state->held_file);
+    if (!state->outer)
+        parse_cache_trim();
     free(state->heaps);
     free(state->coroutines);
     free(state);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "runtime/base/heap.h"
 #include "runtime/base/rng.h"
 #include "sim/target/simulated/executor.h"
 #include "sim/target/simulated/network.h"
@@ -31,10 +32,8 @@ static void pass_turn(struct sim_launch *sim, int from)
     if (sim->schedule.wake_at[next] != NEVER)
         sim->schedule.now = MAX(sim->schedule.now, sim->schedule.wake_at[next]);
     atomic_store(&sim->schedule.turn, next);
-    if (next == from)
-        return;
-    sim->schedule.hand_offs++;
-    sim->executor->wake(sim, next);
+    if (next != from)
+        sim->executor->wake(sim, next);
 }
 
 void scheduler_enter(struct sim_task *self)
@@ -100,6 +99,17 @@ void scheduler_await_faults(struct sim_task *self, bool action_due)
     while (action_due && faults_any_due(self->caller.live))
         scheduler_sleep(self, 100 * MICROSECOND);
     scheduler_wait_out_pause(self);
+}
+
+void scheduler_arrive(struct sim_task *self, const char *point)
+{
+    struct live_launch *live = &self->sim->live;
+    bool due = faults_notice(&self->caller, point ? AT_POINT : AT_FILE_OP, point, 0);
+    if (live->options->on_arrival && live->options->in_process && !live->second_job) {
+        OUTSIDE_HEAP;
+        live->options->on_arrival(live->options->context, live, self->caller.role, point, due);
+    }
+    scheduler_await_faults(self, due);
 }
 
 void scheduler_sleep(struct sim_task *self, int64_t ns)

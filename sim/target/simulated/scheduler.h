@@ -35,6 +35,8 @@ void scheduler_notify(struct sim_launch *sim, int task, int type, int64_t due);
 
 /* After a moment was reported to the faults: waits for any action that is due, and any pause. */
 void scheduler_await_faults(struct sim_task *self, bool action_due);
+/* Reports the point to the faults, or a file operation if it is NULL, and then waits likewise. */
+void scheduler_arrive(struct sim_task *self, const char *point);
 /* Has the supervisor run next, without waiting for it. */
 void scheduler_leave(struct sim_task *self);
 

@@ -6,6 +6,7 @@
 #include "runtime/base/rng.h"
 #include "sim/base/pool.h"
 #include "sim/target/simulated/executor.h"
+#include "sim/target/simulated/launch_cache.h"
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
 
@@ -51,7 +52,7 @@ static void prepare(struct live_launch *live, const struct live_launch *previous
     } else {
         add_tasks(sim, monotonic_ns(), 0);
     }
-    unsigned needs = 0;
+    unsigned needs = live->options->on_arrival ? TARGET_POWER_LOSS : 0;
     for (size_t i = live->index; i < live->run->scenario->launches.count; i++)
         VEC_EACH (fault, &live->run->scenario->launches.items[i].faults)
             needs |= fault->type->needs;
@@ -59,6 +60,8 @@ static void prepare(struct live_launch *live, const struct live_launch *previous
     *sim->storage = (struct storage_state){.io = live->spec->io,
                                            .power_may_fail = needs & TARGET_POWER_LOSS,
                                            .names_may_lag = needs & TARGET_LATE_NAMES};
+    for (size_t i = live->index + 1; i < live->run->scenario->launches.count; i++)
+        sim->storage->warm_start_follows |= start_may_be_warm(&run_job(live->run, (int)i)->start);
 }
 
 /* In lockstep one task runs at a time, and waking it on another core costs more than its turn. */
@@ -89,10 +92,9 @@ static int launch(struct live_launch *live)
     sim->state_segment = large ? segment_create(SEGMENT_VAST, live->error) : live->run->segment;
     if (!sim->state_segment)
         return -1;
-    int status = run_pinned(sim);
+    int status = launch_cache_run(sim, run_pinned);
     if (large)
         segment_destroy(sim->state_segment);
-    live->run->hand_offs += sim->schedule.hand_offs;
     /* A kill in free mode may land inside a write, which then has no record. */
     return status == 0 && live->options->free ? history_scan_storage(live, false) : status;
 }

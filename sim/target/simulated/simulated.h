@@ -18,6 +18,9 @@
 #include "sim/target/faults.h"
 #include "sim/target/simulated/disk_replay.h"
 
+/* Files are dated by virtual time, from 2020, so that an order by file time replays too. */
+#define VIRTUAL_EPOCH (INT64_C(1577836800) * SECOND)
+
 /* In free mode, this keeps a kill from landing between a change of names and its record. */
 enum kill_guard { GUARD_OPEN, GUARD_HELD, GUARD_CLOSED };
 
@@ -53,10 +56,9 @@ struct schedule {
 
     /* The rest is for lockstep. */
     int64_t now;
-    uint64_t rng;      /* draws every duration */
-    atomic_int turn;   /* the task that may run */
-    int64_t hand_offs; /* how often the turn has gone to another task */
-    int64_t *wake_at;  /* by task; NEVER while it waits for another */
+    uint64_t rng;     /* draws every duration */
+    atomic_int turn;  /* the task that may run */
+    int64_t *wake_at; /* by task; NEVER while it waits for another */
 };
 
 /* What all who use the storage share, a second job included. */
@@ -64,6 +66,7 @@ struct storage_state {
     struct io_options io;
     atomic_bool ring_refusal_told;
     bool power_may_fail, names_may_lag; /* in this launch or a later one, so records say more */
+    bool warm_start_follows;            /* in a later launch, likewise */
     _Atomic uint64_t changes;
     atomic_bool busy; /* if power may fail, operations take turns, to be recorded in order */
 };

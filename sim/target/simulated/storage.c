@@ -15,9 +15,6 @@
 #include "sim/target/simulated/network.h"
 #include "sim/target/simulated/scheduler.h"
 
-/* Files are dated by virtual time, from 2020, so that an order by file time replays too. */
-#define VIRTUAL_EPOCH (INT64_C(1577836800) * SECOND)
-
 /* What an operation must find in the host's own view of the names, which may be behind. */
 enum lookup { FINDS_NOTHING, FINDS_NAME, FINDS_FOLDER };
 
@@ -137,7 +134,7 @@ static struct record arrive(struct role_storage *storage, enum file_op op, const
         attach(storage);
     scheduler_spend(self, ops[op].cost);
     save_moments_before_file_op(self);
-    scheduler_await_faults(self, faults_notice(&self->caller, AT_FILE_OP, NULL, 0));
+    scheduler_arrive(self, NULL);
     int64_t delay = faults_file_delay(&self->caller, op);
     if (delay > 0)
         scheduler_sleep(self, delay);
