@@ -153,6 +153,8 @@ int op_exchange(struct plan_run *run, const struct op_call *call)
         AUTO(buffer_free) struct buffer files = {0};
         if (run->status == 0 && row->op == OP_COPY)
             run->status = pack_files(run, call, &files);
+        if (row->op == OP_GATHER)
+            run_refresh_delta(run);
         for (int to = receivers.first; range_has(receivers, to); to++)
             send_note(run, row, to, &files);
     }

@@ -50,6 +50,9 @@ struct store *run_store(struct plan_run *run, const struct row *row);
 /* A temporary store for what the row's actors gather or read, apart from any ps's own. */
 struct store *run_staging_store(struct plan_run *run, const struct row *row);
 
+/* Call before taking state from run->shard. Under `snapshot: live`, a delta follows training. */
+void run_refresh_delta(struct plan_run *run);
+
 /* The state that a row moves, of the `allowed` items, as a mask for param_parts. */
 unsigned row_items(const struct row *row, unsigned allowed); /* rows.c */
 /* Whether a row with {param} in its path has a file for this parameter. */
@@ -73,5 +76,7 @@ int op_exchange(struct plan_run *run, const struct op_call *call); /* exchange.c
 
 void saves_remember(struct plan_context *context, const char *name); /* prune.c */
 void saves_forget(struct plan_context *context, const char *name);   /* prune.c */
+/* The save that the role remembers before that one, or NULL. The caller frees it. */
+char *saves_previous(const struct plan_context *context, const char *name);
 /* Gives a copy of context->remembered, which the caller frees. */
 strings saves_remembered(const struct plan_context *context);

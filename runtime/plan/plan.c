@@ -47,6 +47,13 @@ struct store *run_store(struct plan_run *run, const struct row *row)
     return run->shard && !run->stores[row->actor] ? run->shard : run_staging_store(run, row);
 }
 
+void run_refresh_delta(struct plan_run *run)
+{
+    if (run->request->background && has_parent(&run->request->parent) &&
+        run->job->protocol.snapshot == SNAPSHOT_LIVE)
+        changes_refresh(run->context->changes);
+}
+
 static bool acts_in(const struct plan_run *run, const struct row *row)
 {
     return range_has(actor_roles(&run->job->cluster, row->actor), run->task->env->role);
@@ -76,6 +83,10 @@ static int make_folder(struct plan_run *run, const struct row *row)
 
 static int perform(struct plan_run *run, struct op_call call)
 {
+    AUTO_FREE char *previous = NULL;
+    if (row_uses(call.row, "{previous}") &&
+        !(call.fields.previous = previous = saves_previous(run->context, run->request->name)))
+        return 0;
     int status = make_folder(run, call.row);
     if (status == 0 && !call.row->each_ps)
         return ops[call.row->op](run, &call);
@@ -84,15 +95,6 @@ static int perform(struct plan_run *run, struct op_call call)
          call.fields.shard++)
         status = ops[call.row->op](run, &call);
     return status;
-}
-
-/* Without a snapshot, a background delta gets the values that its rows have when it needs them. */
-static bool sees_live_rows(const struct plan_run *run, const struct row *row)
-{
-    bool takes_state = row->op == OP_GATHER ||
-                       (row->op == OP_WRITE && row->content == CONTENT_STATE && acts_in(run, row));
-    return takes_state && run->shard && run->request->background &&
-           has_parent(&run->request->parent) && run->job->protocol.snapshot == SNAPSHOT_LIVE;
 }
 
 static void run_row(struct plan_run *run, const struct row *row)
@@ -104,8 +106,6 @@ static void run_row(struct plan_run *run, const struct row *row)
         task_point(run->task, point);
     }
     struct op_call call = call_of(run, row);
-    if (sees_live_rows(run, row))
-        changes_refresh(run->context->changes);
     if (row->op == OP_CLEAR_MARKS) {
         run->cleared_marks |= run->status == 0;
     } else if (op_is_exchange(row->op)) {

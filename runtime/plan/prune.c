@@ -35,6 +35,13 @@ void saves_remember(struct plan_context *context, const char *name)
     pthread_mutex_unlock(&list_lock);
 }
 
+char *saves_previous(const struct plan_context *context, const char *name)
+{
+    AUTO(strings_free) strings names = saves_remembered(context);
+    int at = strings_index(&names, name);
+    return at > 0 ? xstrdup(names.items[at - 1]) : NULL;
+}
+
 strings saves_remembered(const struct plan_context *context)
 {
     strings names = {0};
@@ -161,7 +168,7 @@ int op_prune(struct plan_run *run, const struct op_call *call)
     AUTO(catalog_free) struct catalog catalog;
     if (catalog_scan(run->files, &run->job->protocol.layout, run->request->dir, &catalog,
                      run->error) < 0 ||
-        (call->row->parents && find_parents(run, &catalog) < 0))
+        find_parents(run, &catalog) < 0)
         return LOAD_IO_ERROR;
     mark_remembered(run, &catalog);
     run->context->stored = (int64_t)catalog.entries.count;
@@ -176,8 +183,7 @@ int op_prune(struct plan_run *run, const struct op_call *call)
         saving && saving->members.count > 0 ? saving - catalog.entries.items : CKPTSIM_NONE};
     struct ckptsim_prune_answer answer = {xcalloc(query.count + 1, sizeof(bool))};
     task_decide(run->task, DECIDE_PRUNE, &query, &answer);
-    if (call->row->parents)
-        spare_parents(run, &catalog, answer.remove);
+    spare_parents(run, &catalog, answer.remove);
     int status = delete_chosen(run, call, &catalog, answer.remove);
     free(answer.remove);
     return status;

@@ -33,8 +33,12 @@ struct reading {
 static int check_parent(const struct reading *reading)
 {
     const struct link_facts *delta = &reading->found, *loaded = reading->loaded;
-    if (!has_parent(&delta->parent) || reading->row->verify == VERIFY_NONE)
+    if (!loaded || reading->row->verify == VERIFY_NONE)
         return 0;
+    if (!has_parent(&delta->parent))
+        return fail(reading->run->error,
+                    "%s was a delta, and is now a full checkpoint, in part or whole",
+                    reading->name);
     bool same = reading->row->verify == VERIFY_MANIFEST
                     ? delta->parent.checksum == loaded->checksum
                     : delta->run == loaded->run && delta->parent.sequence == loaded->sequence;

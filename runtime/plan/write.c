@@ -42,6 +42,8 @@ static int write_state(struct plan_run *run, const struct file_to_write *file)
     unsigned items = row_items(call->row, run->request->items);
     if (store != run->shard && narrow_to_gathered(run, store, file->path, &items) < 0)
         return LOAD_DAMAGED;
+    if (store == run->shard)
+        run_refresh_delta(run);
 
     struct shard_label label = {run->request->run, run->request->sequence, call->fields.shard,
                                 call->fields.shards, run->request->parent};

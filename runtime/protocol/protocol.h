@@ -90,9 +90,15 @@ struct row {
     enum if_exists if_exists; /* rename, mkdir, copy; read: a row that a delta has too */
     bool same_step;           /* read: refuse files whose steps differ */
     bool each_ps;             /* done once for each ps, with its {shard} and {shards} */
-    bool parents;  /* sync: the folders above the path instead; prune: spare those of deltas */
-    bool optional; /* a failure is a warning */
+    bool parents;             /* sync: the folders above the path, in place of the path */
+    bool optional;            /* a failure is a warning */
 };
+
+static inline bool row_uses(const struct row *row, const char *field)
+{
+    return (row->path && strstr(row->path, field)) || (row->to && strstr(row->to, field)) ||
+           (row->via && strstr(row->via, field));
+}
 
 typedef VEC(struct row) plan;
 

@@ -19,6 +19,7 @@ static const struct field {
     {"checkpoint", false, offsetof(struct fields, checkpoint)},
     {"unique", false, offsetof(struct fields, unique)},
     {"param", false, offsetof(struct fields, param)},
+    {"previous", false, offsetof(struct fields, previous)},
     {"any", false, -1},
 };
 
@@ -54,7 +55,7 @@ int template_check(const char *template, struct error *error)
         if (*at == '{' && !found.field)
             return fail(error,
                         "'%s' has an unknown field; the fields are {step}, {serial}, {shard}, "
-                        "{shards}, {checkpoint}, {unique}, {param} and {any}",
+                        "{shards}, {checkpoint}, {unique}, {param}, {previous} and {any}",
                         template);
         if ((at == template || at[-1] == '/') && strncmp(at, "..", 2) == 0 &&
             (!at[2] || at[2] == '/'))

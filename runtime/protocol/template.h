@@ -1,7 +1,8 @@
 /*
  * Path templates. {step}, {serial}, {shard} and {shards} are numbers, and {shard:05} pads one with
  * zeros. {checkpoint} is the checkpoint's name, {unique} differs for each attempt at a plan,
- * {param} is a parameter's name with "." for "/", and {any} only matches.
+ * {param} is a parameter's name with "." for "/", {previous} is the name of the role's save before
+ * this one, and {any} only matches.
  */
 #pragma once
 #include <stdbool.h>
@@ -11,7 +12,7 @@
 /* A number below 0 or a NULL text is unknown: formatting leaves its field in place. */
 struct fields {
     int64_t step, serial, shard, shards;
-    const char *checkpoint, *unique, *param;
+    const char *checkpoint, *unique, *param, *previous;
 };
 
 #define NO_FIELDS ((struct fields){-1, -1, -1, -1})

@@ -82,6 +82,9 @@ static void check_required_is_kept(struct check *check, const struct training *t
                                                          : REMOVED;
     AUTO_FREE char *flaw = save_find_flaw(ledger, required);
     explain(check, "%s", flaw);
+    VEC_EACH (later, &ledger->saves)
+        if ((*later)->parent == required && (*later)->covers)
+            explain(check, "%s is a delta that needs it", (*later)->began->name);
     cite(check, required->began);
     size_t last = check->index;
     while (last > 0 && (ledger->run->records.items[last]->kind == RECORD_SCANNED ||

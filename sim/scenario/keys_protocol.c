@@ -106,8 +106,7 @@ static const struct key row_keys[] = {
      "for rename, mkdir and copy; a read with skip adds a delta's rows but replaces none",
      CHOICES("replace", "fail", "skip", "set_aside")},
     {"each_ps", &key_flag, AT(each_ps), "false", "once for each ps, with its {shard} and {shards}"},
-    {"parents", &key_flag, AT(parents), "false",
-     "for sync: the folders above the path instead; for prune: spare what a kept delta needs"},
+    {"parents", &key_flag, AT(parents), "false", "for sync: the folders above the path instead"},
     {"optional", &key_flag, AT(optional), "false", "a failure is only a warning"},
     {0},
 };
@@ -124,6 +123,10 @@ static int finish_row(struct binder *binder, const struct node *node, void *targ
         return reject(binder, node, "the row '%s' needs 'path'", row->name);
     if (!row->to && (row->op == OP_RENAME || row->op == OP_SET_ASIDE))
         return reject(binder, node, "the row '%s' needs 'to'", row->name);
+    bool may_use_previous = row->op == OP_REMOVE || row->op == OP_RENAME;
+    if (!may_use_previous && row_uses(row, "{previous}"))
+        return reject(binder, node, "the row '%s' has {previous}, which is for remove and rename",
+                      row->name);
     if (row->verify == VERIFY_MANIFEST && !binder->launch->job.protocol.layout.manifest)
         return reject(binder, node_near(node, "verify"),
                       "the row '%s' has verify: manifest, which needs layout.manifest", row->name);
@@ -239,8 +242,8 @@ static int fit_to_deltas(struct binder *binder, const struct node *node, struct 
                       "with trigger by ps each ps saves alone");
     if (deltas && !protocol->layout.manifest && !protocol->layout.shard)
         return reject(binder, node_near(node, "layout"),
-                      "checkpoint.full_every needs layout.manifest or layout.shard, in which to "
-                      "find a delta's parent");
+                      "checkpoint.full_every needs layout.manifest or layout.shard, in which a "
+                      "prune finds a delta's parent");
     for (size_t i = protocol->save.count; !deltas && i-- > 0;)
         if (protocol->save.items[i].op == OP_CLEAR_MARKS)
             VEC_REMOVE(&protocol->save, i);

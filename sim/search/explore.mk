@@ -6,6 +6,8 @@ FIRST_SEED ?= 1
 EXPLORE     = $(BUILD)/ckptsim explore --out $(BUILD)/findings
 TWO_SAVES  := --set train.steps=4 --set checkpoint.every=2 --set checkpoint.keep=1
 FULL_SWEEP  = $(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --sweep --combinations 16384 $(TWO_SAVES)
+# A full save, a delta, and a full save that prunes them both.
+ONE_CHAIN  := --set train.steps=3 --set checkpoint.every=1 --set checkpoint.full_every=2
 
 .PHONY: check-explore bench-explore
 check-explore: build-packages
@@ -13,6 +15,9 @@ check-explore: build-packages
 	$(FULL_SWEEP)
 	$(FULL_SWEEP) --set checkpoint.async=true
 	$(FULL_SWEEP) --set train.mode=async
+	$(FULL_SWEEP) $(ONE_CHAIN)
+	$(FULL_SWEEP) $(ONE_CHAIN) --set checkpoint.async=true
+	$(FULL_SWEEP) $(ONE_CHAIN) --set train.mode=async
 	$(EXPLORE) scenarios/faults/search.yaml -j $(JOBS) --seeds $(SEEDS) --seed $(FIRST_SEED)
 
 # BESIDE names another build of ckptsim to compare with.

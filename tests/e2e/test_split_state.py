@@ -97,6 +97,24 @@ class SplitState(Case):
                 self.assertEqual(report["launches"][1]["resumed_from"], 4)
                 self.assertEqual(report["final_digest"], whole[optimizer])
 
+    def test_any_split_resumes_from_a_chain_of_deltas(self) -> None:
+        for seed in range(8):
+            rng = random.Random(seed)
+            with self.subTest(seed=seed):
+                report = self.outcome(
+                    {
+                        "protocol": random_protocol(rng),
+                        "train": {"steps": 4},
+                        "checkpoint": {"every": 1, "full_every": 3, "keep": 1},
+                        "launches": [
+                            {"faults": [{"kill": "all", "after_step": 3}]},
+                            {"cluster": {"ps": rng.randint(1, 4)}},
+                        ],
+                    }
+                )
+                self.assertEqual(report["violations"], [])
+                self.assertEqual(report["launches"][1]["resumed_from"], 3)
+
     def test_any_subset_that_is_saved_is_loaded_from_any_split(self) -> None:
         subsets = [["step"], ["optimizer"], ["dense", "optimizer", "step"], ["tables", "versions"]]
         subsets += [random.Random(seed).sample(ITEMS, 5) for seed in range(4)]

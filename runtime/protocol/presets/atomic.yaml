@@ -17,7 +17,7 @@ save:
   - {name: publish, actor: chief, op: rename, path: "tmp-{unique}", to: "{checkpoint}", if_exists: set_aside}
   - {name: sync-parent, actor: chief, op: sync, path: "."}
   # The save is safe by now. Retrying it because tidying failed would put it at risk again.
-  - {name: prune, actor: chief, op: prune, to: "tmp-{unique}-{checkpoint}", parents: true, optional: true}
+  - {name: prune, actor: chief, op: prune, to: "tmp-{unique}-{checkpoint}", optional: true}
   - {name: tidy, actor: chief, op: remove, path: "tmp-{any}", optional: true}
   # Until here the save can fail, and the next delta must then hold its rows too.
   - {name: clear-marks, actor: chief, op: clear_marks}

@@ -8,7 +8,7 @@ save:
   - {name: create, actor: chief, op: mkdir, path: "{checkpoint}"}
   - {name: write-model, actor: chief, op: write, state: &tensors [dense, tables, optimizer, versions], path: *model}
   - {name: write-trainer, actor: chief, op: write, state: &counters [step, schedule, data, generator], path: &trainer "{checkpoint}/trainer"}
-  - {name: prune, actor: chief, op: prune, parents: true}
+  - {name: prune, actor: chief, op: prune}
   - {name: clear-marks, actor: chief, op: clear_marks}
 restore:
   - {name: read-model, actor: chief, op: read, state: *tensors, path: *model}
