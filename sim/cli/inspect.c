@@ -44,7 +44,9 @@ static int open_side(const char *path, struct diff_side *side, struct error *err
 {
     if (inspect_path(path, settings.format, true, side->survey, error) < 0)
         return -1;
-    if (!(side->checkpoint = survey_newest(side->survey)))
+    side->checkpoint =
+        survey_find(side->survey, side->survey->folder.only) ?: survey_newest(side->survey);
+    if (!side->checkpoint)
         return fail(error, "%s holds no checkpoint to compare", path);
     if (!side->checkpoint->problems.count && !side->checkpoint->parts.count)
         return fail(error, "%s: %s holds no values to compare", path, side->checkpoint->name);

@@ -65,12 +65,24 @@ int folder_open_from_parent(struct folder *outer, const struct folder *inner)
     return 0;
 }
 
+bool folder_admit(struct folder *folder, const char *name)
+{
+    if (strchr(name, '/') || strings_index(&folder->names, name) >= 0 || !folder_has(folder, name))
+        return false;
+    bool has_slash = !*path_last_name(folder->root);
+    VEC_PUSH(&folder->admitted, xasprintf("%s%s%s", folder->root, has_slash ? "" : "/", name));
+    VEC_PUSH(&folder->names, xstrdup(name));
+    strings_sort(&folder->names);
+    return true;
+}
+
 void folder_close(struct folder *folder)
 {
     free(folder->root);
     free(folder->boundary);
     free(folder->only);
     strings_free(&folder->names);
+    strings_free(&folder->admitted);
     strings_free(&folder->opened);
     readahead_free(folder->readahead);
     *folder = (struct folder){0};
@@ -80,6 +92,14 @@ static bool is_inside(const char *path, const char *boundary)
 {
     size_t length = strcmp(boundary, "/") == 0 ? 0 : strlen(boundary);
     return strncmp(path, boundary, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+static bool may_read(const struct folder *folder, const char *resolved)
+{
+    VEC_EACH (entry, &folder->admitted)
+        if (is_inside(resolved, *entry))
+            return true;
+    return is_inside(resolved, folder->boundary);
 }
 
 char *folder_resolve(const struct folder *folder, const char *path)
@@ -92,7 +112,7 @@ char *folder_resolve(const struct folder *folder, const char *path)
     char *resolved = realpath(joined, NULL);
     int cause = errno;
     free(joined);
-    if (resolved && is_inside(resolved, folder->boundary))
+    if (resolved && may_read(folder, resolved))
         return resolved;
     cause = resolved ? EXDEV : cause;
     free(resolved);

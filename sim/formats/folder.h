@@ -11,11 +11,12 @@
 struct readahead;
 
 struct folder {
-    char *root;     /* absolute, without links */
-    char *boundary; /* root, or the one folder in it that the user named */
-    char *only;     /* the one checkpoint that the user named, or NULL */
-    strings names;  /* what root holds, sorted; with `only`, just that checkpoint's */
-    strings opened; /* those of `names` in which something was read; unsorted */
+    char *root;       /* absolute, without links */
+    char *boundary;   /* root, or the one folder in it that the user named */
+    char *only;       /* the one checkpoint that the user named, or NULL */
+    strings names;    /* what root holds, sorted; with `only`, just that checkpoint's */
+    strings admitted; /* absolute: entries of root beside `boundary` that may be read too */
+    strings opened;   /* those of `names` in which something was read; unsorted */
     struct readahead *readahead;
     uint64_t bytes_read;
 };
@@ -24,6 +25,8 @@ struct folder {
 int folder_open(struct folder *folder, const char *path, struct error *error);
 /* The same folder as the only entry of its parent: a checkpoint's step is often in its name. */
 int folder_open_from_parent(struct folder *outer, const struct folder *inner);
+/* Lets one more entry of root be read, which `only` depends on. False if it is not there or new. */
+bool folder_admit(struct folder *folder, const char *name);
 void folder_close(struct folder *folder);
 
 /* The absolute path, which the caller frees. Else NULL with errno set, to EXDEV if it leads out. */

@@ -9,6 +9,7 @@
  * struct folder of its own.
  */
 #pragma once
+#include "runtime/checkpoint/shard.h"
 #include "sim/formats/names.h"
 #include "sim/formats/part.h"
 
@@ -33,6 +34,7 @@ struct save_stamp {
     int64_t run, sequence;
     int shard, shards;
     uint64_t checksum;
+    struct parent_link parent;
 };
 
 /* Digests of a shard's checksums. A shard is stale if its `found` is another's `expected`. */

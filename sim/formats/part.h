@@ -29,6 +29,7 @@ struct part_piece {
     dimensions start, extent; /* of a slice; empty for a whole tensor or for rows */
     bool has_ids;             /* rows of a table: their 64-bit ids are at ids_offset */
     uint64_t ids_offset;
+    int age;            /* in a chain: how many deltas lie over these rows, and may replace them */
     dimensions strides; /* in elements, none negative; empty for row-major order */
     bool big_endian;
     char *held;             /* the `size` bytes themselves, which the piece owns; or NULL */
@@ -120,6 +121,10 @@ int part_stream(struct folder *folder, const struct part *part, run_visitor *vis
 /* The same for one of its pieces. */
 int piece_stream(struct folder *folder, const struct part *part, const struct part_piece *piece,
                  run_visitor *visit, void *context, struct error *error);
+
+/* Puts the rows of `older`, a table of the checkpoint before, under those of a delta's table. */
+int part_add_older_rows(struct folder *folder, struct part *table, const struct part *older,
+                        struct error *error);
 
 enum difference_kind {
     DIFFERS_ONLY_IN_FIRST,

@@ -19,6 +19,8 @@ enum read_result {
     /* The file may be whole or damaged. */
     READ_UNCHECKED, /* of an unsupported kind, over a limit, or outside the folder */
     READ_IO_ERROR,
+    /* The files are whole, but they are a delta whose parent cannot be restored. */
+    READ_BROKEN_CHAIN,
 };
 
 static inline bool read_found_damage(int result)

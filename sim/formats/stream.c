@@ -1,5 +1,6 @@
 /* Visits a part's elements where they lie, and tells each one's place in the whole tensor. */
 #include "runtime/base/rng.h"
+#include "sim/base/digest_map.h"
 #include "sim/base/text.h"
 #include "sim/formats/elements.h"
 
@@ -148,10 +149,63 @@ int piece_stream(struct folder *folder, const struct part *part, const struct pa
     return 0;
 }
 
+/* Passes on the rows that no newer piece has. It remembers only the ids of deltas, which are few.
+ */
+struct row_filter {
+    run_visitor *visit;
+    void *context;
+    struct digest_map ages; /* by id */
+    size_t age, oldest;
+};
+
+static int visit_unless_replaced(void *context, struct element_run *run)
+{
+    struct row_filter *filter = context;
+    const size_t *age = digest_map_find(&filter->ages, run->key);
+    if (age && *age < filter->age)
+        return 0;
+    if (filter->age < filter->oldest)
+        digest_map_put(&filter->ages, run->key, filter->age);
+    return filter->visit(filter->context, run);
+}
+
 int part_stream(struct folder *folder, const struct part *part, run_visitor *visit, void *context,
                 struct error *error)
 {
-    VEC_EACH (piece, &part->pieces)
-        TRY(piece_stream(folder, part, piece, visit, context, error));
+    size_t count = part->pieces.count;
+    struct row_filter filter = {visit, context,
+                                .oldest = count ? part->pieces.items[count - 1].age : 0};
+    int result = 0;
+    for (size_t i = 0; result >= 0 && i < count; i++) {
+        const struct part_piece *piece = &part->pieces.items[i];
+        filter.age = piece->age;
+        result = filter.oldest
+                     ? piece_stream(folder, part, piece, visit_unless_replaced, &filter, error)
+                     : piece_stream(folder, part, piece, visit, context, error);
+    }
+    digest_map_free(&filter.ages);
+    return result;
+}
+
+static int count_row(void *context, struct element_run *run)
+{
+    (void)run;
+    ++*(int64_t *)context;
+    return 0;
+}
+
+int part_add_older_rows(struct folder *folder, struct part *table, const struct part *older,
+                        struct error *error)
+{
+    if (!older->is_table || table->shape.count != 2 || older->shape.count != 2 ||
+        table->shape.items[1] != older->shape.items[1] || strcmp(table->dtype, older->dtype) != 0)
+        return fail(error, "its table %s has another shape or type", table->name);
+    VEC_EACH (piece, &older->pieces)
+        VEC_PUSH(&table->pieces, {xstrdup(piece->file), piece->offset, piece->size, .has_ids = true,
+                                  .ids_offset = piece->ids_offset, .age = piece->age + 1});
+    table->shape.items[0] += older->shape.items[0]; /* streaming needs a bound */
+    int64_t rows = 0;
+    TRY(part_stream(folder, table, count_row, &rows, error));
+    table->shape.items[0] = rows;
     return 0;
 }

@@ -15,6 +15,13 @@
 /* Each names a file, and its symptom is an enum read_result. */
 typedef VEC(struct finding) problem_list;
 
+/* Which save a checkpoint of ckptsim's is, as a delta would name it. */
+struct save_identity {
+    int64_t run, sequence;
+    bool has_checksum; /* its manifest was read */
+    uint64_t checksum;
+};
+
 struct found_checkpoint {
     char *name;
     int64_t step;
@@ -26,6 +33,10 @@ struct found_checkpoint {
     problem_list problems;
     part_list parts;
     counter_list counters;
+    struct save_identity identity;
+    char *parent; /* of a delta; NULL in a full checkpoint */
+    struct save_identity parent_identity;
+    int64_t deltas; /* that a resume applies to reach it; 0 if it is full or its chain is broken */
 };
 
 struct survey;
@@ -120,6 +131,8 @@ void find_stale_copies(struct survey *survey, change_rule *must_change);
 /* Compares each checkpoint's folder with the save before. Reports each file that is empty, no
  * longer of its format, or gone, though only as a warning if it held neither weights nor a step. */
 void check_companions(struct survey *survey);
+/* Reports each delta whose chain is broken. The tables of the others get their parents' rows. */
+void follow_chains(struct survey *survey);
 /* Reports each link among the folder's names, such as "latest", that leads to nothing. */
 void check_links(struct survey *survey);
 /* Reports each file whose counter stayed behind while the checkpoint's others went on. */

@@ -51,12 +51,16 @@ static void list_saves(struct script *script)
         shards = all[next].shards ? all[next].shards : shards;
         VEC_PUSH(&script->saves, {&all[next], all[next].step, shards});
     } while (++next < count);
-    bool capped = false;
+    bool capped = false, has_deltas = false;
     for (size_t i = 0; i < script->saves.count; i++) {
         struct reproduced_save *save = &script->saves.items[i];
+        has_deltas |= save->found && save->found->parent;
         capped |= save->shards > MAX_SIMULATED_SHARDS;
         save->shards = MIN(save->shards, MAX_SIMULATED_SHARDS);
     }
+    if (has_deltas)
+        VEC_PUSH(script->caveats, xstrdup("deltas are saved as full checkpoints, and one whose "
+                                          "chain is broken loses a shard"));
     if (capped)
         VEC_PUSH(script->caveats,
                  xasprintf("a checkpoint has at most %d shards", MAX_SIMULATED_SHARDS));
@@ -118,6 +122,8 @@ static char *target_of(const struct script *script, const struct reproduced_save
                        const struct finding *problem)
 {
     const struct layout *layout = &script->protocol->layout;
+    if (problem->cause.symptom == READ_BROKEN_CHAIN)
+        return xstrdup("shard: 0");
     if (fits(layout->manifest, save, problem))
         return file_target(script, layout->manifest);
     if (fits(layout->marker, save, problem))

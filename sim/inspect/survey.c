@@ -107,6 +107,7 @@ bool checkpoint_read(struct survey *survey, struct found_checkpoint *checkpoint,
 void checkpoint_free(struct found_checkpoint *checkpoint)
 {
     free(checkpoint->name);
+    free(checkpoint->parent);
     strings_free(&checkpoint->files);
     free_problems(&checkpoint->problems);
     parts_free(&checkpoint->parts);

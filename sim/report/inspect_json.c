@@ -25,6 +25,8 @@ static const char *problem_kind_name(enum read_result kind)
         return "dangling";
     case READ_MOVED:
         return "moved";
+    case READ_BROKEN_CHAIN:
+        return "broken_chain";
     case READ_LEFTOVER:
         return "leftover";
     default:
@@ -74,6 +76,10 @@ static json_t *checkpoint_json(const struct found_checkpoint *checkpoint)
     json_object_set_new(object, "step", number_unless(checkpoint->step, NO_STEP));
     json_object_set_new(object, "shards", json_integer(checkpoint->shards));
     json_object_set_new(object, "size", json_integer(checkpoint->size));
+    json_object_set_new(object, "parent", json_text(checkpoint->parent));
+    json_object_set_new(
+        object, "deltas",
+        number_unless(checkpoint->parent && !checkpoint->deltas ? -1 : checkpoint->deltas, -1));
     json_object_set_new(object, "intact", json_boolean(!checkpoint->problems.count));
     json_object_set_new(object, "checked",
                         json_string(checkpoint->unchecksummed ? "structure" : "checksums"));

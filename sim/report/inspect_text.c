@@ -86,8 +86,9 @@ static void print_table(const struct survey *survey)
         char step[24] = "-";
         if (checkpoint->step != NO_STEP)
             snprintf(step, sizeof step, "%" PRId64, checkpoint->step);
-        print_line("  %-*s  %8s  %6d  %10s  %s", width, checkpoint->name, step, checkpoint->shards,
-                   format_size(checkpoint->size).text, state_text(checkpoint));
+        print_line("  %-*s  %8s  %6d  %10s  %s%s%s", width, checkpoint->name, step,
+                   checkpoint->shards, format_size(checkpoint->size).text, state_text(checkpoint),
+                   checkpoint->parent ? ", a delta of " : "", checkpoint->parent ?: "");
         print_problems(&checkpoint->problems, "    ", COLOUR_BAD);
         print_tensors(survey, checkpoint);
         unchecksummed |= checkpoint->unchecksummed;

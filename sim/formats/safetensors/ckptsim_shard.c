@@ -113,7 +113,8 @@ static int read_shard(struct reader *reader)
                                                   label->sequence,
                                                   label->shard,
                                                   label->shards,
-                                                  checksum};
+                                                  checksum,
+                                                  label->parent};
     return 0;
 }
 

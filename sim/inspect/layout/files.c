@@ -48,6 +48,17 @@ static matches match_files(struct layout_scan *scan, const char *name, const cha
     return found;
 }
 
+static void identify(struct found_checkpoint *checkpoint, struct save_identity identity,
+                     const struct parent_link *parent)
+{
+    checkpoint->identity = identity;
+    if (!has_parent(parent) || checkpoint->parent)
+        return;
+    checkpoint->parent = xstrdup(parent->name);
+    checkpoint->parent_identity = (struct save_identity){identity.run, parent->sequence,
+                                                         identity.has_checksum, parent->checksum};
+}
+
 static void read_manifest(struct file_review *review)
 {
     struct found_checkpoint *checkpoint = review->checkpoint;
@@ -67,6 +78,11 @@ static void read_manifest(struct file_review *review)
                          checkpoint->step);
     if (problem_from(&checkpoint->problems, result, path, NO_SHARD, &error))
         manifest_free(&review->manifest);
+    else
+        identify(checkpoint,
+                 (struct save_identity){review->manifest.run, review->manifest.sequence, true,
+                                        review->manifest.checksum},
+                 &review->manifest.parent);
     free(path);
 }
 
@@ -137,6 +153,8 @@ static void read_file(struct file_review *review, const struct match *file, int6
                         : check_own(review, file, &member, &contents, count, &error);
     if (problem_from(&checkpoint->problems, result, file->path, shard, &error))
         return;
+    if (!native && !checkpoint->identity.has_checksum)
+        identify(checkpoint, (struct save_identity){stamp->run, stamp->sequence}, &stamp->parent);
     member.path = xstrdup(file->path);
     VEC_PUSH(&review->files, member);
 }

@@ -183,27 +183,48 @@ static void predict_resume(struct layout_scan *scan)
     free(facts);
 }
 
+static void examine_new_entries(struct layout_scan *scan)
+{
+    const struct layout *layout = &scan->protocol->layout;
+    struct error error;
+    catalog_free(&scan->catalog);
+    if (catalog_scan(&scan->files.table, layout, ".", &scan->catalog, &error) < 0)
+        die("%s", error.text);
+    /* Where the commit sequence is lost, a checkpoint follows the one with the number before. */
+    int64_t order = 0;
+    VEC_EACH (entry, &scan->catalog.entries) {
+        order = !layout->manifest                       ? entry->facts.number
+                : entry->facts.sequence == CKPTSIM_NONE ? order
+                                                        : entry->facts.sequence;
+        if (!survey_find(scan->survey, entry->name))
+            examine_entry(scan, entry, order);
+    }
+}
+
+/* Whoever names one delta means its chain, so the checkpoints beside it that it needs are read. */
+static bool admit_parent(struct layout_scan *scan)
+{
+    const struct found_checkpoint *last = survey_newest(scan->survey); /* they are not yet sorted */
+    int64_t number;
+    return last && last->parent &&
+           layout_member(&scan->protocol->layout, last->parent, &number) > 0 &&
+           folder_admit(&scan->survey->folder, last->parent);
+}
+
 void layout_examine(struct survey *survey, const struct protocol *protocol,
                     const struct native_format *native)
 {
     struct layout_scan scan = scan_start(&survey->folder, protocol);
-    struct error error;
     scan.survey = survey;
     scan.native =
         native && !layout_recognise(&survey->folder, protocol, BY_CKPTSIM) ? native : NULL;
-    if (catalog_scan(&scan.files.table, &protocol->layout, ".", &scan.catalog, &error) < 0)
-        die("%s", error.text);
-    /* Where the commit sequence is lost, a checkpoint follows the one with the number before. */
-    int64_t order = 0;
-    VEC_EACH (entry, &scan.catalog.entries) {
-        order = !protocol->layout.manifest              ? entry->facts.number
-                : entry->facts.sequence == CKPTSIM_NONE ? order
-                                                        : entry->facts.sequence;
-        examine_entry(&scan, entry, order);
-    }
+    do
+        examine_new_entries(&scan);
+    while (survey->folder.only && admit_parent(&scan));
     VEC_EACH (other, &scan.catalog.others)
         note_leftover(&scan, *other);
     survey_sort(survey);
+    follow_chains(survey);
     if (protocol->layout.pointer)
         check_pointer(&scan);
     if (scan.native)
