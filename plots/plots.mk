@@ -20,14 +20,15 @@ BENCH_WRAPPER ?=
 WITH_TORCH = $(shell $(TORCH_PYTHON) -c 'import torch, safetensors' 2>/dev/null && \
                      echo --torch $(TORCH_PYTHON))
 
-SWEEPS       := size shards depth engine rows processes
-MEASUREMENTS := save save-one-ps reshard reshard-rows $(SWEEPS)
+SWEEPS       := size shards depth engine rows processes changed chain
+MEASUREMENTS := save save-one-ps delta reshard reshard-rows $(SWEEPS)
 BENCH_ARGS    = $*
 measure-save:         BENCH_ARGS = save --repeats 7 $(WITH_TORCH)
 measure-save-one-ps:  BENCH_ARGS = save --repeats 5 --ps 1
 measure-size:         BENCH_ARGS = size $(WITH_TORCH)
 measure-reshard:      BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3
 measure-reshard-rows: BENCH_ARGS = depth --repeats 5 --values 16,64 --ps 4 --restore-ps 3 --rows 8e6
+measure-delta:        BENCH_ARGS = delta --repeats 5 --rows 8e6 --changed 0.01
 measure-rows:         BENCH_ARGS = rows --repeats 5
 
 .PHONY: plots figures $(MEASUREMENTS:%=measure-%)
@@ -44,7 +45,7 @@ plots:
 DRAWN := $(BUILD)/figures
 figures: $(BUILD)/ckptsim
 	rm -rf $(DRAWN)
-	$< plot $(patsubst %,plots/results/%.json,save $(SWEEPS)) --out $(DRAWN)
+	$< plot $(patsubst %,plots/results/%.json,save delta $(SWEEPS)) --out $(DRAWN)
 	$< interval --step 2s --save 45s --restart 10m --mtbf 180d --nodes 512 --every 5000 --out $(DRAWN)
 	$< plot scenarios/scenario.yaml --out $(DRAWN)/crash
 	$< plot scenarios/systems/singa/warm-hangs.yaml --out $(DRAWN)/hang

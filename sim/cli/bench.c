@@ -8,7 +8,7 @@
 enum { UNSET = -1 };
 
 static struct bench_settings settings = {
-    .size = UNSET, .ps = 2, .workers = 1, .io.queue_depth = DEFAULT_QUEUE_DEPTH};
+    .size = UNSET, .changed = UNSET, .ps = 2, .workers = 1, .io.queue_depth = DEFAULT_QUEUE_DEPTH};
 static struct bench_method method = {.dir = ".", .repeats = 3};
 static const char *engine, *values, *baseline_path;
 
@@ -17,6 +17,10 @@ static const struct command_option options[] = {
     {"size", OPTION_SIZE, &settings.size, "SIZE", "of the state, as dense tensors (default 1GiB)"},
     {"rows", OPTION_INTEGER, &settings.rows, "N", "or: an embedding table of this many rows", 0, 1,
      INT32_MAX},
+    {"changed", OPTION_REAL, &settings.changed, "SHARE",
+     "of the rows, in each delta (default 0.01)"},
+    {"deltas", OPTION_INTEGER, &settings.deltas, "N", "after the full save (default 9)", 0, 1,
+     BENCH_MAX_DELTAS},
     {"ps", OPTION_INTEGER, &settings.ps, "N", "each writes one shard (default 2)", 0, 1, MAX_ROLES},
     {"restore-ps", OPTION_INTEGER, &settings.restore_ps, "N", "restore on another number of ps", 0,
      1, MAX_ROLES},
@@ -35,11 +39,31 @@ static const struct command_option options[] = {
     {0},
 };
 
+static int read_chain_settings(struct error *error)
+{
+    if (!method.benchmark->saves_deltas) {
+        if (settings.changed != UNSET || settings.deltas)
+            return fail(error,
+                        "--changed and --deltas go with the benchmarks delta, changed and chain");
+        settings.changed = 0;
+        return 0;
+    }
+    if (settings.size != UNSET)
+        return fail(error, "a delta holds rows of a table; give --rows in place of --size");
+    settings.rows = settings.rows ?: 8000000;
+    settings.deltas = settings.deltas ?: 9;
+    if (settings.changed == UNSET)
+        settings.changed = 0.01;
+    return 0;
+}
+
 static int read_settings(const words *operands, bench_results *results, struct error *error)
 {
     if (operands->count > 1)
         return fail(error, "name one benchmark, not %zu", operands->count);
     if (!(method.benchmark = benchmark_find(operands->count ? operands->items[0] : "save", error)))
+        return -1;
+    if (read_chain_settings(error) < 0)
         return -1;
     if (settings.size != UNSET && (settings.rows || method.benchmark->varies == VARIES_STATE))
         return fail(error, "--size cannot go with %s",
@@ -78,6 +102,11 @@ static void print_ratio(const struct bench_result *result, enum metric metric)
     enum metric floor = metrics[metric].floor;
     double time = bench_spread(result, metric).median;
     double floor_time = bench_spread(result, floor).median;
+    if (metric >= METRIC_DELTA_SAVE && metric <= METRIC_TRACKED_UPDATE && floor != METRIC_MEMCPY) {
+        if (floor != metric && floor_time > 0)
+            printf("  %5.3f times \"%s\"", time / floor_time, metrics[floor].label);
+        return;
+    }
     if (floor != METRIC_MEMCPY)
         printf("  %5.2f GiB/s", (double)result->settings.size / 0x1p30 / time);
     if (floor == metric || floor_time == 0)
@@ -101,7 +130,7 @@ static void print_text(const struct bench_result *result, const struct bench_res
             printf("%7.3f s (%.3f to %.3f)", spread.median, spread.least, spread.most);
             print_ratio(result, metric);
         } else {
-            printf("%7.0f MiB", spread.median / 0x1p20);
+            printf("%7.*f MiB", metric == METRIC_DELTA_BYTES ? 2 : 0, spread.median / 0x1p20);
         }
         if (before && metric_is_time(metric) && before->samples[metric].count)
             printf("  was %.3f s", bench_spread(before, metric).median);
@@ -167,6 +196,9 @@ static const struct command bench_command = {
                "  save       a save, a restore, a background save's stall, and memory (default)\n"
                "  size, rows, shards, processes, depth, engine\n"
                "             a save and a restore, at several values of that setting\n"
+               "  delta      all that `save` has, and the same for a chain of deltas\n"
+               "  changed, chain\n"
+               "             a chain, by the share of rows changed and by its length\n"
                "`ckptsim plot FILE` draws what --json printed.",
     .rank = 50,
     .options = options,

@@ -46,6 +46,42 @@ class Bench(Case):
             results = self.json_lines("bench", name, *size, "--values", values, "--repeats", 1)
             self.assertEqual([result[key] for result in results], expected)
 
+    def test_delta_adds_its_keys_and_gives_interval_its_times(self):
+        options = ["--rows", 20000, "--changed", 0.1, "--deltas", 2, "--repeats", 1]
+        result = self.json("bench", "delta", *options, "--restore-ps", 3)
+        for key in ["save_s", "stall_s", "delta_save_s", "delta_stall_s", "chain_restore_s"]:
+            self.assertGreater(result[key], 0)
+        self.assertAlmostEqual(result["delta_bytes"] / result["size"], 0.105, delta=0.01)
+        result["samples"] |= {"restore_s": [3], "chain_restore_s": [4]}
+        self.write("delta.json", json.dumps(result))
+        job = ["--bench", "delta.json", "--step", "1s", "--mtbf", "1d", "--no-plot", "--background"]
+        delta = self.json("interval", *job)["delta"]
+        self.assertAlmostEqual(delta["stall_s"], result["delta_stall_s"], places=6)
+        self.assertEqual(delta["restore_s"], 0.5)
+
+    def test_chains_are_measured_by_share_and_by_length_and_drawn(self):
+        small = ["--rows", 10000, "--repeats", 1]
+        shares = self.json_lines("bench", "changed", *small, "--deltas", 1, "--values", "0.05,0.5")
+        for result, share in zip(shares, [0.05, 0.5], strict=True):
+            self.assertAlmostEqual(result["delta_bytes"] / result["size"], share, delta=0.02)
+        lengths = self.json_lines("bench", "chain", *small, "--values", "1,3")
+        self.assertEqual([result["deltas"] for result in lengths], [1, 3])
+        self.write("all.json", "\n".join(map(json.dumps, shares + lengths)))
+        self.ckptsim("plot", "all.json", "--out", "out")
+        self.assertIn("share of rows changed", (self.dir / "out/changed.svg").read_text())
+        self.assertIn("deltas in the chain", (self.dir / "out/chain.svg").read_text())
+
+    def test_bad_settings_of_a_chain(self):
+        for options, cause in [
+            (["delta", "--changed", 1], "below 1"),
+            (["changed", "--values", "0.01,-1"], "above 0"),
+            (["delta", "--changed", 0.9], "more than the job's"),
+            (["delta", "--changed", 1e-9], "fewer than 10"),
+            (["delta", "--size", "1GiB"], "give --rows"),
+            (["save", "--deltas", 3], "go with the benchmarks"),
+        ]:
+            self.assertIn(cause, self.ckptsim("bench", *options, status=2).stderr)
+
     def test_a_baseline_that_is_far_faster_is_a_finding(self):
         result = self.json("bench", "shards", "--values", 2, *SMALL)
         for seconds, status, slower in [(1e-6, 1, ["save_s"]), (1e3, 0, [])]:

@@ -1,6 +1,7 @@
 #include "sim/perf/bench/benchmarks.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
 #include "runtime/protocol/job.h"
@@ -44,6 +45,16 @@ static int apply_processes(const char *value, struct bench_settings *settings, s
     return 0;
 }
 
+static int apply_changed(const char *value, struct bench_settings *settings, struct error *error)
+{
+    return parse_real(value, &settings->changed, error);
+}
+
+static int apply_deltas(const char *value, struct bench_settings *settings, struct error *error)
+{
+    return parse_count(value, 1, BENCH_MAX_DELTAS, &settings->deltas, error);
+}
+
 static const char *const engine_names[] = {"uring", "uring-buffered", "pread", "pread-buffered"};
 
 static int apply_engine(const char *value, struct bench_settings *settings, struct error *error)
@@ -83,6 +94,21 @@ static int64_t processes_of(const struct bench_settings *settings)
     return settings->ps + settings->workers;
 }
 
+static int64_t changed_rows_of(const struct bench_settings *settings)
+{
+    return llround(settings->changed * (double)settings->rows);
+}
+
+static int64_t deltas_of(const struct bench_settings *settings)
+{
+    return settings->deltas;
+}
+
+static char *describe_changed(const struct bench_settings *settings)
+{
+    return xasprintf("%g%%", 100 * settings->changed);
+}
+
 static char *describe_size(const struct bench_settings *settings)
 {
     return xstrdup(format_size(settings->size).text);
@@ -110,6 +136,11 @@ const struct benchmark benchmarks[] = {
      NULL, describe_engine},
     {"rows", VARIES_STATE, "embedding rows", "1e6,3e6,1e7", apply_rows, rows_of, describe_rows},
     {"processes", VARIES_CLUSTER, "processes", "5,16,48,128", apply_processes, processes_of},
+    {"delta", .saves_deltas = true},
+    {"changed", VARIES_CHANGED, "share of rows changed", "0.001,0.01,0.03,0.1", apply_changed,
+     changed_rows_of, describe_changed, true},
+    {"chain", VARIES_DELTAS, "deltas in the chain", "1,3,9,27", apply_deltas, deltas_of, NULL,
+     true},
     {0},
 };
 
@@ -130,6 +161,46 @@ char *benchmark_value(const struct benchmark *benchmark, const struct bench_sett
                                : xasprintf("%" PRId64, benchmark->position(settings));
 }
 
+/*
+ * A sample's id is the smaller of two uniform draws (data.c), so n samples for each row of the
+ * table reach the share 1 - (1 - exp(-2n)) / 2n of it. This solves that for n, by bisection.
+ */
+static double samples_to_change(const struct bench_settings *settings)
+{
+    double low = 0;
+    double high = 1e6;
+    for (int i = 0; i < 80; i++) {
+        double n = (low + high) / 2;
+        *(1 + expm1(-2 * n) / (2 * n) < settings->changed ? &low : &high) = n;
+    }
+    return high * (double)settings->rows;
+}
+
+/* Steps are short, since a stall counts until the next is applied, but not so many as to be slow.
+ */
+struct bench_pace bench_pace(const struct bench_settings *settings)
+{
+    enum { USUAL_STEPS = 400, FEWEST_SAMPLES = 64, MOST_SAMPLES = 4096 };
+    double needed = samples_to_change(settings);
+    double each = fmin(fmax(needed / USUAL_STEPS, FEWEST_SAMPLES), MOST_SAMPLES);
+    int64_t steps = MAX(2, (int64_t)ceil(needed / each));
+    return (struct bench_pace){steps, llround(needed / (double)steps)};
+}
+
+static int check_chain(const struct bench_settings *settings, struct error *error)
+{
+    if (settings->changed <= 0 || settings->changed >= 1)
+        return fail(error, "the share of rows changed is %g; it must be above 0 and below 1",
+                    settings->changed);
+    if (changed_rows_of(settings) < 10)
+        return fail(error, "%g of %" PRId64 " rows is fewer than 10", settings->changed,
+                    settings->rows);
+    if (samples_to_change(settings) > BENCH_SAMPLES)
+        return fail(error, "changing %g of %" PRId64 " rows takes more than the job's %d samples",
+                    settings->changed, settings->rows, BENCH_SAMPLES);
+    return 0;
+}
+
 static int add_point(const struct benchmark *benchmark, struct bench_settings settings,
                      bench_results *results, struct error *error)
 {
@@ -144,6 +215,8 @@ static int add_point(const struct benchmark *benchmark, struct bench_settings se
                     format_size(settings.size).text);
     if (MAX(settings.ps, settings.restore_ps) + settings.workers > MAX_ROLES)
         return fail(error, "that is more than the limit of %d processes", MAX_ROLES);
+    if (benchmark->saves_deltas && check_chain(&settings, error) < 0)
+        return -1;
     VEC_PUSH(results, {xstrdup(benchmark->name), .settings = settings});
     return 0;
 }
@@ -210,5 +283,10 @@ char *bench_describe(const struct bench_settings *settings, const struct benchma
         buffer_printf(&text, "%s", text.size ? ", " : "");
         parts[group](settings, &text);
     }
+    if (settings->deltas && !(varying && varying->varies == VARIES_DELTAS))
+        buffer_printf(&text, ", %" PRId64 " delta%s", settings->deltas,
+                      settings->deltas == 1 ? "" : "s");
+    if (settings->deltas && !(varying && varying->varies == VARIES_CHANGED))
+        buffer_printf(&text, ", %g%% changed", 100 * settings->changed);
     return buffer_take(&text);
 }

@@ -2,7 +2,14 @@
 #pragma once
 #include "sim/perf/bench/result.h"
 
-enum setting_group { VARIES_NOTHING, VARIES_STATE, VARIES_CLUSTER, VARIES_IO };
+enum setting_group {
+    VARIES_NOTHING,
+    VARIES_STATE,
+    VARIES_CLUSTER,
+    VARIES_IO,
+    VARIES_CHANGED,
+    VARIES_DELTAS
+};
 
 struct benchmark {
     const char *name;
@@ -14,6 +21,7 @@ struct benchmark {
     int64_t (*position)(const struct bench_settings *settings);
     /* The value as people write it; NULL if that is just its position. */
     char *(*describe)(const struct bench_settings *settings);
+    bool saves_deltas; /* it also measures a chain */
 };
 
 /* Ended by a row without a name. */
@@ -32,6 +40,14 @@ int benchmark_plan(const struct benchmark *benchmark, const struct bench_setting
 int64_t bench_tensor_count(int64_t size);
 /* A table's row has an id, values and one optimizer slot. */
 enum { BENCH_ROW_VALUES = 16, BENCH_ROW_BYTES = 8 + 2 * 4 * BENCH_ROW_VALUES };
+
+enum { BENCH_SAMPLES = 10000000, BENCH_MAX_DELTAS = 1000 }; /* the first is of one epoch */
+
+/* How much training changes the settings' share of the rows. */
+struct bench_pace {
+    int64_t steps, step_samples;
+};
+struct bench_pace bench_pace(const struct bench_settings *settings);
 
 /*
  * As in "1 GiB, 2 ps, 1 worker, io_uring at depth 16", without what `varying` varies if that is

@@ -120,12 +120,12 @@ static void draw_stall(const struct bench_result *result, figures *list)
     static const struct {
         const char *name;
         enum metric metric;
-    } rows[] = {{"ckptsim, blocking", METRIC_SAVE},
-                {"ckptsim, background", METRIC_STALL},
-                {"one memcpy", METRIC_MEMCPY},
-                {"DCP save", METRIC_DCP_SAVE},
+    } rows[] = {{"ckptsim, blocking", METRIC_SAVE},     {"ckptsim, background", METRIC_STALL},
+                {"delta, blocking", METRIC_DELTA_SAVE}, {"delta, background", METRIC_DELTA_STALL},
+                {"one memcpy", METRIC_MEMCPY},          {"DCP save", METRIC_DCP_SAVE},
                 {"DCP async_save", METRIC_DCP_STALL}};
-    struct bar_chart chart = start_bars(list, "stall", "Training stall", result, "%.0f ms");
+    struct bar_chart chart = start_bars(list, result->settings.deltas ? "delta-stall" : "stall",
+                                        "Training stall", result, "%.0f ms");
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (has(result, rows[i].metric))
             add_bar(&chart, 1, rows[i].name, metrics[rows[i].metric].judged,
@@ -191,19 +191,78 @@ static void draw_speed_lines(const struct benchmark *benchmark, result_group *gr
     figure_set_texts(figure, "series", &series);
 }
 
+/* Each of the three panels sets a chain's figure beside that of a full checkpoint. */
+static void draw_delta_lines(const struct benchmark *benchmark, result_group *group, figures *list)
+{
+    static const char *const names[] = {"with deltas", "full checkpoint"};
+    qsort_r(group->items, group->count, sizeof *group->items, compare_positions, (void *)benchmark);
+    struct figure *figure = figure_add(list, benchmark->name, "deltas.gp",
+                                       "panel\tseries\ttick\tx\tmedian\tleast\tmost\tname");
+    AUTO(strings_free) strings ticks = {0};
+    for (int line = 0; line < 6; line++) {
+        for (size_t i = 0; i < group->count; i++) {
+            const struct bench_result *result = group->items[i];
+            double size = (double)result->settings.size / MIB;
+            const struct spread values[] = {
+                scaled(result, METRIC_DELTA_SAVE, 1e-3),    scaled(result, METRIC_SAVE, 1e-3),
+                scaled(result, METRIC_DELTA_BYTES, MIB),    {size, size, size},
+                scaled(result, METRIC_CHAIN_RESTORE, 1e-3), scaled(result, METRIC_RESTORE, 1e-3)};
+            figure_add_row(figure, names[line % 2], "%d\t%d\t%zu\t%" PRId64 "\t%.6g\t%.6g\t%.6g",
+                           line / 2 + 1, line % 2 + 1, i + 1,
+                           benchmark->position(&result->settings), values[line].median,
+                           values[line].least, values[line].most);
+        }
+    }
+    VEC_EACH (result, group)
+        VEC_PUSH(&ticks, benchmark_value(benchmark, &(*result)->settings));
+    set_captions(figure, "Deltas", group->items[0]);
+    figure_set_text(figure, "axis", "%s", benchmark->axis);
+    figure_set_texts(figure, "ticks", &ticks);
+}
+
+static void draw_delta_bars(const struct bench_result *result, figures *list)
+{
+    static const enum metric rows[] = {METRIC_SAVE, METRIC_DELTA_SAVE, METRIC_RESTORE,
+                                       METRIC_CHAIN_RESTORE};
+    struct bar_chart chart = start_bars(list, "delta", "Deltas", result, "%.0f ms");
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        add_bar(&chart, 1, metrics[rows[i]].label, i % 2, scaled(result, rows[i], 1e-3));
+    finish_bars(&chart, "milliseconds");
+}
+
+static int check_deltas(const struct benchmark *benchmark, const result_group *group,
+                        struct error *error)
+{
+    VEC_EACH (result, group)
+        if (!(*result)->settings.deltas ||
+            (benchmark->position && benchmark->position(&(*result)->settings) < 1) ||
+            !has(*result, METRIC_DELTA_SAVE) || !has(*result, METRIC_DELTA_BYTES) ||
+            !has(*result, METRIC_CHAIN_RESTORE))
+            return fail(error, "a result of `bench %s` lacks the figures of its deltas",
+                        benchmark->name);
+    return 0;
+}
+
 static int draw_group(const struct benchmark *benchmark, result_group *group, figures *list,
                       struct error *error)
 {
     if (!benchmark->axis && group->count > 1)
         return fail(error, "there are %zu results of `bench %s`; plot one at a time", group->count,
                     benchmark->name);
-    if (benchmark->position)
+    if (benchmark->saves_deltas && check_deltas(benchmark, group, error) < 0)
+        return -1;
+    if (benchmark->saves_deltas && benchmark->axis)
+        draw_delta_lines(benchmark, group, list);
+    else if (benchmark->saves_deltas)
+        draw_delta_bars(group->items[0], list);
+    else if (benchmark->position)
         draw_speed_lines(benchmark, group, list);
     else
         draw_speed_bars(benchmark, group, list);
     if (!benchmark->axis) {
         draw_stall(group->items[0], list);
-        draw_memory(group->items[0], list);
+        if (!benchmark->saves_deltas)
+            draw_memory(group->items[0], list);
     }
     return 0;
 }

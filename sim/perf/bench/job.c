@@ -10,10 +10,32 @@
 #include "sim/perf/bench/machine.h"
 #include "sim/target/target.h"
 
-/* Every job ends one step after the save, so a stall or a restore counts until training goes on. */
-enum { SAVED_STEP = 2, LAST_STEP = 3, BLOCK = 4096 };
+enum { BLOCK = 4096 };
 
 enum job_kind { JOB_SAVE, JOB_BACKGROUND_SAVE, JOB_RESTORE };
+
+/* Every job ends one step after its last save, so a stall or a restore counts until training goes
+ * on. */
+struct timed_job {
+    enum job_kind kind;
+    int64_t deltas; /* after its full save */
+    struct bench_pace pace;
+};
+
+static struct timed_job full_job(enum job_kind kind)
+{
+    return (struct timed_job){kind, .pace.steps = 2};
+}
+
+static struct timed_job chain_job(enum job_kind kind, const struct bench_settings *settings)
+{
+    return (struct timed_job){kind, settings->deltas, bench_pace(settings)};
+}
+
+static int64_t last_saved_step(struct timed_job job)
+{
+    return (job.deltas + 1) * job.pace.steps;
+}
 
 /* The large tensors are frozen and steps take no time, so that all the time is checkpointing's. */
 static void describe_model(const struct bench_settings *settings, struct buffer *yaml)
@@ -34,21 +56,26 @@ static void describe_model(const struct bench_settings *settings, struct buffer 
         buffer_printf(yaml, "  tables: {}\n");
 }
 
-static int make_scenario(const struct bench_settings *settings, enum job_kind kind, scenarios *out,
-                         struct error *error)
+static int make_scenario(const struct bench_settings *settings, struct timed_job job,
+                         scenarios *out, struct error *error)
 {
     AUTO(buffer_free) struct buffer yaml = {0};
     buffer_printf(&yaml,
                   "cluster: {ps: %" PRId64 ", workers: %" PRId64 ", evaluator: false}\n"
                   "protocol: {base: atomic, trigger: {at_end: false}}\n"
-                  "train: {steps: %d, optimizer: %s, step_time: 0}\n"
-                  "checkpoint: {every: %d, async: %s}\n"
+                  "checkpoint: {every: %" PRId64 ", full_every: %" PRId64 ", keep: 0, async: %s}\n"
                   "watchdog: 1h\n"
-                  "launches: [{start: %s}]\n",
-                  kind == JOB_RESTORE ? settings->restore_ps : settings->ps, settings->workers,
-                  LAST_STEP, settings->rows ? "adagrad" : "sgd", SAVED_STEP,
-                  kind == JOB_BACKGROUND_SAVE ? "true" : "false",
-                  kind == JOB_RESTORE ? "resume" : "fresh");
+                  "launches: [{start: %s}]\n"
+                  "train: {steps: %" PRId64 ", optimizer: %s, step_time: 0",
+                  job.kind == JOB_RESTORE ? settings->restore_ps : settings->ps, settings->workers,
+                  job.pace.steps, job.deltas + 1,
+                  job.kind == JOB_BACKGROUND_SAVE ? "true" : "false",
+                  job.kind == JOB_RESTORE ? "resume" : "fresh", last_saved_step(job) + 1,
+                  settings->rows ? "adagrad" : "sgd");
+    if (job.deltas)
+        buffer_printf(&yaml, ", samples: %d, micro_batches: 1, micro_batch_size: %" PRId64,
+                      BENCH_SAMPLES, job.pace.step_samples);
+    buffer_printf(&yaml, "}\n");
     describe_model(settings, &yaml);
     int result = scenario_parse(yaml.data, yaml.size, "the benchmark's job", NULL, 0, out, error);
     if (result == 0)
@@ -56,16 +83,28 @@ static int make_scenario(const struct bench_settings *settings, enum job_kind ki
     return result;
 }
 
-/* When each thing last happened, in seconds; 0 if it never did. */
+int bench_chain_scenario(const struct bench_settings *settings, scenarios *out, struct error *error)
+{
+    return make_scenario(settings, chain_job(JOB_SAVE, settings), out, error);
+}
+
+/* In seconds, like the next; 0 if it never happened. */
+struct save_moments {
+    double begun, durable;
+    double went_on; /* every ps has applied the next step */
+};
+
 struct moments {
-    double starting, rebased, started, saving, saved, last_step;
+    double starting, rebased, started, last_step;
     int64_t start_step;
+    VEC(struct save_moments) saves;
     const char *trouble;
 };
 
-static struct moments find_moments(const struct run *run)
+static struct moments find_moments(const struct run *run, struct timed_job job)
 {
     struct moments at = {0};
+    size_t durable = 0;
     VEC_EACH (each, &run->records) {
         const struct record *record = *each;
         double time = to_seconds(record->time);
@@ -75,14 +114,18 @@ static struct moments find_moments(const struct run *run)
         } else if (strcmp(point, POINT_RESTORE_DONE) == 0) {
             at.started = time;
         } else if (strcmp(point, "save.begin") == 0) {
-            at.saving = time;
+            VEC_PUSH(&at.saves, {time});
         } else if (record->kind == EVENT_REBASED) {
             at.rebased = time;
             at.start_step = record->step;
-        } else if (record->kind == EVENT_SAVED) {
-            at.saved = time;
-        } else if (record->kind == EVENT_APPLIED && record->state->progress.step == LAST_STEP) {
-            at.last_step = MAX(at.last_step, time);
+        } else if (record->kind == EVENT_SAVED && durable < at.saves.count) {
+            at.saves.items[durable++].durable = time;
+        } else if (record->kind == EVENT_APPLIED) {
+            int64_t step = record->state->progress.step;
+            if (step == last_saved_step(job) + 1)
+                at.last_step = time;
+            if (at.saves.count && step == (int64_t)at.saves.count * job.pace.steps + 1)
+                at.saves.items[at.saves.count - 1].went_on = time;
         } else if (record->kind == EVENT_FAILED || record->kind == EVENT_WARNING) {
             at.trouble = record->text;
         }
@@ -101,43 +144,93 @@ static void add_memory(const struct run *run, enum metric of_ps, struct bench_re
     VEC_PUSH(&result->samples[of_ps + 1], bytes[1]);
 }
 
-static int add_samples(const struct run *run, enum job_kind kind, struct bench_result *result,
+static bool did_as_asked(const struct moments *at, struct timed_job job)
+{
+    if (job.kind == JOB_RESTORE)
+        return at->last_step && at->start_step == last_saved_step(job);
+    VEC_EACH (save, &at->saves)
+        if (!save->durable || !save->went_on)
+            return false;
+    return (int64_t)at->saves.count == job.deltas + 1;
+}
+
+/* A chain gives one sample of each metric: the median of its deltas. */
+static void add_delta_samples(const struct moments *at, enum job_kind kind,
+                              struct bench_result *result)
+{
+    AUTO_FREE samples saving = {0};
+    AUTO_FREE samples stalls = {0};
+    AUTO_FREE samples training = {0};
+    for (const struct save_moments *save = at->saves.items + 1;
+         save < at->saves.items + at->saves.count; save++) {
+        VEC_PUSH(&saving, save->durable - save->begun);
+        VEC_PUSH(&stalls, save->went_on - save->begun);
+        VEC_PUSH(&training, save->begun - save[-1].durable);
+    }
+    if (kind == JOB_SAVE) {
+        VEC_PUSH(&result->samples[METRIC_DELTA_SAVE], samples_median(&saving));
+        VEC_PUSH(&result->samples[METRIC_TRAIN], samples_median(&training));
+    } else {
+        VEC_PUSH(&result->samples[METRIC_BACKGROUND_DELTA_SAVE], samples_median(&saving));
+        VEC_PUSH(&result->samples[METRIC_DELTA_STALL], samples_median(&stalls));
+    }
+}
+
+static int add_samples(const struct run *run, struct timed_job job, struct bench_result *result,
                        struct error *error)
 {
-    struct moments at = find_moments(run);
+    struct moments at = find_moments(run, job);
+    AUTO_FREE struct save_moments *save = at.saves.items;
     /* A job that retried, or did less than it was asked, has no time worth reporting. */
     if (at.trouble)
         return fail(error, "the benchmark's job met trouble: %s", at.trouble);
-    if (run->launches.items[0].outcome != OUTCOME_COMPLETED || !at.last_step ||
-        (kind == JOB_RESTORE ? at.start_step != SAVED_STEP : !at.saving || !at.saved))
+    if (run->launches.items[0].outcome != OUTCOME_COMPLETED || !did_as_asked(&at, job))
         return fail(error, "the benchmark's job did not %s and go on",
-                    kind == JOB_RESTORE ? "restore" : "save");
-    if (kind == JOB_RESTORE) {
-        VEC_PUSH(&result->samples[METRIC_RESTORE], at.last_step - at.starting);
-    } else if (kind == JOB_SAVE) {
-        VEC_PUSH(&result->samples[METRIC_SAVE], at.saved - at.saving);
+                    job.kind == JOB_RESTORE ? "restore" : "save");
+    if (job.kind == JOB_RESTORE) {
+        VEC_PUSH(&result->samples[job.deltas ? METRIC_CHAIN_RESTORE : METRIC_RESTORE],
+                 at.last_step - at.starting);
+    } else if (job.deltas) {
+        add_delta_samples(&at, job.kind, result);
+    } else if (job.kind == JOB_SAVE) {
+        VEC_PUSH(&result->samples[METRIC_SAVE], save->durable - save->begun);
         VEC_PUSH(&result->samples[METRIC_FILL], at.started - at.rebased);
         add_memory(run, METRIC_PS_MEMORY, result);
     } else {
-        VEC_PUSH(&result->samples[METRIC_STALL], at.last_step - at.saving);
-        VEC_PUSH(&result->samples[METRIC_BACKGROUND_SAVE], at.saved - at.saving);
+        VEC_PUSH(&result->samples[METRIC_STALL], save->went_on - save->begun);
+        VEC_PUSH(&result->samples[METRIC_BACKGROUND_SAVE], save->durable - save->begun);
         add_memory(run, METRIC_BACKGROUND_PS_MEMORY, result);
     }
     return 0;
 }
 
-static int run_job_in(const char *folder, enum job_kind kind, struct bench_result *result,
+/* The mean size of the deltas' files, which are all that is written after the first save ends. */
+static double bytes_of_a_delta(const struct run *run, int64_t deltas)
+{
+    double bytes = 0;
+    bool after_full = false;
+    VEC_EACH (each, &run->records) {
+        after_full |= (*each)->kind == EVENT_SAVED;
+        if (after_full && (*each)->kind == RECORD_FILE && (*each)->op == FILE_OP_WRITE)
+            bytes += (double)(*each)->bytes;
+    }
+    return bytes / (double)deltas;
+}
+
+static int run_job_in(const char *folder, struct timed_job job, struct bench_result *result,
                       struct error *error)
 {
     AUTO(scenarios_free) scenarios list = {0};
     AUTO(run_free) struct run run = {0};
     struct target_options options = {.free = true, .unobserved = true, .folder = folder};
     machine_warm_memory(2 * result->settings.size); /* the state, and a snapshot or cached files */
-    int outcome = make_scenario(&result->settings, kind, &list, error);
+    int outcome = make_scenario(&result->settings, job, &list, error);
     if (outcome == 0)
         outcome = target_run(&list.items[0], &options, &run, error);
     if (outcome == 0)
-        outcome = add_samples(&run, kind, result, error);
+        outcome = add_samples(&run, job, result, error);
+    if (outcome == 0 && job.deltas && job.kind == JOB_SAVE)
+        VEC_PUSH(&result->samples[METRIC_DELTA_BYTES], bytes_of_a_delta(&run, job.deltas));
     return outcome;
 }
 
@@ -151,10 +244,11 @@ static double bytes_read_by_roles(void)
 
 int measure_save_and_restore(const char *folder, struct bench_result *result, struct error *error)
 {
-    if (run_job_in(folder, JOB_SAVE, result, error) < 0 || machine_drop_cache(folder, error) < 0)
+    if (run_job_in(folder, full_job(JOB_SAVE), result, error) < 0 ||
+        machine_drop_cache(folder, error) < 0)
         return -1;
     double before = bytes_read_by_roles();
-    if (run_job_in(folder, JOB_RESTORE, result, error) < 0)
+    if (run_job_in(folder, full_job(JOB_RESTORE), result, error) < 0)
         return -1;
     double bytes = bytes_read_by_roles() - before;
     if (bytes > 0)
@@ -164,7 +258,23 @@ int measure_save_and_restore(const char *folder, struct bench_result *result, st
 
 int measure_background_save(const char *folder, struct bench_result *result, struct error *error)
 {
-    if (run_job_in(folder, JOB_BACKGROUND_SAVE, result, error) < 0)
+    if (run_job_in(folder, full_job(JOB_BACKGROUND_SAVE), result, error) < 0)
+        return -1;
+    return machine_empty_folder(folder, error);
+}
+
+int measure_chain(const char *folder, struct bench_result *result, struct error *error)
+{
+    if (run_job_in(folder, chain_job(JOB_SAVE, &result->settings), result, error) < 0 ||
+        machine_drop_cache(folder, error) < 0 ||
+        run_job_in(folder, chain_job(JOB_RESTORE, &result->settings), result, error) < 0)
+        return -1;
+    return machine_empty_folder(folder, error);
+}
+
+int measure_background_deltas(const char *folder, struct bench_result *result, struct error *error)
+{
+    if (run_job_in(folder, chain_job(JOB_BACKGROUND_SAVE, &result->settings), result, error) < 0)
         return -1;
     return machine_empty_folder(folder, error);
 }

@@ -17,6 +17,10 @@ const struct metric_info metrics[METRIC_COUNT] = {
     [METRIC_BACKGROUND_DELTA_SAVE] = {"background_delta_save_s", "background save of a delta", true,
                                       METRIC_BACKGROUND_SAVE},
     [METRIC_CHAIN_RESTORE] = {"chain_restore_s", "restore of the chain", true, METRIC_RESTORE},
+    [METRIC_TRAIN] = {"train_s", "training between two deltas", false, METRIC_TRAIN},
+    [METRIC_UPDATE] = {"update_s", "its updates alone", false, METRIC_UPDATE},
+    [METRIC_TRACKED_UPDATE] = {"tracked_update_s", "the same, tracking changes", false,
+                               METRIC_UPDATE},
     [METRIC_FILL] = {"fill_s", "making the state", false, METRIC_FILL},
     [METRIC_MEMCPY] = {"memcpy_s", "one memcpy", false, METRIC_MEMCPY},
     [METRIC_FAULT] = {"fault_s", "faulting memory in", false, METRIC_FAULT},
@@ -73,6 +77,11 @@ static struct spread spread_without(const samples *values, size_t outliers)
     struct spread spread = {(sorted[(count - 1) / 2] + sorted[count / 2]) / 2, sorted[outliers],
                             sorted[count - 1 - outliers]};
     return spread;
+}
+
+double samples_median(const samples *values)
+{
+    return spread_without(values, 0).median;
 }
 
 struct spread bench_spread(const struct bench_result *result, enum metric metric)

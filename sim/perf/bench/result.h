@@ -24,6 +24,9 @@ enum metric {
     METRIC_DELTA_STALL,
     METRIC_BACKGROUND_DELTA_SAVE,
     METRIC_CHAIN_RESTORE,
+    METRIC_TRAIN,
+    METRIC_UPDATE,
+    METRIC_TRACKED_UPDATE,
     METRIC_FILL,
     METRIC_MEMCPY,
     METRIC_FAULT,
@@ -62,6 +65,8 @@ static inline bool metric_is_time(enum metric metric)
 }
 
 typedef VEC(double) samples;
+/* 0 if there are none. */
+double samples_median(const samples *values);
 
 struct bench_result {
     char *benchmark;

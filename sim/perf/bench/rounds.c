@@ -8,6 +8,7 @@
 #include "sim/perf/bench/floors.h"
 #include "sim/perf/bench/job.h"
 #include "sim/perf/bench/machine.h"
+#include "sim/perf/bench/tracking.h"
 
 /* PyTorch holds the state, a target, a staged copy and the cached file. */
 enum { TORCH_COPIES = 5 };
@@ -51,7 +52,13 @@ static int measure_ours(const struct rounds *rounds, struct bench_result *result
 {
     if (measure_save_and_restore(rounds->folder, result, error) < 0)
         return STATUS_FAILED;
-    return rounds->in_full ? measure_background_save(rounds->folder, result, error) : 0;
+    if (result->settings.deltas && measure_chain(rounds->folder, result, error) < 0)
+        return STATUS_FAILED;
+    int outcome = rounds->in_full ? measure_background_save(rounds->folder, result, error) : 0;
+    if (outcome == 0 && rounds->in_full && result->settings.deltas)
+        outcome = measure_background_deltas(rounds->folder, result, error)
+                      ?: measure_tracking(result, error);
+    return outcome;
 }
 
 static int run_round(const struct rounds *rounds, int64_t round, struct error *error)
@@ -76,8 +83,9 @@ static int run_rounds(const struct rounds *rounds, struct error *error)
 {
     VEC_EACH (result, rounds->results) {
         int64_t size = result->settings.size;
-        if (machine_check_room(rounds->folder, size + size / 16,
-                               size * (rounds->in_full ? 2 : 1) + size / 4, error) < 0)
+        int64_t delta = (int64_t)((double)size * result->settings.changed);
+        if (machine_check_room(rounds->folder, size + size / 16 + delta * result->settings.deltas,
+                               size * (rounds->in_full ? 2 : 1) + size / 4 + delta, error) < 0)
             return STATUS_REFUSED;
         result->machine = machine_describe(rounds->folder);
     }
