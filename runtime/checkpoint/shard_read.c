@@ -200,6 +200,9 @@ int shard_place_rows(struct store *store, const struct stored_rows *stored, int6
     uint64_t *in_store = in_file + words;
     for (int64_t row = 0; !is_delta && row < tensor->rows; row++)
         test_and_set(in_store, tensor->ids[row]);
+    AUTO_FREE int64_t *found = is_delta ? xcalloc(count + 1, sizeof *found) : NULL;
+    if (found)
+        store_find_rows(store, index, ids, count, found);
     int64_t first_new = tensor->rows;
     int result = 0;
     for (int64_t row = 0; row < count && result == 0; row++) {
@@ -210,11 +213,12 @@ int shard_place_rows(struct store *store, const struct stored_rows *stored, int6
             result = fail(error, "table %s has the id %" PRId64 " twice", param->name, id);
         else if (!store_owns_row(store, index, id))
             ids[row] = NOT_OURS;
-        else if ((!is_delta && !test_and_set(in_store, id)) ||
-                 (ids[row] = store_find_row(store, index, id)) < 0)
+        else if (found ? found[row] < 0 : !test_and_set(in_store, id))
             tensor->ids[ids[row] = tensor->rows++] = id;
-        else if (stored->delta == DELTA_ADD)
-            ids[row] = NOT_OURS;
+        else if (found)
+            ids[row] = stored->delta == DELTA_ADD ? NOT_OURS : found[row];
+        else
+            ids[row] = store_find_row(store, index, id);
     }
     store_expect_rows(store, index, tensor->rows);
     store_complete_rows(store, index, first_new, stored->parts);
@@ -223,16 +227,19 @@ int shard_place_rows(struct store *store, const struct stored_rows *stored, int6
 
 static void take_rows(const struct sink *sink, size_t at, const void *bytes, size_t size)
 {
+    enum { LOOK_AHEAD = 16 }; /* a delta's rows lie far apart, so each misses the cache */
     const struct row_sink *rows = (const struct row_sink *)sink;
     const int64_t *place = rows->places + at / rows->row_size;
     size_t within = at % rows->row_size;
     for (size_t done = 0, part; done < size; done += part, within = 0, place++) {
         part = MIN(size - done, rows->row_size - within);
+        if (done + LOOK_AHEAD * rows->row_size < size && place[LOOK_AHEAD] != NOT_OURS)
+            prefetch_row(rows->array + place[LOOK_AHEAD] * rows->row_size, rows->row_size);
         if (*place == NOT_OURS)
             continue;
         char *to = rows->array + *place * rows->row_size + within;
         pager_fault(rows->pager, to, part);
-        memcpy(to, (const char *)bytes + done, part);
+        copy_row(to, (const char *)bytes + done, part);
     }
 }
 

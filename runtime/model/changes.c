@@ -65,7 +65,8 @@ static void gather_rows(void *to, const void *from, size_t row_size, const row_n
     for (size_t i = 0; i < rows->count; i++) {
         if (i + LOOK_AHEAD < rows->count)
             prefetch_row((const char *)from + rows->items[i + LOOK_AHEAD] * row_size, row_size);
-        memcpy((char *)to + i * row_size, (const char *)from + rows->items[i] * row_size, row_size);
+        copy_row((char *)to + i * row_size, (const char *)from + rows->items[i] * row_size,
+                 row_size);
     }
 }
 

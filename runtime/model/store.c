@@ -311,6 +311,29 @@ int64_t store_find_row(struct store *store, int param, int64_t id)
     return (int64_t)index->buckets[at] - 1;
 }
 
+void store_find_rows(struct store *store, int param, const int64_t *ids, int64_t count,
+                     int64_t *rows)
+{
+    enum { LOOK_AHEAD = 32 };
+    const struct tensor *tensor = &store->tensors[param];
+    /* A table that was filled in order needs no index, which would cost a pass over it to build. */
+    uint64_t stride = tensor->owner == EVERY_SHARD ? store->partition.shards : 1;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t in_order = (uint64_t)ids[i] / stride;
+        rows[i] = in_order < (uint64_t)tensor->rows ? (int64_t)in_order : -1;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (i + LOOK_AHEAD < count && tensor->index.buckets)
+            __builtin_prefetch(
+                &tensor->index.buckets[home_bucket(&tensor->index, ids[i + LOOK_AHEAD])]);
+        if (i + LOOK_AHEAD < count && rows[i + LOOK_AHEAD] >= 0)
+            __builtin_prefetch(&tensor->ids[rows[i + LOOK_AHEAD]]);
+        if (rows[i] < 0 || tensor->ids[rows[i]] != ids[i])
+            rows[i] =
+                store_owns_row(store, param, ids[i]) ? store_find_row(store, param, ids[i]) : -1;
+    }
+}
+
 int64_t store_make_row(struct store *store, int param, int64_t id)
 {
     struct tensor *tensor = &store->tensors[param];

@@ -144,6 +144,9 @@ static inline unsigned param_parts(const struct param *param, unsigned items)
 
 /* The row that holds `id`, or -1. A loader may append rows itself, and raise tensor->rows. */
 int64_t store_find_row(struct store *store, int param, int64_t id);
+/* As store_find_row for each of many ids, but faster. An id outside the table is not found. */
+void store_find_rows(struct store *store, int param, const int64_t *ids, int64_t count,
+                     int64_t *rows);
 /* The row that holds `id`, made with its first values if need be. */
 int64_t store_make_row(struct store *store, int param, int64_t id);
 /* The row's values, or its first values if it does not exist; it is not made. */

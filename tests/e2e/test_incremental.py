@@ -74,6 +74,26 @@ class Incremental(Case):
         )
         self.assertEqual(saves[2]["ckptsim_format"], "1")
 
+    def test_a_delta_that_took_its_parents_name_is_refused(self):
+        row = {"name": "reuse", "op": "rename", "path": "{checkpoint}", "to": "{previous}"}
+        path = self.scenario(
+            protocol={"base": "in-place", "insert": [{**row, "after": "save.prune"}]},
+            checkpoint={"every": 1, "full_every": 3},
+            train={"steps": 2},
+            launches=[{}, {}],
+        )
+        self.assertIn("checkpoint-1 is among its own parents", self.ckptsim("run", path, status=1).stdout)
+
+    def test_a_plan_that_clears_no_marks_saves_all_rows_since_the_full_save(self):
+        self.manifests(
+            protocol={"skip": ["save.clear-marks"]},
+            checkpoint={"every": 1, "full_every": 4, "keep": 0},
+            train={"steps": 4, "micro_batches": 1, "micro_batch_size": 2},
+            model={"tables": {"user": {"rows": 1000, "dim": 2, "prefill": 1000}}},
+        )
+        shards = sorted(self.dir.glob("out/**/*.safetensors"))
+        self.assertEqual([header(s)["user:ids"]["shape"][0] for s in shards], [1000, 2, 4, 6])
+
     def test_each_bug_is_caught_for_its_own_reason(self):
         reasons = {
             "adds-but-does-not-replace": "starts with other rows for user than run/step-15",

@@ -118,8 +118,9 @@ TEST(delta, holds_just_the_changed_rows_and_restores_on_any_sharding)
     struct changes *changes = set_up(IDS);
     uint64_t rng = 1;
     struct parent_link last = {0};
+    /* The first rows are in the order of their ids, which a load takes a short cut for. */
     for (int i = 0; i < IDS; i++)
-        update(changes->store, (int64_t)rng_below(&rng, IDS));
+        update(changes->store, i < IDS / 4 ? i : (int64_t)rng_below(&rng, IDS));
     changes_forget(changes);
     save(changes->store, &last);
     for (int link = 2; link <= LINKS; link++) {
