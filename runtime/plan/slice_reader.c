@@ -10,6 +10,8 @@
 /* The same hashes, with the widest vectors that this processor has. */
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h>
+
+#include "runtime/base/heap.h"
 #endif
 
 enum { BLOCK = 4096 };
@@ -42,6 +44,13 @@ static void take_bytes(const struct sink *sink, size_t at, const void *bytes, si
 
 static void reserve(struct slice_reader *reader, size_t size)
 {
+    /* A mapping would outlive a heap that a kill discards. */
+    if (heap_in_use()) {
+        free(reader->memory);
+        reader->capacity = size;
+        reader->memory = size ? xcalloc(1, size) : NULL;
+        return;
+    }
     if (reader->memory && munmap(reader->memory, reader->capacity) < 0)
         die("cannot unmap a read buffer: %s", strerror(errno));
     reader->capacity = size < HUGE_PAGE ? size : roundup(size, HUGE_PAGE);

@@ -19,6 +19,14 @@ REPORTS = [
     ("inspect-diff", 1, "inspect trainer/checkpoint-2 --diff trainer/checkpoint-4"),
     ("interval", 0, "interval --step 2s --save 45s --restart 10m --mtbf 9d --every 9 --no-plot"),
 ]
+# The changelog names these: they described a floor that no longer applies to a search.
+DROPPED = {
+    ".speed.floor_runs_per_second",
+    ".speed.floor_cpu_seconds_per_run",
+    ".speed.spawns_per_run",
+    ".speed.kills_per_run",
+    ".speed.hand_offs_per_run",
+}
 
 
 def fields(value, path=""):
@@ -36,7 +44,7 @@ def fields(value, path=""):
 class Released(CrashCase):
     def assert_keeps(self, name, report):
         fixture = json.loads((FIXTURES / f"{name}-format-1.json").read_text())
-        self.assertEqual(fields(fixture) - fields(report), set())
+        self.assertEqual({path for path, _ in fields(fixture) - fields(report)} - DROPPED, set())
         self.assertEqual(report["format_version"], 1)
 
     def test_reports_keep_their_fields(self):

@@ -166,7 +166,7 @@ static void *allocate(struct sim_task *self, size_t size)
     return xcalloc(1, size);
 }
 
-static _Noreturn void exit_role(struct sim_task *self)
+static __attribute__((noreturn)) void exit_role(struct sim_task *self)
 {
     if (!*self->sim->fatal.text)
         scheduler_leave(self);

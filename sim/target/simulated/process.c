@@ -212,7 +212,7 @@ static void *allocate(struct sim_task *self, size_t size)
     return slot->memory = segment_allocate(self->sim->state_segment, size);
 }
 
-static _Noreturn void exit_role(struct sim_task *self)
+static __attribute__((noreturn)) void exit_role(struct sim_task *self)
 {
     if (!atomic_load(&self->sim->roles[self->caller.role].exited))
         _exit(3);
