@@ -15,7 +15,7 @@
 #include "sim/report/matrix.h"
 #include "sim/report/run_report.h"
 #include "sim/scenario/suite.h"
-#include "sim/target/target.h"
+#include "sim/target/real/real.h"
 
 /* A container may see many more cores than its quota allows, and the watchdog counts real time. */
 enum { MOST_DEFAULT_JOBS = 8 };
@@ -24,7 +24,7 @@ static struct {
     int64_t seed, jobs;
     words settings;
     const char *keep;
-    bool free, trace, verbose;
+    bool free, cold, trace, verbose;
 } options = {.seed = -1};
 
 struct suite_run {
@@ -107,6 +107,23 @@ static void describe(const struct suite_run *suite, const struct run *run,
         report_memory(run, body);
 }
 
+/* The cold run and its verdict replace those with forks. */
+static int confirm_cold(struct run *run, const struct target_options *how, struct verdict *verdict,
+                        struct error *error)
+{
+    verdict_free(verdict);
+    *verdict = (struct verdict){0};
+    int status = real_repeat_cold(run, how, error);
+    if (status < 0)
+        return status;
+    if (real_verdict_reach(run, NULL, verdict, error) < 0)
+        return STATUS_FAILED;
+    if (verdict->pass)
+        warnx("%s failed with forks of its Python, but not cold; the cold run counts",
+              run->scenario->path);
+    return 0;
+}
+
 /* Runs a scenario and leaves its struct scenario_report in `out`. Free the run in any case. */
 static int run_and_judge(const struct suite_run *suite, size_t index, struct run *run,
                          struct buffer *out, struct error *error)
@@ -114,6 +131,10 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
     const struct scenario *scenario = &suite->all.items[index];
     struct target_options how = {options.seed < 0 ? scenario->seed : options.seed, options.free,
                                  .measure_heap = true};
+    /* A failure has to be confirmed cold, so forks save nothing where one is expected. */
+    const struct expect *expect = &scenario->expect;
+    if (!options.cold && !expect->violations && expect->outcome == OUTCOME_COMPLETED)
+        how.compare_fork = real_compare_fork;
     int64_t began = monotonic_ns();
     int status = target_run(scenario, &how, run, error);
     if (status < 0)
@@ -123,6 +144,9 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
         verdict_reach(run, &verdict);
     else if (real_verdict_reach(run, NULL, &verdict, error) < 0)
         return STATUS_FAILED;
+    if (!verdict.pass && real_was_forked(run) &&
+        (status = confirm_cold(run, &how, &verdict, error)) < 0)
+        return status;
     AUTO(strings_free) strings caveats = {0};
     report_caveats(&verdict, true, &caveats);
     struct scenario_report report = {index,
@@ -322,6 +346,7 @@ static const struct command run_command = {
         {"jobs", OPTION_INTEGER, &options.jobs, "N",
          "scenarios at a time (default: one for each core, at most 8)", 'j', 1, 1024},
         {"free", OPTION_FLAG, &options.free, NULL, "run the roles in parallel, on the real clock"},
+        {"cold", OPTION_FLAG, &options.cold, NULL, "start a real job's Python anew every time"},
         {"trace", OPTION_FLAG, &options.trace, NULL, "print every event"},
         {"verbose", OPTION_FLAG, &options.verbose, NULL,
          "show each launch, its warnings and its memory", 'v'},

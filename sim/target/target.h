@@ -13,6 +13,7 @@
 #include "sim/history/record.h"
 
 struct live_launch;
+struct real_launch;
 struct target_options;
 
 /* What only some targets can do. A fault that needs more than its target has is refused. */
@@ -120,6 +121,12 @@ struct target_options {
      */
     bool for_sweep;
     const struct run *like;
+    /*
+     * For a real job: real_compare_fork, or NULL to start Python anew every time. Whoever sets it
+     * must confirm a failure cold; see real/real.h.
+     */
+    int (*compare_fork)(const struct real_launch *cold, const struct real_launch *forked,
+                        const char *scratch, char **difference, struct error *error);
 };
 
 /* Refuses a scenario that has a fault which its target cannot honour, as target_run would. */

@@ -182,6 +182,25 @@ os.execv(sys.executable, command)
         self.assertIn(COLD + "a forked resume failed as a cold one does not", said)
         self.assertTrue(report["complete"])
 
+    def run_job(self, *options, job="python3 train.py {dir}", status=0):
+        launches = "[{faults: [{kill: all, after_save: 1}]}, {faults: [{sigterm: all, after_save: 2}]}, {}]"
+        path = self.write("s.yaml", f"job: {job}\nlaunches: {launches}\n")
+        return self.ckptsim("run", *options, path, env=self.env, status=status)
+
+    def test_the_roles_of_a_job_are_forks_unless_it_is_run_cold(self):
+        for options, imports in ([], 5), (["--cold"], 7):
+            self.job()
+            self.assertEqual(self.run_job(*options).stderr, "")
+            self.assertEqual(len(self.importers()), imports)
+
+    def test_a_job_whose_forks_differ_runs_cold(self):
+        self.job(before="sys.rate = 0.25", package="import sys\nRATE = getattr(sys, 'rate', 0.5)")
+        self.assertIn(COLD + "a forked run differed from a cold one", self.run_job().stderr)
+
+    def test_a_job_that_fails_only_with_forks_passes(self):
+        self.job(after="assert slow.IMPORTER == os.getpid() or step != 1")
+        self.assertIn("failed with forks of its Python, but not cold", self.run_job().stderr)
+
     def test_a_script_of_the_standard_library_gets_no_server(self):
         self.job(after="assert slow.IMPORTER == os.getpid()")
         (self.dir / "site-packages/slow.py").rename(self.dir / "slow.py")

@@ -11,6 +11,7 @@
 #pragma once
 #include "sim/check/saves/oracle.h"
 #include "sim/check/verdict.h"
+#include "sim/history/real_run.h"
 
 /*
  * What has been read of uninterrupted runs. Runs that share a struct real_baseline can share this,
@@ -28,3 +29,10 @@ void real_references_free(struct real_references *references);
  */
 int real_verdict_reach(const struct run *run, struct real_references *references,
                        struct verdict *verdict, struct error *error);
+
+/*
+ * For target_options.compare_fork. Sets `difference`, which the caller frees, if a forked run saved
+ * anything other than the cold one that it repeats. `scratch` is as in struct save_reading.
+ */
+int real_compare_fork(const struct real_launch *cold, const struct real_launch *forked,
+                      const char *scratch, char **difference, struct error *error);

@@ -98,3 +98,28 @@ void real_references_free(struct real_references *references)
     }
     VEC_FREE(&references->known);
 }
+
+int real_compare_fork(const struct real_launch *cold, const struct real_launch *forked,
+                      const char *scratch, char **difference, struct error *error)
+{
+    const struct real_baseline *baseline = cold->baseline;
+    const struct save_reading reading = {&baseline->layout, scratch};
+    const struct real_launch *runs[] = {&baseline->first, &baseline->second, cold, forked};
+    struct run_saves saves[COUNT_OF(runs)] = {0};
+    int status = 0;
+    /* The last save of a run that did not complete may be torn. */
+    if (cold->outcome != OUTCOME_COMPLETED)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(runs) && status == 0; i++)
+        status = run_saves_read(&reading, runs[i]->ops, &saves[i], error);
+    struct save_reference reference;
+    save_reference_start(&reference, &saves[0], (struct save_rules){0});
+    if (status == 0) {
+        save_reference_add(&reference, &saves[1]);
+        *difference = run_saves_difference(&reference, &saves[2], &saves[3]);
+    }
+    save_reference_free(&reference);
+    for (size_t i = 1; i < COUNT_OF(runs); i++)
+        run_saves_free(&saves[i]);
+    return status;
+}

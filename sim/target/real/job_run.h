@@ -16,6 +16,11 @@ struct real_context {
     /* It follows the folder from launch to launch, so that unsynced data stays at risk. */
     struct recorder *recorder;
     struct recording recording;
+
+    struct preload *preload;         /* or NULL; it is owned with the workspace */
+    const struct launch *forked_job; /* whose forks were held against a cold run, or NULL */
+    bool has_forked;
+    struct run *forked_run; /* which this one repeats cold, or NULL */
 };
 
 struct role_state {
@@ -43,6 +48,7 @@ struct job_run {
     int64_t origin;
     bool limit_is_default; /* so it grows by what the faults make the job wait */
     struct error *error;
+    enum python_start start;
 
     /* The rest is job_run_start's. */
     struct tracer *tracer;
@@ -117,6 +123,17 @@ void saves_find_alone(struct real_launch *launch);
 /* Makes the launch's {dir} and TMPDIR on each host. Returns 1 if a {dir} was missing, 0, or -1. */
 int job_folders_make(const struct real_context *context, const struct launch *spec,
                      struct error *error);
+
+bool launches_run_same_job(const struct launch *one, const struct launch *other);
+
+/* forking.c. The first gives 1 if this baseline is to be learned from, the second if forks are
+ * ready. */
+int forking_prepare(struct live_launch *live);
+int forking_serve(struct live_launch *live, const struct real_baseline *baseline);
+/* Lets later runs of that job be forks, unless the two differ. */
+int forking_control(struct live_launch *live, const struct real_launch *cold,
+                    const struct real_launch *forked);
+enum python_start forking_choose(const struct real_context *context, const struct launch *spec);
 
 /* save_files.c: the method find_save_files. */
 int real_find_save_files(struct live_launch *live, const char *dir, int64_t save, const char *glob,

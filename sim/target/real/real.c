@@ -26,7 +26,10 @@ static int begin(struct run *run, const struct target_options *options, struct e
     context->owns_workspace = !options->like;
     context->origin = monotonic_ns();
     if (options->like) {
-        context->workspace = options->like->real->context->workspace;
+        const struct real_context *like = options->like->real->context;
+        context->workspace = like->workspace;
+        context->preload = like->preload;
+        context->forked_job = options->compare_fork ? like->forked_job : NULL;
     } else {
         char *scratch = scratch_create_on_disk(error);
         if (!scratch)
@@ -69,9 +72,14 @@ static void release(struct run *run)
     struct error error;
     stop_recording(context);
     real_history_free(run->real);
+    if (context->owns_workspace)
+        preload_close(context->preload);
     if ((context->private_folder && fs_remove_tree(context->private_folder, &error) < 0) ||
         (context->owns_workspace && workspace_destroy(&context->workspace, &error) < 0))
         fprintf(stderr, "ckptsim: %s\n", error.text);
+    if (context->forked_run)
+        run_free(context->forked_run);
+    free(context->forked_run);
     free(context->private_folder);
     free(context);
     free(run->real);
@@ -146,6 +154,7 @@ static int launch(struct live_launch *live)
                           context->origin,
                           !scenario->watchdog_given,
                           live->error};
+    job.start = forking_choose(context, live->spec);
     ((struct real_live *)live)->job = &job;
     status = job_run_start(&job);
     ((struct real_live *)live)->job = NULL;

@@ -25,3 +25,8 @@ int real_rerun(const struct run *run, int launch, const struct disk_state *state
  */
 bool real_can_isolate(const struct run *like, int workers);
 int real_isolate(const struct run *like, int worker, struct error *error);
+
+/* Whether a role of the run, or of a rerun, was a fork of a Python that had done its imports. */
+bool real_was_forked(const struct run *run);
+/* Replaces such a run by one that starts cold, and shares its uninterrupted runs. As target_run. */
+int real_repeat_cold(struct run *run, const struct target_options *options, struct error *error);

@@ -190,8 +190,9 @@ void role_start(struct job_run *run, int role)
 
     struct real_process *process = VEC_ADD(&run->launch->processes);
     *process = (struct real_process){role, .began = job_run_now(run)};
-    struct traced_command command = {argv.items, run->context->workspace.tmp, .limit_ns = NEVER,
-                                     .prepare = prepare, .context = &setup};
+    struct traced_command command = {
+        argv.items,        run->context->workspace.tmp,      .limit_ns = NEVER,  .prepare = prepare,
+        .context = &setup, .preload = run->context->preload, .start = run->start};
     for (int i = 0; i < STREAM_COUNT; i++) {
         command.output_paths[i] = process->output_paths[i] =
             real_private_path(run->context, stream_name(i));
@@ -213,6 +214,7 @@ void role_finish(struct job_run *run, int role, enum process_end end)
     process->last_lines = xstrdup(tail);
     process->end = end;
     process->status = tracer_end(run->tracer, state->process)->status;
+    run->context->has_forked |= tracer_end(run->tracer, state->process)->was_forked;
     process->ended = job_run_now(run);
     state->is_running = false;
     state->kill_at = NEVER;

@@ -21,6 +21,7 @@ struct side_run {
     const struct real_baseline *baseline; /* or NULL */
     const struct disk_state *state;       /* NULL for an empty folder */
     bool copies_sources;                  /* of a warm start, from the run's folder */
+    enum python_start start;
 };
 
 int64_t baseline_time_limit(const struct scenario *scenario, const struct real_baseline *baseline)
@@ -85,9 +86,9 @@ static int run_in_place(const struct side_run *side, const char *kept, struct re
         recorder_open(workspace->disk, workspace->tmp, workspace->scratch, &recording, error);
     int status = -1;
     if (recorder) {
-        status = job_run_start(&(struct job_run){context, out, NULL, recorder, &recording,
-                                                 monotonic_ns(),
-                                                 !side->run->scenario->watchdog_given, error});
+        status = job_run_start(
+            &(struct job_run){context, out, NULL, recorder, &recording, monotonic_ns(),
+                              !side->run->scenario->watchdog_given, error, side->start});
         recorder_close(recorder);
         VEC_PUSH(&side->run->real->logs, recording.log);
         recording.log = NULL;
@@ -128,7 +129,11 @@ int real_rerun(const struct run *run, int launch, const struct disk_state *state
                struct real_launch *out, struct error *error)
 {
     const struct real_launch *like = &run->real->launches.items[launch];
-    int status = run_aside(&(struct side_run){run, like->spec, like->baseline, state}, out, error);
+    struct side_run side = {run, like->spec, like->baseline, state};
+    /* What a further uninterrupted run disagrees on is no longer compared, so that one is cold. */
+    if (state)
+        side.start = forking_choose(run->real->context, like->spec);
+    int status = run_aside(&side, out, error);
     if (status == 0 && like->baseline)
         saves_mark_unwatched(out, &like->baseline->layout);
     else if (status == 0)
@@ -170,11 +175,36 @@ static void learn_layout(struct real_baseline *baseline)
             saves_mark_unwatched(runs[i], &baseline->layout);
 }
 
+/* Repeats as forks the resume from `after` and the second run, each to be held against its own. */
+static int try_forks(struct live_launch *live, struct side_run side, size_t after)
+{
+    const struct real_baseline *baseline = side.baseline;
+    const struct real_launch *colds[] = {&baseline->resume_midway, &baseline->second};
+    int status = forking_serve(live, baseline);
+    side.start = PYTHON_FORKED;
+    for (size_t i = 0; i < COUNT_OF(colds) && status >= 0 &&
+                       preload_is_serving(live->run->real->context->preload);
+         i++) {
+        struct real_launch forked;
+        status = i == 0 ? resume_after(side, after, &forked, live->error)
+                        : run_aside(&side, &forked, live->error);
+        if (status == 0)
+            status = forking_control(live, colds[i], &forked);
+        real_launch_free(&forked);
+    }
+    return status < 0 ? status : 0;
+}
+
 /* The second run comes last, so that times in whole seconds are less likely to agree by luck. */
-static int make_baseline(const struct live_launch *live, struct real_baseline *baseline)
+static int make_baseline(struct live_launch *live, struct real_baseline *baseline)
 {
     struct side_run side = {live->run, live->spec, baseline, .copies_sources = true};
     const struct real_launch *first = &baseline->first;
+    int learns = forking_prepare(live);
+    if (learns < 0)
+        return -1;
+    side.start = learns ? PYTHON_LEARNING : PYTHON_COLD;
+    size_t midway_end = 0;
     struct real_launch made;
     int status = run_aside(&side, &made, live->error);
     baseline->first = made;
@@ -189,14 +219,14 @@ static int make_baseline(const struct live_launch *live, struct real_baseline *b
         learn_layout(baseline);
     if (status == 0 && first->saves.count > 0) {
         baseline->midway = (int)(first->saves.count + 1) / 2;
-        size_t after = first->saves.items[baseline->midway - 1].end;
-        status = resume_after(side, after ?: first->ops.end, &baseline->resume_midway, live->error);
+        midway_end = first->saves.items[baseline->midway - 1].end ?: first->ops.end;
+        status = resume_after(side, midway_end, &baseline->resume_midway, live->error);
     }
     if (status == 0)
         status = run_aside(&side, &baseline->second, live->error);
     if (status == 0)
         learn_layout(baseline);
-    return status;
+    return status == 0 && learns ? try_forks(live, side, midway_end) : status;
 }
 
 static bool same_strings(const strings *one, const strings *other)
@@ -214,7 +244,7 @@ static bool same_paths(const struct launch *one, const struct launch *other)
            (one->storage == STORAGE_SHARED || same_strings(&one->hosts, &other->hosts));
 }
 
-static bool same_job(const struct launch *one, const struct launch *other)
+bool launches_run_same_job(const struct launch *one, const struct launch *other)
 {
     const struct cluster *a = &one->job.cluster, *b = &other->job.cluster;
     bool same = same_paths(one, other) && one->real.form == other->real.form && a->ps == b->ps &&
@@ -241,7 +271,8 @@ int baseline_provide(struct live_launch *live, const struct real_baseline **base
 {
     const struct launch *spec = live->spec;
     const struct run *like = live->options->like;
-    *baseline = find_baseline(live->run, spec, same_job) ?: find_baseline(like, spec, same_job);
+    *baseline = find_baseline(live->run, spec, launches_run_same_job)
+                    ?: find_baseline(like, spec, launches_run_same_job);
     bool has_run = live->run->real->launches.items[live->index].processes.count > 0;
     if (live->run->scenario->launches.count == 1 && spec->faults.count == 0 &&
         !live->options->for_sweep && !has_run)

@@ -119,13 +119,20 @@ def writes_a_file() -> bool:
     )
 
 
-def thaw_if_needed(imports_have_finalizers: list[bool]) -> None:
-    """Frozen modules make the exit quick, but nothing that they refer to would be finalized."""
+def prepare_exit(imports_have_finalizers: list[bool]) -> None:
+    """Most of an exit goes into taking apart the frozen modules and their native libraries.
+
+    That is left out only if no file is open for writing and no object has a finalizer to run.
+    """
     needed = True
     with contextlib.suppress(Exception):
-        needed = any(imports_have_finalizers) or writes_a_file() or bool(with_finalizers())
+        needed = imports_have_finalizers[0] or writes_a_file() or bool(with_finalizers())
     if needed:
         gc.unfreeze()
+    elif hasattr(libc, "on_exit"):
+        # Once Python has finalized, these two run first, in reverse order.
+        libc.on_exit(libc._exit, None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
 
 
 def enter_namespaces(user: int, mount: int) -> None:
@@ -240,15 +247,15 @@ def preload(folder: str, key: str, disk: str) -> ImportEffects | None:
         raise Unsafe("the command runs Python with limits, rights or namespaces of its own")
     effects = ImportEffects(os.path.join(folder, key))
     descriptors, began = hook.open_descriptors(), time.monotonic()
-    imports_have_finalizers: list[bool] = []
-    atexit.register(thaw_if_needed, imports_have_finalizers)  # the first to register runs last
+    imports_have_finalizers = [True]
+    atexit.register(prepare_exit, imports_have_finalizers)  # the first to register runs last
     imports.import_all(imports.read_profiles(folder, key), disk)
     if time.monotonic() < began + hook.LEAST_SECONDS:
         return None
     gc.collect()
     imports.check_can_fork(descriptors)
     effects.collect()
-    imports_have_finalizers.extend(not is_standard(type(thing)) for thing in with_finalizers())
+    imports_have_finalizers[0] = not all(is_standard(type(thing)) for thing in with_finalizers())
     gc.freeze()
     return effects
 
