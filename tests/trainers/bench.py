@@ -1,4 +1,7 @@
-"""What recording adds to a trainer's time, and how much memory a 1 GiB checkpoint takes."""
+"""What recording adds to a trainer's time, and how much memory a 1 GiB checkpoint takes.
+
+With `whole [OTHER_CKPTSIM]`: how many plain runs of a trainer its whole test takes.
+"""
 
 import json
 import os
@@ -13,6 +16,7 @@ from harness import CKPTSIM
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
+OTHER_BUDGET = int(os.environ.get("OTHER_BUDGET", "10"))  # in plain runs
 MOST_OVERHEAD, MOST_MIB = 1.10, 200
 
 # It streams its checkpoint, so nearly all memory in the process tree is ckptsim's.
@@ -29,13 +33,13 @@ def large_job(block):
     return ["sh", "-c", LARGE.format(block=block, count=2**30 // block), "{dir}"]
 
 
-def run(command):
+def run(command, statuses=(0,)):
     """The output, the elapsed seconds and the resources of a command and all its children."""
     began = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) not in statuses:
         sys.exit(f"this failed: {command}")
     return output, time.monotonic() - began, usage
 
@@ -72,6 +76,54 @@ def peak_mib(command):
     return run([CKPTSIM, "crashtest", *options, "--", *command])[2].ru_maxrss / 1024
 
 
+def whole_test(program, options, command):
+    """The report, the elapsed seconds and the CPU seconds. Findings are expected."""
+    with tempfile.TemporaryDirectory() as out:
+        words = [program, "crashtest", "--json", "--out", out, *options, "--", *command]
+        output, seconds, usage = run(words, statuses=(0, 1))
+    return json.loads(output), seconds, usage.ru_utime + usage.ru_stime
+
+
+def in_plain_runs(name, options, command, target, other):
+    """The other build is stopped early, and its time is scaled to the resumes that ours made."""
+    before = plain(command)
+    usage = run([CKPTSIM, "crashtest", "--help"])[0]
+    ours = whole_test(CKPTSIM, options + ["--faults=kill"] * (b"--faults" in usage), command)
+    seconds, cpu = (statistics.mean(pair) for pair in zip(before, plain(command)))
+    report = ours[0]
+    print(
+        f"{name}: a plain run takes {seconds:.1f} s, CPU {cpu:.1f} s; the target is {target}\n"
+        f"  this build: {ours[1] / seconds:.1f} plain runs, CPU {ours[2] / cpu:.1f}; "
+        f"{report['runs']} resumes, {len(report['findings'])} findings",
+        flush=True,
+    )
+    if other:
+        budget = f"--budget={OTHER_BUDGET * seconds:.0f}s"
+        theirs = whole_test(other, [*options, budget], command)
+        # Each also runs the command twice without a crash, and once to confirm each finding.
+        made, needed = (2 + it["runs"] + it["reruns"] for it in (theirs[0], report))
+        scale = 1 if theirs[0]["complete"] else needed / made
+        print(
+            f"  the other:  {scale * theirs[1] / seconds:.1f} plain runs, "
+            f"CPU {scale * theirs[2] / cpu:.1f}; extrapolated from {made} runs to {scale * made:.0f}",
+            flush=True,
+        )
+    return ours[1] / seconds <= target
+
+
+def whole_tests(other=None):
+    python = os.environ.get("TORCH_PYTHON") or sys.exit("set TORCH_PYTHON")
+    met = [
+        in_plain_runs(script, options, [python, HERE / script, *arguments], target, other)
+        for script, arguments, options, target in [
+            ("torch_train.py", ["{dir}", "rename"], ["--disk=ext4"], 12),
+            ("hf_train.py", ["{dir}"], [], 25),
+        ]
+        if os.environ.get("ONLY", "") in script
+    ]
+    sys.exit(0 if all(met) else "missed a target")
+
+
 def main():
     met = True
     for variable, script, *arguments in [
@@ -93,4 +145,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    whole_tests(*sys.argv[2:]) if sys.argv[1:2] == ["whole"] else main()

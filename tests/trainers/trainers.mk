@@ -7,7 +7,7 @@ $(TRAINERS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	@$(CC) -std=gnu11 -D_GNU_SOURCE -O2 -pthread $(WARNINGS) $(if $(WERROR),-Werror) -o $@ $< -lseccomp
 
-.PHONY: test-trainers bench-crashtest bench-planning
+.PHONY: test-trainers bench-crashtest bench-resumes bench-planning
 FRAMEWORKS = CKPTSIM=$(abspath $(BUILD)/ckptsim) TORCH_PYTHON=$(TORCH_PYTHON) TF_PYTHON=$(TF_PYTHON)
 
 # Each needs a Python with the framework: make test-trainers TORCH_PYTHON=... TF_PYTHON=...
@@ -18,5 +18,8 @@ bench-crashtest: $(BUILD)/ckptsim
 	$(FRAMEWORKS) PYTHONPATH=tests/e2e python3 tests/trainers/bench.py
 
 # BESIDE names another build of ckptsim to compare with.
+bench-resumes: $(BUILD)/ckptsim
+	$(FRAMEWORKS) PYTHONPATH=tests/e2e python3 tests/trainers/bench.py whole $(BESIDE)
+
 bench-planning: $(BUILD)/ckptsim $(BUILD)/tests/trainers/many_files
 	$(FRAMEWORKS) PYTHONPATH=tests/e2e python3 tests/trainers/bench_planning.py $(BESIDE)
