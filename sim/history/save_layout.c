@@ -111,6 +111,21 @@ static bool is_better_main(const struct name_series *a, const struct series_coun
     return a_count->size > b_count->size;
 }
 
+/* A file that lists the saves can be larger than a small model, but its name tells none apart. */
+static int naming_series(const struct save_layout *layout, const struct series_count *counts)
+{
+    const struct name_series *series = layout->series.items;
+    if (layout->main < 0 || series[layout->main].advancing)
+        return layout->main;
+    int best = layout->main;
+    for (int i = 0; i < (int)layout->series.count; i++)
+        if (series[i].advancing && series[i].is_read && series[i].in_step &&
+            !series[layout->main].is_folder &&
+            (best == layout->main || counts[i].size > counts[best].size))
+            best = i;
+    return best;
+}
+
 /* Gives the number of saves. */
 static size_t learn_roles(struct save_layout *layout, const save_pieces *pieces)
 {
@@ -130,6 +145,7 @@ static size_t learn_roles(struct save_layout *layout, const save_pieces *pieces)
                                  : series[i].in_step && (count > 1 || (int)i == layout->main);
         series[i].trails = counts[i].last_done >= counts[layout->main].last_done;
     }
+    layout->naming = naming_series(layout, counts);
     free(counts);
     return saves;
 }

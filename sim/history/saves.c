@@ -168,11 +168,33 @@ static void add_to_save(const struct save_finder *finder, const struct placed_fi
     save->first = save->whole == 0 ? piece->first : MIN(save->first, piece->first);
     save->whole = file->done;
     save->has_main |= piece->series == layout->main;
-    if (piece->series == layout->main || !save->label) {
+    if (piece->series == layout->naming || !save->label) {
         size_t base = base_length(layout, path);
         free(save->label);
         save->label = xstrndup(path + base, MAX(piece->path_length, base) - base);
     }
+}
+
+/* Files whose names agree up to the step, as a save's shards do, are known by that much. */
+static void shorten_label(const struct save_layout *layout, struct real_save *save)
+{
+    const struct name_series *series = &layout->series.items[layout->naming];
+    const char *path = NULL;
+    VEC_EACH (file, &save->files)
+        if (strcmp(file->path + base_length(layout, file->path), save->label) == 0)
+            path = file->path;
+    if (!path || name_shape(path) != series->shape)
+        return;
+    struct name_pattern pattern;
+    name_pattern_of(path, strlen(path), &pattern);
+    size_t stem = 0, sharing = 0, base = base_length(layout, path);
+    for (int i = 0; i < pattern.count; i++)
+        if (series->advancing >> i & 1)
+            stem = pattern.numbers[i].start + pattern.numbers[i].length;
+    VEC_EACH (file, &save->files)
+        sharing += strncmp(file->path, path, stem) == 0;
+    if (stem > base && sharing > 1)
+        save->label[stem - base] = '\0';
 }
 
 static int by_name(const void *one, const void *other)
@@ -196,6 +218,7 @@ static void finish_save(const struct save_layout *layout, struct op_range run,
                         struct real_save *save)
 {
     VEC_SORT(&save->files, by_name);
+    shorten_label(layout, save);
     for (save->end = save->whole; save->end < run.end; save->end++) {
         enum disk_op_kind kind = disk_log_op(run.log, save->end)->kind;
         if (kind != DISK_SYNC && kind != DISK_SYNC_ALL)

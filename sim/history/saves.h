@@ -30,6 +30,7 @@ struct save_layout {
     struct digest_map lasting;        /* the shapes of files that are not temporary */
     struct digest_map read;           /* the shapes of those that a resume reads */
     int main;         /* the series that counts the saves, or -1 if there are none */
+    int naming;       /* the one that labels them: the same, unless only another has the step */
     bool split;       /* see file_versions_find */
     strings required; /* the names that every save has */
 };
@@ -46,7 +47,7 @@ struct save_file {
 typedef VEC(struct save_file) save_files;
 
 struct real_save {
-    char *label;  /* such as "step-000003" or "last.pt" */
+    char *label;  /* "step-3", "last.pt", or "c-3" for the files c-3.index and c-3.data */
     size_t first; /* its first operation on a file */
     size_t whole; /* after so many operations all its files were in place */
     size_t end;   /* and after so many, the syncs that follow at once were done too */

@@ -117,7 +117,7 @@ class Reports(RealCase):
         self.assertIn("a restart from there is not affected", result["launches"][1]["warnings"][0])
         damage = "{before: [{damage: remove, save: 2, file: '*.data'}]}"
         path = self.scenario("sh t.sh {dir}", CRASH.replace("{}", damage))
-        self.assertIn("although save 1", self.ckptsim("run", path, status=1).stdout)
+        self.assertIn("although save 1 (model-1.data)", self.ckptsim("run", path, status=1).stdout)
 
 
 class NoFalsePass(RealCase):

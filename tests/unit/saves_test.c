@@ -117,7 +117,7 @@ TEST(saves, one_file_is_found_however_it_is_replaced)
 TEST(saves, steps_are_told_from_shards)
 {
     expect_saves("put d/c#-s0 a#; put d/c#-s1 b#; rm d/c@-s0; rm d/c@-s1", "d/c3-s0", NULL,
-                 "c1-s1[cN-s0=a1 cN-s1=b1] c2-s1[cN-s0=a2 cN-s1=b2] c3-s1[cN-s0=a3 cN-s1=b3]");
+                 "c1[cN-s0=a1 cN-s1=b1] c2[cN-s0=a2 cN-s1=b2] c3[cN-s0=a3 cN-s1=b3]");
     expect_saves("put d/r0 a#; put d/r1 b#", "d/r0", "put d/r1 b4; put d/r1 b5; put d/r0 a4",
                  "r0[r0=a4 r1=b4] r1[r1=b5]?");
 }
@@ -147,6 +147,14 @@ TEST(saves, a_pointer_joins_the_save_before_it)
     expect_saves("put d/c-#.x w#; link d/n c-#.x; mv d/n d/last", "d/c-3.x",
                  "put d/c-#-v1.x w#; link d/n c-#-v1.x; mv d/n d/last",
                  "c-4-v1.x[c-N.x=w4 last=c-4-v1.x]");
+}
+
+TEST(saves, a_pointer_that_is_larger_than_the_weights_does_not_name_them)
+{
+    expect_saves("put d/c-#.data w#; put d/c-#.index i; put d/list the-newest-is-#",
+                 "d/list d/c-3.data d/c-3.index",
+                 "put d/c-#.data w#; put d/c-#.index i; put d/list the-newest-is-#",
+                 "c-4[c-N.data=w4 c-N.index=i list=the-newest-is-4]");
 }
 
 TEST(saves, those_that_are_gone_at_the_end_are_found)

@@ -72,14 +72,23 @@ static bool counts_steadily(const number_series *series)
            (count == 2 && value[0] >= longest - 1);
 }
 
-/* Of a text in quotes. A label that is a bare number must be all of it, or end a path. */
+/*
+ * Of a text in quotes. The label may go on with a file's extension, unless it is a bare number,
+ * which must be all of the text or end a path.
+ */
 static bool ends_with_name(const char *text, const char *label)
 {
-    AUTO_FREE char *end = xasprintf("%s\"", label);
-    if (!strpbrk(label, "0123456789") || !ends_with(text, end) || strlen(text) == strlen(end))
+    if (!*text || !strpbrk(label, "0123456789"))
         return false;
-    return label[strspn(label, "0123456789")] ||
-           strchr("/\"", text[strlen(text) - strlen(end) - 1]);
+    bool is_number = !label[strspn(label, "0123456789")];
+    for (const char *at = text; (at = strstr(at + 1, label));) {
+        const char *rest = at + strlen(label);
+        if (!is_number && *rest == '.')
+            rest += strcspn(rest, " \\\"");
+        if (strcmp(rest, "\"") == 0 && (!is_number || strchr("/\"", at[-1])))
+            return true;
+    }
+    return false;
 }
 
 /* Of a short text file: whether all that changes in it are counters, as in a pointer to a save. */
