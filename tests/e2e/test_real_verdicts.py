@@ -73,6 +73,14 @@ class Reports(RealCase):
         self.assertIn("| locked out", text)
         self.assertRegex(text, "worker/0: .*sleep")
 
+    def test_a_failure_shows_the_error_and_not_the_frames_that_it_quotes(self):
+        frames = ['  File "t.py", line 3, in load', "    restore()"] * 6
+        lines = ["a.NotFoundError: cannot restore", "Defined at:", *frames, "shard 1 is missing"]
+        self.write("stderr", "\n".join([*lines, "Original stack trace:", *frames]))
+        scenario = self.scenario("cat stderr >&2; exit 1", "expect: {outcome: failed}")
+        (launch,) = self.json("run", scenario, status=None)["launches"]
+        self.assertTrue(launch["error"].endswith("cannot restore\nshard 1 is missing"), launch)
+
     def test_a_job_that_a_fault_stops_is_restarted_though_the_scenario_ends(self):
         path = self.scenario(
             "python3 train.py {dir} --bug deletes-first",

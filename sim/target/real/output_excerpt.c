@@ -1,6 +1,7 @@
 /*
  * A launcher such as torchrun ends with a long report of its own, and the ranks that survive the
- * first failure add errors about their lost peer. The real error is above both.
+ * first failure add errors about their lost peer. The real error is above both. An exception's
+ * message may also quote stack traces, which push its cause out of the last lines.
  */
 #include <ctype.h>
 #include <stdio.h>
@@ -72,6 +73,26 @@ static size_t before_launcher(const strings *lines)
     return lines->count;
 }
 
+/* Removes the frames among lines `first` to `end`, and their headings. Gives the new end. */
+static size_t drop_frames(strings *lines, size_t first, size_t end)
+{
+    size_t kept = first, frame_indent = SIZE_MAX;
+    for (size_t i = first; i < end; i++) {
+        char *line = lines->items[i];
+        size_t indent = strspn(line, " ");
+        bool is_frame = starts_with(line + indent, "File \"");
+        if (is_frame && kept > first && ends_with(lines->items[kept - 1], ":"))
+            kept--;
+        if (is_frame || indent <= frame_indent)
+            frame_indent = is_frame ? indent : SIZE_MAX;
+        if (frame_indent == SIZE_MAX) {
+            lines->items[i] = lines->items[kept];
+            lines->items[kept++] = line;
+        }
+    }
+    return kept;
+}
+
 static void add_lines(const strings *lines, size_t end, size_t most, struct buffer *out)
 {
     for (size_t i = end > most ? end - most : 0; i < end; i++)
@@ -87,6 +108,8 @@ void output_excerpt(const char *path, char *excerpt, size_t size)
     while (error > 0 &&
            (!names_an_exception(lines.items[error - 1]) || is_consequence(lines.items[error - 1])))
         error--;
+    if (error > 0)
+        end = drop_frames(&lines, error, end);
     struct buffer out = {0};
     if (error > 0 && error + LINES_AROUND < end) {
         add_lines(&lines, error + 1, LINES_AROUND + 1, &out);

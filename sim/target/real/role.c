@@ -208,7 +208,10 @@ void role_finish(struct job_run *run, int role, enum process_end end)
     struct role_state *state = &run->roles[role];
     struct real_process *process = &run->launch->processes.items[state->process];
     char tail[LAST_LINES_BYTES];
-    output_tail(process->output_paths[STREAM_ERR], tail, sizeof tail);
+    if (end == PROCESS_EXITED)
+        output_excerpt(process->output_paths[STREAM_ERR], tail, sizeof tail);
+    else
+        output_tail(process->output_paths[STREAM_ERR], tail, sizeof tail);
     if (!*tail)
         output_tail(process->output_paths[STREAM_OUT], tail, sizeof tail);
     process->last_lines = xstrdup(tail);
