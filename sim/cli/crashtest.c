@@ -3,10 +3,16 @@
 #include "sim/report/crashtest_report.h"
 
 static struct crashtest_options options = {.jobs = 1, .out = "crashtest-findings"};
-static const char *disk = "kill";
+static const char *disk = "kill", *faults;
 static bool require_complete;
 
 static const struct command_option option_table[] = {
+    {"faults", OPTION_TEXT, &faults, "A,B|all", "default kill,sigterm,disk_full,cross_device"},
+    {"ranks", OPTION_INTEGER, &options.ranks, "N", "run N copies, each with RANK and WORLD_SIZE", 0,
+     1, MAX_ROLES},
+    {"warm", OPTION_TEXT, &options.warm, "CMD",
+     "also judge this warm start from {from} into {dir}"},
+    {"carry", OPTION_TEXTS, &options.carry, "GLOB", "counters that --warm continues on purpose"},
     {"disk", OPTION_TEXT, &disk, "kill|ext4|posix", "a kill (default), or a power loss"},
     {"quick", OPTION_FLAG, &options.quick, NULL, "resume only once from each whole save"},
     {"fail-fast", OPTION_FLAG, &options.fail_fast, NULL, "stop at the first finding"},
@@ -55,7 +61,7 @@ static enum exit_status report(struct crashtest *test, const struct invocation *
         AUTO_FREE char *counts = crashtest_counts(test);
         status = report_cut_short(invocation, counts, require_complete);
     }
-    return test->findings.count > 0 ? EXIT_FINDING : status;
+    return crashtest_finding_count(test) > 0 ? EXIT_FINDING : status;
 }
 
 static enum exit_status run(const struct invocation *invocation)
@@ -63,6 +69,9 @@ static enum exit_status run(const struct invocation *invocation)
     struct error error;
     if (disk_model_parse(disk, &options.model, &error) < 0)
         return complain(EXIT_BAD_INPUT, "--disk: %s", error.text);
+    options.faults = options.quick ? 1U << TRY_KILL : DEFAULT_FAULTS;
+    if (faults && tried_faults_parse(faults, &options.faults, &error) < 0)
+        return complain(EXIT_BAD_INPUT, "--faults: %s", error.text);
     if (options.dry_run && invocation->junit->path)
         return complain(EXIT_BAD_INPUT, "--dry-run tests nothing, so it has no --junit report");
     options.command = invocation->operands;
@@ -74,6 +83,7 @@ static enum exit_status run(const struct invocation *invocation)
     if (crashtest_close(&test, &error) < 0)
         complain(status, "cannot clean up: %s", error.text);
     VEC_FREE(&options.ignore);
+    VEC_FREE(&options.carry);
     VEC_FREE(&options.ignore_parts);
     return status;
 }
@@ -91,6 +101,7 @@ static const struct command crashtest = {
         "  ckptsim crashtest --disk ext4 --saved 'saved step (\\d+)' -- python train.py --out "
         "{dir}\n"
         "\n"
+        "Faults: kill, sigterm, disk_full, cross_device, io_error, slow_io, damage, move.\n"
         "Verdicts: resume_failed, diverged, lost_work, hang.",
     .rank = 30,
     .options = option_table,

@@ -18,6 +18,7 @@ void real_launch_free(struct real_launch *launch)
     VEC_FREE(&launch->marks);
     VEC_FREE(&launch->processes);
     VEC_FREE(&launch->fired);
+    VEC_FREE(&launch->callers);
     VEC_FREE(&launch->damaged);
 }
 

@@ -79,6 +79,8 @@ struct real_launch {
 
     VEC(struct real_process) processes; /* in the order in which they started */
     VEC(struct fired_fault) fired;
+    VEC(int) callers;     /* in a run for a sweep: the process id for each FILE record of a role */
+    bool handles_sigterm; /* some process did, when a fault sent it */
     VEC(struct damaged_path) damaged; /* before it began */
 };
 

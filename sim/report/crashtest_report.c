@@ -7,6 +7,7 @@
 #include "sim/base/parse.h"
 #include "sim/base/terminal.h"
 #include "sim/report/finding_report.h"
+#include "sim/report/live_report.h"
 #include "sim/search/crashtest/result.h"
 
 enum { CALLS_SHOWN = 3, MOST_LOSSES_SHOWN = 4, BUSIEST_SHOWN = 3 };
@@ -86,20 +87,10 @@ static void account_free(struct crash_account *account)
     free(account->replay);
 }
 
-/* Each line of the text goes on a row, and only the first row has the label. */
-static void add_rows(struct buffer *out, const char *label, const char *text)
-{
-    for (; *text; label = "") {
-        int length = (int)strcspn(text, "\n");
-        buffer_printf(out, "  %-8s %.*s\n", label, length, text);
-        text += length + (text[length] == '\n');
-    }
-}
-
 static void add_list(struct buffer *out, const char *label, const strings *list, size_t most)
 {
     for (size_t i = 0; i < list->count && i < most; i++)
-        add_rows(out, i == 0 ? label : "", list->items[i]);
+        report_rows(out, i == 0 ? label : "", list->items[i]);
     if (list->count > most)
         buffer_printf(out, "  %-8s and %zu more\n", "", list->count - most);
 }
@@ -133,9 +124,10 @@ static char *evidence_of(struct crashtest *test, const struct crash_finding *fin
     if (!ended_well || *outcome->difference || account.details.count == 0 || *doubt)
         buffer_printf(&out, "  %-8s %s%s\n", "resume", account.resume, doubt);
     if (!ended_well || !account.is_whole)
-        add_rows(&out, "stderr", outcome->stderr_excerpt);
-    add_rows(&out, "fix", finding->finding.fix);
-    add_rows(&out, "replay", account.replay ? account.replay : "");
+        report_rows(&out, "stderr", outcome->stderr_excerpt);
+    report_rows(&out, "fix", finding->finding.fix);
+    report_rows(&out, "replay", account.replay ? account.replay : "");
+    report_rows(&out, "scenario", finding->scenario ?: "");
     return buffer_take(&out);
 }
 
@@ -183,6 +175,9 @@ char *crashtest_counts(const struct crashtest *test)
                   sweep->judged, test->plan.states.count, options->quick ? "--quick" : "--disk ",
                   options->quick ? "" : disk_model_name(options->model), sweep->resumes,
                   plural(sweep->resumes), format_duration(test->duration_ns).text);
+    if (sweep->explained > 0)
+        buffer_printf(&text, "; findings explain %zu more", sweep->explained);
+    live_add_counts(&test->live, &text);
     if (test->plan.unplanned_points > 0)
         buffer_printf(&text, "; %zu more crash point%s not listed", test->plan.unplanned_points,
                       plural(test->plan.unplanned_points));
@@ -191,7 +186,7 @@ char *crashtest_counts(const struct crashtest *test)
 
 static void print_conclusion(const struct crashtest *test)
 {
-    size_t count = test->findings.count;
+    size_t count = crashtest_finding_count(test);
     AUTO_FREE char *counts = crashtest_counts(test);
     if (count > 0)
         printf("%sFAIL%s  %zu finding%s; %s\n", colour(stdout, COLOUR_BAD),
@@ -229,6 +224,7 @@ void crashtest_print_text(struct crashtest *test)
                                           finding->state_count, plural(finding->state_count));
         finding_print("FAIL", &finding->finding, label, evidence);
     }
+    live_print_findings(&test->live);
     if (test->subject.unchecked.count > 0) {
         printf("not checked:\n");
         VEC_EACH (note, &test->subject.unchecked)
@@ -262,7 +258,7 @@ static json_t *json_finding(struct crashtest *test, const struct crash_finding *
     double acknowledged = test->plan.points.items[finding->origin.point].acknowledged;
     /* clang-format off */
     json_t *object = json_pack(
-        "{ss ss so ss so so so so sb sI so so so so so so so sb sb so so}",
+        "{ss ss so ss so so so so sb sI so so so so so so so sb sb so so so sI sI}",
         "verdict", verdict_name(finding->verdict),
         "fault", test->subject.options->model == DISK_KILL ? "kill" : "power_loss",
         "cause", json_text(finding->finding.summary),
@@ -284,7 +280,10 @@ static json_t *json_finding(struct crashtest *test, const struct crash_finding *
         "confirmed", account.run->confirmed,
         "flaky", account.run->flaky,
         "folder", json_text(finding->folder),
-        "replay", json_text(account.replay));
+        "replay", json_text(account.replay),
+        "scenario", json_text(finding->scenario),
+        "explained", (json_int_t)finding->explained,
+        "cases", (json_int_t)finding->case_count);
     /* clang-format on */
     return object;
 }
@@ -295,16 +294,19 @@ void crashtest_print_json(struct crashtest *test)
     json_t *found = json_array();
     VEC_EACH (finding, &test->findings)
         json_array_append_new(found, json_finding(test, finding));
+    live_add_json(&test->live, found);
     AUTO_FREE char *result = shown_result(test);
     bool compared = !test->subject.options->no_compare && !test->subject.options->dry_run;
     /* clang-format off */
     json_print_report(json_pack(
-        "{ss sI so sI sI sI sI sI sb so so so si sf sf sf so so}",
+        "{ss sI so sI sI sI so sI sI sI sb so so so si sf sf sf so so}",
         "disk", disk_model_name(test->subject.options->model),
         "operations", (json_int_t)operation_count(test),
         "saves", json_step(!test->subject.options->dry_run, (double)test->reference.places.count),
         "states", (json_int_t)test->plan.states.count,
         "tried", (json_int_t)sweep->judged,
+        "explained", (json_int_t)sweep->explained,
+        "faults", live_json_tallies(&test->live, test->subject.options),
         "runs", (json_int_t)sweep->resumes,
         "reruns", (json_int_t)sweep->reruns,
         "second_resumes", (json_int_t)sweep->restarts,
@@ -331,10 +333,11 @@ void crashtest_add_junit(struct crashtest *test, struct junit *junit)
         finding_add_junit(junit, verdict_name(finding->verdict), &finding->finding, evidence,
                           output);
     }
+    live_add_junit(&test->live, junit, output);
     if (test->no_verdict)
         junit_add(junit, (struct junit_case){"the resumes can be judged", JUNIT_ERROR,
                                              "they cannot", test->no_verdict, output});
-    else if (test->findings.count == 0 && !interrupted())
+    else if (crashtest_finding_count(test) == 0 && !interrupted())
         junit_add(junit,
                   (struct junit_case){"no crash state that was tried fails", .output = output});
     junit->seconds = to_seconds(test->duration_ns);

@@ -41,3 +41,12 @@ json_t *finding_json(const struct finding *finding, bool joined)
                      joined ? NULL : json_texts(&finding->details), "evidence",
                      json_texts(&finding->evidence));
 }
+
+void report_rows(struct buffer *out, const char *label, const char *text)
+{
+    for (; *text; label = "") {
+        int length = (int)strcspn(text, "\n");
+        buffer_printf(out, "  %-8s %.*s\n", label, length, text);
+        text += length + (text[length] == '\n');
+    }
+}

@@ -12,6 +12,8 @@
 
 /* Appends each line from `first` on, after the prefix. */
 void report_lines(const strings *lines, size_t first, const char *prefix, struct buffer *out);
+/* Each line of the text goes on a row, and only the first row has the label. */
+void report_rows(struct buffer *out, const char *label, const char *text);
 
 /* Appends "summary  [label]". The label is NULL for the name of the invariant. */
 void finding_title(const struct finding *finding, const char *label, struct buffer *out);

@@ -1,6 +1,8 @@
 /* The key `job`, and which of the other keys a real job can honour. */
 #include <errno.h>
+#include <sys/stat.h>
 
+#include "runtime/protocol/paths.h"
 #include "sim/scenario/keys.h"
 
 #define COMMAND_SCHEMA "{'type': ['string', 'array'], 'items': {'type': ['string', 'number']}}"
@@ -44,6 +46,11 @@ static const struct key real_job_keys[] = {
     {"chief", &command_type, AT(chief), NULL, "what the chief runs"},
     {"worker", &command_type, AT(worker), NULL, "what each worker runs"},
     {"evaluator", &command_type, AT(evaluator), NULL, "what the evaluator runs"},
+    {"folder", &key_text, AT(folder), NULL, "where the commands run, if not beside the scenario"},
+    {"initial", &key_text, AT(initial), NULL, "a new {dir} starts as a copy of this folder"},
+    {"tolerance", &key_real, AT(tolerance), "0", "as crashtest --tolerance", 0, INT64_MAX},
+    {"ignore_parts", &key_texts, AT(ignore_parts), NULL, "as crashtest --ignore-part"},
+    {"no_compare", &key_flag, AT(no_compare), "false", "as crashtest --no-compare"},
     {0},
 };
 #undef AT
@@ -51,6 +58,19 @@ static const struct key real_job_keys[] = {
 static bool is_given(const struct role_command *command)
 {
     return command->words.count > 0;
+}
+
+static int resolve_folder(struct binder *binder, const struct node *node, char **path)
+{
+    if (!*path)
+        return 0;
+    AUTO_FREE char *beside = binder_folder(binder, node, &(strings){0});
+    AUTO_FREE char *given = **path == '/' ? xstrdup(*path) : path_join(beside, *path);
+    struct stat info;
+    *path = binder_keep(binder, realpath(given, NULL));
+    if (!*path || stat(*path, &info) < 0)
+        return reject(binder, node, "cannot find %s: %s", given, strerror(errno));
+    return S_ISDIR(info.st_mode) ? 0 : reject(binder, node, "%s is not a folder", given);
 }
 
 static int finish_real_job(struct binder *binder, const struct node *node, void *target)
@@ -64,7 +84,9 @@ static int finish_real_job(struct binder *binder, const struct node *node, void 
     if (!is_given(&job->command) && !is_given(&job->chief) && !is_given(&job->worker))
         return reject(binder, node, "job needs 'command', 'worker' or 'chief'");
     job->form = has_tasks ? JOB_TASKS : job->ranks > 0 ? JOB_RANKS : JOB_COMMAND;
-    return 0;
+    if (resolve_folder(binder, node_near(node, "folder"), &job->folder) < 0)
+        return -1;
+    return resolve_folder(binder, node_near(node, "initial"), &job->initial);
 }
 
 const struct section real_job_section = {"job", real_job_keys, finish_real_job};
@@ -188,4 +210,5 @@ void real_job_free(struct real_job *job)
                                        &job->evaluator};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         strings_free(&commands[i]->words);
+    strings_free(&job->ignore_parts);
 }

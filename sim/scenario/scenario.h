@@ -36,6 +36,10 @@ struct real_job {
     enum job_form form;
     struct role_command command, ps, chief, worker, evaluator;
     int64_t ranks;
+    char *folder, *initial; /* absolute, or NULL */
+    double tolerance;
+    strings ignore_parts;
+    bool no_compare;
     bool lists_evaluator, chief_is_master; /* in tf_config's cluster */
 };
 

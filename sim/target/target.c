@@ -112,6 +112,9 @@ static int run_launches(const struct target *target, const struct target_options
                                                   .end = VEC_ADD(&run->launches), .error = error});
         target->prepare(live, previous);
         status = run_launch(live);
+        if (status == 0 && options->has_seen_enough &&
+            options->has_seen_enough(options->context, run))
+            break;
     }
     if (live)
         target->finish(live);

@@ -14,6 +14,7 @@
 
 struct live_launch;
 struct real_launch;
+struct real_sweep;
 struct target_options;
 
 /* What only some targets can do. A fault that needs more than its target has is refused. */
@@ -58,6 +59,8 @@ struct target {
 
     /* Sends SIGKILL. ALL_ROLES ends the launch. Returns false if the role was not running. */
     bool (*kill)(struct live_launch *live, int role);
+    /* Sends SIGKILL to the one process that is about to make a file operation. */
+    bool (*kill_caller)(struct live_launch *live);
     /* Sends the role SIGTERM, and SIGKILL after `grace` nanoseconds. */
     bool (*terminate)(struct live_launch *live, int role, int64_t grace);
 
@@ -127,6 +130,9 @@ struct target_options {
      */
     int (*compare_fork)(const struct real_launch *cold, const struct real_launch *forked,
                         const char *scratch, char **difference, struct error *error);
+    const struct real_sweep *sweep; /* optional; see real/real.h */
+    /* Optional. It is asked after each launch, and if it says yes, no further one is made. */
+    bool (*has_seen_enough)(void *context, const struct run *run);
 };
 
 /* Refuses a scenario that has a fault which its target cannot honour, as target_run would. */

@@ -41,7 +41,9 @@ class CrashCase(Case):
         return "sh", self.write("train.sh", TRAINER.format(finish=finish, **parts)), "{dir}"
 
     def crashtest(self, command, *options, status=0, **more):
-        arguments = "--scratch", SCRATCH, *options, "--", *command
+        """Only kills are tried, unless the options name other faults."""
+        faults = () if "--faults" in options else ("--faults", "kill")
+        arguments = "--scratch", SCRATCH, *faults, *options, "--", *command
         return self.json("crashtest", *arguments, status=status, **more)
 
     def assert_clean(self, command, *options, **more):

@@ -116,6 +116,8 @@ static int judge_saves(struct real_judge *judge, struct judged_launch *launch)
     facts->catalog = &training->catalog;
     facts->ended_well = launch->real->outcome == OUTCOME_COMPLETED;
     facts->was_finished = training->is_finished && !training->is_damaged;
+    facts->result_agrees = judge->references->result_agrees;
+    facts->line_agrees = judge->references->line_agrees;
     facts->is_disturbed = is_disturbed(launch->real);
     saves_judge(&reference->saves, &launch->saves, facts, &launch->judgement);
     const struct save_judgement *judgement = &launch->judgement;

@@ -268,7 +268,8 @@ static void note_gaps(struct real_judge *judge, const struct judged_launch *laun
     if (why == OBSTACLE_NONE)
         return;
     leave_unjudged(judge, launch->index, invariants, why);
-    if (why != OBSTACLE_INCOMPLETE && why != OBSTACLE_NOTHING_LEFT)
+    if (why != OBSTACLE_INCOMPLETE && why != OBSTACLE_NOTHING_LEFT &&
+        !reference->rules.skips_trained)
         VEC_PUSH(&judge->doubts, xasprintf("no weights of launch %d were compared: %s",
                                            launch->index + 1, obstacle_texts[why]));
 }
@@ -353,6 +354,7 @@ static void finish(struct real_judge *judge)
                    OBSTACLE_REAL_JOB);
     enum outcome expected = run->scenario->expect.outcome;
     if (judge->trained_compared == 0 && judge->doubts.count == 0 &&
+        !judge->references->rules.skips_trained &&
         (expected == OUTCOME_COMPLETED || expected == OUTCOME_KILLED))
         VEC_PUSH(&judge->doubts, xstrdup("nothing that depends on the weights was compared"));
     /* The first doubt is the cause of the others, and of any expectation that is not met. */
@@ -373,6 +375,12 @@ int real_verdict_reach(const struct run *run, struct real_references *references
     if (!folder)
         return -1;
     AUTO(real_references_free) struct real_references own = {0};
+    const struct real_job *job = &run->scenario->launches.items[0].real;
+    own.rules =
+        (struct save_rules){job->tolerance,
+                            {(const char **)job->ignore_parts.items, job->ignore_parts.count},
+                            job->no_compare,
+                            job->initial != NULL};
     AUTO_FREE char *scratch = path_join(folder, "save");
     struct real_judge judge = {run, references ?: &own, verdict, error, scratch};
     int status = 0;

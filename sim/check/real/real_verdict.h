@@ -19,8 +19,11 @@
  */
 struct real_references {
     struct save_rules rules;
+    bool result_agrees, line_agrees; /* of the run to be judged, as in struct run_facts */
     VEC(struct real_reference *) known;
 };
+/* Drops what was read of that run's own baselines, before the run is freed. */
+void real_references_forget(struct real_references *references, const struct run *run);
 void real_references_free(struct real_references *references);
 
 /*

@@ -90,6 +90,17 @@ bool references_agree(const struct real_reference *one, const struct real_refere
     return true;
 }
 
+void real_references_forget(struct real_references *references, const struct run *run)
+{
+    VEC_EACH (baseline, &run->real->baselines)
+        for (size_t i = references->known.count; i-- > 0;)
+            if (references->known.items[i]->baseline == *baseline) {
+                save_reference_free(&references->known.items[i]->saves);
+                free(references->known.items[i]);
+                VEC_REMOVE(&references->known, i);
+            }
+}
+
 void real_references_free(struct real_references *references)
 {
     VEC_EACH (reference, &references->known) {

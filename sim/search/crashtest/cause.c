@@ -86,7 +86,10 @@ static void suspect(suspect_list *suspects, enum mistake mistake, const char *pa
 
 static enum resume_verdict intact_verdict(const struct resume_sweep *sweep, size_t point)
 {
-    return sweep_verdict_at(sweep, sweep->plan->points.items[point].intact, point);
+    size_t intact = sweep->plan->points.items[point].intact;
+    int explainer = sweep->explained_by.items[intact];
+    return explainer == NO_STATE ? sweep_verdict_at(sweep, intact, point)
+                                 : sweep->verdicts.items[explainer].verdict;
 }
 
 struct cause_evidence {
@@ -283,6 +286,10 @@ void diagnose(const struct resume_sweep *sweep, size_t state, struct origin orig
     if (origin.number > 0 && intact_verdict(sweep, origin.point) == verdict) {
         state = sweep->plan->points.items[origin.point].intact;
         origin.number = 0;
+        if (!sweep_run_of(sweep, state)) {
+            state = sweep->explained_by.items[state];
+            origin = sweep->verdicts.items[state].origin;
+        }
     }
     blame_resuming(sweep, state, origin.point, verdict, suspects);
     struct disk_state folder;

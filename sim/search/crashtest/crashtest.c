@@ -7,6 +7,7 @@
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
 #include "sim/search/crashtest/control.h"
+#include "sim/search/crashtest/regression.h"
 #include "sim/search/crashtest/unchecked.h"
 
 enum { DRY_RUN_BATCHES = 40 }; /* a few seconds' worth */
@@ -88,6 +89,41 @@ static int find_and_confirm(struct crashtest *test, struct error *error)
     return 0;
 }
 
+static void keep_crash_finding(struct crashtest *test, struct crash_finding *finding)
+{
+    struct error error;
+    if (finding_keep(&test->sweep, finding, test->subject.options->out, &error) < 0) {
+        warnx("cannot keep a finding: %s", error.text);
+        free(finding->folder);
+        finding->folder = NULL;
+    } else if (regression_keep_crash(&test->live.runner, &test->sweep, finding, &error) < 0) {
+        warnx("cannot write a finding's scenario: %s", error.text);
+    }
+}
+
+/* A finding that cannot be kept must still be told. */
+static void keep_findings(struct crashtest *test)
+{
+    size_t without = 0;
+    VEC_EACH (finding, &test->findings) {
+        progress_show("writing the scenario of finding %zu",
+                      (size_t)(finding - test->findings.items) + 1);
+        keep_crash_finding(test, finding);
+        without += finding->folder && !finding->scenario;
+    }
+    VEC_EACH (finding, &test->live.findings) {
+        struct error error;
+        if (regression_keep_live(&test->live.runner, finding, &error) < 0)
+            warnx("cannot keep a finding: %s", error.text);
+        without += finding->folder && !finding->scenario;
+    }
+    if (without > 0)
+        subject_note(&test->subject, "%zu of the findings came with no scenario: %s", without,
+                     interrupted() || monotonic_ns() >= test->sweep.deadline_ns
+                         ? "no time was left to try one"
+                         : "none that was tried fails, as when only a result shows the bug");
+}
+
 static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struct error *error)
 {
     struct resume_sweep *sweep = &test->sweep;
@@ -107,16 +143,19 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
         findings_group(sweep, &test->findings);
         status = 0;
     }
-    if (status == 0)
-        note_unchecked(test);
-    /* A finding that cannot be kept must still be told. */
-    VEC_EACH (finding, &test->findings)
-        if (status == 0 && finding_keep(sweep, finding, test->subject.options->out, error) < 0) {
-            warnx("cannot keep a finding: %s", error->text);
-            free(finding->folder);
-            finding->folder = NULL;
-        }
-    return status;
+    if (status < 0)
+        return status;
+    note_unchecked(test);
+    case_runner_open(&test->live.runner, &test->reference);
+    if (!test->no_verdict)
+        status = live_try_faults(&test->live, &test->subject, sweep, &test->findings, error);
+    if (status < 0 && !interrupted())
+        return status;
+    if (test->live.no_verdict && crashtest_finding_count(test) == 0)
+        test->no_verdict = xstrdup(test->live.no_verdict);
+    keep_findings(test);
+    note_faults_left_out(&test->subject);
+    return 0;
 }
 
 static void count_states(struct crashtest *test, int64_t deadline_ns)
@@ -124,6 +163,7 @@ static void count_states(struct crashtest *test, int64_t deadline_ns)
     while (test->plan.batches_listed < DRY_RUN_BATCHES && plan_extend(&test->plan, deadline_ns))
         continue;
     note_plan(&test->subject, &test->plan);
+    note_faults_left_out(&test->subject);
 }
 
 int crashtest_run(struct crashtest *test, const struct crashtest_options *options,
@@ -153,6 +193,7 @@ int crashtest_run(struct crashtest *test, const struct crashtest_options *option
 
 int crashtest_close(struct crashtest *test, struct error *error)
 {
+    live_close(&test->live);
     findings_free(&test->findings);
     sweep_close(&test->sweep);
     crash_reference_free(&test->reference);

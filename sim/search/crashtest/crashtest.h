@@ -9,10 +9,12 @@
  *   sweep      runs the command on each state (resume), or finds that it need not (view)
  *   trial      judges one resume by its saves; owed says how far it may fall back
  *   group      groups what failed by cause, and keeps a folder for each group
+ *   live       tries the other faults on the running job, as scenarios (cases, case_run)
+ *   regression writes each finding as a scenario
  *   unchecked  lists what was left out, and says when that leaves no verdict
  */
 #pragma once
-#include "sim/search/crashtest/group.h"
+#include "sim/search/crashtest/live.h"
 
 struct crashtest {
     struct subject subject;
@@ -21,6 +23,7 @@ struct crashtest {
     struct crash_reference reference;
     struct resume_sweep sweep; /* not opened in a dry run */
     crash_findings findings;
+    struct live_sweep live;
     char *no_verdict; /* why having no finding is no pass, with the cure; or NULL */
     bool is_deterministic;
     int jobs;
@@ -35,14 +38,21 @@ int crashtest_run(struct crashtest *test, const struct crashtest_options *option
                   struct error *error);
 int crashtest_close(struct crashtest *test, struct error *error);
 
+static inline size_t crashtest_finding_count(const struct crashtest *test)
+{
+    return test->findings.count + test->live.findings.count;
+}
+
 static inline bool crashtest_is_complete(const struct crashtest *test)
 {
-    return test->sweep.judged == test->plan.states.count && test->plan.unplanned_points == 0;
+    return test->sweep.judged + test->sweep.explained == test->plan.states.count &&
+           test->plan.unplanned_points == 0 && !test->live.is_cut_short;
 }
 
 /* Whether it tried all that it was asked to. */
 static inline bool crashtest_is_done(const struct crashtest *test)
 {
-    return test->subject.options->quick ? sweep_tried_whole_saves(&test->sweep)
-                                        : crashtest_is_complete(test);
+    return test->sweep.only_whole_saves && !test->sweep.owed.misfit
+               ? sweep_tried_whole_saves(&test->sweep) && !test->live.is_cut_short
+               : crashtest_is_complete(test);
 }

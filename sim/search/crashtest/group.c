@@ -7,12 +7,14 @@
 #include "sim/base/fs.h"
 #include "sim/base/shell.h"
 #include "sim/disk/ctimes.h"
+#include "sim/target/real/ranks.h"
 
 void findings_free(crash_findings *found)
 {
     VEC_EACH (finding, found) {
         finding_free(&finding->finding);
         free(finding->folder);
+        free(finding->scenario);
     }
     VEC_FREE(found);
 }
@@ -58,6 +60,9 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
     for (size_t state = 0; state < sweep->plan->states.count; state++) {
         const struct state_verdict *worst = &sweep->verdicts.items[state];
         struct crash_finding single = {.verdict = worst->verdict, state, 1, worst->origin};
+        VEC_EACH (explainer, &sweep->explained_by)
+            single.explained += single.verdict != VERDICT_CLEAN && *explainer == (int)state;
+        single.state_count += single.explained;
         single.is_whole = single.verdict != VERDICT_CLEAN && sweep_is_whole(sweep, state);
         if (single.verdict != VERDICT_CLEAN)
             VEC_PUSH(&failing, single);
@@ -71,10 +76,12 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
             finding_free(&group->finding);
             single->finding = suspects.items[0];
             single->state_count += group->state_count;
+            single->explained += group->explained;
             VEC_REMOVE(&suspects, 0);
             *group = *single;
         } else if (group) {
-            group->state_count++;
+            group->state_count += single->state_count;
+            group->explained += single->explained;
         } else {
             single->finding = suspects.items[0];
             VEC_REMOVE(&suspects, 0);
@@ -87,8 +94,7 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
     VEC_FREE(&failing);
 }
 
-/* Never one that exists: it may hold an earlier finding, or anything else. */
-static char *make_new_folder(const char *out, const char *name, struct error *error)
+char *finding_make_folder(const char *out, const char *name, struct error *error)
 {
     if (fs_make_dirs(out, error) < 0)
         return NULL;
@@ -117,6 +123,23 @@ static void add_command(struct buffer *script, const struct subject *subject, en
     launch_free(&launch);
 }
 
+static int add_ranks(struct buffer *script, const struct subject *subject, int port,
+                     struct error *error)
+{
+    int ranks = (int)subject->options->ranks, master_port = find_free_port(error);
+    for (int rank = 0; rank < ranks; rank++) {
+        AUTO(strings_free) strings environment = {0};
+        rank_environment(rank, ranks, master_port, &environment);
+        VEC_EACH (variable, &environment)
+            buffer_printf(script, "%s ", *variable);
+        add_command(script, subject, LAUNCH_RESUME, port);
+        buffer_printf(script, " &\nranks=\"%s$!\"\n", rank ? "$ranks " : "");
+    }
+    buffer_printf(script, "failed=0\nfor rank in $ranks; do wait \"$rank\" || failed=$?; done\n"
+                          "[ \"$failed\" = 0 ]");
+    return master_port < 0 ? -1 : 0;
+}
+
 static int write_script(const struct subject *subject, const struct disk_state *state,
                         const char *path, struct error *error)
 {
@@ -143,13 +166,16 @@ static int write_script(const struct subject *subject, const struct disk_state *
     buffer_printf(&script, "cd ");
     shell_quote(&script, here);
     buffer_printf(&script, "\n");
-    add_command(&script, subject, LAUNCH_RESUME, port);
+    int status = subject->options->ranks ? add_ranks(&script, subject, port, error) : 0;
+    if (!subject->options->ranks)
+        add_command(&script, subject, LAUNCH_RESUME, port);
     if (subject->options->result_command) {
         buffer_printf(&script, "\n");
         add_command(&script, subject, LAUNCH_RESULT, port);
     }
     buffer_printf(&script, "\n");
-    int status = fs_write_new(path, script.data, script.size, error);
+    if (status == 0)
+        status = fs_write_new(path, script.data, script.size, error);
     buffer_free(&script);
     free(here);
     return status;
@@ -195,7 +221,7 @@ static int copy_output(const struct resume_sweep *sweep, const struct crash_find
 int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding, const char *out,
                  struct error *error)
 {
-    char *folder = make_new_folder(out, verdict_name(finding->verdict), error);
+    char *folder = finding_make_folder(out, verdict_name(finding->verdict), error);
     if (!(finding->folder = folder))
         return -1;
     char *state_path = xasprintf("%s/state", folder), *script = xasprintf("%s/resume.sh", folder);

@@ -9,7 +9,9 @@ struct crash_finding {
     struct origin origin;
     bool
         is_whole; /* the state is a whole save with steps left, which shows a bug of loading best */
-    char *folder; /* once it is kept */
+    size_t explained;        /* of its states, those that were not tried */
+    size_t case_count;       /* of other faults, which leave such a state too */
+    char *folder, *scenario; /* once it is kept */
 };
 typedef VEC(struct crash_finding) crash_findings;
 
@@ -23,3 +25,5 @@ bool finding_is_by_restart(const struct resume_sweep *sweep, const struct crash_
 /* Writes the state, the resume's output and a script that repeats it to a new folder in `out`. */
 int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding, const char *out,
                  struct error *error);
+/* Never one that exists: it may hold an earlier finding, or anything else. The caller frees it. */
+char *finding_make_folder(const char *out, const char *name, struct error *error);

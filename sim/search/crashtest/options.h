@@ -3,9 +3,30 @@
 #include "sim/base/shell.h"
 #include "sim/disk/crash.h"
 
+enum tried_fault {
+    TRY_KILL,
+    TRY_SIGTERM,
+    TRY_DISK_FULL,
+    TRY_CROSS_DEVICE,
+    TRY_IO_ERROR,
+    TRY_SLOW_IO,
+    TRY_DAMAGE,
+    TRY_MOVE,
+    TRY_WARM_START, /* which --warm asks for */
+    TRIED_FAULTS,
+};
+extern const char *const tried_fault_names[TRIED_FAULTS];
+enum { DEFAULT_FAULTS = (1U << TRY_IO_ERROR) - 1 };
+
+/* From names with commas between them, or "all", to a bit for each. */
+int tried_faults_parse(const char *names, unsigned *faults, struct error *error);
+
 struct crashtest_options {
     words command;
-    const char *resume, *initial;
+    const char *resume, *initial, *warm;
+    words carry;
+    int64_t ranks; /* 0 for one process without a rank */
+    unsigned faults;
     enum disk_model model;
 
     const char *result_regex, *result_file, *result_command;

@@ -6,6 +6,7 @@
 
 #include "runtime/base/clock.h"
 #include "sim/base/fs.h"
+#include "sim/target/real/ranks.h"
 
 static int check_options(const struct crashtest_options *options, struct error *error)
 {
@@ -18,6 +19,11 @@ static int check_options(const struct crashtest_options *options, struct error *
     if (!has_dir || (options->resume && !has_placeholder(options->resume, "{dir}")))
         return refuse(error, "%s has no {dir}; put it where the checkpoint folder is named",
                       has_dir ? "--resume" : "the command");
+    if (options->warm &&
+        !(has_placeholder(options->warm, "{dir}") && has_placeholder(options->warm, "{from}")))
+        return refuse(error, "--warm needs {from} for its source, and {dir} for its own folder");
+    if (options->carry.count > 0 && !options->warm)
+        return refuse(error, "--carry goes with --warm");
     if (options->result_file && options->result_command)
         return refuse(error, "give --result or --result-cmd, not both");
     if (options->no_compare && (options->result_file || options->result_command ||
@@ -132,6 +138,10 @@ void launch_prepare(struct command_launch *launch, const struct subject *subject
                                               limit_ns,
                                               subject->initial ? &subject->guard : NULL,
                                               .preload = subject->preload};
+    if (options->ranks && !of_result) {
+        launch->command.prepare = ranks_launch;
+        launch->command.context = &options->ranks;
+    }
     if (subject_shares_result(subject) && stat(options->result_file, &launch->result_before) < 0)
         launch->result_before = (struct stat){0};
 }

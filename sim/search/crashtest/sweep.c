@@ -30,7 +30,9 @@ void sweep_open(struct resume_sweep *sweep, struct crash_reference *reference, i
         .next_id = PROBE_COUNT};
     owed_start(&sweep->owed, reference);
     /* With a pattern that cannot be applied there can be no pass, so the test is kept short. */
-    sweep->only_whole_saves = sweep->subject->options->quick || sweep->owed.misfit;
+    const struct crashtest_options *options = sweep->subject->options;
+    bool crashes = options->faults >> TRY_KILL & 1 || options->model != DISK_KILL;
+    sweep->only_whole_saves = options->quick || !crashes || sweep->owed.misfit;
     pool_open(&sweep->pool, jobs);
     sweep->trials = xcalloc(jobs, sizeof *sweep->trials);
     sweep->slots = jobs;
@@ -55,6 +57,7 @@ void sweep_close(struct resume_sweep *sweep)
     free(sweep->trials);
     forget_runs(sweep);
     VEC_FREE(&sweep->verdicts);
+    VEC_FREE(&sweep->explained_by);
     owed_free(&sweep->owed);
 }
 
@@ -87,6 +90,28 @@ static void consider(struct resume_sweep *sweep, size_t state, struct origin ori
         *worst = (struct state_verdict){VERDICT_LOST_WORK, origin};
 }
 
+/*
+ * The same moment and loss in another save would show the same bug again. If a confirmation
+ * withdraws the failure, those states are open again, and so a clean test has tried them all.
+ */
+static void explain_states(struct resume_sweep *sweep)
+{
+    const struct plan *plan = sweep->plan;
+    struct digest_map failing = {0};
+    for (size_t state = 0; state < plan->states.count && !plan->options->exhaustive; state++)
+        if (sweep->verdicts.items[state].verdict != VERDICT_CLEAN)
+            digest_map_put(&failing, plan->states.items[state].shape, state);
+    sweep->explained_by.count = sweep->explained = 0;
+    for (size_t state = 0; state < plan->states.count; state++) {
+        const size_t *same = digest_map_find(&failing, plan->states.items[state].shape);
+        bool is_explained = same && !sweep->only_whole_saves &&
+                            sweep->run_of.items[state] == NO_RUN && !sweep_is_whole(sweep, state);
+        VEC_PUSH(&sweep->explained_by, is_explained ? (int)*same : NO_STATE);
+        sweep->explained += is_explained;
+    }
+    digest_map_free(&failing);
+}
+
 /* What one resume shows can raise what is owed at every later crash, so all is judged anew. */
 static void update_verdicts(struct resume_sweep *sweep)
 {
@@ -111,6 +136,7 @@ static void update_verdicts(struct resume_sweep *sweep)
         sweep->judged += sweep->run_of.items[state] != NO_RUN;
         sweep->failing += sweep->verdicts.items[state].verdict != VERDICT_CLEAN;
     }
+    explain_states(sweep);
 }
 
 bool sweep_is_whole(const struct resume_sweep *sweep, size_t state)
@@ -344,7 +370,8 @@ static int try_state(struct resume_sweep *sweep, size_t state, struct error *err
         if (pool_is_busy(&sweep->pool, i) && sweep->trials[i].state == state)
             return 0;
     /* A run that ends may be one that this state would repeat. */
-    while (sweep->run_of.items[state] == NO_RUN && !merge(sweep, state)) {
+    while (sweep->run_of.items[state] == NO_RUN && !merge(sweep, state) &&
+           sweep->explained_by.items[state] == NO_STATE) {
         if (sweep->pool.busy < (may_start(sweep) ? sweep->jobs : 1)) {
             if (!may_start(sweep))
                 return 0;

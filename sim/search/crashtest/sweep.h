@@ -3,7 +3,7 @@
 #include "sim/base/pool.h"
 #include "sim/search/crashtest/owed.h"
 
-enum { NO_RUN = -1 };
+enum { NO_RUN = -1, NO_STATE = -1 };
 
 struct resume_run {
     size_t state;
@@ -43,8 +43,10 @@ struct resume_sweep {
     VEC(struct lens) lenses;
     VEC(int) run_of;                    /* by state */
     VEC(struct state_verdict) verdicts; /* by state */
+    /* By state: for one that was not tried, a failing one of the same shape; else NO_STATE. */
+    VEC(int) explained_by;
     int next_id;
-    size_t judged, resumes, restarts, reruns, withdrawn, failing;
+    size_t judged, explained, resumes, restarts, reruns, withdrawn, failing;
 };
 
 void sweep_open(struct resume_sweep *sweep, struct crash_reference *reference, int jobs,

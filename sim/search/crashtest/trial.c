@@ -42,8 +42,8 @@ void blame_lines(const char *list, strings *lines)
         VEC_PUSH(lines, xstrndup(list, strcspn(list, "\n")));
 }
 
-static void pack_blame(const struct finding *finding, const strings *parts, int save,
-                       struct trial_blame *blame)
+void blame_pack(const struct finding *finding, const strings *parts, int save,
+                struct trial_blame *blame)
 {
     *blame = (struct trial_blame){finding->cause, save, finding->fix};
     char *summary = printable(finding->summary ?: "");
@@ -212,7 +212,7 @@ static int blame_restart(const struct restart *restart, const struct resume *sec
     struct finding finding;
     suspect_save_finding(restart->suspect, restart->judged->judgement.resumed_from,
                          verdict_invariant(judged->verdict), how, &finding);
-    pack_blame(&finding, &restart->suspect->parts, restart->suspect->save, &outcome->blame);
+    blame_pack(&finding, &restart->suspect->parts, restart->suspect->save, &outcome->blame);
     finding_free(&finding);
     free(how);
     char *kept = resume_kept_path(restart->reference->subject, second->request.id, "state");
@@ -308,12 +308,12 @@ static void note_judgement(const struct judged_resume *judged, struct trial_outc
     outcome->compared_saves = judgement->resumed_from > 0 && judgement->trained_compared > 0;
     outcome->compared_result = judgement->resumed_from > 0 && judged->result_agrees;
     if (judgement->diverged) {
-        pack_blame(&judgement->finding, &judgement->parts, judgement->save, &outcome->blame);
+        blame_pack(&judgement->finding, &judgement->parts, judgement->save, &outcome->blame);
     } else if (judged->difference && judgement->suspects.count > 0) {
         const struct suspect_save *suspect = judgement->suspects.items;
         struct finding finding = {0};
         suspect_save_details(suspect, judgement->resumed_from, &finding.details);
-        pack_blame(&finding, &suspect->parts, suspect->save, &outcome->blame);
+        blame_pack(&finding, &suspect->parts, suspect->save, &outcome->blame);
         finding_free(&finding);
     }
 }

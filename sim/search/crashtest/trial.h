@@ -60,3 +60,5 @@ static inline int restart_id(int id)
 
 /* The lines of one of the lists in struct trial_blame. */
 void blame_lines(const char *list, strings *lines);
+void blame_pack(const struct finding *finding, const strings *parts, int save,
+                struct trial_blame *blame);

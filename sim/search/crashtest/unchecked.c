@@ -5,40 +5,41 @@
 
 enum { NAMES_SHOWN = 3 };
 
-void note_plan(struct subject *subject, const struct plan *plan)
+void note_plan(struct subject *subject, const struct plan *listed)
 {
-    if (plan->unplanned_points > 0)
+    if (listed->unplanned_points > 0)
         subject_note(subject, "the states of %zu of %zu crash points were not listed: %s",
-                     plan->unplanned_points, plan->point_count,
+                     listed->unplanned_points, listed->point_count,
                      interrupted()                  ? "the test was interrupted"
                      : subject->options->dry_run    ? "a test lists them as it goes"
                      : subject->options->max_states ? "--max-states or --budget ran out"
                                                     : "--budget ran out");
-    if (plan->skipped_points > 0)
+    if (listed->skipped_points > 0)
         subject_note(subject,
                      "%zu crash points in the middle of long runs of writes to one file were left "
                      "out; --exhaustive takes them",
-                     plan->skipped_points);
-    if (plan->bounded_points > 0)
+                     listed->skipped_points);
+    if (listed->bounded_points > 0)
         subject_note(subject,
                      "at %zu of %zu crash points, losses combine in over %zu ways; there, each "
                      "single loss, all of them, all but each one and a sample of the rest were "
                      "taken. --ignore for logs lessens this",
-                     plan->bounded_points, plan->points.count, plan->limit);
+                     listed->bounded_points, listed->points.count, listed->limit);
 }
 
 static void note_untried(struct subject *subject, const struct resume_sweep *sweep)
 {
     const struct crashtest_options *options = subject->options;
-    size_t untried = sweep->plan->states.count - sweep->judged;
+    size_t untried = sweep->plan->states.count - sweep->judged - sweep->explained;
     if (untried > 0)
-        subject_note(subject, "%zu of %zu states were not tried: %s", untried,
-                     sweep->plan->states.count,
-                     interrupted()                          ? "the test was interrupted"
-                     : options->fail_fast && sweep->failing ? "--fail-fast stopped the test"
-                     : options->quick          ? "a kill within a save shows only without --quick"
-                     : sweep->only_whole_saves ? "a pattern could not be applied"
-                                               : "--max-states or --budget ran out");
+        subject_note(
+            subject, "%zu of %zu states were not tried: %s", untried, sweep->plan->states.count,
+            interrupted()                          ? "the test was interrupted"
+            : options->fail_fast && sweep->failing ? "--fail-fast stopped the test"
+            : options->quick          ? "a kill within a save shows only without --quick"
+            : sweep->owed.misfit      ? "a pattern could not be applied"
+            : sweep->only_whole_saves ? "a kill within a save shows only with --faults kill"
+                                      : "--max-states or --budget ran out");
     if (sweep->withdrawn > 0)
         subject_note(subject, "some resumes failed beside others but not alone, and were repeated "
                               "one at a time; do they share a port (see {port}), a file or a GPU?");
@@ -51,6 +52,35 @@ static void note_untried(struct subject *subject, const struct resume_sweep *swe
     if (!options->resume)
         subject_note(subject, "a resume on another number of ranks or servers: give its command "
                               "with --resume");
+}
+
+void note_faults_left_out(struct subject *subject)
+{
+    static const char *const examples[TRY_WARM_START] = {
+        [TRY_KILL] = "the death of one process",
+        [TRY_SIGTERM] = "preemption",
+        [TRY_DISK_FULL] = "a full disk",
+        [TRY_CROSS_DEVICE] = "TMPDIR on another file system",
+        [TRY_IO_ERROR] = "a read or write that fails",
+        [TRY_SLOW_IO] = "saves that overlap",
+        [TRY_DAMAGE] = "a missing, stale or corrupt file",
+        [TRY_MOVE] = "a folder that is moved, or has a relative path"};
+    const struct crashtest_options *options = subject->options;
+    for (int fault = 0; fault < TRY_WARM_START; fault++)
+        if (!(options->faults >> fault & 1))
+            subject_note(subject, "%s: add --faults %s%s", examples[fault],
+                         tried_fault_names[fault],
+                         options->quick && (fault == TRY_DISK_FULL || fault == TRY_SLOW_IO)
+                             ? ", without --quick"
+                             : "");
+    if (options->quick && options->faults & ~(1U << TRY_KILL))
+        subject_note(subject, "faults that strike within a save show only without --quick");
+    if (!options->warm)
+        subject_note(subject, "a warm start: give its command with --warm");
+    if (options->dry_run && (options->warm || options->faults & ~(1U << TRY_KILL)))
+        subject_note(subject,
+                     "the estimate is for crash states. Each other fault adds about two runs "
+                     "for each kind of operation in a save");
 }
 
 static bool finding_covers(const struct crashtest *test)

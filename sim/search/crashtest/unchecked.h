@@ -2,6 +2,7 @@
 #pragma once
 #include "sim/search/crashtest/crashtest.h"
 
-void note_plan(struct subject *subject, const struct plan *plan);
+void note_plan(struct subject *subject, const struct plan *listed);
 /* All of it, once the sweep has ended. It also sets `no_verdict` and `is_deterministic`. */
 void note_unchecked(struct crashtest *test);
+void note_faults_left_out(struct subject *subject);

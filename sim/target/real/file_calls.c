@@ -170,6 +170,8 @@ static void notice_moments(struct job_run *run, const struct call *call,
     bool changes = found->op == FILE_OP_CREATE || found->op == FILE_OP_WRITE ||
                    (found->op >= FILE_OP_RENAME && found->op <= FILE_OP_RMDIR) ||
                    call->kind == CALL_TRUNCATE;
+    run->caller = call->thread;
+    run->caller_tree = call->tree;
     if (found->is_output)
         save_watch_output(run->watch, role);
     else if (changes)
@@ -280,6 +282,8 @@ static void after_call(struct job_run *run, const struct call *call, const struc
         tracer_printed(run->tracer, sizes);
     if (found->path && found->op != NO_FILE_OP)
         record_call(run, role, found, result);
+    if (found->op != NO_FILE_OP && run->live->options->for_sweep)
+        VEC_PUSH(&run->launch->callers, process_of_thread(call->thread));
     if (found->op == FILE_OP_WRITE && result > 0)
         AS_ROLE(run, role, faults_notice_bytes(caller, result));
     if (found->op == FILE_OP_WRITE && result < 0)

@@ -90,6 +90,13 @@ bool job_run_kill(struct job_run *run, int role)
     return true;
 }
 
+/* The thread stands at its call and has not been reaped, so the id is still its own. */
+bool job_run_kill_caller(struct job_run *run)
+{
+    save_watch_interrupt(run->watch, run->caller_tree);
+    return kill(process_of_thread(run->caller), SIGKILL) == 0;
+}
+
 bool job_run_terminate(struct job_run *run, int victim, int64_t grace)
 {
     bool struck = false;
@@ -103,6 +110,11 @@ bool job_run_terminate(struct job_run *run, int victim, int64_t grace)
         if ((victim != ALL_ROLES && victim != role) ||
             !tracer_is_running(run->tracer, state->process))
             continue;
+        process_ids processes = {0};
+        tracer_processes(run->tracer, state->process, &processes);
+        VEC_EACH (process, &processes)
+            run->launch->handles_sigterm |= process_survives_sigterm(*process);
+        VEC_FREE(&processes);
         tracer_terminate(run->tracer, state->process);
         state->is_terminated = struck = true;
         state->kill_at = MIN(state->kill_at, job_run_now(run) + grace);
@@ -257,7 +269,8 @@ static void *run_in_thread(void *context)
     struct job_run *run = context;
     struct tracer_hooks hooks;
     file_calls_hooks(run, &hooks);
-    run->tracer = tracer_open(&hooks, NULL, run->error);
+    run->tracer =
+        tracer_open(&hooks, run->context->sweep ? run->context->sweep->guard : NULL, run->error);
     if (!run->tracer) {
         run->status = -1;
         return NULL;

@@ -3,6 +3,7 @@
 #include "sim/base/shell.h"
 #include "sim/history/real_run.h"
 #include "sim/target/faults.h"
+#include "sim/target/real/real.h"
 #include "sim/target/real/recorder.h"
 #include "sim/target/real/workspace.h"
 
@@ -10,9 +11,11 @@
 struct real_context {
     struct workspace workspace;
     bool owns_workspace;
-    char *private_folder; /* for captured output and the like */
-    int files_made;       /* there, which numbers them */
-    int64_t origin;       /* of the history's times, on the monotonic clock */
+    const struct real_sweep *sweep; /* or NULL */
+    const struct run *like;         /* as in struct target_options */
+    char *private_folder;           /* for captured output and the like */
+    int files_made;                 /* there, which numbers them */
+    int64_t origin;                 /* of the history's times, on the monotonic clock */
     /* It follows the folder from launch to launch, so that unsynced data stays at risk. */
     struct recorder *recorder;
     struct recording recording;
@@ -59,6 +62,8 @@ struct job_run {
     struct save_watch *watch;  /* NULL unless the run has faults and a baseline */
     int64_t deadline, stop_at;
     size_t saves_at_sigterm;
+    pid_t caller; /* the thread that came to a file operation last */
+    int caller_tree;
     bool is_over, all_terminated, chief_done;
     int status;
 };
@@ -88,6 +93,7 @@ static inline int64_t default_time_limit(int64_t earlier_ns)
 int job_run_start(struct job_run *run);
 /* For the faults' actions, as in struct target. */
 bool job_run_kill(struct job_run *run, int role);
+bool job_run_kill_caller(struct job_run *run);
 bool job_run_terminate(struct job_run *run, int role, int64_t grace);
 
 /* role.c */

@@ -71,6 +71,19 @@ void processes_terminate(const process_ids *processes, const stub_processes *stu
     VEC_FREE(&chosen);
 }
 
+bool process_survives_sigterm(pid_t process)
+{
+    uint64_t signals = status_field(process, "\nSigCgt:", 16) |
+                       status_field(process, "\nSigBlk:", 16) |
+                       status_field(process, "\nSigIgn:", 16);
+    return signals >> (SIGTERM - 1) & 1;
+}
+
+pid_t process_of_thread(pid_t thread)
+{
+    return (pid_t)status_field(thread, "\nTgid:", 10) ?: thread;
+}
+
 void process_written_files(pid_t process, file_statuses *files)
 {
     strings descriptors = {0};

@@ -24,6 +24,11 @@ pid_t process_parent(pid_t process);
  */
 void processes_terminate(const process_ids *processes, const stub_processes *stubs);
 
+/* Whether it catches, blocks or ignores that signal. */
+bool process_survives_sigterm(pid_t process);
+/* A thread that is gone stands for itself. */
+pid_t process_of_thread(pid_t thread);
+
 /* Appends the regular files that the process has open for writing. */
 void process_written_files(pid_t process, file_statuses *files);
 

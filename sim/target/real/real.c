@@ -23,9 +23,13 @@ static int begin(struct run *run, const struct target_options *options, struct e
     run->real = xcalloc(1, sizeof *run->real);
     run->real->context = context;
     run->owns_folder = false;
-    context->owns_workspace = !options->like;
+    context->owns_workspace = !options->like && !options->sweep;
+    context->like = options->like;
     context->origin = monotonic_ns();
-    if (options->like) {
+    if (options->sweep) {
+        context->workspace = *options->sweep->workspace;
+        context->sweep = options->sweep;
+    } else if (options->like) {
         const struct real_context *like = options->like->real->context;
         context->workspace = like->workspace;
         context->preload = like->preload;
@@ -177,6 +181,11 @@ static bool kill_role(struct live_launch *live, int role)
     return job_run_kill(job_of(live), role);
 }
 
+static bool kill_caller(struct live_launch *live)
+{
+    return job_run_kill_caller(job_of(live));
+}
+
 static bool terminate(struct live_launch *live, int role, int64_t grace)
 {
     return job_run_terminate(job_of(live), role, grace);
@@ -212,6 +221,7 @@ const struct target real_target = {
     .finish = finish,
     .now = now,
     .kill = kill_role,
+    .kill_caller = kill_caller,
     .terminate = terminate,
     .find_save_files = real_find_save_files,
     .disk_log = disk_log,

@@ -8,7 +8,16 @@
  */
 #pragma once
 #include "sim/history/real_run.h"
+#include "sim/target/real/guard.h"
+#include "sim/target/real/preload.h"
 #include "sim/target/target.h"
+
+/* What a sweep lends to each of its runs. */
+struct real_sweep {
+    const struct workspace *workspace;
+    const struct guard *guard; /* or NULL */
+    struct preload *preload;   /* or NULL. While it serves, every run is a fork */
+};
 
 /*
  * Runs the job of one of the run's launches once more, without faults and at the same paths, on

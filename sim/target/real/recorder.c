@@ -22,6 +22,7 @@
 enum { MOST_WRITTEN_ELSEWHERE = 3 };
 
 struct recorder {
+    pid_t writer; /* the thread that wrote last */
     struct recording *recording;
     struct tracked_folder tracked;
     const char *tmpdir;
@@ -458,14 +459,30 @@ static enum tracer_step enter(void *context, struct tracer *tracer, const struct
     return step;
 }
 
+/* The command's first process leads a session of its own. */
+static void note_origin(struct recorder *recorder, const struct call *call,
+                        const struct pending_call *pending)
+{
+    struct recording *recording = recorder->recording;
+    if (call->kind == CALL_RENAME || call->kind == CALL_LINK)
+        recording->moves_in |= !pending->path || !pending->other_path;
+    if ((call->kind == CALL_WRITE || call->kind == CALL_COPY) && call->thread != recorder->writer) {
+        recorder->writer = call->thread;
+        recording->child_writes |= process_of_thread(call->thread) != getsid(call->thread);
+    }
+}
+
 static int leave(void *context, struct tracer *tracer, const struct call *call, void *kept,
                  int64_t result, struct error *error)
 {
     struct recorder *recorder = context;
     struct pending_call *pending = kept;
     recorder->unordered -= pending->unordered;
+    size_t logged = disk_log_length(recorder->tracked.log);
     int status = result < 0 ? after_failure(&recorder->tracked, call, pending, result, error)
                             : after(recorder, call, pending, result, error);
+    if (disk_log_length(recorder->tracked.log) > logged)
+        note_origin(recorder, call, pending);
     for (int i = 0; result >= 0 && i < pending->parent_count; i++)
         tracked_note_written(&recorder->tracked, &pending->parents[i]);
     tracked_check_untraced(&recorder->tracked, NULL);

@@ -20,6 +20,8 @@ struct recording {
     VEC(struct printed) printed; /* for each operation: the output before it had finished */
     strings written_elsewhere;   /* the first few files that it created outside */
     bool saw_stores;             /* some data came through a shared mapping */
+    bool moves_in;               /* it renamed or linked a file in from outside */
+    bool child_writes;           /* a process that the command started wrote data */
     bool incomplete; /* it failed because the folder changed in a way that is not in the log */
     struct traced_end end;
 };

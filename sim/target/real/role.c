@@ -10,6 +10,7 @@
 #include "sim/base/status.h"
 #include "sim/target/real/job_run.h"
 #include "sim/target/real/output.h"
+#include "sim/target/real/ranks.h"
 
 #define LOOPBACK "127.0.0.1"
 enum { PLACEHOLDER_PORT, MASTER_PORT, FIRST_ROLE_PORT };
@@ -90,21 +91,6 @@ static void add_tf_config(const struct job_run *run, int role, strings *environm
     VEC_PUSH(environment, xasprintf("CKPTSIM_INDEX=%d", task.index));
 }
 
-static void add_rank(const struct job_run *run, int role, strings *environment)
-{
-    const struct launch *spec = run->launch->spec;
-    int ranks = (int)spec->real.ranks;
-    VEC_PUSH(environment, xasprintf("RANK=%d", role));
-    VEC_PUSH(environment, xasprintf("LOCAL_RANK=%d", role));
-    VEC_PUSH(environment, xasprintf("WORLD_SIZE=%d", ranks));
-    VEC_PUSH(environment, xasprintf("LOCAL_WORLD_SIZE=%d", ranks));
-    VEC_PUSH(environment, xstrdup("MASTER_ADDR=" LOOPBACK));
-    VEC_PUSH(environment, xasprintf("MASTER_PORT=%d", run->ports.items[MASTER_PORT]));
-    /* These two would otherwise listen on the address of the machine's name. */
-    VEC_PUSH(environment, xstrdup("GLOO_SOCKET_IFNAME=lo"));
-    VEC_PUSH(environment, xstrdup("NCCL_SOCKET_IFNAME=lo"));
-}
-
 static int mount_host(const char *folder, const char *host, struct error *error)
 {
     AUTO_FREE char *own = path_join(folder, host);
@@ -145,7 +131,7 @@ static int prepare(const void *context, struct error *error)
 {
     const struct role_setup *setup = context;
     const struct launch *spec = setup->spec;
-    const char *folder = role_command_of(spec, setup->role)->folder;
+    const char *folder = spec->real.folder ?: role_command_of(spec, setup->role)->folder;
     if (spec->storage == STORAGE_LOCAL &&
         enter_host(&setup->context->workspace, spec->hosts.items[setup->role], error) < 0)
         return -1;
@@ -157,6 +143,17 @@ static int prepare(const void *context, struct error *error)
     return 0;
 }
 
+/* Both are absolute, and `from` has no link in it. The caller frees the result. */
+static char *relative_path(const char *from, const char *to)
+{
+    struct buffer path = {0};
+    for (const char *at = from; *at; at++)
+        if (*at == '/' && at[1])
+            buffer_printf(&path, "../");
+    buffer_printf(&path, "%s", to + 1);
+    return buffer_take(&path);
+}
+
 static void build_words(const struct job_run *run, const struct role_command *command,
                         strings *words_out)
 {
@@ -166,8 +163,13 @@ static void build_words(const struct job_run *run, const struct role_command *co
     AUTO_FREE char *from =
         job->start.from.count > 0 ? path_join(disk, job->start.from.items[0].dir) : NULL;
     AUTO_FREE char *port = xasprintf("%d", run->ports.items[PLACEHOLDER_PORT]);
-    const struct substitution placeholders[] = {
-        {"{dir}", dir}, {"{port}", port}, {from ? "{from}" : NULL, from}, {0}};
+    AUTO_FREE char *relative =
+        relative_path(run->launch->spec->real.folder ?: command->folder, dir);
+    const struct substitution placeholders[] = {{"{dir}", dir},
+                                                {"{relative_dir}", relative},
+                                                {"{port}", port},
+                                                {from ? "{from}" : NULL, from},
+                                                {0}};
     if (command->by_shell) {
         VEC_PUSH(words_out, xstrdup("/bin/sh"));
         VEC_PUSH(words_out, xstrdup("-c"));
@@ -182,7 +184,8 @@ void role_start(struct job_run *run, int role)
     const struct launch *spec = run->launch->spec;
     struct role_setup setup = {run->context, spec, role};
     if (spec->real.form == JOB_RANKS)
-        add_rank(run, role, &setup.environment);
+        rank_environment(role, (int)spec->real.ranks, run->ports.items[MASTER_PORT],
+                         &setup.environment);
     if (spec->real.form == JOB_TASKS)
         add_tf_config(run, role, &setup.environment);
     AUTO(strings_free) strings argv = {0};
@@ -193,6 +196,10 @@ void role_start(struct job_run *run, int role)
     struct traced_command command = {
         argv.items,        run->context->workspace.tmp,      .limit_ns = NEVER,  .prepare = prepare,
         .context = &setup, .preload = run->context->preload, .start = run->start};
+    if (run->context->sweep && preload_is_serving(run->context->sweep->preload)) {
+        command.preload = run->context->sweep->preload;
+        command.start = PYTHON_FORKED;
+    }
     for (int i = 0; i < STREAM_COUNT; i++) {
         command.output_paths[i] = process->output_paths[i] =
             real_private_path(run->context, stream_name(i));

@@ -8,6 +8,7 @@
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
+#include "sim/disk/ctimes.h"
 #include "sim/target/real/job_run.h"
 #include "sim/target/real/real.h"
 #include "sim/target/real/save_watch.h"
@@ -33,6 +34,17 @@ int64_t baseline_time_limit(const struct scenario *scenario, const struct real_b
     return default_time_limit(baseline->first.ended - baseline->first.began);
 }
 
+static int make_dir(const struct launch *spec, const char *dir, struct error *error)
+{
+    const char *initial = spec->real.initial;
+    if (!initial)
+        return fs_make_dirs(dir, error);
+    AUTO_FREE char *parent = xstrndup(dir, path_last_name(dir) - dir);
+    if (fs_make_dirs(parent, error) < 0 || fs_copy_tree(initial, dir, error) < 0)
+        return -1;
+    return ctimes_order_copy(initial, dir, error);
+}
+
 int job_folders_make(const struct real_context *context, const struct launch *spec,
                      struct error *error)
 {
@@ -49,7 +61,7 @@ int job_folders_make(const struct real_context *context, const struct launch *sp
         struct stat info;
         bool is_missing = lstat(dir, &info) < 0;
         made |= is_missing;
-        if ((is_missing && fs_make_dirs(dir, error) < 0) || fs_make_dirs(tmp, error) < 0)
+        if ((is_missing && make_dir(spec, dir, error) < 0) || fs_make_dirs(tmp, error) < 0)
             return -1;
     }
     return made;
@@ -165,7 +177,7 @@ static void learn_layout(struct real_baseline *baseline)
     /* What a fresh run reads too, such as the source of a warm start, is in none of its saves. */
     for (size_t i = 2; i < COUNT_OF(runs); i++)
         VEC_EACH (path, &runs[i]->read)
-            if (strings_index(&baseline->first.read, *path) < 0)
+            if (spec->real.initial || strings_index(&baseline->first.read, *path) < 0)
                 VEC_PUSH(&baseline->read, xstrdup(*path));
     names_sort_unique(&baseline->read);
     save_layout_free(&baseline->layout);
@@ -264,15 +276,14 @@ static const struct real_baseline *find_baseline(const struct run *run, const st
     for (size_t i = 0; run && i < run->real->baselines.count; i++)
         if (fits(run->real->baselines.items[i]->first.spec, spec))
             return run->real->baselines.items[i];
-    return NULL;
+    return run ? find_baseline(run->real->context->like, spec, fits) : NULL;
 }
 
 int baseline_provide(struct live_launch *live, const struct real_baseline **baseline)
 {
     const struct launch *spec = live->spec;
     const struct run *like = live->options->like;
-    *baseline = find_baseline(live->run, spec, launches_run_same_job)
-                    ?: find_baseline(like, spec, launches_run_same_job);
+    *baseline = find_baseline(live->run, spec, launches_run_same_job);
     bool has_run = live->run->real->launches.items[live->index].processes.count > 0;
     if (live->run->scenario->launches.count == 1 && spec->faults.count == 0 &&
         !live->options->for_sweep && !has_run)
