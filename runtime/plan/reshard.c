@@ -4,7 +4,7 @@
  *
  * Every ps has read the same headers, so all work out the same schedule: the arrays are cut into
  * slices, and each slice has a reader and a round. In a round every ps sends every other one
- * message, even an empty one, and takes those of the round before. That bounds the memory in
+ * message, even an empty one, and takes those of an earlier round. That bounds the memory in
  * flight. The ids go first, and are placed in the order of the files, so a store comes out as it
  * would if its ps had read everything.
  */
@@ -14,7 +14,10 @@
 
 #include "runtime/plan/slice_reader.h"
 
-enum { ROUND_BYTES = 4 << 20 }; /* that one ps reads in a round */
+enum {
+    ROUND_BYTES = 4 << 20, /* that one ps reads in a round */
+    ROUNDS_AHEAD = 2,      /* that a ps may be of another, so that it seldom waits */
+};
 
 enum rows_kind { ROWS_FOLLOW, ROWS_ENDED, ROWS_FAILED };
 
@@ -32,8 +35,8 @@ struct shared_table {
     uint8_t *owners; /* only at the reader: the ps of each row */
     int64_t *places; /* the ids of this ps's rows, and then where they go in its store */
     int64_t count;
-    bool consecutive;
-    int64_t arrived; /* rows of the array that is being sent */
+    bool consecutive;               /* the rows have been placed, side by side */
+    int64_t arrived[STORED_ARRAYS]; /* rows */
 };
 _Static_assert(MAX_ROLES <= 256, "a row's owner must fit in a byte");
 
@@ -107,6 +110,32 @@ static void schedule_array(struct resharding *self, struct shared_table *table, 
     }
 }
 
+static char *array_of(const struct resharding *self, const struct shared_table *table, int array)
+{
+    const struct tensor *tensor = &self->store->tensors[table->stored->param];
+    return (char *)(array == STORED_VALUES ? tensor->values : tensor->slots[array - STORED_SLOTS]);
+}
+
+/* Gives the places of the next `rows` rows of an array that this ps gets. */
+static const int64_t *next_places(struct shared_table *table, int array, int64_t rows)
+{
+    if ((table->arrived[array] += rows) > table->count)
+        die("a ps was sent more rows than ids");
+    return table->places + table->arrived[array] - rows;
+}
+
+/* Where the reader puts that many rows for a ps. Its own go straight to the store if they can. */
+static char *room_for(struct resharding *self, int ps, int64_t rows, size_t size)
+{
+    const struct slice *slice = self->reading;
+    if (ps != self->me || !slice->table->consecutive || rows == 0)
+        return buffer_extend(&self->peers[ps].outgoing, rows * size);
+    char *room = array_of(self, slice->table, slice->array) +
+                 *next_places(slice->table, slice->array, rows) * size;
+    pager_fault(&self->store->pager, room, rows * size);
+    return room;
+}
+
 /* The ids are not yet checked when they come here, so any number must have an owner. */
 static void sort_rows(struct row_consumer *consumer, int64_t first, int64_t rows, const char *bytes)
 {
@@ -114,20 +143,22 @@ static void sort_rows(struct row_consumer *consumer, int64_t first, int64_t rows
     uint8_t *owners = self->reading->table->owners + first;
     size_t size = row_size(self, self->reading->table, self->reading->array);
     int64_t counts[MAX_ROLES] = {0};
-    for (int64_t row = 0; row < rows; row++) {
-        if (self->reading->array == STORED_IDS) {
-            uint64_t id;
-            memcpy(&id, bytes + row * sizeof id, sizeof id);
-            owners[row] = id % (unsigned)self->count;
-        }
-        counts[owners[row]]++;
+    uint32_t count = self->count;
+    bool are_ids = self->reading->array == STORED_IDS;
+    for (int64_t row = 0; are_ids && row < rows; row++) {
+        uint32_t id; /* its low half, which is all of one that is possible */
+        memcpy(&id, bytes + row * sizeof(int64_t), sizeof id);
+        owners[row] = id % count;
     }
+    for (int64_t row = 0; row < rows; row++)
+        counts[owners[row]]++;
     char *ends[MAX_ROLES];
     for (int ps = 0; ps < self->count; ps++)
-        ends[ps] = buffer_extend(&self->peers[ps].outgoing, counts[ps] * size);
+        ends[ps] = room_for(self, ps, counts[ps], size);
     for (int64_t row = 0; row < rows; row++) {
-        copy_row(ends[owners[row]], bytes + row * size, size);
-        ends[owners[row]] += size;
+        char *to = ends[owners[row]];
+        ends[owners[row]] = to + size;
+        copy_row(to, bytes + row * size, size);
     }
 }
 
@@ -149,12 +180,6 @@ static int read_slice(struct resharding *self, const struct slice *slice)
     return status;
 }
 
-static char *array_of(const struct resharding *self, const struct shared_table *table, int array)
-{
-    const struct tensor *tensor = &self->store->tensors[table->stored->param];
-    return (char *)(array == STORED_VALUES ? tensor->values : tensor->slots[array - STORED_SLOTS]);
-}
-
 static void take_slice(struct resharding *self, const struct slice *slice, const char *bytes,
                        size_t size)
 {
@@ -166,11 +191,7 @@ static void take_slice(struct resharding *self, const struct slice *slice, const
         table->count += rows;
         return;
     }
-    if (slice->first == 0)
-        table->arrived = 0;
-    const int64_t *places = table->places + table->arrived;
-    if ((table->arrived += rows) > table->count)
-        die("a ps was sent more rows than ids");
+    const int64_t *places = next_places(table, slice->array, rows);
     char *array = array_of(self, table, slice->array);
     for (int64_t row = 0, run = table->consecutive ? rows : 1; row < rows; row += run) {
         if (places[row] == NOT_OURS)
@@ -267,12 +288,12 @@ static int run_rounds(struct resharding *self)
         if (peer->slices.count)
             rounds = MAX(rounds, peer->slices.items[peer->slices.count - 1].round + 1);
     int status = 0;
-    for (int round = 0; status == 0 && round <= rounds; round++) {
+    for (int round = 0; status == 0 && round < rounds + ROUNDS_AHEAD; round++) {
         if (round < rounds)
             status = send_round(self, round);
-        for (int ps = 0; status == 0 && round > 0 && ps < self->count; ps++)
+        for (int ps = 0; status == 0 && round >= ROUNDS_AHEAD && ps < self->count; ps++)
             if (ps != self->me)
-                status = receive_round(self, ps, round - 1);
+                status = receive_round(self, ps, round - ROUNDS_AHEAD);
     }
     for (struct peer *peer = self->peers; peer < self->peers + self->count; peer++)
         peer->slices.count = peer->round_bytes = peer->delivered = 0;
