@@ -28,8 +28,9 @@ measure-save-one-ps:  BENCH_ARGS = save --repeats 5 --ps 1
 measure-size:         BENCH_ARGS = size $(WITH_TORCH)
 measure-reshard:      BENCH_ARGS = shards --repeats 5 --values 4 --restore-ps 3
 measure-reshard-rows: BENCH_ARGS = depth --repeats 5 --values 16,64 --ps 4 --restore-ps 3 --rows 8e6
-measure-delta:        BENCH_ARGS = delta --repeats 5 --rows 8e6 --changed 0.01
+measure-delta:        BENCH_ARGS = delta --rows 8e6 --changed 0.01
 measure-rows:         BENCH_ARGS = rows --repeats 5
+measure-changed measure-chain: BENCH_ARGS = $* --rows 1e6
 
 .PHONY: plots figures $(MEASUREMENTS:%=measure-%)
 $(MEASUREMENTS:%=measure-%): measure-%: $(BUILD)/ckptsim
