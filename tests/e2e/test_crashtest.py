@@ -175,7 +175,7 @@ class Results(CrashCase):
                 self.assert_refused(message, command, *options)
 
     def test_buffered_acknowledgements_are_named(self):
-        command = "sh", "-c", f'out=$(sh {self.trainer()[1]} {{dir}}); echo "$out"'
+        command = "sh", "-c", f'out=$(sh {self.trainer()[1]} {{dir}}) && echo "$out"'
         self.assert_noted("flush the output", self.assert_clean(command, *PATTERNS))
 
 
@@ -243,11 +243,14 @@ class Cost(CrashCase):
         ]:
             with self.subTest(save):
                 command = self.trainer(save, load)
-                failing = []
-                for extra in (), ("--exhaustive", "-j2"):
-                    report = self.crashtest(command, "--disk", disk, *PATTERNS, *extra, status=1)
-                    failing.append((verdicts(report), sum(f["states"] for f in report["findings"])))
-                self.assertEqual(*failing)
+                merged, whole = (
+                    self.crashtest(command, "--disk", disk, *PATTERNS, *extra, status=1)
+                    for extra in ((), ("--exhaustive", "-j2"))
+                )
+                self.assertEqual(verdicts(merged), verdicts(whole))
+                # A state that a finding explains is not tried, and so may or may not fail.
+                most, exact = (sum(f["states"] for f in r["findings"]) for r in (merged, whole))
+                self.assertIn(exact, range(most - merged["explained"], most + 1))
 
     def test_ignored_files_add_no_states(self):
         plain = self.crashtest(self.trainer(), "--dry-run", "--disk=ext4")["states"]
@@ -295,7 +298,7 @@ class Parallel(CrashCase):
         wrapper = BUILD / "tests/trainers/without_namespaces"
         command = self.trainer(self.ABSOLUTE, self.FOLLOW)
         done = subprocess.run(
-            [wrapper, CKPTSIM, "crashtest", "--json", "-j3", "--", *command],
+            [wrapper, CKPTSIM, "crashtest", "--json", "--faults=kill", "-j3", "--", *command],
             capture_output=True,
             text=True,
             check=True,

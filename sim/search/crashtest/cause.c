@@ -228,7 +228,7 @@ static void blame_protocol(const struct cause_evidence *evidence, size_t state, 
         return;
     const struct disk_op *last = disk_log_op(folder->log, folder->after - 1);
     bool is_lost = verdict == VERDICT_LOST_WORK;
-    if (is_empty_of_saves(evidence, state, verdict))
+    if (is_empty_of_saves(evidence, state, verdict) && (!is_lost || sweep->subject->initial))
         suspect(suspects, NEEDS_A_CHECKPOINT, NULL);
     else if (is_lost && was_never_there(sweep, point))
         suspect(suspects, ACKNOWLEDGES_EARLY, NULL);

@@ -149,8 +149,10 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
     case_runner_open(&test->live.runner, &test->reference);
     if (!test->no_verdict)
         status = live_try_faults(&test->live, &test->subject, sweep, &test->findings, error);
-    if (status < 0 && !interrupted())
+    if (status < 0 && !interrupted() && crashtest_finding_count(test) == 0)
         return status;
+    if (status < 0 && !interrupted())
+        warnx("cannot try the other faults: %s", error->text);
     if (test->live.no_verdict && crashtest_finding_count(test) == 0)
         test->no_verdict = xstrdup(test->live.no_verdict);
     keep_findings(test);

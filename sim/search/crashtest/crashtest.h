@@ -43,16 +43,26 @@ static inline size_t crashtest_finding_count(const struct crashtest *test)
     return test->findings.count + test->live.findings.count;
 }
 
-static inline bool crashtest_is_complete(const struct crashtest *test)
+static inline bool crashtest_knows_all_states(const struct crashtest *test)
 {
     return test->sweep.judged + test->sweep.explained == test->plan.states.count &&
-           test->plan.unplanned_points == 0 && !test->live.is_cut_short;
+           test->plan.unplanned_points == 0;
 }
 
 /* Whether it tried all that it was asked to. */
 static inline bool crashtest_is_done(const struct crashtest *test)
 {
-    return test->sweep.only_whole_saves && !test->sweep.owed.misfit
-               ? sweep_tried_whole_saves(&test->sweep) && !test->live.is_cut_short
-               : crashtest_is_complete(test);
+    const struct resume_sweep *sweep = &test->sweep;
+    if (test->live.is_cut_short)
+        return false;
+    if (sweep->only_whole_saves && !sweep->owed.misfit)
+        return sweep_tried_whole_saves(sweep);
+    return crashtest_knows_all_states(test);
+}
+
+/* The same, but what --quick leaves out counts as missing. */
+static inline bool crashtest_is_complete(const struct crashtest *test)
+{
+    return crashtest_is_done(test) &&
+           (!test->subject.options->quick || crashtest_knows_all_states(test));
 }

@@ -358,7 +358,8 @@ int live_try_faults(struct live_sweep *live, struct subject *subject,
     unsigned faults = faults_to_try(&test);
     if (!faults)
         return 0;
-    live->runner.kills_are_judged = sweep->judged + sweep->explained == sweep->plan->states.count;
+    live->runner.kills_are_judged = sweep->judged + sweep->explained == sweep->plan->states.count &&
+                                    sweep->plan->unplanned_points == 0;
     pool_open(&test.pool, test.jobs);
     test.slots = xcalloc(test.jobs, sizeof *test.slots);
     int status = plan_cases(&test, faults);

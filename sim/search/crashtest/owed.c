@@ -3,9 +3,15 @@
 #include <limits.h>
 #include <sys/param.h>
 
+/* A line can come before the first operation, unless that step is the one of --initial. */
+static bool begins_acknowledged(const struct plan *plan)
+{
+    return !plan->options->initial && plan->points.items[0].acknowledged > 0;
+}
+
 static size_t count_acknowledgements(const struct plan *plan)
 {
-    size_t count = 0;
+    size_t count = begins_acknowledged(plan);
     for (size_t point = 1; point < plan->points.count; point++)
         count +=
             plan->points.items[point].acknowledged > plan->points.items[point - 1].acknowledged;
@@ -17,6 +23,8 @@ static void place_acknowledgements(struct work_owed *owed, size_t lines)
 {
     const struct crash_reference *reference = owed->reference;
     const struct crash_point *points = reference->plan->points.items;
+    owed->points[0].acknowledged =
+        begins_acknowledged(reference->plan) && lines == reference->places.count;
     for (size_t point = 1; point < reference->plan->points.count; point++) {
         int save = owed->points[point - 1].acknowledged;
         if (points[point].acknowledged > points[point - 1].acknowledged)

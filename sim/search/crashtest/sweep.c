@@ -101,10 +101,14 @@ static void explain_states(struct resume_sweep *sweep)
     for (size_t state = 0; state < plan->states.count && !plan->options->exhaustive; state++)
         if (sweep->verdicts.items[state].verdict != VERDICT_CLEAN)
             digest_map_put(&failing, plan->states.items[state].shape, state);
+    /* A shape that has also passed depends on the save, so each of its states is tried. */
+    for (size_t state = 0; state < plan->states.count; state++)
+        if (sweep_run_of(sweep, state) && sweep->verdicts.items[state].verdict == VERDICT_CLEAN)
+            digest_map_put(&failing, plan->states.items[state].shape, SIZE_MAX);
     sweep->explained_by.count = sweep->explained = 0;
     for (size_t state = 0; state < plan->states.count; state++) {
         const size_t *same = digest_map_find(&failing, plan->states.items[state].shape);
-        bool is_explained = same && !sweep->only_whole_saves &&
+        bool is_explained = same && *same != SIZE_MAX && !sweep->only_whole_saves &&
                             sweep->run_of.items[state] == NO_RUN && !sweep_is_whole(sweep, state);
         VEC_PUSH(&sweep->explained_by, is_explained ? (int)*same : NO_STATE);
         sweep->explained += is_explained;

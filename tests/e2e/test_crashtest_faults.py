@@ -1,0 +1,131 @@
+"""`ckptsim crashtest` under the faults that strike the running job, and its findings' scenarios."""
+
+import sys
+import unittest
+from pathlib import Path
+
+from crashtest_support import DURABLE, IN_PLACE, LOAD, PATTERNS, RENAME, CrashCase
+
+NUMBERED = 'echo "$step $w" >"$d/tmp"; mv "$d/tmp" "$d/ckpt-$step"'
+NEWEST = 'for f in "$d"/ckpt-*; do last=$f; done; if [ -e "$last" ]; then %s; fi'
+TRAIN = Path(__file__).parents[2] / "scenarios/jobs/train.py"
+
+
+class Faults(CrashCase):
+    def assert_regression(self, bug, fix, fault, verdict, *options):
+        """The finding's scenario fails on the bug, and passes once the trainer is fixed."""
+        report = self.crashtest(self.trainer(**bug), "--fail-fast", *options, status=1)
+        (finding,) = report["findings"]
+        self.assertEqual((finding["fault"], finding["verdict"]), (fault, verdict), finding)
+        self.ckptsim("run", finding["scenario"], status=1)
+        self.trainer(**fix)
+        self.ckptsim("run", finding["scenario"])
+
+    def assert_fault_finds(self, fault, verdict, bug, fix):
+        self.assert_regression(bug, fix, fault, verdict, "--faults", fault)
+
+    def test_a_kill_within_a_save(self):
+        self.assert_regression({"save": IN_PLACE}, {}, "kill", "resume_failed")
+
+    def test_a_power_loss(self):
+        self.assert_regression({}, {"save": DURABLE}, "power_loss", "resume_failed", "--disk=ext4")
+
+    def test_a_save_that_is_reported_early(self):
+        early = {"save": f'echo "saved step $step"; {RENAME}; continue'}
+        self.assert_regression(early, {}, "kill", "lost_work", *PATTERNS[:2])
+
+    def test_a_writer_that_dies_alone(self):
+        save = '(echo "$step $w" >"$d/tmp") %s; mv "$d/tmp" "$d/ckpt" %s'
+        bug = {"save": save % ("|| :", "|| :")}
+        self.assert_fault_finds("kill", "lost_work", bug, {"save": save % ("", "")})
+
+    def test_sigterm(self):
+        talks = {"each_step": 'echo "training $step"'}
+        hurry = {"before": f"trap 'w=$((w + 1)); {RENAME}; exit 143' TERM", **talks}
+        fix = {"before": f"trap '{RENAME}; exit 143' TERM", **talks}
+        self.assert_fault_finds("sigterm", "lost_work", hurry, fix)
+        report = self.assert_clean(self.trainer(**fix), "--faults", "sigterm")
+        self.assertGreater(report["faults"]["sigterm"]["tried"], 3)
+
+    def test_a_full_disk(self):
+        bug = {"save": 'if echo "$step $w" >"$d/tmp"; then mv "$d/tmp" "$d/ckpt"; fi'}
+        self.assert_fault_finds("disk_full", "lost_work", bug, {})
+
+    def test_tmpdir_on_another_file_system(self):
+        bug = {"save": 'echo "$step $w" >"$TMPDIR/new"; mv "$TMPDIR/new" "$d/ckpt"'}
+        self.assert_fault_finds("cross_device", "resume_failed", bug, {})
+
+    def test_a_read_error_that_passes_for_an_empty_folder(self):
+        bug = {"load": 'read -r step w <"$d/ckpt" || step=0 w=1'}
+        self.assert_fault_finds("io_error", "lost_work", bug, {})
+
+    def test_damage(self):
+        bug = {"save": NUMBERED, "load": NEWEST % 'read -r step w <"$last"'}
+        falls_back = 'for f in "$d"/ckpt-*; do if read -r a b <"$f"; then step=$a w=$b; fi; done'
+        report = self.crashtest(self.trainer(**bug), "--faults", "damage", status=1)
+        (cut,) = [each for each in report["findings"] if each["verdict"] == "resume_failed"]
+        self.assertEqual(cut["fault"], "damage")
+        self.ckptsim("run", cut["scenario"], status=1)
+        self.trainer(save=NUMBERED, load=falls_back)
+        self.ckptsim("run", cut["scenario"])
+
+    def test_a_moved_folder(self):
+        save = NUMBERED + '; ln -sf "%sckpt-$step" "$d/new"; mv "$d/new" "$d/last"'
+        load = 'if [ -L "$d/last" ]; then read -r step w <"$d/last"; fi'
+        bug, fix = ({"save": save % start, "load": load} for start in ("$d/", ""))
+        self.assert_fault_finds("move", "resume_failed", bug, fix)
+
+    def test_a_correct_trainer_is_clean_and_meets_the_faults(self):
+        report = self.assert_clean(self.trainer(), "--faults", "disk_full,slow_io,move", "-j2")
+        for fault, tally in report["faults"].items():
+            self.assertEqual(tally["tried"], tally["cases"], fault)
+            self.assertGreater(tally["tried"], 0, fault)
+
+    def test_a_bug_of_plain_resumes_is_one_finding(self):
+        command = self.trainer(load=LOAD + "; w=1")
+        report = self.crashtest(command, "--faults", "all", status=1)
+        self.assertEqual([each["fault"] for each in report["findings"]], ["kill"])
+        self.assert_noted("move: not tried while even a resume from a whole save", report)
+        self.ckptsim("run", report["findings"][0]["scenario"], status=1)
+
+    def test_a_failing_state_explains_its_like(self):
+        save, load = 'echo "$step $w" >"$d/ckpt-$step"', NEWEST % 'read -r step w <"$last"'
+        report = self.crashtest(self.trainer(save=save, load=load), status=1)
+        self.assertTrue(report["complete"])
+        self.assertEqual(report["tried"] + report["explained"], report["states"])
+        self.assertEqual([each["explained"] for each in report["findings"]], [2])
+
+    def test_a_bound_counts_the_cases(self):
+        options = "--faults", "disk_full", "--max-states=4", "--require-complete"
+        report = self.crashtest(self.trainer(), *options, status=1)
+        self.assertEqual(report["findings"], [])
+        self.assert_noted("cases were not tried: --max-states", report)
+        self.assert_noted("add --faults sigterm", report)
+
+    def test_ranks(self):
+        other = '[ "$WORLD_SIZE" = 2 ]; if [ "$RANK" = 1 ]; then exit; fi'
+        self.crashtest(self.trainer(before=other), "--ranks=2", "--quick")
+        fails = self.trainer(before='[ "$RANK" = 0 ]')
+        self.assert_refused("exited with status 1", fails, "--ranks=2")
+
+    def test_a_warm_start(self):
+        command = sys.executable, "-S", TRAIN, "{dir}"
+        warm = f"{sys.executable} -S {TRAIN} {{dir}} --init-from {{from}} --bug warm-keeps-schedule"
+        (finding,) = self.crashtest(command, "--quick", "--warm", warm, status=1)["findings"]
+        self.assertEqual((finding["fault"], finding["verdict"]), ("warm_start", "counters"))
+        self.assertIn("scheduler/position", finding["cause"] + "".join(finding["details"]))
+
+    def test_the_users_text_stays_text(self):
+        odd = "a: b #c", "null", "'\"$x", "[1]", ""
+        check = '[ "$2|$3|$5|$#" = "a: b #c|null|[1]|6" ]'
+        report = self.crashtest((*self.trainer(save=IN_PLACE, before=check), *odd), status=1)
+        self.trainer(before=check)
+        self.ckptsim("run", report["findings"][0]["scenario"])
+
+    def test_bad_options(self):
+        self.assert_refused("has no fault 'flood'", self.trainer(), "--faults", "kill,flood")
+        self.assert_refused("needs {from}", self.trainer(), "--warm", "train {dir}")
+
+
+if __name__ == "__main__":
+    unittest.main()
