@@ -90,7 +90,8 @@ static void begin(void)
     die("a coroutine returned");
 }
 
-static _Noreturn void enter_new_stack(struct coroutine *from)
+/* Its frame is abandoned, so AddressSanitizer would never clear the guards around its variables. */
+__attribute__((no_sanitize_address)) static _Noreturn void enter_new_stack(struct coroutine *from)
 {
     static ucontext_t context;
     if (getcontext(&context) == 0) {
