@@ -121,7 +121,21 @@ atexit.register(slow.unclosed.write, "at exit\\n")
         self.assert_forked(report, said)
         runs = 2 + 2 + report["runs"]
         lines = log.read_text().splitlines()
-        self.assertEqual([lines.count(it) for it in ("late", "flushed", "at exit")], [5, runs, runs])
+        counts = [lines.count(line) for line in ("late", "flushed", "at exit")]
+        self.assertEqual(counts, [5, runs, runs])
+
+    def test_an_object_that_a_package_holds_is_finalized(self):
+        log = self.write("__pycache__/log", "")
+        self.job(
+            package=f"""class Logger:
+    def __del__(self, open=os.open, write=os.write, flags=os.O_WRONLY | os.O_APPEND):
+        write(open({str(log)!r}, flags), b"finalized ")
+""",
+            after="slow.logger = slow.Logger()",
+        )
+        report, said = self.crashtest()
+        self.assert_forked(report, said)
+        self.assertEqual(len(log.read_text().split()), 2 + 2 + report["runs"])
 
     def test_signals_reach_a_fork_and_its_end_reaches_the_parent(self):
         self.job(
@@ -183,7 +197,8 @@ os.execv(sys.executable, command)
         self.assertTrue(report["complete"])
 
     def run_job(self, *options, job="python3 train.py {dir}", status=0):
-        launches = "[{faults: [{kill: all, after_save: 1}]}, {faults: [{sigterm: all, after_save: 2}]}, {}]"
+        faults = "{kill: all, after_save: 1}", "{sigterm: all, after_save: 2}"
+        launches = "[{faults: [%s]}, {faults: [%s]}, {}]" % faults
         path = self.write("s.yaml", f"job: {job}\nlaunches: {launches}\n")
         return self.ckptsim("run", *options, path, env=self.env, status=status)
 

@@ -105,7 +105,7 @@ def in_plain_runs(name, options, command, target, other):
         scale = 1 if theirs[0]["complete"] else needed / made
         print(
             f"  the other:  {scale * theirs[1] / seconds:.1f} plain runs, "
-            f"CPU {scale * theirs[2] / cpu:.1f}; extrapolated from {made} runs to {scale * made:.0f}",
+            f"CPU {scale * theirs[2] / cpu:.1f}; scaled from {made} runs to {scale * made:.0f}",
             flush=True,
         )
     return ours[1] / seconds <= target

@@ -1,7 +1,7 @@
 """Imports once, and forks for each process that asks.
 
 A server has the command line of the processes that it stands in for, and waits within Python's
-start-up. A fork returns from there, so Python itself runs the script and finalizes, as it does cold.
+start-up. A fork returns from there, so Python itself runs the script and finalizes.
 """
 
 from __future__ import annotations
