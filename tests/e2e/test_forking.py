@@ -79,7 +79,8 @@ class Forking(Case):
     def test_a_fork_is_set_up_as_a_cold_process_is(self):
         self.job(
             package="import logging, random, tempfile\nFOLDER = tempfile.mkdtemp()\n"
-            "LEVEL = os.environ['LEVEL']\nos.environ['BY_IMPORT'] = '1'\nprint('imported')",
+            "LEVEL = os.environ['LEVEL']\nos.environ['BY_IMPORT'] = '1'\nprint('imported')\n"
+            "import sys\nFLAGS = [word for word in sys.argv if word.startswith('--own')]",
             before="assert 'LEVEL' not in os.environ\nos.environ['LEVEL'] = '3'\nimport own",
             after="""import random
 assert os.path.isdir(slow.FOLDER) and own.FOLDER == sys.argv[1]
@@ -169,6 +170,8 @@ os.execv(sys.executable, command)
             "an import starts a thread": {"package": "import threading\n" + thread},
             "an import keeps /dev/zero open": {"package": "kept = open('/dev/zero')"},
             "import slow looks at the command line": {"package": "import sys\nsys.argv[1]"},
+            "import slow looks at the command": {"package": "import sys\nKEPT = list(sys.argv)"},
+            "import slow looks at the": {"package": "import sys\n[*map(os.path.isdir, sys.argv)]"},
             "import slow looks at the variable OUT": {
                 "before": "os.environ['OUT'] = sys.argv[1]",
                 "package": "os.environ.get('OUT')",
@@ -195,6 +198,20 @@ os.execv(sys.executable, command)
         report, said = self.crashtest()
         self.assertIn(COLD + "a forked resume failed as a cold one does not", said)
         self.assertTrue(report["complete"])
+
+    def test_each_rank_is_a_fork_of_a_server_of_its_own(self):
+        log = self.write("__pycache__/log", "")
+        self.job(
+            package="RANK = os.environ['RANK']",
+            after=f"""assert slow.RANK == os.environ["RANK"]
+open({str(log)!r}, "a").write(f"{{slow.RANK}}-{{slow.IMPORTER != os.getpid()}} ")
+if slow.RANK == "1":
+    sys.exit()
+""",
+        )
+        self.assertEqual(self.crashtest("--ranks=2", "--max-states=5")[1], "")
+        self.assertEqual(set(log.read_text().split()), {"0-False", "1-False", "0-True", "1-True"})
+        self.assertEqual(len(self.importers()), 2 * 5)
 
     def run_job(self, *options, job="python3 train.py {dir}", status=0):
         faults = "{kill: all, after_save: 1}", "{sigterm: all, after_save: 2}"

@@ -87,8 +87,7 @@ def whole_test(program, options, command):
 def in_plain_runs(name, options, command, target, other):
     """The other build is stopped early, and its time is scaled to the resumes that ours made."""
     before = plain(command)
-    usage = run([CKPTSIM, "crashtest", "--help"])[0]
-    ours = whole_test(CKPTSIM, options + ["--faults=kill"] * (b"--faults" in usage), command)
+    ours = whole_test(CKPTSIM, options, command)
     seconds, cpu = (statistics.mean(pair) for pair in zip(before, plain(command)))
     report = ours[0]
     print(
@@ -99,7 +98,9 @@ def in_plain_runs(name, options, command, target, other):
     )
     if other:
         budget = f"--budget={OTHER_BUDGET * seconds:.0f}s"
-        theirs = whole_test(other, [*options, budget], command)
+        # The last release has no --faults: kills are all that it tries.
+        known = [option for option in options if not option.startswith("--faults")]
+        theirs = whole_test(other, [*known, budget], command)
         # Each also runs the command twice without a crash, and once to confirm each finding.
         made, needed = (2 + it["runs"] + it["reruns"] for it in (theirs[0], report))
         scale = 1 if theirs[0]["complete"] else needed / made
@@ -116,7 +117,7 @@ def whole_tests(other=None):
     met = [
         in_plain_runs(script, options, [python, HERE / script, *arguments], target, other)
         for script, arguments, options, target in [
-            ("torch_train.py", ["{dir}", "rename"], ["--disk=ext4"], 12),
+            ("torch_train.py", ["{dir}", "rename"], ["--disk=ext4", "--faults=kill"], 12),
             ("hf_train.py", ["{dir}"], [], 25),
         ]
         if os.environ.get("ONLY", "") in script

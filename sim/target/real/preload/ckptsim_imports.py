@@ -7,9 +7,10 @@ import importlib
 import marshal
 import os
 import sys
+import weakref
 from typing import Any, Dict, Iterator, List, NamedTuple
 
-from ckptsim_hook import PER_RUN, is_installed, open_descriptors, origin_of, read_proc
+from ckptsim_hook import PER_RUN, is_installed, open_descriptors, origin_of, read_proc, without_ports
 
 Environment = Dict[bytes, bytes]
 
@@ -101,6 +102,23 @@ def reseed_generators() -> None:
         sys.modules["torch"].default_generator.seed()
 
 
+class Argument:
+    """Stands in for a word of the command line while an import searches that for its own flags."""
+
+    def __init__(self, word: str, watch: Watch) -> None:
+        self.startswith, self.watch = word.startswith, watch
+
+    def __getattr__(self, name: str) -> Any:
+        self.watch.touched = "the command line"
+        raise AttributeError(name)
+
+    def __str__(self) -> str:
+        self.watch.touched = "the command line"
+        return ""
+
+    __repr__ = __fspath__ = __str__
+
+
 class Watch:
     """Notes when an import touches what belongs to one run: the user's code, or its folder."""
 
@@ -108,11 +126,20 @@ class Watch:
         self.own_modules = {entry.name for entry in profile if not is_installed(entry.origin)}
         self.disk = disk
         self.touched: str | None = None
+        self.lent: weakref.WeakSet[Argument] = weakref.WeakSet()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in self.own_modules:
             self.touched = f"your module {name}"
             raise ImportError(name)
+
+    def lend(self, word: str) -> object:
+        """Only the folder and the ports belong to one run; a server shares every other word."""
+        if self.disk not in word and without_ports(os.fsencode(word)) == os.fsencode(word):
+            return word
+        argument = Argument(word, self)
+        self.lent.add(argument)
+        return argument
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -132,9 +159,8 @@ class Watch:
                     watch.touched = "the command line"
                 return super().__getitem__(index)
 
-            def __iter__(self) -> Iterator[str]:
-                watch.touched = "the command line"
-                return super().__iter__()
+            def __iter__(self) -> Iterator[Any]:
+                return map(watch.lend, super().__iter__())
 
         environ.__getitem__ = watched_variable
         sys.argv = WatchedArguments(arguments)
@@ -154,6 +180,8 @@ def import_one(name: str, watch: Watch) -> None:
         is_absent = isinstance(error, ModuleNotFoundError) and error.name == name.split(".")[0]
         if not is_absent and not watch.touched:
             raise Unsafe(f"import {name} fails outside the script: {error!r}") from error
+    if watch.lent:
+        watch.touched = "the command line"
     if watch.touched:
         raise Unsafe(f"import {name} looks at {watch.touched}")
 
