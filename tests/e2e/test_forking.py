@@ -48,7 +48,9 @@ class Forking(Case):
 
     def crashtest(self, *options, command=(sys.executable, "train.py", "{dir}"), status=0):
         done = self.ckptsim(
-            "crashtest", "--json", *options, "--", *command, env=self.env, status=status
+            *("crashtest", "--json", "--faults=kill", *options, "--", *command),
+            env=self.env,
+            status=status,
         )
         return json.loads(done.stdout), done.stderr
 
