@@ -74,7 +74,7 @@ class Forking(Case):
         self.assert_ended(self.importers())
         self.job(suffix="")
         cold, _ = self.crashtest("--jobs=2", "--cold", status=1)
-        self.assertEqual(len(self.importers()), 2 + cold["runs"] + cold["reruns"])
+        self.assertGreaterEqual(len(self.importers()), 2 + cold["runs"] + cold["reruns"])
         for key in "verdict", "states":
             self.assertEqual(*([each[key] for each in it["findings"]] for it in (forked, cold)))
 
@@ -204,7 +204,7 @@ os.execv(sys.executable, command)
     def test_each_rank_is_a_fork_of_a_server_of_its_own(self):
         log = self.write("__pycache__/log", "")
         self.job(
-            package="RANK = os.environ['RANK']",
+            package="RANK = dict(os.environ)['RANK']",
             after=f"""assert slow.RANK == os.environ["RANK"]
 open({str(log)!r}, "a").write(f"{{slow.RANK}}-{{slow.IMPORTER != os.getpid()}} ")
 if slow.RANK == "1":

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # These differ from run to run. A fork is given its own, and no preloaded module may read them.
 PER_RUN = (b"MASTER_PORT", b"TF_CONFIG", b"TORCHELASTIC_RUN_ID", b"TORCHELASTIC_ERROR_FILE")
+# A fork is also given its own of these, which only tell through what shell a run was started.
+OWN_VARIABLES = (*PER_RUN, b"PWD", b"OLDPWD", b"SHLVL", b"_")
 ATTACH_FD = -0x636B70  # as in preload_tracing.c
 LEAST_SECONDS = 0.2  # imports that are quicker than this are not worth a server
 MOST_MESSAGE_BYTES = 1 << 18
@@ -49,7 +51,7 @@ def identity() -> str:
     facts = (
         sys.executable,
         words[:own] + [without_ports(word) for word in words[own:]],
-        sorted(item for item in os.environb.items() if item[0] not in PER_RUN),
+        sorted(item for item in os.environb.items() if item[0] not in OWN_VARIABLES),
         (os.getcwd(), os.stat("/")[1:3], os.getresuid(), os.getresgid()),
         (os.nice(0), sorted(os.sched_getaffinity(0)), read_proc("limits")),
         [os.readlink("/proc/self/ns/" + name) for name in ("ipc", "net", "pid", "uts")],
@@ -160,7 +162,7 @@ def ask_for_fork(folder: str, opened: list[int]) -> socket | None:
     sockets, signals = __import__("_socket"), __import__("_signal")
     request = {
         "argv": sys.argv,
-        "environment": {name: os.environb.get(name) for name in PER_RUN},
+        "environment": {name: os.environb.get(name) for name in OWN_VARIABLES},
         "descriptors": [(fd, os.get_inheritable(fd)) for fd in inherited],
         "umask": int(status_field(b"Umask"), 8),
         "ignored": int(status_field(b"SigIgn"), 16),

@@ -10,7 +10,15 @@ import sys
 import weakref
 from typing import Any, Dict, Iterator, List, NamedTuple
 
-from ckptsim_hook import PER_RUN, is_installed, open_descriptors, origin_of, read_proc, without_ports
+from ckptsim_hook import (
+    OWN_VARIABLES,
+    PER_RUN,
+    is_installed,
+    open_descriptors,
+    origin_of,
+    read_proc,
+    without_ports,
+)
 
 Environment = Dict[bytes, bytes]
 
@@ -68,7 +76,7 @@ def check_same_settings(profiles: list[Profile]) -> None:
             first = seen.setdefault(name, environment)
             if "." in name or not is_installed(origin) or first == environment:
                 continue
-            for variable in sorted(first.keys() & environment.keys() - set(PER_RUN)):
+            for variable in sorted(first.keys() & environment.keys() - set(OWN_VARIABLES)):
                 if first[variable] != environment[variable]:
                     raise Unsafe(f"{os.fsdecode(variable)} differs between runs at import {name}")
 
@@ -145,11 +153,20 @@ class Watch:
     def watching(self) -> Iterator[None]:
         watch, arguments = self, sys.argv
         environ: Any = type(os.environ)
-        get_variable = environ.__getitem__
+        get_variable, list_variables = environ.__getitem__, environ.__iter__
+        listed: set[bytes] = set()
+
+        def watched_listing(mapping: object) -> Iterator[object]:
+            for name in list_variables(mapping):
+                listed.add(os.fsencode(name))
+                yield name
 
         def watched_variable(mapping: object, name: str | bytes) -> object:
             value = get_variable(mapping, name)
-            if os.fsencode(name) in PER_RUN or watch.disk in os.fsdecode(value):
+            # Going through all variables, as to start a program, asks for none in particular.
+            is_asked_for = os.fsencode(name) not in listed
+            listed.discard(os.fsencode(name))
+            if (is_asked_for and os.fsencode(name) in PER_RUN) or watch.disk in os.fsdecode(value):
                 watch.touched = f"the variable {os.fsdecode(name)}"
             return value
 
@@ -162,14 +179,14 @@ class Watch:
             def __iter__(self) -> Iterator[Any]:
                 return map(watch.lend, super().__iter__())
 
-        environ.__getitem__ = watched_variable
+        environ.__getitem__, environ.__iter__ = watched_variable, watched_listing
         sys.argv = WatchedArguments(arguments)
         sys.meta_path.insert(0, self)
         try:
             yield
         finally:
             sys.meta_path.remove(self)
-            environ.__getitem__ = get_variable
+            environ.__getitem__, environ.__iter__ = get_variable, list_variables
 
 
 def import_one(name: str, watch: Watch) -> None:
