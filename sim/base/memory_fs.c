@@ -341,8 +341,12 @@ static int refuse_rename(const struct memory_place *from, const struct memory_pl
 int memory_fs_rename(int at, const char *from, const char *to)
 {
     struct memory_place source, target;
-    int result = walk(at, from, &source) ?: walk(at, to, &target) ?: refuse_rename(&source, &target);
-    if (result < 0 || source.node == target.node)
+    int result = walk(at, from, &source);
+    if (result == 0)
+        result = walk(at, to, &target);
+    if (result == 0)
+        result = refuse_rename(&source, &target);
+    if (result != 0 || source.node == target.node)
         return result;
     struct memory_node *node = unbind_name(&source);
     look_up(&target);

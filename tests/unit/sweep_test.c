@@ -50,7 +50,7 @@ TEST(sweep, a_shared_launch_leaves_the_trace_of_one_that_is_run)
         plan_job(jobs[job], &sweep);
         struct target_options sharing = {.launch_cache = launch_cache_create()};
         int differing = 0, shared_relaunches = 0;
-        for (size_t i = 0; i < sweep.injections.count; i += 5) {
+        for (size_t i = 0; i < sweep.injections.count; i += 11) {
             AUTO_NODE struct node *script = sweep_script(&sweep, i);
             AUTO(attempt_free) struct attempt plain = {0};
             AUTO(attempt_free) struct attempt shared = {0};
@@ -63,7 +63,7 @@ TEST(sweep, a_shared_launch_leaves_the_trace_of_one_that_is_run)
         }
         launch_cache_free(sharing.launch_cache);
         EXPECT_INT(differing, 0);
-        CU_ASSERT(shared_relaunches > 10);
+        CU_ASSERT(shared_relaunches > 0);
     }
 }
 

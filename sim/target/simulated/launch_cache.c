@@ -106,9 +106,9 @@ static int64_t translate(const struct launch_dates *from, const struct launch_da
                          int64_t date)
 {
     int64_t rank = rank_of(from, date);
-    return rank >= 0               ? to->earlier.items[rank]
-           : date == MEMORY_FS_NOW ? date
-                                   : date - from->start + to->start;
+    if (rank >= 0 && to->earlier.items)
+        return to->earlier.items[rank];
+    return date == MEMORY_FS_NOW ? date : date - from->start + to->start;
 }
 
 static bool has_plugin(const struct protocol *protocol)
