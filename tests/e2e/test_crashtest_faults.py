@@ -81,6 +81,23 @@ class Faults(CrashCase):
             self.assertEqual(tally["tried"], tally["cases"], fault)
             self.assertGreater(tally["tried"], 0, fault)
 
+    def test_cases_begin_from_initial_and_resume_with_resume(self):
+        self.write("given/ckpt", "2 994\n")
+        before = '[ -e "$d/ckpt" ]; echo "${2-main}" >>commands'
+        command = self.trainer(before=before)
+        options = "--initial", "given", "--resume", f"sh {command[1]} {{dir}} other"
+        report = self.assert_clean(command, "--faults", "disk_full", *options)
+        self.assertGreater(report["faults"]["disk_full"]["tried"], 1)
+        self.assertEqual((self.dir / "commands").read_text().split()[-2:], ["main", "other"])
+
+    def test_a_named_result_is_compared_in_every_case(self):
+        hurry = """trap ': >"$d/hurried"; exit 143' TERM"""
+        finish = '[ ! -e "$d/hurried" ] || w=0; echo "final $w"'
+        command = self.trainer(before=hurry, finish=finish)
+        options = "--faults", "sigterm", "--fail-fast", "--result-regex", r"final (\d+)"
+        (finding,) = self.crashtest(command, *options, status=1)["findings"]
+        self.assertEqual((finding["fault"], finding["verdict"]), ("sigterm", "diverged"))
+
     def test_a_bug_of_plain_resumes_is_one_finding(self):
         command = self.trainer(load=LOAD + "; w=1")
         report = self.crashtest(command, "--faults", "all", status=1)

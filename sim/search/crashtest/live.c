@@ -104,6 +104,10 @@ static size_t *count_of_same(const struct live_test *test, const struct live_fin
         if (outcome->is_left_behind && known->origin.losses == 0 &&
             strcmp(verdict_name(known->verdict), live_verdict_name(new)) == 0)
             return &known->case_count;
+    /* A save that is unsafe to stop may fail in another way when a write is cut short. */
+    VEC_EACH (known, test->known)
+        if (outcome->is_left_behind && known->origin.losses == 0 && only_stops(new->shown_by.fault))
+            return &known->case_count;
     VEC_EACH (known, &test->live->findings) {
         bool same_fault = known->shown_by.fault == new->shown_by.fault ||
                           (known->outcome.is_left_behind && outcome->is_left_behind &&

@@ -90,32 +90,6 @@ static void consider(struct resume_sweep *sweep, size_t state, struct origin ori
         *worst = (struct state_verdict){VERDICT_LOST_WORK, origin};
 }
 
-/*
- * The same moment and loss in another save would show the same bug again. If a confirmation
- * withdraws the failure, those states are open again, and so a clean test has tried them all.
- */
-static void explain_states(struct resume_sweep *sweep)
-{
-    const struct plan *plan = sweep->plan;
-    struct digest_map failing = {0};
-    for (size_t state = 0; state < plan->states.count && !plan->options->exhaustive; state++)
-        if (sweep->verdicts.items[state].verdict != VERDICT_CLEAN)
-            digest_map_put(&failing, plan->states.items[state].shape, state);
-    /* A shape that has also passed depends on the save, so each of its states is tried. */
-    for (size_t state = 0; state < plan->states.count; state++)
-        if (sweep_run_of(sweep, state) && sweep->verdicts.items[state].verdict == VERDICT_CLEAN)
-            digest_map_put(&failing, plan->states.items[state].shape, SIZE_MAX);
-    sweep->explained_by.count = sweep->explained = 0;
-    for (size_t state = 0; state < plan->states.count; state++) {
-        const size_t *same = digest_map_find(&failing, plan->states.items[state].shape);
-        bool is_explained = same && *same != SIZE_MAX && !sweep->only_whole_saves &&
-                            sweep->run_of.items[state] == NO_RUN && !sweep_is_whole(sweep, state);
-        VEC_PUSH(&sweep->explained_by, is_explained ? (int)*same : NO_STATE);
-        sweep->explained += is_explained;
-    }
-    digest_map_free(&failing);
-}
-
 /* What one resume shows can raise what is owed at every later crash, so all is judged anew. */
 static void update_verdicts(struct resume_sweep *sweep)
 {
@@ -140,7 +114,7 @@ static void update_verdicts(struct resume_sweep *sweep)
         sweep->judged += sweep->run_of.items[state] != NO_RUN;
         sweep->failing += sweep->verdicts.items[state].verdict != VERDICT_CLEAN;
     }
-    explain_states(sweep);
+    sweep_explain_states(sweep);
 }
 
 bool sweep_is_whole(const struct resume_sweep *sweep, size_t state)

@@ -65,6 +65,9 @@ int sweep_try_whole_save(struct resume_sweep *sweep, int save, struct error *err
  */
 int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error);
 
+/* Fills in explained_by from the verdicts. */
+void sweep_explain_states(struct resume_sweep *sweep);
+
 /* NULL if it was not tried. */
 const struct resume_run *sweep_run_of(const struct resume_sweep *sweep, size_t state);
 /* For a crash at that point of the plan. A state that was not tried counts as clean. */
