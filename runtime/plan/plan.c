@@ -83,10 +83,12 @@ static int make_folder(struct plan_run *run, const struct row *row)
 
 static int perform(struct plan_run *run, struct op_call call)
 {
-    AUTO_FREE char *previous = NULL;
-    if (row_uses(call.row, "{previous}") &&
-        !(call.fields.previous = previous = saves_previous(run->context, run->request->name)))
+    bool needs_previous = row_uses(call.row, "{previous}");
+    AUTO_FREE char *previous =
+        needs_previous ? saves_previous(run->context, run->request->name) : NULL;
+    if (needs_previous && !previous)
         return 0;
+    call.fields.previous = previous;
     int status = make_folder(run, call.row);
     if (status == 0 && !call.row->each_ps)
         return ops[call.row->op](run, &call);
