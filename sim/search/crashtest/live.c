@@ -125,7 +125,7 @@ static int confirm(struct live_test *test, struct case_slot *slot, struct live_f
     finding->confirmed = true;
     if (was_plain && monotonic_ns() >= test->sweep->deadline_ns)
         return 0;
-    struct case_outcome again;
+    struct case_outcome again = {0};
     int status = await_cases(test, 0);
     slot->runner->lent.preload = NULL;
     if (status == 0)
