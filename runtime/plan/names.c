@@ -19,8 +19,8 @@ static int clear_target(struct plan_run *run, const struct op_call *call, const 
     }
     if (call->row->if_exists == EXISTS_REPLACE)
         return run_check(run, path_remove(run->files, target, NULL), "remove", target);
-    AUTO_FREE char *aside =
-        xasprintf("%s/replaced-%s-%s", run->request->dir, path_last_name(target), run->unique);
+    AUTO_FREE char *aside = xasprintf("%s/" REPLACED_PREFIX "%s-%s", run->request->dir,
+                                      path_last_name(target), run->unique);
     int status = rename_path(run, target, aside);
     if (status == 0)
         task_warn(run->task, HERE, "%s already existed, and is now %s", target, aside);

@@ -3,6 +3,9 @@
 #include "runtime/protocol/paths.h"
 #include "runtime/protocol/protocol.h"
 
+/* What `if_exists: set_aside` finds in its way is renamed to "replaced-NAME-UNIQUE". */
+#define REPLACED_PREFIX "replaced-"
+
 struct catalog_entry {
     char *dir; /* the folder searched, unless an absolute pointer leads out of it */
     char *name;

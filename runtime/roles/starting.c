@@ -32,11 +32,54 @@ static int lock_folder(struct coordinator *self, struct error *error)
     return LOAD_IO_ERROR;
 }
 
+/*
+ * A save that replaces a checkpoint first sets it aside. If it died just then, its own temporary
+ * name is still there, and the checkpoint's name is not. Gives that name, or NULL.
+ */
+static char *left_aside(const struct job *job, const struct catalog *catalog, const char *entry)
+{
+    const char *name = entry + strlen(REPLACED_PREFIX), *unique = strrchr(entry, '-');
+    if (strncmp(entry, REPLACED_PREFIX, strlen(REPLACED_PREFIX)) != 0 || unique <= name)
+        return NULL;
+    bool unfinished = false;
+    VEC_EACH (other, &catalog->others)
+        unfinished |= strncmp(*other, REPLACED_PREFIX, strlen(REPLACED_PREFIX)) != 0 &&
+                      strrchr(*other, '-') && strcmp(strrchr(*other, '-'), unique) == 0;
+    AUTO_FREE char *checkpoint = xstrndup(name, unique - name);
+    int64_t number;
+    bool is_whole = layout_member(&job->protocol.layout, checkpoint, &number) == unique - name;
+    return unfinished && is_whole && !catalog_find(catalog, checkpoint) ? xstrdup(checkpoint)
+                                                                        : NULL;
+}
+
+/* Scans the folder, after putting back any checkpoint that was left aside. */
+static int scan_and_put_back(struct coordinator *self, struct candidates *own, struct error *error)
+{
+    struct files *files = self->task.env->files;
+    const char *dir = self->job->checkpoint.dir;
+    int status = candidates_scan(&self->task, dir, own, error);
+    for (size_t i = 0; status == 0 && i < own->catalog.others.count; i++) {
+        AUTO_FREE char *name = left_aside(self->job, &own->catalog, own->catalog.others.items[i]);
+        if (!name)
+            continue;
+        AUTO_FREE char *from = path_join(dir, own->catalog.others.items[i]);
+        AUTO_FREE char *to = path_join(dir, name);
+        int result = files->rename(files, from, to);
+        if (result < 0) {
+            error_format(error, "cannot rename %s: %s", from, strerror(-result));
+            return LOAD_IO_ERROR;
+        }
+        task_warn(&self->task, HERE, "%s was never replaced, and is back", to);
+        candidates_free(own);
+        return candidates_scan(&self->task, dir, own, error);
+    }
+    return status;
+}
+
 static int scan_own_folder(struct coordinator *self, struct candidates *own, struct error *error)
 {
     int status = lock_folder(self, error);
-    if (status < 0 ||
-        (status = candidates_scan(&self->task, self->job->checkpoint.dir, own, error)) < 0)
+    if (status < 0 || (status = scan_and_put_back(self, own, error)) < 0)
         return status;
     catalog_mark_remembered(&own->catalog, own->dir, &self->context.remembered);
     VEC_EACH (entry, &own->catalog.entries)
