@@ -1,4 +1,9 @@
-"""Hugging Face's Trainer, logging every 2 steps and saving every 3. usage: hf_logging_train.py DIR"""
+"""Hugging Face's Trainer, logging every 2 steps and saving every 3.
+
+usage: hf_logging_train.py DIR [--whole-epoch]
+
+Training ends within an epoch, or with --whole-epoch at the end of one.
+"""
 
 import os
 import sys
@@ -14,7 +19,8 @@ transformers.set_seed(0)
 config = transformers.GPT2Config(
     vocab_size=32, n_positions=8, n_embd=8, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0
 )
-samples = [{"input_ids": row, "labels": row} for row in torch.randint(32, (48, 8))]
+count = 36 if "--whole-epoch" in sys.argv else 48
+samples = [{"input_ids": row, "labels": row} for row in torch.randint(32, (count, 8))]
 arguments = transformers.TrainingArguments(
     sys.argv[1],
     max_steps=9,

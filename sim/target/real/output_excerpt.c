@@ -23,8 +23,8 @@ static void read_lines(const char *path, strings *lines)
     for (int c = 0; c != EOF;) {
         c = getc_unlocked(file);
         if (c != EOF && c != '\n' && c != '\r')
-            buffer_add(&line, &(char){iscntrl(c) && c != '\t' ? '?' : (char)c}, 1);
-        else if (line.size > 0 && line.data[strspn(line.data, " \t")])
+            buffer_add(&line, &(char){c == '\t' ? ' ' : iscntrl(c) ? '?' : (char)c}, 1);
+        else if (line.size > 0 && line.data[strspn(line.data, " ")])
             VEC_PUSH(lines, buffer_take(&line));
         else
             buffer_free(&line);
