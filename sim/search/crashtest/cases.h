@@ -37,7 +37,8 @@ struct seen_op {
     int save;      /* of the launch, from 1, that it is part of; or 0 */
 };
 typedef VEC(struct seen_op) seen_ops;
-void seen_ops_list(const struct run *run, int launch, seen_ops *ops);
+/* Appends those of the launch with that index. */
+void seen_ops_list(const struct run *run, int index, seen_ops *ops);
 /* As in "at_op: 7, by: worker/0". The caller frees it. */
 char *seen_op_moment(const struct seen_op *op);
 
