@@ -23,6 +23,36 @@ static size_t random_word(const char *at)
     return strspn(at, DIGITS) == length && length < 16 ? 0 : length;
 }
 
+/* Passes a separator, if there is one, and two digits within those bounds. */
+static bool take_pair(const char **at, const char *separators, int least, int most)
+{
+    const char *pair = *at + (**at && strchr(separators, **at));
+    int value = strspn(pair, DIGITS) >= 2 ? (pair[0] - '0') * 10 + pair[1] - '0' : -1;
+    if (value < least || value > most)
+        return false;
+    *at = pair + 2;
+    return true;
+}
+
+/* The length of a time such as "2026-01-31_23-59-59", "20260131" or "1769903999"; or 0. */
+static size_t time_word(const char *start)
+{
+    size_t digits = strspn(start, DIGITS);
+    if ((digits == 10 || digits == 13) && start[0] == '1' && start[1] >= '7')
+        return digits;
+    const char *at = start;
+    if (!take_pair(&at, "", 20, 20) || !take_pair(&at, "", 24, 99) ||
+        !take_pair(&at, "-_.", 1, 12) || !take_pair(&at, "-_.", 1, 31))
+        return 0;
+    const char *date = at;
+    if (take_pair(&at, "-_T ", 0, 23) && take_pair(&at, "-_:.", 0, 59)) {
+        take_pair(&at, "-_:.", 0, 60);
+        if (strspn(at, DIGITS) == 0)
+            return at - start;
+    }
+    return strspn(date, DIGITS) == 0 ? date - start : 0;
+}
+
 /* Savers add "-v1" to a name that is taken. It is still the same file of the save. */
 static size_t version_suffix(const char *at)
 {
@@ -40,10 +70,11 @@ void name_pattern_of(const char *path, size_t length, struct name_pattern *patte
         /* A metric in a name, as in "loss=-0.3", may change its sign. */
         size_t sign = at > 0 && path[at - 1] == '=' && path[at] == '-';
         size_t digits = strspn(path + at + sign, DIGITS);
-        size_t size = MIN(random ? random : digits ? sign + digits : 0, length - at);
+        size_t time = digits > 0 && !random ? time_word(path + at) : 0;
+        size_t size = MIN(random ?: time ?: digits ? sign + digits : 0, length - at);
         if (size > 0 && pattern->count < MOST_NAME_NUMBERS)
             pattern->numbers[pattern->count++] =
-                (struct name_number){at, size, XXH3_64bits(path + at, size), random > 0};
+                (struct name_number){at, size, XXH3_64bits(path + at, size), random > 0, time > 0};
         pattern->shape = XXH3_64bits_withSeed(size > 0 ? "" : path + at, 1, pattern->shape);
         at += MAX(size, 1);
     }
@@ -66,7 +97,7 @@ char *name_without_numbers(const char *path, uint32_t mask)
         at += version_suffix(path + at);
         bool is_number = next < pattern.count && pattern.numbers[next].start == at;
         size_t size = is_number ? pattern.numbers[next].length : 1;
-        if (is_number && mask >> next & 1)
+        if (is_number && (mask >> next & 1 || pattern.numbers[next].is_time))
             buffer_add(&name, "N", 1);
         else
             buffer_add(&name, path + at, size);

@@ -6,11 +6,12 @@
 
 enum { MOST_NAME_NUMBERS = 32 };
 
-/* A run of digits, or a long hexadecimal word such as a UUID. */
+/* A run of digits, a date with its time, or a long hexadecimal word such as a UUID. */
 struct name_number {
     size_t start, length;
     uint64_t value; /* a hash of its text */
     bool is_random;
+    bool is_time; /* which differs from run to run, even if it stays the same within one */
 };
 
 struct name_pattern {
@@ -23,5 +24,5 @@ struct name_pattern {
 void name_pattern_of(const char *path, size_t length, struct name_pattern *pattern);
 uint64_t name_shape(const char *path);
 
-/* The path with "N" for each number whose bit is in `mask`. The caller frees it. */
+/* The path with "N" for each time, and each number whose bit is in `mask`. The caller frees it. */
 char *name_without_numbers(const char *path, uint32_t mask);

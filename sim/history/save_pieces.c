@@ -71,7 +71,7 @@ static bool piece_of(const struct save_layout *layout, const struct placed_file 
     name_pattern_of(path, length, &pattern);
     uint64_t slot = pattern.shape;
     for (int i = 0; i < pattern.count; i++)
-        if (!(layout->series.items[*series].advancing >> i & 1))
+        if (!(layout->series.items[*series].advancing >> i & 1) && !pattern.numbers[i].is_time)
             slot = rng_derive(slot, pattern.numbers[i].value);
     size_t renamed_by = file->name->folder_length == length ? file->name->op : 0;
     *piece = (struct save_piece){(int)*series, slot, path, length, renamed_by, SIZE_MAX};

@@ -129,7 +129,7 @@ static void blame_trained(const struct save_reference *reference,
         finding->fix = "check that this state is saved, and that a resume loads it";
     } else {
         finding->summary = xstrdup("a resume from a whole checkpoint trains differently");
-        if (comparison->counters_same > 0)
+        if (comparison->counters_same > 0 && comparison->epochs_different == 0)
             VEC_PUSH(&finding->details,
                      xstrdup("every counter agrees, so the state is one that is never saved, or "
                              "is loaded wrongly"));
@@ -205,6 +205,23 @@ void blame_ending(const struct save_reference *reference, enum save_symptom symp
     finding->summary = xstrdup("a resume trains past the end of the run");
     finding->fix = "continue with the step after the saved one, and test for the end before "
                    "taking a step";
+}
+
+void blame_earlier(const struct part_difference *difference, int number,
+                   struct save_judgement *judgement)
+{
+    AUTO_FREE char *text = saved_parts_describe(difference->expected, difference->actual);
+    VEC_PUSH(&judgement->finding.details, xasprintf("before that, in save %d, %s", number, text));
+    ptrdiff_t at = strings_index(&judgement->parts, difference->name);
+    if (at < 0) {
+        at = (ptrdiff_t)judgement->parts.count;
+        VEC_PUSH(&judgement->parts, xstrdup(difference->name));
+    }
+    char **parts = judgement->parts.items, *name = parts[at];
+    memmove(parts + 1, parts, at * sizeof *parts);
+    parts[0] = name;
+    judgement->finding.fix = "restore the value that differs first, if it decides when to stop or "
+                             "what to keep, as a patience or a best score does";
 }
 
 void suspect_save_details(const struct suspect_save *suspect, int resumed_from, strings *details)

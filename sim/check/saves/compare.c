@@ -25,7 +25,7 @@ static enum blame_rank rank_of(const struct save_reference *reference, int numbe
         return traits->is_counter ? BLAME_FRESH_COUNTER : BLAME_FRESH;
     if (traits->is_counter)
         return BLAME_COUNTER;
-    return traits->is_trained ? BLAME_TRAINED : BLAME_OTHER;
+    return traits->is_trained && !traits->is_doubted ? BLAME_TRAINED : BLAME_OTHER;
 }
 
 /* Where the weights cannot be compared, no restart could show what these do to them. */
@@ -79,12 +79,13 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
                             : expected->count == actual->count && actual->kind != SAVED_BYTES;
         bool is_trained = traits->is_trained && is_alike;
         found->changing_same += same && traits->changes;
-        found->trained_same += same && is_trained && traits->changes;
-        found->trained_different += !same && is_trained;
+        found->trained_same += same && is_trained && traits->changes && !traits->is_doubted;
+        found->trained_different += !same && is_trained && !traits->is_doubted;
         if (traits->is_counter)
             count_counter(found, expected, actual, same);
         if (same)
             return;
+        found->epochs_different += traits->never_falls;
         difference.is_finding =
             comparer->is_deterministic
                 ? is_trained && !(expected->kind == SAVED_BYTES && comparer->result_agrees)

@@ -23,6 +23,7 @@ struct save_comparison {
     VEC(struct part_difference) differences;
     size_t trained_same, trained_different;
     size_t counters_same, counters_ahead, counters_behind;
+    size_t epochs_different; /* and other numbers that never fall */
     size_t changing_same;
     size_t findings;
 };
@@ -46,6 +47,9 @@ void blame_differences(const struct save_reference *reference,
 /* The same for a run that ends before its last save, or after it. */
 void blame_ending(const struct save_reference *reference, enum save_symptom symptom,
                   const struct save_comparison *comparison, struct save_judgement *judgement);
+/* Adds a number that went wrong in save `number`, before the difference that is the finding. */
+void blame_earlier(const struct part_difference *difference, int number,
+                   struct save_judgement *judgement);
 char *difference_describe(const struct part_difference *difference);
 
 static inline int reference_count(const struct save_reference *reference)

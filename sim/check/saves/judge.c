@@ -1,4 +1,6 @@
 /* The verdict on a run's saves: a finding, suspects, or neither. */
+#include <math.h>
+
 #include "sim/check/saves/internal.h"
 #include "sim/history/name_pattern.h"
 
@@ -14,6 +16,9 @@ struct save_judge {
     /* The first save in which a counter differs or a part looks fresh, though the weights agree. */
     struct save_comparison early;
     int early_number;
+    /* The first number that a resume reads and that differs. It may explain another ending. */
+    struct part_difference stray;
+    int stray_number;
 };
 
 static void add_suspect(struct save_judge *judge, size_t index,
@@ -55,6 +60,17 @@ static bool rests_on_no_array(const struct save_comparison *comparison)
     return true;
 }
 
+static void note_stray(struct save_judge *judge, const struct save_comparison *found, int number)
+{
+    VEC_EACH (difference, &found->differences)
+        if (!judge->stray_number && difference->is_read && difference->expected &&
+            difference->actual && !isnan(difference->expected->number) &&
+            save_reference_traits(judge->reference, difference->name)->changes) {
+            judge->stray = *difference;
+            judge->stray_number = number;
+        }
+}
+
 static void judge_save(struct save_judge *judge, size_t index)
 {
     struct save_judgement *judgement = judge->judgement;
@@ -73,6 +89,7 @@ static void judge_save(struct save_judge *judge, size_t index)
             blame_differences(judge->reference, &found, number, judgement);
     } else {
         add_suspect(judge, index, &found);
+        note_stray(judge, &found, number);
         if (!judge->early_number && found.differences.count > 0 &&
             found.differences.items[0].rank <= BLAME_COUNTER) {
             judge->early = found;
@@ -118,10 +135,28 @@ static void judge_ending(struct save_judge *judge)
     VEC_FREE(&last.differences);
 }
 
+/* An export of the weights that were just loaded shows nothing of how the training goes on. */
+static bool exports_what_it_loaded(const struct save_judge *judge)
+{
+    const struct save_reference *reference = judge->reference;
+    if (judge->judgement->resumed_from < 1)
+        return false;
+    VEC_EACH (output, &judge->run->outputs.parts) {
+        const struct part_traits *traits = output_traits(reference, output->name);
+        bool was_loaded = !traits || !traits->is_trained;
+        VEC_EACH (part, &reference_save(reference, judge->judgement->resumed_from)->parts)
+            was_loaded |= part->digest == output->digest;
+        if (!was_loaded)
+            return false;
+    }
+    return true;
+}
+
 static void judge_outputs(struct save_judge *judge)
 {
     struct save_comparison found = save_compare(judge->reference, 0, &judge->run->outputs, false);
-    judge->judgement->trained_compared += found.trained_same + found.trained_different;
+    if (!exports_what_it_loaded(judge))
+        judge->judgement->trained_compared += found.trained_same + found.trained_different;
     size_t kept = 0;
     VEC_EACH (difference, &found.differences)
         if (difference->is_finding)
@@ -143,10 +178,14 @@ void saves_judge(const struct save_reference *reference, const struct run_saves 
     for (size_t i = 0; i < run->saves.count && !judgement->diverged; i++)
         if (judgement->numbers[i] != EXTRA_SAVE)
             judge_save(&judge, i);
+    bool saves_agree = !judgement->diverged;
     if (facts->ended_well && !judgement->diverged)
         judge_ending(&judge);
     if (facts->ended_well && !judgement->diverged)
         judge_outputs(&judge);
+    if (saves_agree && judgement->diverged && judge.stray_number &&
+        judgement->finding.cause.symptom != SAVES_LOSE_STATE)
+        blame_earlier(&judge.stray, judge.stray_number, judgement);
     VEC_FREE(&judge.early.differences);
     digest_map_free(&judge.suspected);
 }

@@ -30,6 +30,8 @@ struct part_traits {
     bool changes, grows; /* from save to save: in value, and in length */
     bool is_counter;     /* a whole number that advances steadily */
     bool is_trained;     /* a difference in it is a finding */
+    bool is_doubted;     /* it may be a clock or a rate, so its agreeing shows nothing */
+    bool never_falls;    /* a whole number that advances, steadily or not, as an epoch does */
     bool is_read;        /* by a resume */
     bool is_unstable;    /* two uninterrupted runs disagree on it */
     bool is_waived;
@@ -59,6 +61,8 @@ const struct part_traits *save_reference_traits(const struct save_reference *ref
 /* Whether the saves hold anything that looks like weights, and whether that can be compared. */
 bool save_reference_has_weights(const struct save_reference *reference);
 bool save_reference_is_deterministic(const struct save_reference *reference);
+/* Whether every part that may hold weights is compared. */
+bool save_reference_compares_all(const struct save_reference *reference);
 /* Whether a glob matches the part's name, or a run of whole components within it. */
 bool part_name_matches(const char *glob, const char *name);
 

@@ -6,6 +6,7 @@
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
+#include "sim/check/saves/gzip.h"
 #include "sim/check/saves/values.h"
 
 enum { LONGEST_TEXT = 200, LONGEST_LIST = 1 << 16 };
@@ -50,12 +51,17 @@ static char *short_text_of(const char *path)
     return quoted;
 }
 
-static int digest_file(const char *root, struct digested_file *file, struct error *error)
+/* Only our own copy of a save may be unpacked. */
+static int digest_files(const char *root, struct save_parts *saved, bool unpacks,
+                        struct error *error)
 {
-    char *path = xasprintf("%s/%s", root, file->name);
-    int status = fs_digest_path(path, &file->digest, error);
-    free(path);
-    return status;
+    VEC_EACH (file, &saved->files) {
+        AUTO_FREE char *path = path_join(root, file->name);
+        if (fs_digest_path(path, &file->digest, error) < 0 ||
+            (unpacks && gzip_unpack(path, error) < 0))
+            return -1;
+    }
+    return 0;
 }
 
 static void add_part(struct folder *folder, const struct part *part, bool keeps_values,
@@ -79,12 +85,8 @@ static void add_part(struct folder *folder, const struct part *part, bool keeps_
     VEC_PUSH(&saved->parts, summary);
 }
 
-static int read_files(struct folder *folder, bool keeps_values, struct save_parts *saved,
-                      struct error *error)
+static void read_files(struct folder *folder, bool keeps_values, struct save_parts *saved)
 {
-    VEC_EACH (file, &saved->files)
-        if (digest_file(folder->root, file, error) < 0)
-            return -1;
     struct contents contents;
     contents_read(folder, &contents);
     VEC_EACH (failure, &contents.failures) {
@@ -96,7 +98,6 @@ static int read_files(struct folder *folder, bool keeps_values, struct save_part
         add_part(folder, part, keeps_values, saved);
     VEC_SORT(&saved->parts, by_name);
     contents_free(&contents);
-    return 0;
 }
 
 int saved_read_path(const char *path, bool keeps_values, struct save_parts *saved,
@@ -111,7 +112,9 @@ int saved_read_path(const char *path, bool keeps_values, struct save_parts *save
     VEC_EACH (name, &names)
         VEC_PUSH(&saved->files, {*name, .is_read = true});
     VEC_FREE(&names);
-    int status = saved->files.count ? read_files(&folder, keeps_values, saved, error) : 0;
+    int status = digest_files(folder.root, saved, false, error);
+    if (status == 0 && saved->files.count > 0)
+        read_files(&folder, keeps_values, saved);
     folder_close(&folder);
     return status;
 }
@@ -145,10 +148,12 @@ static int read_save(const struct save_reading *reading, const struct disk_log *
         return 0;
     struct folder folder;
     int status = save_write(log, save, reading->scratch, error);
+    if (status == 0)
+        status = digest_files(reading->scratch, saved, true, error);
     if (status == 0 && folder_open(&folder, reading->scratch, error) < 0)
         status = -1;
     if (status == 0) {
-        status = read_files(&folder, reading->keeps_values, saved, error);
+        read_files(&folder, reading->keeps_values, saved);
         folder_close(&folder);
     }
     /* Only a file of no known format is a part under its own name. */
@@ -163,7 +168,7 @@ static int read_save(const struct save_reading *reading, const struct disk_log *
 int run_saves_read(const struct save_reading *reading, struct op_range run, struct run_saves *saves,
                    struct error *error)
 {
-    *saves = (struct run_saves){0};
+    *saves = (struct run_saves){.are_in_place = reading->layout->split};
     real_saves found;
     saves_find(reading->layout, run, &found);
     int status = 0;

@@ -44,6 +44,7 @@ struct save_parts {
 struct run_saves {
     VEC(struct save_parts) saves;
     struct save_parts outputs;
+    bool are_in_place; /* each updates the same file, as in a database */
 };
 
 struct save_reading {

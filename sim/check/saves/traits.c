@@ -148,6 +148,9 @@ static void learn_part(const struct save_reference *reference, struct part_trait
         traits->is_counter = counts_steadily(&series);
     else if (traits->kind == SAVED_BYTES)
         traits->is_counter = is_pointer(reference, traits->name);
+    traits->never_falls = traits->kind == SAVED_INTEGER && traits->changes;
+    for (size_t i = 1; i < series.count; i++)
+        traits->never_falls &= series.items[i] >= series.items[i - 1];
     traits->is_waived = rules_waive(&reference->rules, traits->name);
     VEC_FREE(&series);
 }
@@ -175,18 +178,27 @@ static bool looks_like_a_rate(const char *name)
 enum weight_tier { TIER_ARRAYS, TIER_FLOATS, TIER_INTEGERS, TIER_NONE };
 
 /* A list that grows from save to save is a history, unless there is nothing better. */
-static enum weight_tier tier_of(const struct save_reference *reference,
-                                const struct part_traits *traits)
+static enum weight_tier tier_of(const struct part_traits *traits)
 {
-    if (traits->is_counter || traits->kind == SAVED_OTHER || traits->kind == SAVED_BYTES ||
-        looks_like_a_rate(traits->name))
+    if (traits->is_counter || traits->kind == SAVED_OTHER || traits->kind == SAVED_BYTES)
         return TIER_NONE;
     if (traits->kind == SAVED_FLOATS && !traits->grows)
         return TIER_ARRAYS;
-    if (looks_like_a_clock(reference, traits))
-        return TIER_NONE;
     return traits->kind == SAVED_FLOATS || traits->kind == SAVED_FLOAT ? TIER_FLOATS
                                                                        : TIER_INTEGERS;
+}
+
+/* A name can keep a part from earning a pass. It never excuses a difference in it. */
+static bool is_doubted(const struct save_reference *reference, const struct part_traits *traits)
+{
+    return tier_of(traits) != TIER_NONE &&
+           (looks_like_a_rate(traits->name) ||
+            (tier_of(traits) != TIER_ARRAYS && looks_like_a_clock(reference, traits)));
+}
+
+static bool shows_weights(const struct part_traits *traits)
+{
+    return traits->is_trained && traits->changes && !traits->is_doubted;
 }
 
 /* Which older saves a list still names may rightly change with a resume, so a restart must tell. */
@@ -205,21 +217,35 @@ static bool mark_trained(struct save_reference *reference, bool all)
 {
     enum weight_tier best = TIER_NONE;
     VEC_EACH (traits, &reference->traits)
-        if ((all || traits->is_read) && traits->changes && tier_of(reference, traits) < best)
-            best = tier_of(reference, traits);
+        if ((all || traits->is_read) && traits->changes && !traits->is_doubted &&
+            tier_of(traits) < best)
+            best = tier_of(traits);
     bool found = false;
     VEC_EACH (traits, &reference->traits) {
-        enum weight_tier tier = tier_of(reference, traits);
+        enum weight_tier tier = tier_of(traits);
         /* One file that is never read is as likely a log as a checkpoint. */
         bool is_raw = traits->kind == SAVED_BYTES && !traits->is_counter &&
                       !is_list_of_saves(reference, traits->name) &&
                       (traits->is_read || reference_count(reference) > 1);
         traits->is_trained =
             (all || traits->is_read) && (tier == TIER_ARRAYS || is_raw ||
-                                         (tier == best && best != TIER_NONE && traits->changes));
-        found |= traits->is_trained && traits->changes;
+                                         (tier <= best && tier != TIER_NONE && traits->changes));
+        found |= shows_weights(traits);
     }
     return found;
+}
+
+/* A list of floats that no resume reads is as likely a log, unless it is like a trained one. */
+static bool is_exported(const struct save_reference *reference, const struct saved_part *part)
+{
+    if (part->kind != SAVED_FLOATS || part->is_tensor)
+        return part->kind == SAVED_FLOATS;
+    const char *last = strrchr(part->name, '/');
+    VEC_EACH (traits, &reference->traits)
+        if (traits->is_read && shows_weights(traits) && tier_of(traits) == TIER_ARRAYS &&
+            traits->count == part->count && last && ends_with(traits->name, last))
+            return true;
+    return false;
 }
 
 static void mark_unread_tensors(struct save_reference *reference)
@@ -228,7 +254,8 @@ static void mark_unread_tensors(struct save_reference *reference)
         VEC_EACH (part, &save->parts) {
             struct part_traits *traits =
                 find(reference->traits.items, reference->traits.count, part->name);
-            traits->is_trained |= part->is_tensor && tier_of(reference, traits) == TIER_ARRAYS;
+            if (!traits->is_trained && tier_of(traits) == TIER_ARRAYS)
+                traits->is_trained = is_exported(reference, part);
         }
 }
 
@@ -247,8 +274,10 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
         if (kept == 0 || by_name(traits, &reference->traits.items[kept - 1]) != 0)
             reference->traits.items[kept++] = *traits;
     reference->traits.count = kept;
-    VEC_EACH (traits, &reference->traits)
+    VEC_EACH (traits, &reference->traits) {
         learn_part(reference, traits);
+        traits->is_doubted = is_doubted(reference, traits);
+    }
     if (!mark_trained(reference, false))
         mark_trained(reference, true);
     mark_unread_tensors(reference);
@@ -258,7 +287,7 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
                                  part->kind,
                                  part->count,
                                  .changes = true,
-                                 .is_trained = part->is_tensor && part->kind == SAVED_FLOATS,
+                                 .is_trained = is_exported(reference, part),
                                  .is_waived = rules_waive(&rules, part->name)};
 }
 
@@ -307,8 +336,29 @@ void save_reference_free(struct save_reference *reference)
 bool save_reference_has_weights(const struct save_reference *reference)
 {
     VEC_EACH (traits, &reference->traits)
-        if (traits->is_trained && traits->changes)
+        if (shows_weights(traits))
             return true;
+    return false;
+}
+
+bool save_reference_compares_all(const struct save_reference *reference)
+{
+    VEC_EACH (traits, &reference->traits)
+        if (shows_weights(traits) && traits->is_unstable && !traits->is_waived)
+            return false;
+    return save_reference_has_weights(reference) && save_reference_is_deterministic(reference);
+}
+
+/* A file of no known format that is no short text, such as a stamp, may hold the weights. */
+static bool has_unstable_binary(const struct save_reference *reference)
+{
+    VEC_EACH (save, &reference->run.saves)
+        VEC_EACH (part, &save->parts) {
+            const struct part_traits *traits = save_reference_traits(reference, part->name);
+            if (part->kind == SAVED_BYTES && !part->text && shows_weights(traits) &&
+                traits->is_unstable && !traits->is_waived)
+                return true;
+        }
     return false;
 }
 
@@ -316,11 +366,15 @@ bool save_reference_has_weights(const struct save_reference *reference)
 bool save_reference_is_deterministic(const struct save_reference *reference)
 {
     uint64_t stable[2] = {0}, unstable[2] = {0};
+    bool has_array = false;
     VEC_EACH (traits, &reference->traits)
-        if (traits->is_trained && traits->changes && !traits->is_waived)
+        if (shows_weights(traits) && !traits->is_waived) {
             (traits->is_unstable ? unstable : stable)[traits->kind == SAVED_BYTES] += traits->count;
+            has_array |= tier_of(traits) == TIER_ARRAYS;
+        }
     bool by_bytes = stable[0] + unstable[0] <= MOST_TEXT_NUMBERS && unstable[0] == 0 &&
-                    (stable[0] == 0 || unstable[1] > 4096);
+                    (stable[0] == 0 || unstable[1] > 4096 ||
+                     (!has_array && unstable[1] > 0 && has_unstable_binary(reference)));
     return !reference->rules.skips_trained &&
            (unstable[by_bytes] == 0 || stable[by_bytes] > unstable[by_bytes]);
 }
