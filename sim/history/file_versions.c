@@ -199,8 +199,10 @@ void file_versions_find(struct op_range range, bool split, file_versions *versio
 void file_versions_free(file_versions *versions)
 {
     VEC_EACH (version, versions) {
-        VEC_EACH (name, &version->names)
+        VEC_EACH (name, &version->names) {
             free(name->path);
+            free(name->actual);
+        }
         VEC_FREE(&version->names);
     }
     VEC_FREE(versions);

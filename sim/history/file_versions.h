@@ -7,6 +7,7 @@ struct version_name {
     char *path;
     size_t op;            /* which gave it this name */
     size_t folder_length; /* if that renamed a folder above it: that folder's length in `path` */
+    char *actual;         /* if `path` stands for several slots: the real one; or else NULL */
 };
 
 /* From the creation or emptying of a file to the next. A link counts as a file. */

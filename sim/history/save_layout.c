@@ -2,6 +2,7 @@
 #include "runtime/base/rng.h"
 #include "sim/history/name_pattern.h"
 #include "sim/history/save_pieces.h"
+#include "sim/history/save_slots.h"
 
 /* The values that one number of a shape takes over the run. */
 struct number_values {
@@ -155,8 +156,9 @@ static void learn_lasting(struct save_layout *layout, const file_versions *versi
                           const strings *read, bool all)
 {
     VEC_EACH (path, read) {
-        digest_map_put(&layout->read, name_shape(*path), 0);
-        digest_map_put(&layout->lasting, name_shape(*path), 0);
+        AUTO_FREE char *merged = save_slots_path(&layout->slots, *path);
+        digest_map_put(&layout->read, name_shape(merged), 0);
+        digest_map_put(&layout->lasting, name_shape(merged), 0);
     }
     VEC_EACH (version, versions)
         if (version->remains || all)
@@ -165,13 +167,16 @@ static void learn_lasting(struct save_layout *layout, const file_versions *versi
 }
 
 static size_t learn(struct save_layout *layout, struct op_range run, const char *folder,
-                    const strings *read, bool split, bool all_last)
+                    const strings *read, const char *scratch, bool split, bool all_last)
 {
     *layout = (struct save_layout){xstrdup(folder), .main = -1, .split = split};
     file_versions versions;
     placed_files placed;
     save_pieces pieces;
+    if (scratch)
+        save_slots_find(run, scratch, &layout->slots);
     file_versions_find(run, split, &versions);
+    save_slots_merge(&layout->slots, &versions);
     learn_lasting(layout, &versions, read, all_last);
     files_place(layout, &versions, &placed);
     learn_files(layout, &placed);
@@ -205,9 +210,9 @@ static void learn_required(struct save_layout *layout, struct op_range run)
 }
 
 void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted,
-                       const char *folder, const strings *read)
+                       const char *folder, const strings *read, const char *scratch)
 {
-    size_t saves = learn(layout, uninterrupted, folder, read, false, false);
+    size_t saves = learn(layout, uninterrupted, folder, read, scratch, false, false);
     /*
      * If nothing repeats, then either the program removes its saves when it ends, which matters
      * only while no read is known, or it updates a file that it reads without emptying it.
@@ -215,7 +220,7 @@ void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted
     if (saves < 2) {
         struct save_layout other;
         bool knows_reads = read->count > 0;
-        if (learn(&other, uninterrupted, folder, read, knows_reads, !knows_reads) >= 2) {
+        if (learn(&other, uninterrupted, folder, read, NULL, knows_reads, !knows_reads) >= 2) {
             save_layout_free(layout);
             *layout = other;
         } else {
@@ -225,8 +230,9 @@ void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted
     learn_required(layout, uninterrupted);
 }
 
-bool save_layout_may_hold(const struct save_layout *layout, const char *path)
+bool save_layout_may_hold(const struct save_layout *layout, const char *actual)
 {
+    AUTO_FREE char *path = save_slots_path(&layout->slots, actual);
     for (size_t length = strlen(path); length > 0; length--) {
         struct name_pattern pattern;
         if (path[length] && path[length] != '/')
@@ -248,5 +254,6 @@ void save_layout_free(struct save_layout *layout)
     digest_map_free(&layout->folders);
     digest_map_free(&layout->lasting);
     digest_map_free(&layout->read);
+    strings_free(&layout->slots);
     strings_free(&layout->required);
 }

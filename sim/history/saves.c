@@ -6,6 +6,7 @@
 #include "sim/disk/crash.h"
 #include "sim/history/name_pattern.h"
 #include "sim/history/save_pieces.h"
+#include "sim/history/save_slots.h"
 
 #define NO_SAVE SIZE_MAX
 
@@ -21,6 +22,7 @@ static void finder_start(struct save_finder *finder, const struct save_layout *l
 {
     finder->layout = layout;
     file_versions_find(run, layout->split, &finder->versions);
+    save_slots_merge(&layout->slots, &finder->versions);
     files_place(layout, &finder->versions, &finder->placed);
     pieces_form(layout, &finder->placed, &finder->pieces);
 }
@@ -157,10 +159,10 @@ static void add_to_save(const struct save_finder *finder, const struct placed_fi
     const struct save_layout *layout = finder->layout;
     const struct save_piece *piece = &finder->pieces.items[file->piece];
     const struct name_series *series = &layout->series.items[piece->series];
-    const char *path = file->name->path;
+    const char *path = file->name->path, *actual = file->name->actual ?: path;
     const struct file_version *version = file->version;
     add_file(save,
-             (struct save_file){name_in_save(layout, piece, path), xstrdup(path), version->node,
+             (struct save_file){name_in_save(layout, piece, path), xstrdup(actual), version->node,
                                 version->last_op + 1, version->size,
                                 digest_map_find(&layout->read, name_shape(path)) != NULL,
                                 !series->is_read},
@@ -171,7 +173,8 @@ static void add_to_save(const struct save_finder *finder, const struct placed_fi
     if (piece->series == layout->naming || !save->label) {
         size_t base = base_length(layout, path);
         free(save->label);
-        save->label = xstrndup(path + base, MAX(piece->path_length, base) - base);
+        size_t length = strlen(actual) - strlen(path + piece->path_length);
+        save->label = xstrndup(actual + base, MAX(length, base) - base);
     }
 }
 
@@ -266,7 +269,8 @@ void saves_find_outputs(const struct save_layout *layout, struct op_range run,
             layout->series.items[finder.pieces.items[file->piece].series].in_saves)
             finder.versions.items[file->version - finder.versions.items].remains = false;
     VEC_EACH (version, &finder.versions) {
-        const char *path = version->names.items[version->names.count - 1].path;
+        const struct version_name *name = &version->names.items[version->names.count - 1];
+        const char *path = name->actual ?: name->path;
         if (version->remains)
             *VEC_ADD(&outputs->files) =
                 (struct save_file){xstrdup(path + base_length(layout, path)),

@@ -32,6 +32,7 @@ struct save_layout {
     int main;         /* the series that counts the saves, or -1 if there are none */
     int naming;       /* the one that labels them: the same, unless only another has the step */
     bool split;       /* see file_versions_find */
+    strings slots;    /* see save_slots.h */
     strings required; /* the names that every save has */
 };
 
@@ -61,14 +62,15 @@ typedef VEC(struct real_save) real_saves;
 
 /*
  * `read` has paths in the log that resumes opened for reading. It may be empty at first, to find a
- * save to resume from: all that repeats then counts.
+ * save to resume from: all that repeats then counts. `scratch` is a path that does not exist;
+ * without it, slots are not looked for.
  */
 void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted,
-                       const char *folder, const strings *read);
+                       const char *folder, const strings *read, const char *scratch);
 void save_layout_free(struct save_layout *layout);
 
 /* Whether a file at that path in the log could be part of a save. */
-bool save_layout_may_hold(const struct save_layout *layout, const char *path);
+bool save_layout_may_hold(const struct save_layout *layout, const char *actual);
 
 /* In the order in which they were made. */
 void saves_find(const struct save_layout *layout, struct op_range run, real_saves *saves);

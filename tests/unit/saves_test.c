@@ -91,7 +91,7 @@ static void expect_saves(const char *script, const char *reads, const char *then
     for (char *rest = copy, *path; *reads && (path = strsep(&rest, " "));)
         VEC_PUSH(&read, xstrdup(path));
     struct save_layout layout;
-    save_layout_learn(&layout, run, "d", &read);
+    save_layout_learn(&layout, run, "d", &read, NULL);
     if (then) {
         play(log, then, 4, 4);
         run = (struct op_range){log, run.end, disk_log_length(log)};

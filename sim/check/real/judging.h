@@ -15,6 +15,7 @@ enum real_symptom {
     REAL_SAVES_NOTHING,
     REAL_LOSES_WEIGHTS,
     REAL_OVERWRITES_WEIGHTS,
+    REAL_IGNORES_PARTING_SAVE,
 };
 
 struct real_reference {
@@ -36,6 +37,13 @@ struct whole_save {
     bool is_acknowledged; /* the job had gone on, so it must be intact or have a successor */
 };
 
+/* A whole save that a launch made out of turn, as its last, when it was told to stop. */
+struct parting_save {
+    char *label;          /* NULL if there is none */
+    int follows;          /* it has trained further than the save of that number */
+    file_digests digests; /* of the files with its trained values */
+};
+
 /* One training of a model. A fresh or warm start begins it, and resumes continue it. */
 struct real_training {
     const char *dir;
@@ -44,6 +52,7 @@ struct real_training {
     int last_launch;
     save_catalog catalog;
     VEC(struct whole_save) saves; /* in the order in which they were made */
+    struct parting_save parting;
     bool is_warm, is_finished, is_damaged;
 };
 
@@ -108,6 +117,12 @@ const struct whole_save *training_newest_acknowledged(const struct real_training
 bool save_is_whole(const struct save_reference *reference, int number,
                    const struct save_parts *save, bool must_agree);
 void training_free(struct real_training *training);
+
+/* parting_save.c. Notes the launch's, after its other saves have been added. */
+void parting_save_note(struct real_training *training, const struct judged_launch *launch);
+/* Whether the launch found it in its folder, opened none of it, and resumed from before it. */
+bool parting_save_is_ignored(const struct judged_launch *launch);
+void parting_save_free(struct parting_save *parting);
 
 /* launch.c. Reads the saves and adds the findings; the files have been digested. */
 int launch_judge(struct real_judge *judge, struct judged_launch *launch);

@@ -256,6 +256,20 @@ static void check_resume_point(const struct real_judge *judge, struct judged_lau
                        : "resume from the newest checkpoint that can be loaded";
 }
 
+static void check_parting_save(const struct real_judge *judge, struct judged_launch *launch)
+{
+    if (launch->findings.count > 0 || met_error(judge, launch, true) ||
+        !parting_save_is_ignored(launch))
+        return;
+    const struct real_training *training = launch->training;
+    AUTO_FREE char *from =
+        save_reference_name(&training->reference->saves, launch->judgement.resumed_from);
+    launch_add_finding(launch, INVARIANT_NEWEST, REAL_IGNORES_PARTING_SAVE,
+                       "resumes from %s, and never opens %s, which was saved later, on SIGTERM",
+                       from, training->parting.label)
+        ->fix = "save on SIGTERM where a resume looks, and update whatever points to the newest";
+}
+
 static bool has_restarted_a_role(const struct real_launch *real)
 {
     return real->processes.count > (size_t)cluster_roles(&real->spec->job.cluster);
@@ -369,8 +383,10 @@ int launch_judge(struct real_judge *judge, struct judged_launch *launch)
     if (launch->real->outcome == OUTCOME_FAILED)
         check_failure(launch);
     if (has_reference && launch->is_comparable) {
-        if (launch->continues && launch->judgement.knows_start)
+        if (launch->continues && launch->judgement.knows_start) {
             check_resume_point(judge, launch);
+            check_parting_save(judge, launch);
+        }
         check_restarts(judge, launch);
         if (launch->judgement.diverged)
             check_divergence(launch);

@@ -116,6 +116,8 @@ static int restart(struct real_judge *judge, const struct judged_launch *launch,
             last->launch != launch->index || last->rest <= after)
             break;
     then.is_finished = false;
+    if (after < launch->real->ops.end)
+        then.parting = (struct parting_save){0};
     then.last_launch = launch->index;
     *again = (struct judged_launch){launch->index, real, &then, true, true};
     int status = judge_rerun(judge, launch->index, launch->real->ops.log, after, real);

@@ -49,14 +49,6 @@ int launch_digest_files(struct real_judge *judge, struct judged_launch *launch)
     return 0;
 }
 
-static bool holds(const file_digests *held, uint64_t digest)
-{
-    VEC_EACH (each, held)
-        if (*each == digest)
-            return true;
-    return false;
-}
-
 struct real_training *training_found(const struct real_judge *judge,
                                      const struct judged_launch *launch)
 {
@@ -67,7 +59,7 @@ struct real_training *training_found(const struct real_judge *judge,
         if (strcmp(training->dir, dir) == 0)
             return training;
         VEC_EACH (entry, &training->catalog)
-            if (!moved && holds(&launch->facts.held, entry->digest))
+            if (!moved && file_digests_have(&launch->facts.held, entry->digest))
                 moved = training;
     }
     return moved;
@@ -151,6 +143,7 @@ void training_add_saves(struct real_training *training, const struct judged_laun
     }
     saves_free(&found);
     save_catalog_add(&training->catalog, reference, &launch->saves, numbers);
+    parting_save_note(training, launch);
 }
 
 /* Every save writes a pointer again, so an earlier save is intact without its own. */
@@ -169,7 +162,7 @@ static bool is_intact(const struct real_training *training, const struct whole_s
     /* If the power failed before the job had gone on, the pointer may be all that was lost. */
     bool needs_pointer = !save->is_acknowledged && !training->is_damaged;
     for (size_t i = 0; i < save->paths.count; i++)
-        if (!holds(held, save->digests.items[i]) &&
+        if (!file_digests_have(held, save->digests.items[i]) &&
             (needs_pointer || !is_shared(training, save, save->paths.items[i])))
             return false;
     return !save->is_damaged && catalog_has_whole(&training->catalog, held, save->number);
@@ -204,5 +197,6 @@ void training_free(struct real_training *training)
     }
     VEC_FREE(&training->saves);
     VEC_FREE(&training->catalog);
+    parting_save_free(&training->parting);
     free(training);
 }

@@ -31,7 +31,7 @@ void save_catalog_add(save_catalog *catalog, const struct save_reference *refere
                          numbers ? numbers[i] : (int)i + 1);
 }
 
-static bool has_digest(const file_digests *files, uint64_t digest)
+bool file_digests_have(const file_digests *files, uint64_t digest)
 {
     VEC_EACH (each, files)
         if (*each == digest)
@@ -45,7 +45,7 @@ bool catalog_has_whole(const save_catalog *catalog, const file_digests *files, i
         const struct cataloged_file *first = &catalog->items[i];
         bool whole = first->save == save;
         for (; i < catalog->count && catalog->items[i].group == first->group; i++)
-            whole = whole && has_digest(files, catalog->items[i].digest);
+            whole = whole && file_digests_have(files, catalog->items[i].digest);
         if (whole)
             return true;
     }
@@ -55,7 +55,7 @@ bool catalog_has_whole(const save_catalog *catalog, const file_digests *files, i
 static bool has_read(const struct run_facts *facts, int save)
 {
     VEC_EACH (entry, facts->catalog)
-        if (entry->save == save && has_digest(&facts->read, entry->digest))
+        if (entry->save == save && file_digests_have(&facts->read, entry->digest))
             return true;
     return false;
 }

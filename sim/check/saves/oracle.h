@@ -86,6 +86,7 @@ void save_catalog_add(save_catalog *catalog, const struct save_reference *refere
                       const struct run_saves *run, const int *numbers);
 
 typedef VEC(uint64_t) file_digests; /* as fs_digest gives them */
+bool file_digests_have(const file_digests *files, uint64_t digest);
 
 /* What is known of a run besides its saves. */
 struct run_facts {

@@ -196,7 +196,9 @@ static int judge(struct case_runner *runner, const struct fault_case *one, const
         note_violations(one, run, &verdict, outcome);
     else if (reason)
         outcome->end = CASE_UNFIRED;
-    else if (difference && (subject_names_result(subject) || one->fault == TRY_KILL))
+    else if (difference &&
+             (subject_names_result(subject) ||
+              (one->fault == TRY_KILL && !save_reference_compares_all(&runner->reference->saves))))
         note_result(difference, outcome);
     else if (verdict.pass || may_stop || (runner->references.result_agrees && !one->expect))
         outcome->end = CASE_PASSES;

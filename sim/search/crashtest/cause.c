@@ -17,6 +17,7 @@ enum mistake {
     WRITES_IN_PLACE,
     ACKNOWLEDGES_EARLY,
     REMOVES_EARLY,
+    CLEANS_UP_EARLY,
     SAVES_IN_STEPS,
     LEAVES_SOMETHING,
     SYNCS_EARLY,
@@ -61,6 +62,9 @@ static const struct {
     [REMOVES_EARLY] = {"a checkpoint is taken away while a resume still relies on it",
                        "put the new checkpoint in place first; rename the old one out of sight "
                        "before deleting its files"},
+    [CLEANS_UP_EARLY] = {"the saves are removed before the final output is written, so a crash "
+                         "in between loses the training",
+                         "write the final output first, and remove the saves last"},
     [SAVES_IN_STEPS] =
         {"a save appears in several steps, and a resume trips over an unfinished one",
          "write all files into a temporary folder and rename that, or write a "
@@ -232,6 +236,10 @@ static void blame_protocol(const struct cause_evidence *evidence, size_t state, 
         suspect(suspects, NEEDS_A_CHECKPOINT, NULL);
     else if (is_lost && was_never_there(sweep, point))
         suspect(suspects, ACKNOWLEDGES_EARLY, NULL);
+    else if (is_lost && sweep->reference->cleaned_up_after != SIZE_MAX &&
+             saves_whole_after(sweep->reference, folder->after) ==
+                 (int)sweep->reference->places.count)
+        suspect(suspects, CLEANS_UP_EARLY, NULL);
     else if (last->kind == DISK_REMOVE ||
              (is_lost && !sweep_run_of(sweep, state)->outcome.opened_data))
         suspect(suspects, REMOVES_EARLY, NULL);

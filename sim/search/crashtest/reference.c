@@ -70,7 +70,8 @@ static void learn_layout(struct crash_reference *reference)
             VEC_PUSH(&read, *path);
     struct op_range run = recording_range(&reference->baseline->recording);
     save_layout_free(&reference->layout);
-    save_layout_learn(&reference->layout, run, WORKSPACE_DIR, &read);
+    AUTO_FREE char *scratch = workspace_slot_path(&reference->subject->workspace, 0, "save");
+    save_layout_learn(&reference->layout, run, WORKSPACE_DIR, &read, scratch);
     VEC_FREE(&read);
     real_saves saves;
     saves_find(&reference->layout, run, &saves);

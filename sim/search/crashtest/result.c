@@ -9,7 +9,7 @@
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
 
-enum { LARGEST_TEXT = 16 << 20, SHOWN = 120, SHORTEST_DIGEST = 5 };
+enum { LARGEST_TEXT = 16 << 20, SHOWN = 120, SHORTEST_DIGEST = 5, SHORTEST_CHECKSUM = 8 };
 
 int text_of_file(const char *path, char **result, struct error *error)
 {
@@ -160,6 +160,35 @@ bool text_is_precise(const char *result)
             if (digits && significant + (zeros == 1) >= SHORTEST_DIGEST)
                 return text_is_telling(result);
         }
+    }
+    return false;
+}
+
+bool text_lacks_checksum(const char *expected, const char *actual)
+{
+    for (const char *at = expected; *at; at += *at != '\0') {
+        const char *start = at;
+        while (is_word(*at) || *at == '.')
+            at++;
+        start += starts_with(start, "0x") ? 2 : 0;
+        AUTO_FREE char *word = xstrndup(start, at - start);
+        size_t length = strspn(word, "0123456789abcdef");
+        if (length >= SHORTEST_CHECKSUM && !word[length] && strpbrk(word, "abcdef") &&
+            !strstr(actual, word))
+            return true;
+    }
+    return false;
+}
+
+bool text_shows_number(const char *result, double number)
+{
+    for (const char *at = result; *at; at++) {
+        double shown;
+        size_t length = number_at(result, at, &shown);
+        const char *point = memchr(at, '.', length);
+        double decimals = point ? (double)strspn(point + 1, "0123456789") : 0;
+        if (length > 0 && fabs(shown - number) <= (point ? 0.501 * pow(10, -decimals) : 0))
+            return true;
     }
     return false;
 }

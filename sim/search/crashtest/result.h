@@ -26,6 +26,10 @@ char *result_difference(const struct run_result *expected, const struct run_resu
 bool text_is_telling(const char *result);
 /* Whether it very likely does: it has a digest, or a number with many digits, unlike "lr 0.001". */
 bool text_is_precise(const char *result);
+/* Whether `expected` has a checksum in hexadecimal that `actual` lacks. */
+bool text_lacks_checksum(const char *expected, const char *actual);
+/* Whether it has that number, rounded to however many decimals it shows. */
+bool text_shows_number(const char *result, double number);
 /* Whether it seems to hold a time of day, a duration or a speed. */
 bool text_has_time(const char *result);
 /* Enough of it for one line of a report. The caller frees it. */

@@ -57,7 +57,8 @@ void blame_pack(const struct finding *finding, const strings *parts, int save,
 struct judged_resume {
     struct run_saves saves;
     struct save_judgement judgement;
-    char *difference; /* of the result, or NULL */
+    char *difference;    /* of the result, or NULL */
+    char *harmless_line; /* the same, where that is no finding */
     bool result_agrees;
     enum resume_verdict verdict;
 };
@@ -67,6 +68,7 @@ static void judged_free(struct judged_resume *judged)
     run_saves_free(&judged->saves);
     save_judgement_free(&judged->judgement);
     free(judged->difference);
+    free(judged->harmless_line);
 }
 
 /* A resume with no steps left owes no line, though a line that the user named must be right. */
@@ -76,6 +78,41 @@ static bool is_excused(const struct crash_reference *reference, const struct res
     const struct crashtest_options *options = reference->subject->options;
     return judgement->resumed_from == (int)reference->places.count && !options->result_file &&
            !options->result_command && (!options->result_regex || !resume->result.text);
+}
+
+/* Whether the two lines show a number of the last save, on which the two runs disagree. */
+static bool shows_saved_number(const struct crash_reference *reference, const char *line,
+                               const struct run_saves *saves)
+{
+    const struct run_saves *own = &reference->saves.run;
+    const char *expected_line = reference->baseline->result.text;
+    if (saves->saves.count == 0)
+        return false;
+    VEC_EACH (part, &own->saves.items[own->saves.count - 1].parts) {
+        const struct part_traits *traits = save_reference_traits(&reference->saves, part->name);
+        const struct saved_part *actual =
+            saved_find(&saves->saves.items[saves->saves.count - 1], part->name);
+        if (actual && traits->is_read && !traits->is_waived && !traits->is_unstable &&
+            text_shows_number(expected_line, part->number) &&
+            text_shows_number(line, actual->number) && !text_shows_number(line, part->number))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A line that nobody named may rightly depend on the launch, as its mean loss does. Where the saves
+ * show the same training, it counts only if it is a checksum, or shows a value that was saved.
+ */
+static bool may_depend_on_launch(const struct crash_reference *reference,
+                                 const struct resume *resume, const struct judged_resume *judged)
+{
+    const char *line = resume->result.text ?: "";
+    return !subject_names_result(reference->subject) && !judged->judgement.diverged &&
+           judged->judgement.trained_compared > 0 &&
+           save_reference_compares_all(&reference->saves) &&
+           !text_lacks_checksum(reference->baseline->result.text, line) &&
+           !shows_saved_number(reference, line, &judged->saves);
 }
 
 static int judge(const struct crash_reference *reference, const save_catalog *catalog,
@@ -108,6 +145,10 @@ static int judge(const struct crash_reference *reference, const save_catalog *ca
     saves_judge(&reference->saves, &judged->saves, &facts, &judged->judgement);
     if (is_excused(reference, resume, &judged->judgement)) {
         free(judged->difference);
+        judged->difference = NULL;
+    }
+    if (judged->difference && may_depend_on_launch(reference, resume, judged)) {
+        judged->harmless_line = judged->difference;
         judged->difference = NULL;
     }
     judged->verdict =
@@ -303,6 +344,7 @@ static void note_judgement(const struct judged_resume *judged, struct trial_outc
 {
     const struct save_judgement *judgement = &judged->judgement;
     outcome->from_save = judgement->resumed_from;
+    COPY_TEXT(outcome->harmless_line, judged->harmless_line ?: "");
     outcome->saves_differ = judgement->diverged;
     outcome->extra_saves = judgement->extra_saves;
     outcome->compared_saves = judgement->resumed_from > 0 && judgement->trained_compared > 0;

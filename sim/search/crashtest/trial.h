@@ -38,6 +38,7 @@ struct trial_outcome {
     bool compared_saves, compared_result; /* in something that depends on the weights */
     size_t extra_saves, restarts;
     char harmless_detail[400]; /* of the first suspect, or "" */
+    char harmless_line[400];   /* how a last line differs that may depend on the launch, or "" */
 
     bool opened_data; /* a file that the recorded run wrote */
     bool read_data;   /* the same, but known only of the finished folder */

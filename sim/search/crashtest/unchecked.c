@@ -94,7 +94,7 @@ static bool finding_covers(const struct crashtest *test)
 static void note_runs(struct crashtest *test)
 {
     struct subject *subject = &test->subject;
-    const char *ignored = NULL, *leftover = NULL, *harmless = NULL;
+    const char *ignored = NULL, *leftover = NULL, *harmless = NULL, *line = NULL;
     size_t extra = 0;
     VEC_EACH (run, &test->sweep.runs) {
         const struct trial_outcome *outcome = &run->outcome;
@@ -102,6 +102,7 @@ static void note_runs(struct crashtest *test)
         leftover = *outcome->read_leftover ? outcome->read_leftover : leftover;
         if (!harmless && outcome->verdict == VERDICT_CLEAN && *outcome->harmless_detail)
             harmless = outcome->harmless_detail;
+        line = line ?: *outcome->harmless_line ? outcome->harmless_line : NULL;
         extra += outcome->verdict == VERDICT_CLEAN && outcome->extra_saves > 0;
     }
     if (ignored)
@@ -114,6 +115,13 @@ static void note_runs(struct crashtest *test)
     if (extra > 0)
         subject_note(subject, "diverged: some resumes made saves that the uninterrupted run does "
                               "not make, and those were not compared");
+    if (line) {
+        AUTO_FREE char *safe = printable(line);
+        subject_note(subject,
+                     "diverged: a resume saved the same trained values, but its last line gave %s. "
+                     "If that must not depend on where a run began, name it with --result-regex",
+                     safe);
+    }
     if (harmless && !finding_covers(test)) {
         char *safe = printable(harmless);
         subject_note(subject,

@@ -132,7 +132,7 @@ void saves_find_alone(struct real_launch *launch)
     AUTO_FREE char *dir =
         role_logged_dir(spec, cluster_chief(&spec->job.cluster), spec->job.checkpoint.dir);
     struct save_layout layout;
-    save_layout_learn(&layout, launch->ops, dir, &(strings){0});
+    save_layout_learn(&layout, launch->ops, dir, &(strings){0}, NULL);
     saves_mark_unwatched(launch, &layout);
     save_layout_free(&layout);
 }
@@ -167,8 +167,9 @@ static int resume_after(struct side_run side, size_t after, struct real_launch *
     return status;
 }
 
-static void learn_layout(struct real_baseline *baseline)
+static void learn_layout(const struct live_launch *live, struct real_baseline *baseline)
 {
+    AUTO_FREE char *scratch = path_join(live->run->real->context->workspace.job, "save");
     struct real_launch *runs[] = {&baseline->first, &baseline->second, &baseline->resume_finished,
                                   &baseline->resume_midway};
     const struct launch *spec = baseline->first.spec;
@@ -181,7 +182,7 @@ static void learn_layout(struct real_baseline *baseline)
                 VEC_PUSH(&baseline->read, xstrdup(*path));
     names_sort_unique(&baseline->read);
     save_layout_free(&baseline->layout);
-    save_layout_learn(&baseline->layout, baseline->first.ops, dir, &baseline->read);
+    save_layout_learn(&baseline->layout, baseline->first.ops, dir, &baseline->read, scratch);
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         if (runs[i]->spec)
             saves_mark_unwatched(runs[i], &baseline->layout);
@@ -222,13 +223,13 @@ static int make_baseline(struct live_launch *live, struct real_baseline *baselin
     baseline->first = made;
     if (status < 0)
         return status;
-    learn_layout(baseline);
+    learn_layout(live, baseline);
     if (first->outcome != OUTCOME_COMPLETED)
         return 0;
     if (first->saves.count > 0)
         status = resume_after(side, first->ops.end, &baseline->resume_finished, live->error);
     if (status == 0)
-        learn_layout(baseline);
+        learn_layout(live, baseline);
     if (status == 0 && first->saves.count > 0) {
         baseline->midway = (int)(first->saves.count + 1) / 2;
         midway_end = first->saves.items[baseline->midway - 1].end ?: first->ops.end;
@@ -237,7 +238,7 @@ static int make_baseline(struct live_launch *live, struct real_baseline *baselin
     if (status == 0)
         status = run_aside(&side, &baseline->second, live->error);
     if (status == 0)
-        learn_layout(baseline);
+        learn_layout(live, baseline);
     return status == 0 && learns ? try_forks(live, side, midway_end) : status;
 }
 
