@@ -158,7 +158,9 @@ static void learn_lasting(struct save_layout *layout, const file_versions *versi
     VEC_EACH (path, read) {
         AUTO_FREE char *merged = save_slots_path(&layout->slots, *path);
         digest_map_put(&layout->read, name_shape(merged), 0);
-        digest_map_put(&layout->lasting, name_shape(merged), 0);
+        /* Beside a file that is updated in place, one that does not remain is its journal. */
+        if (!layout->split)
+            digest_map_put(&layout->lasting, name_shape(merged), 0);
     }
     VEC_EACH (version, versions)
         if (version->remains || all)
@@ -209,6 +211,17 @@ static void learn_required(struct save_layout *layout, struct op_range run)
     saves_free(&saves);
 }
 
+static bool has_remaining_save(const struct save_layout *layout, struct op_range run)
+{
+    AUTO(saves_free) real_saves saves;
+    saves_find(layout, run, &saves);
+    VEC_EACH (save, &saves)
+        VEC_EACH (file, &save->files)
+            if (disk_lookup(run.log, file->path) != DISK_NO_NODE)
+                return true;
+    return false;
+}
+
 void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted,
                        const char *folder, const strings *read, const char *scratch)
 {
@@ -216,11 +229,13 @@ void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted
     /*
      * If nothing repeats, then either the program removes its saves when it ends, which matters
      * only while no read is known, or it updates a file that it reads without emptying it.
+     * What repeats and never remains may be the journal of such a file.
      */
-    if (saves < 2) {
+    if (saves < 2 || (read->count > 0 && !has_remaining_save(layout, uninterrupted))) {
         struct save_layout other;
         bool knows_reads = read->count > 0;
-        if (learn(&other, uninterrupted, folder, read, NULL, knows_reads, !knows_reads) >= 2) {
+        size_t found = learn(&other, uninterrupted, folder, read, NULL, knows_reads, !knows_reads);
+        if (found >= 2 && (saves < 2 || found == saves)) {
             save_layout_free(layout);
             *layout = other;
         } else {

@@ -154,6 +154,21 @@ const struct whole_save *source_change(const struct run *run, const struct real_
 int source_looks_the_same(struct real_judge *judge, const struct real_launch *warm,
                           const struct disk_state *state);
 
+/* source_exports.c. A source whose exports, such as its final model, come from another save. */
+struct remade_source {
+    struct disk_log *log; /* of the new state, or NULL if the job reads no export */
+    char *unmade;         /* an export that may hold weights, and that is as it was; or NULL */
+    VEC(double) numbers;  /* whole ones that the exports hold, and that are as they were */
+};
+/* Changes `state`, which has `other` in place of `loaded`. Free `remade` after `state`. */
+int source_remake_exports(struct real_judge *judge, const struct real_training *source,
+                          const struct real_launch *warm, const struct whole_save *const from[2],
+                          struct disk_state *state, struct remade_source *remade);
+void remade_source_free(struct remade_source *remade);
+
+/* float_patch.c. Finds the floats `found` in a file's bytes, and puts `given` there. */
+bool floats_replace(struct buffer *bytes, const double *found, const double *given, uint64_t count);
+
 /* warm_start.c. Adds the findings about `counters` and `roundtrip`. */
 int warm_start_judge(struct real_judge *judge, struct judged_launch *launch);
 

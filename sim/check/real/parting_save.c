@@ -7,6 +7,7 @@
 
 #include "sim/check/real/judging.h"
 #include "sim/check/saves/internal.h"
+#include "sim/history/name_pattern.h"
 
 /* A part that is a whole file has only that file's name. */
 static const char *name_within_file(const struct save_parts *save, const struct saved_part *part)
@@ -25,6 +26,15 @@ static bool is_namesake(const struct save_parts *save, const struct saved_part *
            (wanted->kind != SAVED_FLOATS || part->count >= wanted->count);
 }
 
+/* Such a file as the best model so far is written without any signal too. */
+static bool is_usual_output(const struct save_reference *reference, const char *name)
+{
+    VEC_EACH (file, &reference->run.outputs.files)
+        if (name_shape(file->name) == name_shape(name))
+            return true;
+    return false;
+}
+
 /* Whether `save` has all that a resume needs of save `number`, and has trained on from there. */
 static bool is_whole_and_later(const struct save_reference *reference, int number,
                                const struct save_parts *save, file_digests *digests)
@@ -39,7 +49,8 @@ static bool is_whole_and_later(const struct save_reference *reference, int numbe
             continue;
         size_t i = 0;
         while (i < save->parts.count &&
-               (is_taken[i] || !is_namesake(save, &save->parts.items[i], usual, wanted)))
+               (is_taken[i] || !is_namesake(save, &save->parts.items[i], usual, wanted) ||
+                is_usual_output(reference, save->files.items[save->parts.items[i].file].name)))
             i++;
         if (i == save->parts.count)
             return false;

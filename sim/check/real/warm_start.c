@@ -17,6 +17,7 @@ struct warm_pair {
     const struct real_reference *source_runs;
     const struct whole_save *from[2];
     const struct save_parts *loaded[2], *first_save[2];
+    const struct remade_source *remade;
 };
 
 static double number_in(const struct save_parts *save, const char *name)
@@ -25,14 +26,34 @@ static double number_in(const struct save_parts *save, const char *name)
     return part && (part->kind == SAVED_INTEGER || part->kind == SAVED_FLOAT) ? part->number : NAN;
 }
 
+/* A number that an export holds is the same in both runs, so only its size gives it away. */
+static bool continues_an_export(const struct warm_pair *pair, const struct part_traits *traits)
+{
+    bool has_second = reference_count(pair->warm) > 1;
+    double first = number_in(pair->first_save[0], traits->name);
+    double gap = has_second ? number_in(reference_save(pair->warm, 2), traits->name) - first
+                            : number_in(reference_save(pair->source, 1), traits->name);
+    const struct part_traits *in_source = save_reference_traits(pair->source, traits->name);
+    if (!traits->is_counter && (has_second || !in_source || !in_source->is_counter))
+        return false;
+    /* A smaller number than the source had reached is some setting. */
+    double reached = in_source ? number_in(pair->loaded[0], traits->name) : 0;
+    VEC_EACH (number, &pair->remade->numbers)
+        if (first > gap + 1 && *number >= reached && first > *number && first <= *number + gap)
+            return true;
+    return false;
+}
+
 static bool was_carried(const struct warm_pair *pair, const struct part_traits *traits)
 {
     const char *name = traits->name;
     double lead = number_in(pair->first_save[0], name) - number_in(pair->first_save[1], name);
     double source_lead = number_in(pair->loaded[0], name) - number_in(pair->loaded[1], name);
     const struct part_traits *in_source = save_reference_traits(pair->source, name);
-    if (traits->is_unstable || traits->is_waived || isnan(lead) || lead == 0)
+    if (traits->is_unstable || traits->is_waived || isnan(lead))
         return false;
+    if (lead == 0)
+        return continues_an_export(pair, traits);
     /* A position that wraps around is no steady counter, but it keeps its lead exactly. */
     if (traits->kind == SAVED_INTEGER && traits->changes && lead == source_lead)
         return true;
@@ -99,10 +120,11 @@ static void check_counters_restart(const struct warm_pair *pair, struct judged_l
         VEC_PUSH(&finding->details,
                  xasprintf("and %zu more", finding->parts.count - MOST_COUNTERS_SHOWN));
     const char *first = finding->parts.items[0];
-    VEC_PUSH(&finding->evidence,
-             xasprintf("that is from save %d of the source; from its save %d, %s is %.15g",
-                       pair->from[0]->number, pair->from[1]->number, first,
-                       number_in(pair->first_save[1], first)));
+    if (number_in(pair->first_save[0], first) != number_in(pair->first_save[1], first))
+        VEC_PUSH(&finding->evidence,
+                 xasprintf("that is from save %d of the source; from its save %d, %s is %.15g",
+                           pair->from[0]->number, pair->from[1]->number, first,
+                           number_in(pair->first_save[1], first)));
     finding->save = 1;
     finding->fix = "load only the weights, or name under `carry` what continues on purpose";
 }
@@ -167,6 +189,13 @@ static bool ignores_source(const struct warm_pair *pair, const struct part_trait
            parts[0]->digest != parts[1]->digest && parts[2]->digest == parts[3]->digest;
 }
 
+static char *describe_export(const char *path)
+{
+    return xasprintf("this is a limit of ckptsim, and no finding: %s is in no save, and cannot be "
+                     "made from another one; to test the same code, start it from a checkpoint",
+                     path);
+}
+
 static void check_weights_survive(struct real_judge *judge, const struct warm_pair *pair,
                                   struct judged_launch *launch)
 {
@@ -184,6 +213,11 @@ static void check_weights_survive(struct real_judge *judge, const struct warm_pa
                                    xasprintf("%s does not depend on the source", traits->name));
                 break;
             }
+        return;
+    }
+    if (pair->remade->unmade) {
+        AUTO_FREE char *why = describe_export(pair->remade->unmade);
+        leave_unjudged(judge, launch, OBSTACLE_ONE_SOURCE, why);
         return;
     }
     struct finding *finding = launch_add_finding(launch, INVARIANT_ROUNDTRIP, REAL_LOSES_WEIGHTS,
@@ -272,6 +306,8 @@ static int try_other_save(struct real_judge *judge, struct judged_launch *launch
 {
     const struct whole_save *other = pair->from[1];
     int is_same = source_looks_the_same(judge, &launch->real->baseline->first, state);
+    if (is_same > 0 && pair->remade->unmade && !*why)
+        *why = describe_export(pair->remade->unmade);
     if (is_same != 0)
         return is_same < 0 ? -1 : 0;
     AUTO(real_launch_free) struct real_launch again = {0};
@@ -281,6 +317,8 @@ static int try_other_save(struct real_judge *judge, struct judged_launch *launch
     if (reference_read_saves(judge, launch->training->reference, &again, &saves) < 0)
         return -1;
     if (again.outcome != OUTCOME_COMPLETED) {
+        if (pair->remade->log && !*why)
+            *why = describe_export("the file that it loads");
         *why = *why
                    ?: xasprintf("it does not complete when the source ends at save %d (%s), so "
                                 "let it load the newest checkpoint in {from}%s%s",
@@ -342,10 +380,13 @@ int warm_start_judge(struct real_judge *judge, struct judged_launch *launch)
     AUTO_FREE char *why = NULL;
     int status = 0;
     for (enum source_change change = 0; status == 0 && change < SOURCE_CHANGES; change++) {
+        AUTO(remade_source_free) struct remade_source remade = {0};
         AUTO(disk_state_free) struct disk_state state = {0};
+        pair.remade = &remade;
         pair.from[1] = source_change(judge->run, source, last, change, &state);
         if (pair.from[1])
-            status = try_other_save(judge, launch, &pair, &state, &why);
+            status = source_remake_exports(judge, source, plain, pair.from, &state, &remade)
+                         ?: try_other_save(judge, launch, &pair, &state, &why);
     }
     if (status == 0)
         leave_unjudged(judge, launch, OBSTACLE_ONE_SOURCE, why);

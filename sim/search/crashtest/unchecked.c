@@ -118,7 +118,7 @@ static void note_runs(struct crashtest *test)
     if (line) {
         AUTO_FREE char *safe = printable(line);
         subject_note(subject,
-                     "diverged: a resume saved the same trained values, but its last line gave %s. "
+                     "diverged: a resume saved the same trained values, but ended with %s. "
                      "If that must not depend on where a run began, name it with --result-regex",
                      safe);
     }

@@ -1,0 +1,184 @@
+"""Ways in which real scripts save, end and fine-tune, each with its right verdict."""
+
+import json
+import sys
+
+from crashtest_support import CrashCase, verdicts
+
+# Each test says how it loads, saves and ends. `bug` is its second argument.
+TRAINER = """
+import json, os, sys
+folder, bug = sys.argv[1:3]
+os.makedirs(folder, exist_ok=True)
+os.chdir(folder)
+def put(name, value):
+    with open("draft", "w") as file:
+        json.dump(value, file)
+    os.replace("draft", name)
+def get(name):
+    return json.load(open(name))
+s = {{"step": 0, "w": [0.5, 1.5], **{more}}}
+names = sorted(name for name in os.listdir() if name != "draft")
+{load}
+began = s["step"]
+while s["step"] < {steps} and not s.get("stop"):
+    s["step"] += 1
+    {train}
+    {save}
+{finish}
+"""
+PIECES = {
+    "more": "{}",
+    "steps": 3,
+    "load": 'if "last.json" in names: s = get("last.json")',
+    "train": 's["w"] = [0.9 * w + 0.01 * s["step"] for w in s["w"]]',
+    "save": 'put("last.json", s)',
+    "finish": "",
+}
+LOSE = '\nif bug == "bug": s["w"] = [0.5, 1.5]'
+
+
+class HabitCase(CrashCase):
+    def script(self, **pieces):
+        return self.write("t.py", TRAINER.format(**{**PIECES, **pieces}))
+
+    def sweep(self, variant, *options, status):
+        command = sys.executable, "-S", self.dir / "t.py", "{dir}", variant
+        return self.crashtest(command, *(options or ["--quick"]), status=status)
+
+    def tell_apart(self, *options, **pieces):
+        """Requires that the script is clean, and gives the first finding with its bug."""
+        self.script(**pieces)
+        self.assertEqual(self.sweep("fix", *options, status=0)["findings"], [])
+        return self.sweep("bug", *options, status=1)["findings"][0]
+
+
+class Layouts(HabitCase):
+    def test_slots_that_are_written_in_turn(self):
+        load = 'for n in names:\n    if bug == "bug" or get(n)["step"] > s["step"]: s = get(n)'
+        for slots in "ab", "01":
+            save = f'put("slot-" + "{slots}"[s["step"] % 2] + ".json", s)'
+            finding = self.tell_apart(load=load, save=save, steps=4)
+            self.assertIn("older save", finding["cause"])
+
+    def test_names_with_the_time(self):
+        # The time is the same within a run, and differs between runs.
+        save = 'put(f"2031-01-02_03-{os.getpid() % 60:02}-05_step{s[\'step\']}.json", s)'
+        load = "if names: s = get(max(names, key=lambda name: name[-6]))" + LOSE
+        self.assertEqual(self.tell_apart(load=load, save=save)["parts"], ["N_stepN.json/w"])
+
+    def test_gzip_is_compared_by_what_it_holds(self):
+        load = 'import gzip\nif names: s = json.load(gzip.open("c.json.gz"))' + LOSE
+        save = (
+            'with open("c.json.gz", "wb") as f: '
+            "f.write(gzip.compress(json.dumps(s).encode(), mtime=os.getpid()))"
+        )
+        self.assertEqual(self.tell_apart(load=load, save=save)["verdict"], "diverged")
+
+    def test_a_database_that_rolls_back(self):
+        load = """import sqlite3
+db = sqlite3.connect("run.db")
+db.execute("create table if not exists saves(state)")
+for (text,) in db.execute("select * from saves"): s = json.loads(text)"""
+        save = 'db.execute("insert into saves values(?)", [json.dumps(s)]); db.commit()'
+        self.script(load=load, save=save, steps=2)
+        self.assertEqual(self.sweep("fix", "--faults=kill", status=0)["findings"], [])
+
+    def test_saves_that_are_removed_before_the_final_model_is_written(self):
+        finish = """if bug == "fix": put("final.json", s["w"])
+os.remove("last.json")
+if bug == "bug": put("final.json", s["w"])"""
+        finding = self.tell_apart("--faults=kill", finish=finish, steps=2)
+        self.assertIn("before the final output", finding["cause"])
+
+
+class QuietState(HabitCase):
+    def test_a_last_line_may_depend_on_the_launch(self):
+        self.script(finish='print("mean loss", 1 / (4 - began + 0.1))')
+        self.assert_noted("name it with --result-regex", self.sweep("fix", status=0))
+        named = self.sweep("fix", "--quick", "--result-regex", "loss (.*)", status=1)
+        self.assertEqual(verdicts(named), ["diverged"])
+
+    def test_a_last_line_counts_if_it_is_a_checksum_or_was_saved(self):
+        load = PIECES["load"] + '\nif bug == "bug": s["top"] = 0.0'
+        train = PIECES["train"] + '; s["top"] = max(s["top"], s["w"][1])'
+        finish = 'print("top %.3f" % s["top"])'
+        self.tell_apart(more='{"top": 0.0}', load=load, train=train, finish=finish)
+        self.tell_apart(finish='print("digest", "c0ffee1%d" % (began * (bug == "bug")))')
+
+    def test_a_lost_best_score_shows_in_the_best_model(self):
+        load = PIECES["load"] + '\nif bug == "bug": s["best"] = 0.0'
+        save = (
+            'if s["w"][1] > s["best"]: s["best"] = s["w"][1]; put("best.json", {"w": s["w"]})\n'
+            '    put("last.json", s)'
+        )
+        finding = self.tell_apart(more='{"best": 0.0}', load=load, save=save)
+        self.assertEqual(finding["parts"][0], "last.json/best")
+
+    def test_a_lost_patience_is_named(self):
+        load = PIECES["load"] + '\nif bug == "bug": s["bad"] = 0'
+        train = PIECES["train"] + '; s["bad"] += s["step"] > 2; s["stop"] = s["bad"] > 2'
+        finding = self.tell_apart(more='{"bad": 0}', load=load, train=train, steps=9)
+        self.assertEqual(finding["parts"][0], "last.json/bad")
+
+    def test_no_name_excuses_a_difference(self):
+        for name, value in ("inner_lr", "[x, x]"), ("time_constant", "x"):
+            load = PIECES["load"] + '\nseen = s["step"] if bug == "fix" else 0'
+            train = f'seen += 1; x = seen / 7; s["w"] = s["step"] / 7; s["{name}"] = {value}'
+            finding = self.tell_apart(load=load, train=train)
+            self.assertEqual(finding["parts"], ["last.json/" + name])
+
+
+class Scenarios(HabitCase):
+    def violated(self, launches, status):
+        path = self.write("s.yaml", json.dumps({"launches": launches}))
+        result = self.json("run", path, status=status)
+        return [each["invariant"] for each in result["violations"]], result["unmet"]
+
+    def job(self, rest):
+        return f"{sys.executable} -S t.py {{dir}} {rest}"
+
+    def test_a_save_on_sigterm_must_be_resumed_from(self):
+        load = """import signal
+told = []
+signal.signal(signal.SIGTERM, lambda *_: told.append(1))
+for n in names:
+    if n.startswith("step") or bug == "fix": s = max(s, get(n), key=lambda t: t["step"])"""
+        save = """print("step", s["step"], flush=True)
+    if told: put("interrupted.json", s); sys.exit(143)
+    if s["step"] % 2 == 0: put("step-%d.json" % s["step"], s)"""
+        self.script(load=load, save=save, steps=6)
+        for variant, expected in ("fix", []), ("bug", ["newest"]):
+            job = self.job(variant)
+            launches = [{"job": job, "faults": [{"sigterm": "all", "at_output": "step 3"}]}, {"job": job}]
+            self.assertEqual(self.violated(launches, len(expected))[0], expected)
+
+    def fine_tune(self, export, read, variant, status):
+        load = f"""import pickle, zlib
+if sys.argv[3:]:
+    source = {read}
+    if bug != "weights": s["w"] = source["w"]
+    if bug == "schedule": s["position"] = source["position"]"""
+        train = PIECES["train"] + '; s["position"] += 1'
+        finish = f'open("final.bin", "wb").write({export})'
+        self.script(more='{"position": 0}', load=PIECES["load"] + "\n" + load, train=train, finish=finish)
+        warm = {"start": "warm", "from": [{"dir": "a"}], "job": self.job(variant + " {from}/final.bin")}
+        return self.violated([{"job": self.job("fix"), "checkpoint": {"dir": "a"}}, warm], status)
+
+    def test_a_warm_start_from_an_export(self):
+        read = 'pickle.load(open(sys.argv[3], "rb"))'
+        some = 'pickle.dumps({key: s[key] for key in ("w", "position")})'
+        for export, variant, expected in [
+            (some, "fix", []),
+            (some, "weights", ["roundtrip"]),
+            (some, "schedule", ["counters"]),
+            ("pickle.dumps(s)", "schedule", ["counters"]),
+        ]:
+            with self.subTest(export=export, variant=variant):
+                self.assertEqual(self.fine_tune(export, read, variant, len(expected))[0], expected)
+
+    def test_an_export_that_cannot_be_made_again_is_no_finding(self):
+        read = 'pickle.loads(zlib.decompress(open(sys.argv[3], "rb").read()))'
+        violated, unmet = self.fine_tune("zlib.compress(pickle.dumps(s))", read, "fix", 1)
+        self.assertEqual(violated, [])
+        self.assertIn("no finding: a/final.bin", unmet[0])
