@@ -109,10 +109,11 @@ class QuietState(HabitCase):
     def test_a_lost_best_score_shows_in_the_best_model(self):
         load = PIECES["load"] + '\nif bug == "bug": s["best"] = 0.0'
         save = (
-            'if s["w"][1] > s["best"]: s["best"] = s["w"][1]; put("best.json", {"w": s["w"]})\n'
+            'score = [0, 1.5, 3.5, 2.5, 2.25][s["step"]]\n'
+            '    if score > s["best"]: s["best"] = score; put("best.json", {"w": s["w"]})\n'
             '    put("last.json", s)'
         )
-        finding = self.tell_apart(more='{"best": 0.0}', load=load, save=save)
+        finding = self.tell_apart(more='{"best": 0.0}', load=load, save=save, steps=4)
         self.assertEqual(finding["parts"][0], "last.json/best")
 
     def test_a_lost_patience_is_named(self):

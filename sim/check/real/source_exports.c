@@ -34,12 +34,13 @@ static const char *within_file(const struct save_parts *save, const struct saved
     return starts_with(part->name, file) ? part->name + strlen(file) : part->name;
 }
 
-/* The name of the save's file that has the export's bytes, or parts of just its names; or NULL. */
+/* The name of the save's file that has the export's bytes, or its extension and parts; or NULL. */
 static const char *find_twin(const struct save_parts *save, const struct save_parts *export)
 {
     VEC_EACH (file, &save->files) {
         size_t count = 0;
-        bool alike = true;
+        const char *extension = strrchr(file->name, '.');
+        bool alike = extension && ends_with(export->files.items[0].name, extension);
         VEC_EACH (part, &save->parts)
             if (&save->files.items[part->file] == file)
                 alike &= count < export->parts.count && part->kind != SAVED_BYTES &&

@@ -176,7 +176,8 @@ static int start_before(const struct save_reference *reference, const struct run
         read_all_known &= known;
     }
     /* A database undoes an unfinished save from its journal, and so writes the last one again. */
-    if (reference->run.are_in_place && leading == 0 && !read_all_known && facts->read.count > 1)
+    if (reference->run.are_in_place && leading == 0 && !read_all_known && facts->read.count > 1 &&
+        (read == 0 || read >= first))
         return first;
     if (leading > 0 && facts->read.count == 0)
         return 0;
