@@ -215,7 +215,7 @@ static void draw_delta_lines(const struct benchmark *benchmark, result_group *gr
     }
     VEC_EACH (result, group)
         VEC_PUSH(&ticks, benchmark_value(benchmark, &(*result)->settings));
-    set_captions(figure, "Deltas", group->items[0]);
+    set_captions(figure, "Costs", group->items[0]);
     figure_set_text(figure, "axis", "%s", benchmark->axis);
     figure_set_texts(figure, "ticks", &ticks);
 }
