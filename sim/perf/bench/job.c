@@ -184,7 +184,8 @@ static int add_samples(const struct run *run, struct timed_job job, struct bench
     /* A job that retried, or did less than it was asked, has no time worth reporting. */
     if (at.trouble)
         return fail(error, "the benchmark's job met trouble: %s", at.trouble);
-    if (run->launches.items[0].outcome != OUTCOME_COMPLETED || !did_as_asked(&at, job))
+    if (run->launches.items[0].outcome != OUTCOME_COMPLETED || !did_as_asked(&at, job) ||
+        (job.kind != JOB_RESTORE && !save))
         return fail(error, "the benchmark's job did not %s and go on",
                     job.kind == JOB_RESTORE ? "restore" : "save");
     if (job.kind == JOB_RESTORE) {
