@@ -54,6 +54,8 @@ class Faults(CrashCase):
     def test_tmpdir_on_another_file_system(self):
         bug = {"save": 'echo "$step $w" >"$TMPDIR/new"; mv "$TMPDIR/new" "$d/ckpt"'}
         self.assert_fault_finds("cross_device", "resume_failed", bug, {})
+        report = self.crashtest(self.trainer(**bug), "--faults", "disk_full")
+        self.assert_noted("disk_full: not tried on files that are written outside", report)
 
     def test_a_read_error_that_passes_for_an_empty_folder(self):
         bug = {"load": 'read -r step w <"$d/ckpt" || step=0 w=1'}
