@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "runtime/base/rng.h"
 #include "sim/base/fs.h"
 #include "sim/disk/crash.h"
 #include "sim/history/name_pattern.h"
@@ -63,6 +64,48 @@ static void find_out_of_step(const struct save_finder *finder, struct digest_map
     }
 }
 
+/* A hash of the numbers that advance in a piece's name, such as its step. */
+static uint64_t step_of(const struct save_layout *layout, const struct save_piece *piece)
+{
+    struct name_pattern pattern;
+    name_pattern_of(piece->path, piece->path_length, &pattern);
+    uint64_t step = 0;
+    for (int i = 0; i < pattern.count; i++)
+        if (layout->series.items[piece->series].advancing >> i & 1)
+            step = rng_derive(step, pattern.numbers[i].value);
+    return step;
+}
+
+/* One rank may skip a shard that an unfinished save left. The step in its names then pairs them. */
+static void pair_shards_by_step(const struct save_finder *finder, size_t *numbers)
+{
+    const struct save_layout *layout = finder->layout;
+    const struct save_piece *pieces = finder->pieces.items;
+    AUTO(digest_map_free) struct digest_map by_step = {0}, counts = {0};
+    size_t most = 0;
+    uint64_t fullest = 0;
+    for (size_t i = 0; i < finder->pieces.count; i++)
+        if (pieces[i].series == layout->main) {
+            digest_map_put(&counts, pieces[i].slot, numbers[i] + 1);
+            fullest = numbers[i] + 1 > most ? pieces[i].slot : fullest;
+            most = MAX(most, numbers[i] + 1);
+        }
+    for (size_t i = 0; i < finder->pieces.count; i++) {
+        if (pieces[i].series != layout->main || pieces[i].slot != fullest)
+            continue;
+        uint64_t step = step_of(layout, &pieces[i]);
+        if (digest_map_find(&by_step, step))
+            return;
+        digest_map_put(&by_step, step, numbers[i]);
+    }
+    for (size_t i = 0; i < finder->pieces.count; i++) {
+        if (pieces[i].series != layout->main || *digest_map_find(&counts, pieces[i].slot) == most)
+            continue;
+        const size_t *number = digest_map_find(&by_step, step_of(layout, &pieces[i]));
+        numbers[i] = number ? *number : numbers[i];
+    }
+}
+
 /* For each piece, the index of its save or NO_SAVE. The caller frees the list. */
 static size_t *number_pieces(const struct save_finder *finder)
 {
@@ -88,6 +131,7 @@ static size_t *number_pieces(const struct save_finder *finder)
         else
             numbers[i] = begun;
     }
+    pair_shards_by_step(finder, numbers);
     return numbers;
 }
 

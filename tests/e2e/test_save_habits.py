@@ -67,6 +67,15 @@ class Layouts(HabitCase):
         load = "if names: s = get(max(names, key=lambda name: name[-6]))" + LOSE
         self.assertEqual(self.tell_apart(load=load, save=save)["parts"], ["N_stepN.json/w"])
 
+    def test_a_shard_that_an_unfinished_save_left_is_skipped(self):
+        load = """for n in names:
+    if n.endswith("-1.json"): s = max(get(n), get(n.replace("-1.", "-0.")), key=len)"""
+        save = """for rank in 0, 1:
+        name = "step%d-%d.json" % (s["step"], rank)
+        if name not in names: put(name, {**s, "rank": rank})"""
+        self.script(load=load, save=save)
+        self.assertEqual(self.sweep("fix", "--faults=kill", status=0)["findings"], [])
+
     def test_gzip_is_compared_by_what_it_holds(self):
         load = 'import gzip\nif names: s = json.load(gzip.open("c.json.gz"))' + LOSE
         save = (

@@ -309,6 +309,9 @@ static void check_restarts(const struct real_judge *judge, struct judged_launch 
 
 static bool has_read_extra_save(const struct judged_launch *launch)
 {
+    VEC_EACH (digest, &launch->training->parting.digests)
+        if (launch->training->parting.label && file_digests_have(&launch->facts.read, *digest))
+            return true;
     VEC_EACH (file, &launch->training->catalog)
         VEC_EACH (digest, &launch->facts.read)
             if (file->save == EXTRA_SAVE && file->digest == *digest)

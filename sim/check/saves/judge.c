@@ -41,8 +41,10 @@ static void add_suspect(struct save_judge *judge, size_t index,
         suspect.needs_restart |= difference->is_read;
     }
     const char *label = reference_save(judge->reference, suspect.save)->label;
+    AUTO_FREE char *undated = name_without_numbers(label, 0);
+    AUTO_FREE char *own_undated = name_without_numbers(save->label, 0);
     if (judge->reference->labels_are_stable && !judge->suspected_label &&
-        strcmp(label, save->label) != 0) {
+        (strcmp(undated, own_undated) != 0 || strlen(label) != strlen(save->label))) {
         VEC_PUSH(&suspect.details, xasprintf("it is named %s, not %s", save->label, label));
         suspect.needs_restart = judge->suspected_label = true;
     }

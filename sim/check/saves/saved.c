@@ -119,6 +119,18 @@ int saved_read_path(const char *path, bool keeps_values, struct save_parts *save
     return status;
 }
 
+/* Whether the text is just the name of another of the save's files, or of a folder above one. */
+static bool is_name_in(const struct real_save *save, const struct save_file *own, const char *text)
+{
+    AUTO_FREE char *component = xasprintf("/%.*s/", (int)strcspn(text, "\n"), text);
+    VEC_EACH (file, &save->files) {
+        AUTO_FREE char *path = xasprintf("%s/", file->path);
+        if (file != own && strstr(path, component) && strlen(text) < strlen(component))
+            return true;
+    }
+    return false;
+}
+
 /* As TensorFlow's `checkpoint` names model-8 for model-8.index: by a numbered name, in quotes. */
 static bool lists_saves(const char *root, const struct real_save *save, const struct save_file *own)
 {
@@ -126,8 +138,10 @@ static bool lists_saves(const char *root, const struct real_save *save, const st
     AUTO(buffer_free) struct buffer text = {0};
     struct error unused;
     if (own->size > LONGEST_LIST || fs_read(path, LONGEST_LIST, &text, &unused) < 0 ||
-        strlen(buffer_text(&text)) != text.size || !strchr(buffer_text(&text), '"'))
+        strlen(buffer_text(&text)) != text.size)
         return false;
+    if (!strchr(buffer_text(&text), '"'))
+        return is_name_in(save, own, buffer_text(&text));
     VEC_EACH (file, &save->files) {
         const char *name = path_last_name(file->path), *dot = strrchr(name, '.');
         AUTO_FREE char *stem =
