@@ -19,7 +19,7 @@ void case_runner_open(struct case_runner *runner, const struct crash_reference *
         {reference->saves.rules}};
 }
 
-static void survey_free(struct survey *survey)
+static void survey_free(struct case_survey *survey)
 {
     if (survey->run.scenario)
         run_free(&survey->run);
@@ -65,7 +65,7 @@ static bool has_seen_enough(void *context, const struct run *run)
     return running->is_known;
 }
 
-static int run_scenario(struct running_case *running, bool is_survey, struct survey *made,
+static int run_scenario(struct running_case *running, bool is_survey, struct case_survey *made,
                         struct error *error)
 {
     struct case_runner *runner = running->runner;
@@ -75,7 +75,7 @@ static int run_scenario(struct running_case *running, bool is_survey, struct sur
     if (!text ||
         scenario_parse(text, strlen(text), "crashtest", NULL, 0, &made->scenario, error) < 0)
         return -1;
-    struct survey *like =
+    struct case_survey *like =
         made != &runner->resumed && runner->resumed.run.real ? &runner->resumed : &runner->plain;
     const struct target_options options = {.seed = made->scenario.items[0].seed,
                                            .context = running,
@@ -210,11 +210,11 @@ static int judge(struct case_runner *runner, const struct fault_case *one, const
 }
 
 int case_run(struct case_runner *runner, const struct fault_case *one, int slot,
-             struct survey *survey, struct case_outcome *outcome, struct error *error)
+             struct case_survey *survey, struct case_outcome *outcome, struct error *error)
 {
     *outcome = (struct case_outcome){.resumed_from = -1};
-    AUTO(survey_free) struct survey own = {0};
-    struct survey *made = survey ?: &own;
+    AUTO(survey_free) struct case_survey own = {0};
+    struct case_survey *made = survey ?: &own;
     struct running_case running = {runner, one};
     int status = run_scenario(&running, survey != NULL, made, error);
     if (status < 0)

@@ -6,7 +6,7 @@
 #include "sim/target/real/real.h"
 
 /* A run that shows which file operations the job makes. Later ones share its uninterrupted runs. */
-struct survey {
+struct case_survey {
     scenarios scenario;
     struct run run;
 };
@@ -15,7 +15,7 @@ struct case_runner {
     const struct crash_reference *reference;
     struct real_sweep lent;
     struct real_references references;
-    struct survey plain, resumed, crossing; /* as in struct case_sources */
+    struct case_survey plain, resumed, crossing; /* as in struct case_sources */
     bool kills_are_judged; /* every state that a kill of all leaves has a verdict */
 };
 
@@ -43,4 +43,4 @@ void case_runner_close(struct case_runner *runner);
 int case_runner_prepare(struct case_runner *runner, struct error *error);
 /* The runner must be prepared. `survey` is NULL, or one of the runner's that is to keep the run. */
 int case_run(struct case_runner *runner, const struct fault_case *one, int slot,
-             struct survey *survey, struct case_outcome *outcome, struct error *error);
+             struct case_survey *survey, struct case_outcome *outcome, struct error *error);

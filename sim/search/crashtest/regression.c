@@ -49,7 +49,7 @@ int regression_keep_live(const struct case_runner *runner, struct live_finding *
                : write_scenario(runner, &kept, finding->folder, &finding->scenario, error);
 }
 
-struct candidates {
+struct regression_candidates {
     const struct resume_sweep *sweep;
     const struct crash_finding *finding;
     const char *expect; /* or NULL */
@@ -57,7 +57,8 @@ struct candidates {
 };
 
 /* Takes over the moment. State 0 loses nothing. A NULL moment lets the job run to its end. */
-static void add_candidate(struct candidates *found, char *moment, size_t state, const char *expect)
+static void add_candidate(struct regression_candidates *found, char *moment, size_t state,
+                          const char *expect)
 {
     const struct plan *states = found->sweep->plan;
     AUTO_FREE char *crash =
@@ -72,7 +73,7 @@ static void add_candidate(struct candidates *found, char *moment, size_t state, 
     free(moment);
 }
 
-static void add_whole_save(struct candidates *found)
+static void add_whole_save(struct regression_candidates *found)
 {
     const struct resume_sweep *sweep = found->sweep;
     const struct crash_finding *finding = found->finding;
@@ -85,7 +86,7 @@ static void add_whole_save(struct candidates *found)
 }
 
 /* What --saved promises is known to the scenario only through its moment and its expectation. */
-static void add_acknowledgement(struct candidates *found, size_t state)
+static void add_acknowledgement(struct regression_candidates *found, size_t state)
 {
     int save = found->sweep->owed.points[found->finding->origin.point].acknowledged;
     if (found->finding->verdict != VERDICT_LOST_WORK || save < 1)
@@ -96,7 +97,7 @@ static void add_acknowledgement(struct candidates *found, size_t state)
 }
 
 /* The folder is the same just after the last change that was made, and just before the next. */
-static void add_operations(struct candidates *found, const seen_ops *ops, size_t state)
+static void add_operations(struct regression_candidates *found, const seen_ops *ops, size_t state)
 {
     const struct plan *states = found->sweep->plan;
     size_t made =
@@ -115,7 +116,7 @@ static void add_operations(struct candidates *found, const seen_ops *ops, size_t
         add_candidate(found, seen_op_moment(&ops->items[next - 1]), state, found->expect);
 }
 
-static void add_moments(struct candidates *found, const struct run *plain)
+static void add_moments(struct regression_candidates *found, const struct run *plain)
 {
     seen_ops ops = {0};
     seen_ops_list(plain, 0, &ops);
@@ -149,7 +150,7 @@ int regression_keep_crash(struct case_runner *runner, const struct resume_sweep 
     bool is_by_result = finding->verdict == VERDICT_DIVERGED && !outcome->saves_differ &&
                         *outcome->difference && !outcome->by_restart;
     AUTO_FREE char *expect = is_by_result ? expect_result(sweep->reference) : NULL;
-    struct candidates found = {sweep, finding, expect};
+    struct regression_candidates found = {sweep, finding, expect};
     if (finding->is_whole)
         add_whole_save(&found);
     /* The checks of a scenario are those that found this, and a save's number needs no mapping. */

@@ -11,7 +11,7 @@
 
 enum { CACHE_BYTES = 24 << 20, SEEN_SLOTS = 8192 };
 
-struct copied_file {
+struct cached_file {
     char *path; /* from the run's folder */
     bool folder;
     int64_t date;
@@ -19,7 +19,7 @@ struct copied_file {
 };
 
 struct folder_copy {
-    VEC(struct copied_file) files; /* each folder before what it holds */
+    VEC(struct cached_file) files; /* each folder before what it holds */
 };
 
 /* The dates in the folder before a launch, sorted and distinct, and the date of its start. */
@@ -63,9 +63,9 @@ static int copy_folder(const struct live_launch *live, const char *relative,
     struct stat info;
     if (vfs_stat(path, &info) < 0)
         return fs_cannot(live->error, "look at", path);
-    struct copied_file *file = VEC_ADD(&copy->files);
+    struct cached_file *file = VEC_ADD(&copy->files);
     *file =
-        (struct copied_file){xstrdup(relative), S_ISDIR(info.st_mode), nanoseconds(info.st_mtim)};
+        (struct cached_file){xstrdup(relative), S_ISDIR(info.st_mode), nanoseconds(info.st_mtim)};
     if (!file->folder)
         return fs_read(path, SIZE_MAX - 1, &file->bytes, live->error);
     AUTO(strings_free) strings names = {0};
