@@ -268,7 +268,8 @@ static void finish_save(const struct save_layout *layout, struct op_range run,
     shorten_label(layout, save);
     for (save->end = save->whole; save->end < run.end; save->end++) {
         enum disk_op_kind kind = disk_log_op(run.log, save->end)->kind;
-        if (kind != DISK_SYNC && kind != DISK_SYNC_ALL)
+        /* A database commits by removing its journal. */
+        if (kind != DISK_SYNC && kind != DISK_SYNC_ALL && !(layout->split && kind == DISK_REMOVE))
             break;
     }
     for (save->rest = save->end; save->rest < run.end; save->rest++)

@@ -36,6 +36,13 @@ PIECES = {
     "finish": "",
 }
 LOSE = '\nif bug == "bug": s["w"] = [0.5, 1.5]'
+DATABASE = (
+    """import sqlite3
+db = sqlite3.connect("run.db")
+db.execute("create table if not exists saves(state)")
+for (text,) in db.execute("select * from saves"): s = json.loads(text)""",
+    'db.execute("insert into saves values(?)", [json.dumps(s)]); db.commit()',
+)
 
 
 class HabitCase(CrashCase):
@@ -85,11 +92,7 @@ class Layouts(HabitCase):
         self.assertEqual(self.tell_apart(load=load, save=save)["verdict"], "diverged")
 
     def test_a_database_that_rolls_back(self):
-        load = """import sqlite3
-db = sqlite3.connect("run.db")
-db.execute("create table if not exists saves(state)")
-for (text,) in db.execute("select * from saves"): s = json.loads(text)"""
-        save = 'db.execute("insert into saves values(?)", [json.dumps(s)]); db.commit()'
+        load, save = DATABASE
         self.script(load=load, save=save, steps=2)
         self.assertEqual(self.sweep("fix", "--faults=kill", status=0)["findings"], [])
 
@@ -131,6 +134,12 @@ class QuietState(HabitCase):
         finding = self.tell_apart(more='{"bad": 0}', load=load, train=train, steps=9)
         self.assertEqual(finding["parts"][0], "last.json/bad")
 
+    def test_a_generator_of_one_number_is_compared_although_the_weights_are_not(self):
+        load = PIECES["load"] + '\nif bug == "bug": s["seed"] = 7'
+        train = 's["w"][0] += os.getpid(); s["seed"] = s["seed"] * 48271 % 2147483647'
+        finding = self.tell_apart("--quick", "--no-compare", more='{"seed": 7}', load=load, train=train)
+        self.assertEqual(finding["parts"], ["last.json/seed"])
+
     def test_no_name_excuses_a_difference(self):
         for name, value in ("inner_lr", "[x, x]"), ("time_constant", "x"):
             load = PIECES["load"] + '\nseen = s["step"] if bug == "fix" else 0'
@@ -162,6 +171,19 @@ for n in names:
             job = self.job(variant)
             launches = [{"job": job, "faults": [{"sigterm": "all", "at_output": "step 3"}]}, {"job": job}]
             self.assertEqual(self.violated(launches, len(expected))[0], expected)
+
+    def test_a_moment_waits_for_a_commit_or_for_a_mapping_to_be_synced(self):
+        mapped = """import mmap
+if not names: put("state", " " * 200)
+file = open("state", "r+b")
+view = mmap.mmap(file.fileno(), 0)
+s = s if b"step" not in view[:] else json.loads(view[:])"""
+        store = "view[:] = json.dumps(s).ljust(202).encode(); view.flush()"
+        for load, save in DATABASE, (mapped, store):
+            self.script(load=load, save=save)
+            launches = [{"faults": [{"kill": "all", "after_save": 2}]}, {}]
+            path = self.write("s.yaml", json.dumps({"job": self.job("fix"), "launches": launches}))
+            self.assertEqual(self.json("run", path)["launches"][1]["resumed_from_save"], 2)
 
     def fine_tune(self, export, read, variant, status):
         load = f"""import pickle, zlib

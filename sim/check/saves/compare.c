@@ -19,8 +19,6 @@ static enum blame_rank rank_of(const struct save_reference *reference, int numbe
                                const struct part_traits *traits,
                                const struct part_difference *difference)
 {
-    if (!difference->expected || !difference->actual)
-        return BLAME_MISSING;
     if (traits->changes && is_as_in_a_fresh_run(reference, number, difference->actual))
         return traits->is_counter ? BLAME_FRESH_COUNTER : BLAME_FRESH;
     if (traits->is_counter)
@@ -32,10 +30,13 @@ static enum blame_rank rank_of(const struct save_reference *reference, int numbe
 static bool is_counter_or_generator(const struct part_traits *traits,
                                     const struct part_difference *difference)
 {
-    bool is_whole_number = traits->kind == SAVED_INTEGER;
+    /* A smaller number, such as a patience, may follow the weights and have agreed by luck. */
+    bool is_generator =
+        traits->kind == SAVED_INTEGER &&
+        fabs(difference->expected->number) > (difference->rank == BLAME_FRESH ? 0x1p16 : 0x1p62);
     return traits->is_read && traits->changes && traits->kind != SAVED_BYTES &&
            (traits->is_counter || (traits->kind == SAVED_INTEGERS && !traits->grows) ||
-            (is_whole_number && fabs(difference->expected->number) > 0x1p62));
+            is_generator);
 }
 
 struct comparer {
@@ -69,7 +70,7 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
                      (traits->is_trained && !comparer->is_deterministic)
                : expected || rules_waive(&reference->rules, name))
         return;
-    struct part_difference difference = {name, expected, actual};
+    struct part_difference difference = {name, expected, actual, BLAME_MISSING};
     difference.is_read =
         actual ? comparer->actual->files.items[actual->file].is_read : traits->is_read;
     if (expected && actual) {
@@ -86,12 +87,12 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
         if (same)
             return;
         found->epochs_different += traits->never_falls;
+        difference.rank = rank_of(reference, comparer->number, traits, &difference);
         difference.is_finding =
             comparer->is_deterministic
                 ? is_trained && !(expected->kind == SAVED_BYTES && comparer->result_agrees)
                 : is_counter_or_generator(traits, &difference);
     }
-    difference.rank = rank_of(reference, comparer->number, traits, &difference);
     found->findings += difference.is_finding;
     VEC_PUSH(&found->differences, difference);
 }

@@ -100,6 +100,15 @@ static bool shows_saved_number(const struct crash_reference *reference, const ch
     return false;
 }
 
+/* A tolerance that no trained value can use was given for the last line. */
+static bool is_tolerance_for_line(const struct save_reference *saves)
+{
+    VEC_EACH (traits, &saves->traits)
+        if (traits->is_trained && (traits->kind == SAVED_FLOATS || traits->kind == SAVED_FLOAT))
+            return false;
+    return saves->rules.tolerance > 0;
+}
+
 /*
  * A line that nobody named may rightly depend on the launch, as its mean loss does. Where the saves
  * show the same training, it counts only if it is a checksum, or shows a value that was saved.
@@ -109,7 +118,7 @@ static bool may_depend_on_launch(const struct crash_reference *reference,
 {
     const char *line = resume->result.text ?: "";
     return !subject_names_result(reference->subject) && !judged->judgement.diverged &&
-           judged->judgement.trained_compared > 0 &&
+           judged->judgement.trained_compared > 0 && !is_tolerance_for_line(&reference->saves) &&
            save_reference_compares_all(&reference->saves) &&
            !text_lacks_checksum(reference->baseline->result.text, line) &&
            !shows_saved_number(reference, line, &judged->saves);

@@ -288,7 +288,8 @@ static void after_call(struct job_run *run, const struct call *call, const struc
         AS_ROLE(run, role, faults_notice_bytes(caller, result));
     if (found->op == FILE_OP_WRITE && result < 0)
         save_watch_write_failed(run->watch, found->node);
-    if (found->path && call->kind != CALL_WRITE && (found->is_recorded || call->kind == CALL_CLOSE))
+    if (call->kind == CALL_MSYNC || (found->path && call->kind != CALL_WRITE &&
+                                     (found->is_recorded || call->kind == CALL_CLOSE)))
         save_watch_update(run->watch, role);
 }
 

@@ -254,7 +254,9 @@ void save_watch_before_change(struct save_watch *watch, const struct call *call,
     /* The writes of a save are many, and none of them can end one. */
     if (call->kind == CALL_WRITE && use != IN_NO_SAVE && !split)
         return;
-    settle(watch, role, WENT_ON, begins_file ? DISK_NO_NODE : node);
+    /* A database commits by removing its journal. */
+    bool commits = split && call->kind == CALL_REMOVE;
+    settle(watch, role, commits ? NOTHING_YET : WENT_ON, begins_file ? DISK_NO_NODE : node);
     if (of_a_save && (begins_file || split))
         AS_ROLE(watch->run, role,
                 faults_notice_save(caller, IN_SAVE, next_save_of(watch, role, path), takes_part));
