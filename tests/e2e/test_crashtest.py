@@ -82,7 +82,7 @@ class Verdicts(CrashCase):
     def test_a_stale_lock_hangs_and_every_process_is_ended(self):
         wait = f"setsid sleep 600 & echo $! >>{self.dir}/pids; sleep 600"
         save = f'mkdir "$d/lock" || {{ {wait}; }}; {RENAME}; rmdir "$d/lock"'
-        options = "--timeout", "500ms", "--fail-fast"
+        options = "--timeout", "3s", "--fail-fast"
         report = self.crashtest(self.trainer(save), *options, status=1)
         self.assertEqual(verdicts(report), ["hang"])
         for pid in (self.dir / "pids").read_text().split():

@@ -28,6 +28,11 @@ class Values(InspectCase):
     def text(self, value):
         return json.dumps(value, ensure_ascii=False).replace('\\"', "").replace('"', "")
 
+    def test_an_empty_line_in_a_pickle_is_damage(self):
+        for opcode in b"SFIL":
+            (self.dir / "state.pkl").write_bytes(b"\x80\x02" + bytes([opcode]) + b"\n.")
+            self.assertIn("state.pkl", self.ckptsim("inspect", "state.pkl", status=1).stdout)
+
     def test_protocol_and_order_make_no_difference(self):
         loop = [1, "two"]
         loop.append(loop)

@@ -2,12 +2,10 @@
  * again from the first frame. */
 #include "sim/formats/dcp/zstd.h"
 
-#include <zstd.h>
-#include <zstd_errors.h>
+#include "sim/formats/zstd_context.h"
 
 #define WINDOW_BYTES ((size_t)1 << 20)
-#define KEPT_BYTES ((size_t)128 << 10) /* a zip is read backwards from its end for a while */
-#define MAX_HISTORY_LOG 25
+#define KEPT_BYTES ((size_t)128 << 10)    /* a zip is read backwards from its end for a while */
 #define MAX_PIECE_BYTES ((size_t)2 << 30) /* a piece is decoded whole for comparing */
 
 struct zstd_decoder {
@@ -38,7 +36,7 @@ static int advance(struct source *source, struct zstd_decoder *zstd, struct erro
     if (rest.at < rest.end)
         TRY(span_view(&rest, (const uint8_t **)&in.src, &in.size));
     size_t status = ZSTD_decompressStream(zstd->context, &out, &in);
-    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+    if (zstd_needs_too_much(status))
         return fail_as(error, READ_UNCHECKED, "needs too much memory to decompress");
     if (ZSTD_isError(status) || (!in.pos && out.pos == source->window_size))
         return fail(error, "does not decompress");
@@ -69,10 +67,7 @@ static void release(struct decoder *decoder)
 static struct zstd_decoder *start_decoding(struct source *source, struct span stored)
 {
     struct zstd_decoder *zstd = xmalloc(sizeof *zstd);
-    *zstd = (struct zstd_decoder){{fill, release}, ZSTD_createDCtx(), stored};
-    if (!zstd->context ||
-        ZSTD_isError(ZSTD_DCtx_setParameter(zstd->context, ZSTD_d_windowLogMax, MAX_HISTORY_LOG)))
-        die("zstd could not start");
+    *zstd = (struct zstd_decoder){{fill, release}, zstd_context_create(), stored};
     *source = (struct source){.folder = stored.source->folder,
                               .resolved = xstrdup(stored.source->resolved),
                               .fd = -1,

@@ -1,9 +1,8 @@
 /* Decodes a chunk one block at a time, so that memory does not grow with it. */
 #include <sys/param.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #include "sim/formats/orbax/zarr.h"
+#include "sim/formats/zstd_context.h"
 
 #define BLOCK_BYTES ((uint64_t)128 << 10) /* a multiple of every element's width */
 
@@ -34,7 +33,7 @@ static int decode(struct chunk_decoder *decoder, ZSTD_outBuffer *out)
         if (drained && !decoder->in_frame)
             break;
         size_t before = out->pos, more = ZSTD_decompressStream(decoder->zstd, out, in);
-        if (ZSTD_getErrorCode(more) == ZSTD_error_frameParameter_windowTooLarge)
+        if (zstd_needs_too_much(more))
             return fail_as(stored->error, READ_UNCHECKED, "needs too much memory to decompress");
         if (ZSTD_isError(more))
             return fail(stored->error, "does not decompress (%s)", ZSTD_getErrorName(more));
@@ -112,8 +111,8 @@ int zarr_stream_chunk(struct folder *folder, const struct zarr_array *array,
     struct chunk_decoder decoder = {.stored.error = error};
     if (chunk->value.file)
         TRY(stored_value_open(folder, &chunk->value, &file, &decoder.stored, error));
-    if (array->compressed && !(decoder.zstd = ZSTD_createDCtx()))
-        die("out of memory");
+    if (array->compressed)
+        decoder.zstd = zstd_context_create();
     uint64_t total;
     count_elements(array->chunk_shape.items, array->chunk_shape.count, &total);
     total *= array->width;

@@ -2,9 +2,9 @@
  * record has a header, a body that is usually compressed, and a CRC32C. Lists are stored column by
  * column, and each name omits what it shares with the name before. */
 #include <inttypes.h>
-#include <zstd.h>
 
 #include "sim/formats/orbax/store.h"
+#include "sim/formats/zstd_context.h"
 
 #define MANIFEST_MAGIC "\x0c\xdb\x3a\x2a"
 #define NODE_MAGIC "\x0c\xdb\x20\xde"
@@ -69,15 +69,15 @@ static int spend(struct index_walk *walk, uint64_t count, uint64_t bytes_each)
 
 static int decompress(struct index_walk *walk, ZSTD_inBuffer in, struct buffer *body)
 {
-    ZSTD_DCtx *context = ZSTD_createDCtx();
-    if (!context)
-        die("out of memory");
+    ZSTD_DCtx *context = zstd_context_create();
     int result = 0;
     for (size_t more = 1; result == 0 && more;) {
         char block[DECODED_BLOCK_BYTES];
         ZSTD_outBuffer out = {block, sizeof block, 0};
         more = ZSTD_decompressStream(context, &out, &in);
-        if (ZSTD_isError(more) || (more && in.pos == in.size && out.pos < out.size))
+        if (zstd_needs_too_much(more))
+            result = fail_as(&walk->error, READ_UNCHECKED, "needs too much memory to decompress");
+        else if (ZSTD_isError(more) || (more && in.pos == in.size && out.pos < out.size))
             result = fail(&walk->error, "has an index record that does not decompress");
         else if ((result = spend(walk, out.pos, 1)) == 0)
             buffer_add(body, block, out.pos);

@@ -172,6 +172,7 @@ static int take_operands(struct unpickler *unpickler, const struct opcode *opcod
 {
     unpickler->line.size = unpickler->popped.count = 0;
     if (opcode->width == LINE) {
+        buffer_extend(&unpickler->line, 0); /* so that an empty line is an empty text */
         TRY(read_line(unpickler));
         unpickler->number = strtoull(unpickler->line.data, NULL, 10);
     } else {
