@@ -1,6 +1,7 @@
 """The verdicts on real frameworks. `make test-trainers` runs these; each takes up to minutes."""
 
 import os
+import shlex
 import sys
 import unittest
 from pathlib import Path
@@ -22,6 +23,12 @@ class Framework(CrashCase):
         print(f"\n  {report['states']} states, {report['runs']} resumes{causes}", file=sys.stderr)
         self.assertEqual((verdicts(report), report["complete"]), (expected, True))
         return causes
+
+    def found(self, command, *options):
+        """The fault and verdict of each finding, in a test that nothing cut short."""
+        report = self.crashtest(command, "-j2", "--timeout=20m", *options, status=None, timeout=3600)
+        self.assertEqual((report["no_verdict"], report["complete"]), (None, True))
+        return {(finding["fault"], finding["verdict"]) for finding in report["findings"]}
 
 
 @unittest.skipUnless(TORCH, "set TORCH_PYTHON to a Python with torch")
@@ -59,6 +66,13 @@ class PyTorch(Framework):
                 blamed = {found["parts"][0].split("/")[1] for found in report["findings"]}
                 self.assertEqual(blamed, {state})
 
+    def test_a_fine_tune_must_not_load_the_scheduler(self):
+        command = TORCH, HERE / "torch_classifier.py", "{dir}"
+        warm = f"{shlex.quote(TORCH)} {shlex.quote(str(command[1]))} {{dir}} --init-from {{from}}"
+        causes = self.expect(["counters"], command, "--quick", "--warm", f"{warm} --load-scheduler")
+        self.assertIn("scheduler/", causes)
+        self.assertEqual(self.found(command, "--quick", "--warm", warm), set())
+
     def test_distributed_checkpoint(self):
         self.expect([], self.saving("dcp"), *PATTERNS)
         causes = self.expect(["resume_failed"], self.saving("dcp"), "--disk", "ext4")
@@ -81,3 +95,15 @@ class TensorFlow(Framework):
         command = TF, HERE / "tf_train.py", "{dir}"
         self.expect([], command, *PATTERNS)
         self.expect(["resume_failed"], command, "--disk", "ext4")
+
+    def test_keras_model(self):
+        self.expect([], (TF, HERE / "tf_regression.py", "{dir}"))
+
+    def test_orbax(self):
+        self.expect([], (TF, HERE / "orbax_train.py", "{dir}"))
+
+    def test_a_cluster_ends_as_the_presets_do(self):
+        arguments = HERE / "tensorflow", "--set", "only.system=real"
+        results = self.json_lines("run", *arguments, timeout=3600)
+        outcomes = [result["launches"][-1]["outcome"] for result in results]
+        self.assertEqual(outcomes, ["completed", "hang", "failed", "completed", "failed"])
