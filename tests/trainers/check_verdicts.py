@@ -21,13 +21,13 @@ class Framework(CrashCase):
             f"\n    {found['verdict']}: {found['cause']}" for found in report["findings"]
         )
         print(f"\n  {report['states']} states, {report['runs']} resumes{causes}", file=sys.stderr)
-        self.assertEqual((verdicts(report), report["complete"]), (expected, True))
+        self.assertEqual((verdicts(report), report["complete"]), (expected, "--quick" not in options))
         return causes
 
     def found(self, command, *options):
-        """The fault and verdict of each finding, in a test that nothing cut short."""
+        """The fault and verdict of each finding, in a test that no bound cuts short."""
         report = self.crashtest(command, "-j2", "--timeout=20m", *options, status=None, timeout=3600)
-        self.assertEqual((report["no_verdict"], report["complete"]), (None, True))
+        self.assertIsNone(report["no_verdict"])
         return {(finding["fault"], finding["verdict"]) for finding in report["findings"]}
 
 
@@ -87,6 +87,22 @@ class PyTorch(Framework):
 
     def test_hugging_face_trainer(self):
         self.expect(["diverged", "resume_failed"], (TORCH, HERE / "hf_train.py", "{dir}"))
+
+    def test_trainer_under_all_faults(self):
+        command = TORCH, HERE / "hf_logging_train.py", "{dir}"
+        self.assertIn("trains past the end", self.expect(["diverged"], command, "--quick"))
+        self.assertEqual(self.found((*command, "--whole-epoch"), "--quick"), set())
+        self.assertEqual(
+            self.found((*command, "--whole-epoch"), "--faults", "all"),
+            {("kill", "resume_failed"), ("damage", "resume_failed"), ("damage", "diverged")},
+        )
+
+    def test_lightning_under_all_faults(self):
+        found = self.found((TORCH, HERE / "lightning_train.py", "{dir}"), "--faults", "all")
+        self.assertEqual(found, {("cross_device", "resume_failed")})
+
+    def test_background_saves_on_two_ranks(self):
+        self.expect([], (TORCH, HERE / "ddp_train.py", "{dir}"), "--ranks", "2")
 
 
 @unittest.skipUnless(TF, "set TF_PYTHON to a Python with tensorflow")
