@@ -213,7 +213,7 @@ class Leaks(StressCase):
     def test_many_runs_in_one_process_keep_nothing(self):
         """Each run fills the pipe with its trace, so the harness stands still while it is counted."""
         runs = size(8, 600)
-        harness = self.start("run", "--trace", *[self.save("busy.yaml", BUSY)] * runs)
+        harness = self.start("run", "-j1", "--trace", *[self.save("busy.yaml", BUSY)] * runs)
         fcntl.fcntl(harness.stdout, fcntl.F_SETPIPE_SZ, 4096)
         process = Path(f"/proc/{harness.pid}")
         counts, resident = set(), []
