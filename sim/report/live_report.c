@@ -10,6 +10,8 @@ static struct finding finding_of(const struct live_finding *found)
     finding.summary =
         xasprintf("under %s, %s", tried_fault_names[found->shown_by.fault], blame->summary);
     blame_lines(blame->details, &finding.details);
+    VEC_EACH (what, &found->other_damage)
+        VEC_PUSH(&finding.details, xasprintf("the verdict is the same if %s", *what));
     blame_lines(blame->parts, &finding.parts);
     return finding;
 }

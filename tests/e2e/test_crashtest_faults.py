@@ -71,6 +71,22 @@ class Faults(CrashCase):
         self.trainer(save=NUMBERED, load=falls_back)
         self.ckptsim("run", cut["scenario"])
 
+    def test_damage_to_one_file_explains_none_to_another(self):
+        """The weights are needed and checked. Without its other files a resume silently goes wrong."""
+        save = """mkdir "$d/tmp"; echo "$step $w" >"$d/tmp/model1"; cp "$d/tmp/model1" "$d/tmp/model2"
+            echo "$a" >"$d/tmp/optim1"; echo "$b" >"$d/tmp/rng"; mv "$d/tmp" "$d/ckpt-$step\""""
+        load = """read -r step w <"$last/model1"; cmp "$last/model1" "$last/model2"
+            read -r a <"$last/optim1" || a=0; read -r b <"$last/rng" || b=0"""
+        each_step = "a=$((a + 3)) b=$((b + 5)) w=$((w + a + b))"
+        command = self.trainer(save, NEWEST % load, "a=0 b=0", each_step)
+        report = self.crashtest(command, "--quick", "--faults", "damage", "-j1", status=1)
+        tally = report["faults"]["damage"]
+        self.assertEqual((tally["cases"], tally["tried"], tally["explained"]), (16, 12, 4))
+        (silent,) = [each for each in report["findings"] if each["verdict"] == "diverged"]
+        named = "\n".join([silent["case"], *silent["details"]])
+        for name in "optim1", "rng":
+            self.assertIn(f"{name} of save 2 is missing", named)
+
     def test_a_moved_folder(self):
         save = NUMBERED + '; ln -sf "%sckpt-$step" "$d/new"; mv "$d/new" "$d/last"'
         load = 'if [ -L "$d/last" ]; then read -r step w <"$d/last"; fi'

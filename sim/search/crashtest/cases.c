@@ -327,6 +327,15 @@ static char *glob_for(const char *name)
     return yaml_quote(buffer_text(&glob));
 }
 
+/* A resume loads each file with code of its own, so only files that differ in digits are alike. */
+static uint64_t kind_of_damage(uint64_t kind, const char *name)
+{
+    for (; *name; name++)
+        if (!isdigit((unsigned char)*name))
+            kind = rng_derive(kind, (unsigned char)*name);
+    return kind;
+}
+
 static void choose_damage(struct chooser *chooser)
 {
     static const char *const kinds[][2] = {{"remove", "is missing"},
@@ -341,11 +350,12 @@ static void choose_damage(struct chooser *chooser)
                 (kind == 1 && number == 1) || (kind > 1 && file->size == 0))
                 continue;
             AUTO_FREE char *glob = glob_for(file->name);
-            struct fault_case *added = add_case(
-                chooser, kind, xasprintf("%s of save %d %s", file->name, number, kinds[kind][1]),
-                xasprintf("[{faults: [{kill: all, after_save: %d}]}, "
-                          "{before: [{damage: %s, save: %d, file: %s}]}]",
-                          number, kinds[kind][0], number, glob));
+            struct fault_case *added =
+                add_case(chooser, kind_of_damage(kind, file->name),
+                         xasprintf("%s of save %d %s", file->name, number, kinds[kind][1]),
+                         xasprintf("[{faults: [{kill: all, after_save: %d}]}, "
+                                   "{before: [{damage: %s, save: %d, file: %s}]}]",
+                                   number, kinds[kind][0], number, glob));
             added->struck = 1;
             added->is_quick = true;
         }

@@ -6,7 +6,7 @@
 
 struct fault_case {
     enum tried_fault fault;
-    uint64_t kind;   /* equal for cases that differ only in the file or the save */
+    uint64_t kind;   /* equal for cases of which one that fails explains the others */
     char *what;      /* what is done to the job, in words */
     char *launches;  /* as a YAML list; their commands are filled in later */
     char *expect;    /* as a YAML mapping, or NULL */

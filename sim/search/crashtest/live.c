@@ -42,6 +42,7 @@ const char *live_verdict_name(const struct live_finding *finding)
 void live_close(struct live_sweep *live)
 {
     VEC_EACH (finding, &live->findings) {
+        VEC_FREE(&finding->other_damage);
         free(finding->folder);
         free(finding->scenario);
     }
@@ -158,6 +159,14 @@ static void note_unjudged(struct live_test *test, const struct case_slot *slot)
         free(text);
 }
 
+/* Each damage may need a check of its own, so the finding that counts one also names it. */
+static void name_damage(struct live_sweep *live, const size_t *count, const struct fault_case *one)
+{
+    VEC_EACH (known, &live->findings)
+        if (&known->case_count == count && one->fault == TRY_DAMAGE)
+            VEC_PUSH(&known->other_damage, one->what);
+}
+
 static int count_case(struct live_test *test, struct case_slot slot)
 {
     struct live_finding finding = {*slot.one, slot.outcome, 1};
@@ -176,10 +185,12 @@ static int count_case(struct live_test *test, struct case_slot slot)
         return 0;
     VEC_PUSH(&test->failed, slot);
     size_t *count = count_of_same(test, &finding);
-    if (count)
+    if (count) {
         ++*count;
-    else
+        name_damage(test->live, count, slot.one);
+    } else {
         VEC_PUSH(&test->live->findings, finding);
+    }
     return 0;
 }
 

@@ -13,6 +13,7 @@ struct live_finding {
     struct fault_case shown_by; /* borrowed */
     struct case_outcome outcome;
     size_t case_count;
+    VEC(const char *) other_damage; /* borrowed: what else was done, with the same verdict */
     bool confirmed, flaky;
     char *folder, *scenario; /* once it is kept */
 };
