@@ -215,6 +215,30 @@ if slow.RANK == "1":
         self.assertEqual(set(log.read_text().split()), {"0-False", "1-False", "0-True", "1-True"})
         self.assertEqual(len(self.importers()), 2 * 5)
 
+    def test_an_import_may_search_for_settings_of_its_own(self):
+        """PyTorch searches the environment, through tqdm, and TensorFlow the arguments."""
+        self.job(
+            package="""import sys
+OWN = {name: value for name, value in os.environ.items() if name.startswith("SLOW_")}
+FLAGS = [word for word in sys.argv if word.startswith("--tpu")]
+IS_BUILT = len(sys.argv) >= 1 and "bazel" in sys.argv[0]""",
+            before="os.environ['OUT'] = sys.argv[1]",
+            after="""assert (slow.OWN, slow.FLAGS) == ({"SLOW_LEVEL": "3"}, ["--tpu=no"])
+if os.environ["RANK"] == "1":
+    sys.exit()""",
+        )
+        self.env["SLOW_LEVEL"] = "3"
+        command = sys.executable, "train.py", "{dir}", "--tpu=no"
+        self.assertEqual(self.crashtest("--ranks=2", "--max-states=5", command=command)[1], "")
+        self.assertEqual(len(self.importers()), 2 * 5)
+
+    def test_an_import_that_takes_the_port_from_a_search_starts_cold(self):
+        for package in "sorted(os.environ)\nos.environ['MASTER_PORT']", "KEPT = os.environ.copy()":
+            with self.subTest(package):
+                self.job(package, before="os.environ.setdefault('MASTER_PORT', '1')")
+                _, said = self.crashtest("--max-states=5")
+                self.assertIn(COLD + "import slow looks at the variable MASTER_PORT", said)
+
     def run_job(self, *options, job="python3 train.py {dir}", status=0):
         faults = "{kill: all, after_save: 1}", "{sigterm: all, after_save: 2}"
         launches = "[{faults: [%s]}, {faults: [%s]}, {}]" % faults

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import marshal
 import os
@@ -127,6 +128,10 @@ class Argument:
     __repr__ = __fspath__ = __str__
 
 
+class ScannedValue(str):
+    """A run's own value in a scan of the environment. Unlike a str, it shows whether it is kept."""
+
+
 class Watch:
     """Notes when an import touches what belongs to one run: the user's code, or its folder."""
 
@@ -135,6 +140,7 @@ class Watch:
         self.disk = disk
         self.touched: str | None = None
         self.lent: weakref.WeakSet[Argument] = weakref.WeakSet()
+        self.scanned: list[tuple[str, weakref.ref[ScannedValue]]] = []
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in self.own_modules:
@@ -143,32 +149,53 @@ class Watch:
 
     def lend(self, word: str) -> object:
         """Only the folder and the ports belong to one run; a server shares every other word."""
-        if self.disk not in word and without_ports(os.fsencode(word)) == os.fsencode(word):
+        raw = os.fsencode(word)
+        if self.disk not in word and without_ports(raw) == raw.replace(b"=", b":"):
             return word
         argument = Argument(word, self)
         self.lent.add(argument)
         return argument
+
+    def give(self, name: str | bytes, value: str | bytes, is_scan: bool) -> str | bytes:
+        """A scan may pass over a variable that belongs to one run, if it does not keep the value."""
+        if os.fsencode(name) not in PER_RUN and self.disk not in os.fsdecode(value):
+            return value
+        if is_scan and isinstance(value, str):
+            value = ScannedValue(value)
+            self.scanned.append((os.fsdecode(name), weakref.ref(value)))
+        else:
+            self.touched = f"the variable {os.fsdecode(name)}"
+        return value
+
+    def note_what_is_kept(self) -> None:
+        if any(value() is not None for _, value in self.scanned):
+            gc.collect()
+        for name, value in self.scanned:
+            if value() is not None:
+                self.touched = f"the variable {name}"
+        self.scanned.clear()
+        if self.lent:
+            self.touched = "the command line"
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         watch, arguments = self, sys.argv
         environ: Any = type(os.environ)
         get_variable, list_variables = environ.__getitem__, environ.__iter__
-        listed: set[bytes] = set()
+        listed: list[bytes] = []
 
         def watched_listing(mapping: object) -> Iterator[object]:
+            listed.clear()
             for name in list_variables(mapping):
-                listed.add(os.fsencode(name))
+                listed.append(os.fsencode(name))
                 yield name
 
         def watched_variable(mapping: object, name: str | bytes) -> object:
-            value = get_variable(mapping, name)
-            # Going through all variables, as to start a program, asks for none in particular.
-            is_asked_for = os.fsencode(name) not in listed
-            listed.discard(os.fsencode(name))
-            if (is_asked_for and os.fsencode(name) in PER_RUN) or watch.disk in os.fsdecode(value):
-                watch.touched = f"the variable {os.fsdecode(name)}"
-            return value
+            # A scan or a copy takes the values in the order in which their names were listed.
+            is_scan = listed[:1] == [os.fsencode(name)]
+            if is_scan:
+                del listed[0]
+            return watch.give(name, get_variable(mapping, name), is_scan)
 
         class WatchedArguments(List[str]):
             def __getitem__(self, index: Any) -> Any:
@@ -197,8 +224,7 @@ def import_one(name: str, watch: Watch) -> None:
         is_absent = isinstance(error, ModuleNotFoundError) and error.name == name.split(".")[0]
         if not is_absent and not watch.touched:
             raise Unsafe(f"import {name} fails outside the script: {error!r}") from error
-    if watch.lent:
-        watch.touched = "the command line"
+    watch.note_what_is_kept()
     if watch.touched:
         raise Unsafe(f"import {name} looks at {watch.touched}")
 
