@@ -188,8 +188,8 @@ static int gather(const char *path, size_t name, const char *glob, strings *path
         return fs_cannot(error, "look at", path);
     if (!S_ISDIR(info.st_mode)) {
         bool fits = false;
-        for (const char *at = path + name; at; at = strchr(at, '/'), at += at != NULL)
-            fits |= fnmatch(glob, at, 0) == 0;
+        for (const char *at = path + name; *at; at++)
+            fits |= (at == path + name || at[-1] == '/') && fnmatch(glob, at, 0) == 0;
         if (fits)
             VEC_PUSH(paths, xstrdup(path));
         return 0;
