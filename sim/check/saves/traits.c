@@ -11,8 +11,8 @@ typedef VEC(double) number_series;
 
 bool part_name_matches(const char *glob, const char *name)
 {
-    for (const char *at = name; at; at = strchr(at, '/'), at += at != NULL)
-        if (fnmatch(glob, at, FNM_LEADING_DIR) == 0)
+    for (const char *at = name; *at; at++)
+        if ((at == name || at[-1] == '/') && fnmatch(glob, at, FNM_LEADING_DIR) == 0)
             return true;
     return false;
 }

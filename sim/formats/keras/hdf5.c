@@ -67,9 +67,10 @@ static int limit_memory(void)
 
 static int restrict_calls(int answers)
 {
-    static const int allowed[] = {SCMP_SYS(brk),       SCMP_SYS(munmap),  SCMP_SYS(mremap),
-                                  SCMP_SYS(mprotect),  SCMP_SYS(madvise), SCMP_SYS(rt_sigreturn),
-                                  SCMP_SYS(exit_group)};
+    /* AddressSanitizer calls sigaltstack before any function that does not return. */
+    static const int allowed[] = {
+        SCMP_SYS(brk),     SCMP_SYS(munmap),       SCMP_SYS(mremap),     SCMP_SYS(mprotect),
+        SCMP_SYS(madvise), SCMP_SYS(rt_sigreturn), SCMP_SYS(exit_group), SCMP_SYS(sigaltstack)};
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     if (!filter)
         return -1;
