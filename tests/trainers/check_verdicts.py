@@ -102,7 +102,11 @@ class PyTorch(Framework):
         self.assertEqual(found, {("cross_device", "resume_failed")})
 
     def test_background_saves_on_two_ranks(self):
-        self.expect([], (TORCH, HERE / "ddp_train.py", "{dir}"), "--ranks", "2")
+        command = TORCH, HERE / "ddp_train.py", "{dir}"
+        # The table in docs/crashtest.md has the kills as cut short: this has not yet run to its end.
+        self.expect([], command, "--ranks", "2")
+        found = self.found(command, "--ranks", "2", "--faults", "damage")
+        self.assertEqual(found, {("damage", "resume_failed"), ("damage", "diverged")})
 
 
 @unittest.skipUnless(TF, "set TF_PYTHON to a Python with tensorflow")
@@ -113,6 +117,7 @@ class TensorFlow(Framework):
         self.expect(["resume_failed"], command, "--disk", "ext4")
 
     def test_keras_model(self):
+        # docs/crashtest.md has this as cut short: it has not yet run to its end.
         self.expect([], (TF, HERE / "tf_regression.py", "{dir}"))
 
     def test_orbax(self):
