@@ -62,7 +62,7 @@ static size_t follow_quotes(const char *text, const char *at, struct buffer *ope
     bool begins_comment = *at == '#' && (at == text || isspace((unsigned char)at[-1]));
     if (*at == '\\' && at[1] && !is_literal)
         return 2;
-    if (within && *at == (within == '(' ? ')' : within == '#' ? '\n' : within))
+    if (open->size > 0 && *at == (within == '(' ? ')' : within == '#' ? '\n' : within))
         open->data[--open->size] = '\0';
     else if (within == '"' ? *at == '`' || (*at == '(' && at[-1] == '$')
                            : !is_literal && (strchr("'\"`(", *at) || begins_comment))

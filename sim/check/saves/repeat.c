@@ -4,7 +4,8 @@
 static char *compare_parts(const struct save_parts *one, const struct save_parts *other,
                            const struct part_traits *traits, size_t count, double tolerance)
 {
-    for (const struct part_traits *each = traits; each < traits + count; each++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct part_traits *each = &traits[i];
         const struct saved_part *expected = saved_find(one, each->name);
         const struct saved_part *actual = saved_find(other, each->name);
         if (each->is_unstable || each->is_waived || (!expected && !actual))
