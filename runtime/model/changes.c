@@ -41,7 +41,9 @@ static int pop_bit(uint64_t *word)
 /* Clears the marks, and appends their rows to `rows` unless that is NULL. */
 static void drain_marks(struct tensor *tensor, row_numbers *rows)
 {
-    for (int64_t group = 0; tensor->changed_rows && group * 64 * 64 < tensor->rows; group++) {
+    /* After a rollback there may be marks beyond the rows that the table has now. */
+    int64_t words = tensor->changed_rows ? tensor->changed_words - tensor->changed_rows : 0;
+    for (int64_t group = 0; group * 64 < words; group++) {
         while (tensor->changed_words[group]) {
             int64_t word = group * 64 + pop_bit(&tensor->changed_words[group]);
             while (rows && tensor->changed_rows[word])

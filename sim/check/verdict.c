@@ -27,8 +27,7 @@ const char *const obstacle_texts[OBSTACLE_COUNT] = {
     [OBSTACLE_NO_CHECKPOINTS] = "the job saves no checkpoint in {dir}",
     [OBSTACLE_NO_WEIGHTS] = "nothing in its saves changes as weights do",
     [OBSTACLE_VARYING_WEIGHTS] =
-        "two uninterrupted runs end with different weights (seed every random generator), or "
-        "no_compare leaves them out",
+        "two uninterrupted runs end with different weights, or no_compare leaves them out",
     [OBSTACLE_OTHER_TRAINING] = "its job trains differently from the one that made the checkpoint",
     [OBSTACLE_NOTHING_LEFT] = "it had nothing left to train",
     [OBSTACLE_NO_LIKE_SAVE] = "none of its saves is one that the uninterrupted run makes",

@@ -38,7 +38,7 @@ static void insert(struct disk_content *content, size_t at, struct extent extent
 static size_t split(struct disk_content *content, uint64_t offset)
 {
     size_t at = first_past(content, offset);
-    if (at == content->extents.count || content->extents.items[at].offset >= offset)
+    if (at >= content->extents.count || content->extents.items[at].offset >= offset)
         return at;
     struct extent *left = &content->extents.items[at];
     struct extent right = {offset, end_of(left) - offset, left->op};

@@ -125,8 +125,9 @@ static bool digest_launch(uint64_t *digest, const struct node *launch)
             continue;
         }
         VEC_EACH (entry, &setting->children) {
-            added |= script_added(*entry);
-            if (!script_added(*entry))
+            if (script_added(*entry))
+                added = true;
+            else if (*entry)
                 *digest = digest_node(*digest + *setting->key, *entry);
         }
     }
