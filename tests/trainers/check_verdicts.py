@@ -105,6 +105,7 @@ class PyTorch(Framework):
         command = TORCH, HERE / "ddp_train.py", "{dir}"
         # The table in docs/crashtest.md has the kills as cut short: this has not yet run to its end.
         self.expect([], command, "--ranks", "2")
+        self.assertEqual(self.found(command, "--ranks", "2", "--faults", "sigterm,disk_full"), set())
         found = self.found(command, "--ranks", "2", "--faults", "damage")
         self.assertEqual(found, {("damage", "resume_failed"), ("damage", "diverged")})
 
