@@ -50,7 +50,7 @@ static size_t split(struct disk_content *content, uint64_t offset)
 static void overlay(struct disk_content *content, struct extent extent)
 {
     size_t first = split(content, extent.offset), last = split(content, end_of(&extent));
-    if (last > first) {
+    if (last > first && first < content->extents.count) {
         struct extent *items = content->extents.items;
         memmove(items + first, items + last, (content->extents.count - last) * sizeof extent);
         content->extents.count -= last - first;

@@ -186,7 +186,7 @@ static size_t learn(struct save_layout *layout, struct op_range run, const char 
         learn_folder(layout, file->name);
     pieces_form(layout, &placed, &pieces);
     VEC_EACH (file, &placed)
-        if (digest_map_find(&layout->read, name_shape(file->name->path)))
+        if (layout->series.items && digest_map_find(&layout->read, name_shape(file->name->path)))
             layout->series.items[pieces.items[file->piece].series].is_read = true;
     size_t saves = learn_roles(layout, &pieces);
     VEC_FREE(&pieces);
