@@ -185,10 +185,13 @@ static size_t learn(struct save_layout *layout, struct op_range run, const char 
     VEC_EACH (file, &placed)
         learn_folder(layout, file->name);
     pieces_form(layout, &placed, &pieces);
-    VEC_EACH (file, &placed)
-        if (layout->series.items && digest_map_find(&layout->read, name_shape(file->name->path)))
-            layout->series.items[pieces.items[file->piece].series].is_read = true;
-    size_t saves = learn_roles(layout, &pieces);
+    size_t saves = 0;
+    if (layout->series.items) {
+        VEC_EACH (file, &placed)
+            if (digest_map_find(&layout->read, name_shape(file->name->path)))
+                layout->series.items[pieces.items[file->piece].series].is_read = true;
+        saves = learn_roles(layout, &pieces);
+    }
     VEC_FREE(&pieces);
     VEC_FREE(&placed);
     file_versions_free(&versions);
