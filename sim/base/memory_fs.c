@@ -15,7 +15,7 @@ struct memory_entry {
 
 struct memory_node {
     bool folder;
-    int references; /* its name and its handles */
+    int references; /* its names and its handles */
     int locks;      /* the handles that share its lock */
     uint64_t inode;
     struct timespec modified;
@@ -353,6 +353,17 @@ int memory_fs_rename(int at, const char *from, const char *to)
     if (target.node)
         release(unbind_name(&target));
     bind_name(&target, node);
+    return 0;
+}
+
+int memory_fs_link(int at, const char *from, const char *to)
+{
+    struct memory_place source, target;
+    int result = find(at, from, &source) ?: source.node->folder ? -EPERM : walk(at, to, &target);
+    if (result != 0 || target.node)
+        return result ?: -EEXIST;
+    source.node->references++;
+    bind_name(&target, source.node);
     return 0;
 }
 

@@ -47,6 +47,7 @@ int memory_fs_mkdir(int at, const char *path);
 int memory_fs_unlink(int at, const char *path);
 int memory_fs_rmdir(int at, const char *path);
 int memory_fs_rename(int at, const char *from, const char *to);
+int memory_fs_link(int at, const char *from, const char *to);
 /* Appends the names, sorted. */
 int memory_fs_list(int at, const char *path, strings *names);
 

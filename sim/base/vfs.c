@@ -96,6 +96,12 @@ int vfs_rmdir(const char *path)
                                          : rmdir(path);
 }
 
+int vfs_link(const char *from, const char *to)
+{
+    return memory_fs_has(AT_FDCWD, from) ? with_errno(memory_fs_link(AT_FDCWD, from, to))
+                                         : link(from, to);
+}
+
 int vfs_rename(const char *from, const char *to)
 {
     return memory_fs_has(AT_FDCWD, from) ? with_errno(memory_fs_rename(AT_FDCWD, from, to))

@@ -20,6 +20,7 @@ int vfs_chmod(const char *path, mode_t mode);
 int vfs_mkdir(const char *path, mode_t mode);
 int vfs_unlink(const char *path);
 int vfs_rmdir(const char *path);
+int vfs_link(const char *from, const char *to);
 int vfs_rename(const char *from, const char *to);
 
 static inline int vfs_open(const char *path, int flags, mode_t mode)

@@ -72,7 +72,7 @@ static int write_entry(const struct disk_state *state, size_t index, const char 
         status = symlink(target, path) < 0 ? fs_cannot(error, "create", path) : 0;
     } else if (first) {
         char *original = xasprintf("%s/%s", folder, state->entries.items[*first].path);
-        status = link(original, path) < 0 ? fs_cannot(error, "create", path) : 0;
+        status = vfs_link(original, path) < 0 ? fs_cannot(error, "create", path) : 0;
         free(original);
     } else {
         digest_map_put(written, entry->node, index);
