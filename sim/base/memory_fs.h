@@ -1,8 +1,8 @@
 /*
- * A file system in this process's memory, with files, folders, dates and locks, and without links
- * or permissions. Each call answers as its namesake in Linux would, with a negative errno for a
- * failure. A path starts at the folder that `at` has open, or else with MEMORY_FS_ROOT. vfs.h has
- * the calls that work on either kind of file.
+ * A file system in this process's memory, with files, folders, dates and locks, and without
+ * symbolic links or permissions. Each call answers as its namesake in Linux would, with a negative
+ * errno for a failure. A path starts at the folder that `at` has open, or else with MEMORY_FS_ROOT.
+ * vfs.h has the calls that work on either kind of file.
  */
 #pragma once
 #include <stdbool.h>
