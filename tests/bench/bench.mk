@@ -15,7 +15,7 @@ measure-scenario: $(BUILD)/ckptsim $(BUILD)/tests/bench/baton
 	mv $(BUILD)/scenario.tsv plots/results/
 	@cat plots/results/scenario.tsv
 
-# RELEASED is the path of another build to measure in the same run.
+# BESIDE is the path of another build to measure in the same run.
 .PHONY: bench-kept-saves
 bench-kept-saves: $(BUILD)/ckptsim
-	python3 tests/bench/kept_saves.py $< $(RELEASED)
+	python3 tests/bench/kept_saves.py $< $(BESIDE)
