@@ -103,7 +103,6 @@ class PyTorch(Framework):
 
     def test_background_saves_on_two_ranks(self):
         command = TORCH, HERE / "ddp_train.py", "{dir}"
-        # The table in docs/crashtest.md has the kills as cut short: this has not yet run to its end.
         self.expect([], command, "--ranks", "2")
         self.assertEqual(self.found(command, "--ranks", "2", "--faults", "sigterm,disk_full"), set())
         found = self.found(command, "--ranks", "2", "--faults", "damage")
