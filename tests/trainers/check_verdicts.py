@@ -117,7 +117,6 @@ class TensorFlow(Framework):
         self.expect(["resume_failed"], command, "--disk", "ext4")
 
     def test_keras_model(self):
-        # docs/crashtest.md has this as cut short: it has not yet run to its end.
         self.expect([], (TF, HERE / "tf_regression.py", "{dir}"))
 
     def test_orbax(self):
