@@ -51,6 +51,11 @@ static int confined_close_file(struct files *files, int handle)
 static int confined_list(struct files *files, const char *path, strings *names)
 {
     struct error ignored;
+    if (self(files)->visible && strcmp(path, ".") == 0) {
+        VEC_EACH (name, self(files)->visible)
+            VEC_PUSH(names, xstrdup(*name));
+        return 0;
+    }
     if (strcmp(path, ".") != 0 && !folder_is_folder(self(files)->folder, path))
         return -ENOENT;
     return answer(files, folder_list(self(files)->folder, path, names, &ignored) < 0 ? -EACCES : 0);

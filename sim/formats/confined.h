@@ -10,6 +10,7 @@ struct confined {
     struct files *real; /* made when a file is first opened */
     /* Calls absent what may not be read, so that one such file does not stop a scan of them all. */
     bool lenient;
+    const strings *visible; /* unless NULL, all that a listing of the root shows */
 };
 
 struct confined confined_to(struct folder *folder);

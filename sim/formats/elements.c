@@ -36,7 +36,7 @@ size_t dtype_width(const char *dtype)
 const struct element_type *element_type_of(const struct part *part)
 {
     if (part->kind == PART_LIST)
-        return part->pieces.count ? type_named("F64") : NULL;
+        return part->pieces.count && part_holds_floats(part) ? type_named("F64") : NULL;
     return part->opaque ? NULL : type_named(part->dtype);
 }
 

@@ -56,33 +56,40 @@ static int read_values(struct reader *reader, const char *name)
     return part_check_size(tensor, types[type].width, size, bytes->error);
 }
 
+/* The levels of detail (LoD) say where each sequence starts among the tensor's rows. */
 static int read_tensor(struct reader *reader)
 {
+    const char *name = path_last_name(reader->path);
     uint64_t levels, size;
     TRY(read_format_version(&reader->bytes));
     TRY(span_number(&reader->bytes, 8, &levels));
+    uint64_t start = reader->bytes.at;
     while (levels-- > 0) {
         TRY(span_number(&reader->bytes, 8, &size));
         TRY(span_take(&reader->bytes, size, NULL));
     }
-    return read_values(reader, path_last_name(reader->path));
+    size = reader->bytes.at - start;
+    TRY(read_values(reader, name));
+    AUTO_FREE char *detail = xasprintf("%s@lod", name);
+    if (size)
+        part_add_bytes(&reader->contents->parts, detail, reader->path, start, size);
+    return 0;
 }
 
 static int read_rows(struct reader *reader)
 {
-    uint64_t rows;
+    uint64_t rows, height;
     TRY(read_format_version(&reader->bytes));
     TRY(span_number(&reader->bytes, 8, &rows));
     if (rows >= UINT64_MAX / 8)
         return fail(reader->bytes.error, "has an impossible number of rows");
     uint64_t ids_offset = reader->bytes.at;
-    TRY(span_take(&reader->bytes, 8 * (rows + 1), NULL)); /* the ids, and the table's height */
+    TRY(span_take(&reader->bytes, 8 * rows, NULL));
+    TRY(span_number(&reader->bytes, 8, &height));
 
     const char *name = path_last_name(reader->path), *suffix = strrchr(name, '_');
-    char *table = xstrndup(name, suffix ? (size_t)(suffix - name) : SIZE_MAX);
-    int result = read_values(reader, table);
-    free(table);
-    TRY(result);
+    AUTO_FREE char *table = xstrndup(name, suffix ? (size_t)(suffix - name) : SIZE_MAX);
+    TRY(read_values(reader, table));
     struct part *tensor = &reader->contents->parts.items[reader->contents->parts.count - 1];
     if (!tensor->shape.count || (uint64_t)tensor->shape.items[0] < rows)
         return fail(reader->bytes.error, "has more ids than rows");
@@ -92,6 +99,10 @@ static int read_rows(struct reader *reader)
     piece->ids_offset = ids_offset;
     tensor->shape.items[0] = (int64_t)rows; /* the rest are spare */
     tensor->is_table = true;
+    /* Every part repeats the height of the whole table. */
+    AUTO_FREE char *label = xasprintf("%s@height", table);
+    if (!suffix || strcmp(suffix, "_0") == 0)
+        part_add_integer(&reader->contents->parts, label, (int64_t)height);
     return 0;
 }
 

@@ -94,6 +94,15 @@ bool part_is_array(const struct part *part)
            count_elements(part->shape.items, part->shape.count, &count) == 0 && count > 1;
 }
 
+bool part_list_item(const struct part *part, size_t index, double *number)
+{
+    const struct part_piece *piece = part->pieces.items;
+    if (part->kind != PART_LIST || !part->pieces.count || index >= piece->size / sizeof *number)
+        return false;
+    memcpy(number, piece->held + index * sizeof *number, sizeof *number);
+    return true;
+}
+
 int count_elements(const int64_t *sizes, size_t rank, uint64_t *count)
 {
     *count = 1;

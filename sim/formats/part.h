@@ -65,7 +65,7 @@ struct part {
     dimensions shape;
     bool opaque;                   /* its elements have no fixed width */
     bool is_table;                 /* each shard may hold some of its rows */
-    VEC(struct part_piece) pieces; /* of a tensor or of bytes; a list of floats holds doubles */
+    VEC(struct part_piece) pieces; /* of a tensor or of bytes; a list holds doubles */
     struct part_value value;       /* of all kinds but tensors and bytes; see part_evaluate */
 };
 typedef VEC(struct part) part_list;
@@ -101,6 +101,8 @@ size_t dtype_width(const char *dtype);
 bool part_holds_floats(const struct part *part);
 /* Whether it is a tensor or a list of more than one element. */
 bool part_is_array(const struct part *part);
+/* False if it is no list of numbers, or has no such item. */
+bool part_list_item(const struct part *part, size_t index, double *number);
 /* Reads all of the part. NaNs equal each other, 0.0 equals -0.0, and the number 1 equals 1.0. */
 int part_evaluate(struct folder *folder, const struct part *part, struct part_value *value,
                   struct error *error);

@@ -156,8 +156,7 @@ static bool add_numbers(struct tree_walk *walk, const value_nodes *items, const 
     list->value.digest = rng_derive(PART_LIST, brackets[0]);
     VEC_EACH (item, items) {
         list->value.digest = rng_derive(list->value.digest, digest_number(*item));
-        if (floats)
-            buffer_add(&numbers, &(double){number_of(*item)}, sizeof(double));
+        buffer_add(&numbers, &(double){number_of(*item)}, sizeof(double));
         if (text.size < VALUE_TEXT_BYTES) {
             buffer_printf(&text, "%s", item == items->items ? "" : ", ");
             print_plain(walk, *item, 0, &text);
@@ -166,7 +165,7 @@ static bool add_numbers(struct tree_walk *walk, const value_nodes *items, const 
     buffer_add(&text, brackets + 1, 1);
     value_set_text(&list->value, text.data);
     buffer_free(&text);
-    if (floats)
+    if (items->count)
         VEC_PUSH(&list->pieces, {.size = numbers.size, .held = numbers.data});
     return true;
 }

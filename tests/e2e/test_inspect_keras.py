@@ -32,6 +32,14 @@ class Keras(InspectCase):
             self.assertIn("layers/dense/vars/0", found)
             self.assertNotIn("optimizer/vars/1", found)
 
+    def test_attributes_are_compared_but_not_the_names_that_keras_makes_up(self):
+        first, second = sorted((FIXTURES / "hdf5").iterdir())
+        report = self.inspect(first, "--diff", second, status=1)
+        found = {each["name"]: each["detail"] for each in report["differences"]}
+        self.assertEqual(set(found), {"@epoch", "@note", "vars/0@scale"})
+        self.assertIn("1, then 2", found["@epoch"])
+        self.assertEqual(report["same"], 2)
+
     def test_a_damaged_model(self):
         for damage in (empty, halve, zero, lambda path: flip(path, 15000)):
             folder = self.copy("frameworks/keras")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 
 from inspecting import FIXTURES, InspectCase, empty, flip, halve, kinds, remove, zero
 
@@ -96,6 +97,14 @@ class Paddle(InspectCase):
                 folder = self.copy("paddle")
                 harm(folder / "checkpoint_1" / name)
                 self.expect(folder, {10: [], 20: problems}, resume, 10)
+
+    def test_levels_of_detail_and_a_table_s_height_are_compared(self):
+        original, changed = FIXTURES / "paddle", self.copy("paddle")
+        variable, table = changed / "checkpoint_1/__model__/fc_0.w_0", changed / "checkpoint_1/__lookup_table__/emb_0"
+        variable.write_bytes(struct.pack("<IQ4Q", 0, 1, 24, 0, 1, 3) + variable.read_bytes()[12:])
+        table.write_bytes(table.read_bytes().replace(struct.pack("<q", 1000), struct.pack("<q", 2000)))
+        found = self.differences(original, changed, 1)
+        self.assertEqual(found, {"fc_0.w_0@lod": "only_in_second", "emb@height": "values"})
 
     def test_a_first_save_with_a_marker_and_no_table_parts(self):
         folder = self.copy("paddle")

@@ -12,6 +12,7 @@ KEPT_TF    := orbax orbax-uncommitted orbax-zarr3 orbax-plain orbax-plain-zarr3 
 inspect-fixtures:
 	$(TF_PYTHON) tests/fixtures/inspect/write_tensorflow.py
 	$(TF_PYTHON) tests/fixtures/inspect/write_layouts.py
+	$(TF_PYTHON) tests/fixtures/inspect/write_hdf5.py
 	$(TORCH_PYTHON) tests/fixtures/inspect/write_pytorch.py
 	$(TORCH_PYTHON) tests/frameworks/torch_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TORCH)
 	$(TF_PYTHON) tests/frameworks/tf_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TF)

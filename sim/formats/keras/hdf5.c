@@ -124,6 +124,15 @@ static int add_dataset(struct reader *reader, struct span bytes, const struct hd
     return 0;
 }
 
+static void add_attribute(struct reader *reader, const struct hdf5_message *attribute)
+{
+    bool is_number = attribute->has_number;
+    struct part *part = part_add(&reader->contents->parts, attribute->text,
+                                 is_number ? PART_NUMBER : PART_TEXT, attribute->dtype);
+    part->value = (struct part_value){attribute->digest, is_number, attribute->number};
+    memcpy(part->value.text, attribute->shown, sizeof part->value.text - 1);
+}
+
 static int receive(struct reader *reader, struct span bytes, int answers)
 {
     for (size_t count = 0; count < MAX_DATASETS; count++) {
@@ -138,7 +147,10 @@ static int receive(struct reader *reader, struct span bytes, int answers)
             return fail_as(bytes.error,
                            message.result == READ_CORRUPT ? READ_CORRUPT : READ_UNCHECKED, "%s",
                            message.text);
-        TRY(add_dataset(reader, bytes, &message));
+        if (message.is_attribute)
+            add_attribute(reader, &message);
+        else
+            TRY(add_dataset(reader, bytes, &message));
     }
     return fail_as(bytes.error, READ_UNCHECKED, "has more than %d datasets", MAX_DATASETS);
 }

@@ -36,7 +36,7 @@ static int read_datasets(struct reader *reader, struct span bytes)
     for (size_t i = first; i < contents->parts.count; i++) {
         const struct part *part = &contents->parts.items[i];
         const struct part_piece *piece = part->pieces.items;
-        if (strcmp(part->name, ITERATIONS) != 0 || part->shape.count ||
+        if (strcmp(part->name, ITERATIONS) != 0 || part->kind != PART_TENSOR || part->shape.count ||
             !strchr("IU", part->dtype[0]) || piece->size > 8)
             continue;
         uint64_t step;
@@ -49,10 +49,13 @@ static int read_datasets(struct reader *reader, struct span bytes)
 
 static int read_weights(struct reader *reader)
 {
-    size_t before = reader->contents->parts.count;
+    const part_list *parts = &reader->contents->parts;
+    size_t at = parts->count;
     TRY(read_datasets(reader, reader->bytes));
+    while (at < parts->count && parts->items[at].kind != PART_TENSOR)
+        at++;
     /* The first shard is empty if the first variable is too large for it. */
-    if (reader->contents->parts.count == before && !ends_with(reader->path, SHARD_ENDING))
+    if (at == parts->count && !ends_with(reader->path, SHARD_ENDING))
         return fail(reader->bytes.error, "holds no weights");
     return 0;
 }

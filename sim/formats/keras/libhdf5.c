@@ -2,15 +2,22 @@
  * the build needs no headers and the program takes whichever version is installed. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
+#include "sim/formats/elements.h"
 #include "sim/formats/keras/hdf5.h"
 
 typedef int64_t hid_t;
 
 enum { H5_DEFAULT = 0, H5_READ_ONLY = 0, H5_BY_NAME = 0, H5_ASCENDING = 0, H5_HARD_LINK = 0 };
 enum { H5_DATASET = 5, H5_CONTIGUOUS = 1, H5_LITTLE_ENDIAN = 0, H5_UNSIGNED = 0 };
-enum { H5_INTEGER = 0, H5_FLOAT = 1, H5_OPAQUE = 5, H5_COMPOUND = 6, H5_ENUM = 8 };
+enum { H5_INTEGER = 0, H5_FLOAT = 1, H5_STRING = 3, H5_OPAQUE = 5, H5_COMPOUND = 6 };
+enum { H5_REFERENCE = 7, H5_ENUM = 8, H5_VARIABLE_LENGTH = 9 };
+
+#define MAX_ATTRIBUTE_BYTES (64 << 20)
+/* Keras makes up a layer's name, and the rest says how the file was written. */
+#define LABELS "@(?(*/)vars@name|?(*/)vars/+([0-9])@dtype|*@keras_version|*@backend)"
 
 struct image_callbacks {
     void *(*allocate)(size_t size, int operation, void *image);
@@ -24,6 +31,7 @@ struct image_callbacks {
 
 /* Each version's record of a link starts with its type. */
 typedef int link_visitor(hid_t group, const char *name, const int *type, void *context);
+typedef int attribute_visitor(hid_t object, const char *name, const void *info, void *context);
 
 #define HDF5_FUNCTIONS(X)                                                                          \
     X(int, H5open, (void))                                                                         \
@@ -39,6 +47,14 @@ typedef int link_visitor(hid_t group, const char *name, const int *type, void *c
     X(int, H5Iget_type, (hid_t))                                                                   \
     X(int, H5Idec_ref, (hid_t))                                                                    \
     X(int, H5Aexists, (hid_t, const char *))                                                       \
+    X(int, H5Aiterate2, (hid_t, int, int, uint64_t *, attribute_visitor *, void *))                \
+    X(hid_t, H5Aopen, (hid_t, const char *, hid_t))                                                \
+    X(hid_t, H5Aget_type, (hid_t))                                                                 \
+    X(hid_t, H5Aget_space, (hid_t))                                                                \
+    X(int, H5Aread, (hid_t, hid_t, void *))                                                        \
+    X(int64_t, H5Sget_simple_extent_npoints, (hid_t))                                              \
+    X(int, H5Tis_variable_str, (hid_t))                                                            \
+    X(int, H5Tdetect_class, (hid_t, int))                                                          \
     X(hid_t, H5Dget_type, (hid_t))                                                                 \
     X(hid_t, H5Dget_space, (hid_t))                                                                \
     X(hid_t, H5Dget_create_plist, (hid_t))                                                         \
@@ -55,7 +71,7 @@ static struct {
 #define DECLARE(type, name, parameters) type(*name) parameters; /* NOLINT(bugprone-macro-*) */
     HDF5_FUNCTIONS(DECLARE)
     int (*H5Lvisit)(hid_t, int, int, link_visitor *, void *);
-    const hid_t *file_access_class;
+    const hid_t *file_access_class, *native_double;
 } h5;
 
 static void *open_library(void)
@@ -86,6 +102,7 @@ static const char *load(void)
         return chosen ? "the one that CKPTSIM_LIBHDF5 names does not load" : "it is not installed";
     bool complete =
         find(library, "H5P_CLS_FILE_ACCESS_ID_g", &h5.file_access_class) &&
+        find(library, "H5T_NATIVE_DOUBLE_g", &h5.native_double) &&
         (find(library, "H5Lvisit2", &h5.H5Lvisit) || find(library, "H5Lvisit", &h5.H5Lvisit));
 #define FIND(type, name, parameters) complete &= find(library, #name, &h5.name);
     HDF5_FUNCTIONS(FIND)
@@ -198,6 +215,103 @@ static void send_dataset(int fd, hid_t dataset, const char *name)
     h5.H5Idec_ref(type);
 }
 
+/* Adds one item of an attribute to its digest, and to what is shown of it. */
+static void add_item(struct hdf5_message *message, const void *bytes, size_t size,
+                     const char *shown)
+{
+    size_t used = strlen(message->shown);
+    message->digest = digest_bytes(message->digest + 1, bytes, size);
+    snprintf(message->shown + used, sizeof message->shown - used, "%s%s", used ? ", " : "", shown);
+}
+
+/* `items` has room for `count` items of the type, and as many doubles. */
+static int read_attribute(hid_t attribute, hid_t type, size_t count, char *items,
+                          struct hdf5_message *message)
+{
+    size_t width = h5.H5Tget_size(type);
+    int class = h5.H5Tget_class(type);
+    bool numeric = class == H5_INTEGER || class == H5_FLOAT;
+    char *numbers = items + count * width, shown[VALUE_TEXT_BYTES];
+    TRY(h5.H5Aread(attribute, type, items));
+    if (numeric)
+        TRY(h5.H5Aread(attribute, *h5.native_double, numbers));
+    for (size_t i = 0; i < count; i++) {
+        const char *item = items + i * width;
+        size_t size = width;
+        if (h5.H5Tis_variable_str(type) > 0) {
+            memcpy((void *)&item, item, sizeof item);
+            item = item ? item : "";
+            size = strlen(item);
+        }
+        if (numeric)
+            memcpy(&message->number, numbers + i * sizeof(double), sizeof(double));
+        if (class == H5_INTEGER) {
+            snprintf(shown, sizeof shown, "%.0f", message->number);
+        } else if (class == H5_FLOAT) {
+            float_text(message->number, width < 8, shown);
+        } else if (class == H5_STRING) {
+            snprintf(shown, sizeof shown, "\"%.*s\"", (int)(size = strnlen(item, size)), item);
+        } else {
+            snprintf(shown, sizeof shown, "0x%02x%s", (uint8_t)*item, size > 1 ? "..." : "");
+        }
+        add_item(message, item, size, shown);
+    }
+    message->has_number = numeric && count == 1;
+    if (message->has_number)
+        snprintf(message->dtype, sizeof message->dtype, "%s", class == H5_FLOAT ? "float" : "int");
+    return 0;
+}
+
+struct attribute_owner {
+    int fd;
+    const char *name;
+};
+
+static int send_attribute(hid_t object, const char *name, const void *info, void *context)
+{
+    (void)info;
+    const struct attribute_owner *owner = context;
+    struct hdf5_message message = {.is_attribute = true};
+    char *label = message.text;
+    if ((size_t)snprintf(label, sizeof message.text, "%s@%s", owner->name, name) >=
+        sizeof message.text)
+        finish(owner->fd, READ_UNCHECKED, "has too long a name: %.100s", label);
+    if (fnmatch(LABELS, label, FNM_EXTMATCH) == 0)
+        return 0;
+    hid_t attribute = h5.H5Aopen(object, name, H5_DEFAULT);
+    hid_t type = h5.H5Aget_type(attribute), space = h5.H5Aget_space(attribute);
+    int64_t count = h5.H5Sget_simple_extent_npoints(space);
+    size_t width = h5.H5Tget_size(type), room = width + sizeof(double);
+    message.rank = h5.H5Sget_simple_extent_ndims(space);
+    if (count < 0 || !width || width > MAX_ATTRIBUTE_BYTES || message.rank < 0 ||
+        message.rank > HDF5_MAX_RANK ||
+        h5.H5Sget_simple_extent_dims(space, message.shape, NULL) < 0)
+        finish(owner->fd, READ_CORRUPT, "has a broken description of '%s'", label);
+    /* In memory such items are addresses, which say nothing of their values. */
+    bool indirect = h5.H5Tdetect_class(type, H5_REFERENCE) > 0 ||
+                    h5.H5Tdetect_class(type, H5_VARIABLE_LENGTH) > 0 ||
+                    (h5.H5Tget_class(type) != H5_STRING && h5.H5Tdetect_class(type, H5_STRING) > 0);
+    if (indirect || (uint64_t)count > MAX_ATTRIBUTE_BYTES / room)
+        finish(owner->fd, READ_UNCHECKED, "holds '%s' in an unsupported type or size", label);
+    snprintf(message.dtype, sizeof message.dtype, "text");
+    message.digest = digest_bytes(h5.H5Tget_class(type), message.shape, sizeof message.shape);
+    AUTO_FREE char *items = xcalloc(count + 1, room);
+    if (count && read_attribute(attribute, type, count, items, &message) < 0)
+        finish(owner->fd, READ_CORRUPT, "has a broken value in '%s'", label);
+    send_message(owner->fd, &message);
+    h5.H5Idec_ref(space);
+    h5.H5Idec_ref(type);
+    h5.H5Idec_ref(attribute);
+    return 0;
+}
+
+static void send_attributes(int fd, hid_t object, const char *name)
+{
+    struct attribute_owner owner = {fd, name};
+    if (h5.H5Aiterate2(object, H5_BY_NAME, H5_ASCENDING, NULL, send_attribute, &owner) < 0)
+        finish(fd, READ_CORRUPT, "has a broken list of attributes in '/%s'", name);
+}
+
 static int visit_link(hid_t group, const char *name, const int *type, void *context)
 {
     int fd = *(int *)context;
@@ -208,6 +322,7 @@ static int visit_link(hid_t group, const char *name, const int *type, void *cont
         finish(fd, READ_CORRUPT, "has a broken description of '%s'", name);
     if (h5.H5Iget_type(object) == H5_DATASET)
         send_dataset(fd, object, name);
+    send_attributes(fd, object, name);
     h5.H5Idec_ref(object);
     return 0;
 }
@@ -225,6 +340,7 @@ void libhdf5_list(void *image, size_t size, int fd)
     hid_t file = h5.H5Fopen("image", H5_READ_ONLY, access);
     if (file < 0)
         finish(fd, READ_CORRUPT, "is not HDF5 that libhdf5 can open%s", "");
+    send_attributes(fd, file, "");
     if (h5.H5Lvisit(file, H5_BY_NAME, H5_ASCENDING, visit_link, &fd) < 0)
         finish(fd, READ_CORRUPT, "has a broken list of datasets%s", "");
     finish(fd, READ_WHOLE, "%s", "");

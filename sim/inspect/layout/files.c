@@ -21,6 +21,7 @@ struct layout_file {
 struct file_review {
     struct layout_scan *scan;
     struct folder *folder;
+    const struct catalog_entry *entry;
     struct found_checkpoint *checkpoint;
     struct fields fields;
     struct manifest manifest; /* without shards if there is no usable one */
@@ -33,14 +34,18 @@ static void drop_match(matches *found, size_t index)
     VEC_REMOVE(found, index);
 }
 
-/* What fits a template of the restore plan in the checkpoint of that name, but for its marker. */
-static matches match_files(struct layout_scan *scan, const char *name, const char *template)
+/* What fits a template of the restore plan in the checkpoint, but for its marker. */
+static matches match_files(struct layout_scan *scan, const struct catalog_entry *entry,
+                           const char *template)
 {
-    struct fields fields = layout_fields(&scan->protocol->layout, name);
+    struct fields fields = layout_fields(&scan->protocol->layout, entry->name);
     const struct row *marking = row_writing(scan->protocol, CONTENT_MARKER);
     char *marker = template_format(marking ? marking->path : "", &fields);
     matches found = {0};
+    /* Listing all of a flat folder for each checkpoint would take quadratic time. */
+    scan->files.visible = starts_with(template, "{checkpoint}") ? &entry->members : NULL;
     path_match(&scan->files.table, ".", template, &fields, &found); /* lenient, so it succeeds */
+    scan->files.visible = NULL;
     for (size_t i = found.count; i-- > 0;)
         if (strcmp(found.items[i].path, marker) == 0)
             drop_match(&found, i);
@@ -204,7 +209,7 @@ static struct usual_files usual_files(struct layout_scan *scan, const char *temp
     if (!strstr(template, "{param}"))
         VEC_PUSH(patterns, xstrdup(template));
     VEC_EACH (entry, &scan->catalog.entries) {
-        matches found = match_files(scan, entry->name, template);
+        matches found = match_files(scan, entry, template);
         VEC_EACH (file, &found) {
             usual->shards = MAX(usual->shards, file->fields.shard + 1);
             VEC_PUSH(patterns, with_parameter(template, entry->name, file->path));
@@ -240,7 +245,7 @@ static void require(struct file_review *review, const char *pattern, int shard, 
 static void examine_template(struct file_review *review, const char *template)
 {
     struct found_checkpoint *checkpoint = review->checkpoint;
-    matches found = match_files(review->scan, checkpoint->name, template);
+    matches found = match_files(review->scan, review->entry, template);
     struct usual_files usual = usual_files(review->scan, template);
     int64_t labelled = 0;
     int64_t count = stated_count(review, &found);
@@ -321,10 +326,11 @@ static void check_marker(struct file_review *review)
     free(path);
 }
 
-void layout_examine_files(struct layout_scan *scan, struct found_checkpoint *checkpoint)
+void layout_examine_files(struct layout_scan *scan, const struct catalog_entry *entry,
+                          struct found_checkpoint *checkpoint)
 {
     const struct layout *layout = &scan->protocol->layout;
-    struct file_review review = {scan, &scan->survey->folder, checkpoint,
+    struct file_review review = {scan, &scan->survey->folder, entry, checkpoint,
                                  layout_fields(layout, checkpoint->name)};
     if (layout->manifest)
         read_manifest(&review);

@@ -25,6 +25,8 @@ struct layout_scan {
     struct catalog catalog;
     VEC(struct tensor_count) counts; /* of the checkpoints examined so far */
     VEC(struct usual_files) usual;
+    strings extras; /* see native_format */
 };
 
-void layout_examine_files(struct layout_scan *scan, struct found_checkpoint *checkpoint);
+void layout_examine_files(struct layout_scan *scan, const struct catalog_entry *entry,
+                          struct found_checkpoint *checkpoint);

@@ -113,9 +113,9 @@ static void examine_entry(struct layout_scan *scan, const struct catalog_entry *
             checkpoint.size += folder_file_size(&survey->folder, *path);
         strings_free(&paths);
     }
-    layout_examine_files(scan, &checkpoint);
+    layout_examine_files(scan, entry, &checkpoint);
     if (scan->native && scan->native->examine_extras)
-        scan->native->examine_extras(survey, &checkpoint);
+        scan->native->examine_extras(survey, &checkpoint, &scan->extras);
     if (!entry->facts.valid && !checkpoint.problems.count)
         problem_add(&checkpoint.problems, READ_CORRUPT, entry->name, NO_SHARD,
                     "holds other files beside its shards, so a resume takes it for incomplete");
@@ -218,6 +218,8 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
     scan.survey = survey;
     scan.native =
         native && !layout_recognise(&survey->folder, protocol, BY_CKPTSIM) ? native : NULL;
+    if (scan.native && scan.native->list_extras)
+        scan.extras = scan.native->list_extras(&survey->folder);
     do
         examine_new_entries(&scan);
     while (survey->folder.only && admit_parent(&scan));
@@ -239,6 +241,7 @@ void layout_examine(struct survey *survey, const struct protocol *protocol,
     VEC_EACH (usual, &scan.usual)
         strings_free(&usual->patterns);
     VEC_FREE(&scan.usual);
+    strings_free(&scan.extras);
     catalog_free(&scan.catalog);
     confined_close(&scan.files);
 }

@@ -10,8 +10,11 @@ struct native_format {
     /* The version that a file states is the step of its checkpoint. */
     bool version_is_step;
     change_rule *must_change; /* see find_stale_copies */
-    /* Checks what the preset does not model, and may set the step. NULL if there is nothing. */
-    void (*examine_extras)(struct survey *survey, struct found_checkpoint *checkpoint);
+    /* For what the preset does not model; both are NULL if there is nothing. The first names what
+     * each checkpoint should have. The second checks one, and may set its step. */
+    strings (*list_extras)(const struct folder *folder);
+    void (*examine_extras)(struct survey *survey, struct found_checkpoint *checkpoint,
+                           const strings *extras);
 };
 
 /* A preset with every default. Both last as long as the process. */

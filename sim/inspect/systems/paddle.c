@@ -76,18 +76,18 @@ static void check_table(struct survey *survey, struct found_checkpoint *checkpoi
     free(path);
 }
 
-static void examine_extras(struct survey *survey, struct found_checkpoint *checkpoint)
+static void examine_extras(struct survey *survey, struct found_checkpoint *checkpoint,
+                           const strings *trainers)
 {
     check_table(survey, checkpoint);
-    strings trainers = usual_trainers(&survey->folder);
-    VEC_EACH (trainer, &trainers)
+    VEC_EACH (trainer, trainers)
         examine_trainer(&survey->folder, checkpoint, *trainer);
-    if (!trainers.count)
+    if (!trainers->count)
         checkpoint->step = checkpoint->order; /* the serial is all that there is */
-    strings_free(&trainers);
 }
 
-static const struct native_format files = {&paddle_format, .examine_extras = examine_extras};
+static const struct native_format files = {&paddle_format, .list_extras = usual_trainers,
+                                           .examine_extras = examine_extras};
 
 static const struct inspect_system paddle = {
     .name = "paddle",
