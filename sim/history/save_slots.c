@@ -1,6 +1,8 @@
 #include "sim/history/save_slots.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <xxhash.h>
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
@@ -8,7 +10,7 @@
 #include "sim/disk/crash.h"
 #include "sim/formats/format.h"
 
-enum { MOST_SLOTS = 4, MOST_VERSIONS_TRIED = 32 };
+enum { MOST_SLOTS = 4, MOST_VERSIONS_TRIED = 32, HEAD_BYTES = 512, LARGEST_RAW_STEP = 1 << 24 };
 
 typedef VEC(const struct file_version *) version_list;
 
@@ -46,9 +48,39 @@ static size_t count_turns(const version_list *list)
     return period > 1 && period <= MOST_SLOTS && period < list->count ? period : 0;
 }
 
-/* A file that cannot be read has no parts, and so shows no slots. */
-static void read_parts(const struct disk_log *log, const struct file_version *version,
-                       const char *name, const char *scratch, struct contents *contents)
+/* A number in a file, and a digest of where in the file it stands. */
+struct placed_number {
+    uint64_t place;
+    double value;
+};
+typedef VEC(struct placed_number) placed_numbers;
+
+/* In a format of its own, a step is a run of digits or a word of 32 bits, near the start. */
+static void read_raw_numbers(const char *path, placed_numbers *numbers)
+{
+    char head[HEAD_BYTES + 1] = {0};
+    FILE *file = fopen(path, "rbe");
+    size_t size = file ? fread(head, 1, HEAD_BYTES, file) : 0;
+    if (file)
+        (void)fclose(file);
+    bool is_text = strlen(head) == size;
+    for (const char *at = head; is_text && *(at += strcspn(at, "0123456789"));) {
+        char *end;
+        double value = strtod(at, &end);
+        VEC_PUSH(numbers, {numbers->count, value});
+        at = end;
+    }
+    for (size_t i = 0; !is_text && i + sizeof(uint32_t) <= size; i++) {
+        uint32_t word;
+        memcpy(&word, head + i, sizeof word);
+        /* A large one may be part of a float, whose bits also go up evenly at times. */
+        if (word < LARGEST_RAW_STEP)
+            VEC_PUSH(numbers, {i, word});
+    }
+}
+
+static void read_numbers(const struct disk_log *log, const struct file_version *version,
+                         const char *name, const char *scratch, placed_numbers *numbers)
 {
     AUTO_FREE char *path = path_join(scratch, name);
     struct error unused;
@@ -56,40 +88,49 @@ static void read_parts(const struct disk_log *log, const struct file_version *ve
     if (fs_make_dirs(scratch, &unused) == 0 &&
         disk_content_write(log, version->node, version->last_op + 1, path, &unused) == 0 &&
         folder_open(&folder, scratch, &unused) == 0) {
-        contents_read(&folder, contents);
-        VEC_EACH (part, &contents->parts)
+        struct contents contents;
+        contents_read(&folder, &contents);
+        VEC_EACH (part, &contents.parts) {
             if (part->kind == PART_TENSOR && !part_is_array(part))
                 (void)part_evaluate(&folder, part, &part->value, &unused);
+            if (part->kind == PART_BYTES && contents.parts.count == 1)
+                read_raw_numbers(path, numbers);
+            else if (part->value.has_number)
+                VEC_PUSH(numbers,
+                         {XXH3_64bits(part->name, strlen(part->name)), part->value.number});
+        }
+        contents_free(&contents);
         folder_close(&folder);
     }
     (void)fs_remove_tree(scratch, &unused);
 }
 
-static double number_of(const struct contents *contents, const char *name)
+static double number_at(const placed_numbers *numbers, uint64_t place)
 {
-    const struct part *part = parts_find(&contents->parts, name);
-    return part && part->value.has_number ? part->value.number : NAN;
+    VEC_EACH (number, numbers)
+        if (number->place == place)
+            return number->value;
+    return NAN;
 }
 
 /* Whether some whole number goes up evenly from each to the next, and on into the second turn. */
 static bool count_on(const struct disk_log *log, const version_list *list, size_t period,
                      const char *scratch)
 {
-    struct contents read[MOST_SLOTS + 1] = {0};
+    placed_numbers read[MOST_SLOTS + 1] = {0};
     for (size_t i = 0; i <= period; i++)
-        read_parts(log, list->items[i], path_last_name(last_path(list->items[0])), scratch,
-                   &read[i]);
+        read_numbers(log, list->items[i], path_last_name(last_path(list->items[0])), scratch,
+                     &read[i]);
     bool counts = false;
-    VEC_EACH (part, &read[0].parts) {
-        double first = number_of(&read[0], part->name);
-        double gap = number_of(&read[1], part->name) - first;
+    VEC_EACH (first, &read[0]) {
+        double gap = number_at(&read[1], first->place) - first->value;
         bool is_even = gap > 0 && gap == floor(gap);
-        for (size_t i = 2; i <= period; i++)
-            is_even &= number_of(&read[i], part->name) == first + (double)i * gap;
+        for (size_t i = 2; is_even && i <= period; i++)
+            is_even = number_at(&read[i], first->place) == first->value + (double)i * gap;
         counts |= is_even;
     }
     for (size_t i = 0; i <= period; i++)
-        contents_free(&read[i]);
+        VEC_FREE(&read[i]);
     return counts;
 }
 

@@ -1,7 +1,8 @@
 /*
  * Slots that a program saves into in turn, such as a.pt and b.pt, or slot-0/ and slot-1/. Their
  * names look like those of one save's shards. But shards agree on the step, and slots count on from
- * each other, so only the contents tell. Once known, all slots go by the name of the first.
+ * each other, so only the contents tell, in any format. Once known, all slots go by the name of the
+ * first.
  */
 #pragma once
 #include "sim/history/file_versions.h"

@@ -6,9 +6,9 @@
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
 #include "sim/base/terminal.h"
+#include "sim/check/saves/result.h"
 #include "sim/report/finding_report.h"
 #include "sim/report/live_report.h"
-#include "sim/search/crashtest/result.h"
 
 enum { CALLS_SHOWN = 3, MOST_LOSSES_SHOWN = 4, BUSIEST_SHOWN = 3 };
 

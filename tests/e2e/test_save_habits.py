@@ -68,6 +68,21 @@ class Layouts(HabitCase):
             finding = self.tell_apart(load=load, save=save, steps=4)
             self.assertIn("older save", finding["cause"])
 
+    def test_slots_in_a_format_that_cannot_be_read(self):
+        for pack, unpack in [
+            ('struct.pack("<2sidd", b"CK", *row)', 'struct.unpack("<2sidd", data)[1:]'),
+            ('("%d w %r %r" % row).encode()', 'map(float, data.replace(b"w", b"").split())'),
+        ]:
+            load = f"""import struct
+for n in names:
+    data = open(n, "rb").read()
+    step, *w = {unpack}
+    if bug == "bug" or step > s["step"]: s = {{"step": int(step), "w": w}}"""
+            save = f"""row = s["step"], *s["w"]
+    with open("ab"[s["step"] % 2] + ".state", "wb") as file: file.write({pack})"""
+            with self.subTest(pack):
+                self.assertIn("older save", self.tell_apart(load=load, save=save, steps=4)["cause"])
+
     def test_names_with_the_time(self):
         # The time is the same within a run, and differs between runs.
         save = 'put(f"2031-01-02_03-{os.getpid() % 60:02}-05_step{s[\'step\']}.json", s)'
@@ -118,6 +133,18 @@ class QuietState(HabitCase):
         self.tell_apart(more='{"top": 0.0}', load=load, train=train, finish=finish)
         self.tell_apart(finish='print("digest", "c0ffee1%d" % (began * (bug == "bug")))')
 
+    def test_a_last_line_counts_unless_it_is_a_log_of_the_launch(self):
+        """An average of the weights is never saved, and only the last line shows it."""
+        train = PIECES["train"] + '; ema = 0.5 * ema + s["w"][0]; s["ema"] = ema * (bug == "fix")'
+        load = PIECES["load"] + '\nema = s.get("ema", 0)'
+        for label in "final loss", "loss", "step 3: val loss", "average weight":
+            with self.subTest(label):
+                self.tell_apart(load=load, train=train, finish=f'print("{label}", ema)')
+        for line in '"step 3 loss", ema', '"ran", 3 - began, "steps, weight", s["w"][0]':
+            with self.subTest(line):
+                self.script(load=load, train=train, finish=f"print({line})")
+                self.assert_noted("name it with --result-regex", self.sweep("bug", status=0))
+
     def test_a_lost_best_score_shows_in_the_best_model(self):
         load = PIECES["load"] + '\nif bug == "bug": s["best"] = 0.0'
         save = (
@@ -146,6 +173,58 @@ class QuietState(HabitCase):
             train = f'seen += 1; x = seen / 7; s["w"] = s["step"] / 7; s["{name}"] = {value}'
             finding = self.tell_apart(load=load, train=train)
             self.assertEqual(finding["parts"], ["last.json/" + name])
+
+
+class UnsavedWeights(HabitCase):
+    """The script saves its step and one more value. `n` is the step."""
+
+    def saving(self, name, value, finish='print("Training complete")', **pieces):
+        train = f'n = s["step"]; s = {{"step": n, "{name}": {value}}}'
+        self.script(**{"train": train, "finish": finish, "steps": 4, **pieces})
+        return sys.executable, "-S", self.dir / "t.py", "{dir}", "bug"
+
+    def test_other_state_does_not_pass_for_the_weights(self):
+        for name, value in [
+            ("eta", "0.1 * 0.9 ** n"),
+            ("zeta", "0.1 * min(n / 2, 2 / n)"),
+            ("heat", "50 / (1 + n)"),
+            ("part", "n / 0.7"),
+            ("both", "[0.1 / n, 0.3 / n, n]"),
+            ("history", "[0.1 / (1 + i) for i in range(n + 1)]"),
+            ("weight_decay", "3.5 * (-1) ** n"),
+            ("mt", "[48271 ** (n + i) % 65537 for i in range(20)]"),
+            ("k", "n * 5 % 7"),
+            ("rng", '{"gauss": 0.5 - n % 2}'),
+        ]:
+            with self.subTest(name):
+                self.assert_refused("no trained value", self.saving(name, value), "--quick")
+
+    def test_nor_does_it_in_a_text_or_in_the_last_line(self):
+        for finish in 'print("lr", 1 / 7)', 'print("zeta", s["zeta"])':
+            command = self.saving("zeta", "0.1 / (n + 3)", finish)
+            self.assert_refused("no trained value", command, "--quick")
+        load = 'if names: s["step"] = int(open("last").read().split()[0])'
+        for value in '{s["zeta"]}', "seed={n * 48271 % 65537}":
+            save = f"""with open("last", "w") as file: file.write(f'''{{n}} {value} ''')"""
+            command = self.saving("zeta", "0.1 / n", load=load, save=save)
+            self.assert_refused("no trained value", command, "--quick")
+
+    def test_a_scenario_does_not_pass_either(self):
+        job = [str(word) for word in self.saving("eta", "0.1 / n")]
+        launches = [{"faults": [{"kill": "all", "after_save": 2}]}, {}]
+        path = self.write("s.yaml", json.dumps({"job": job, "launches": launches}))
+        self.assertIn("no weights", self.json("run", path, status=1)["unmet"][0])
+
+    def test_one_number_is_believed_for_its_name_its_values_or_the_last_line(self):
+        for name, value, finish in [
+            ("weight", "0.1 / n", ""),
+            ("model", '{"a": 0.1 / n}', ""),
+            ("q", "0.5 - 1 / n", ""),
+            ("q", "[0.1 / n, 5 - 1 / n]", ""),
+            ("q", "0.1 / (n + 3)", 'print("final", s["q"])'),
+        ]:
+            with self.subTest(name=name, value=value):
+                self.crashtest(self.saving(name, value, finish), "--quick")
 
 
 class Scenarios(HabitCase):

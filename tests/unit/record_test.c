@@ -1,7 +1,7 @@
 #include "runtime/base/rng.h"
 #include "sim/base/fs.h"
+#include "sim/check/saves/result.h"
 #include "sim/search/crashtest/plan.h"
-#include "sim/search/crashtest/result.h"
 #include "sim/target/real/output.h"
 #include "tests/support/test.h"
 

@@ -201,7 +201,7 @@ static void check_weights_survive(struct real_judge *judge, const struct warm_pa
 {
     struct save_comparison found = save_compare(pair->warm, 1, pair->first_save[1], false);
     VEC_FREE(&found.differences);
-    judge->trained_compared += found.trained_same + found.trained_different;
+    judge->trained_compared += found.weights_compared;
     if (found.trained_same + found.trained_different == 0) {
         leave_unjudged(judge, launch, OBSTACLE_VARYING_WEIGHTS, NULL);
         return;

@@ -82,6 +82,8 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
         found->changing_same += same && traits->changes;
         found->trained_same += same && is_trained && traits->changes && !traits->is_doubted;
         found->trained_different += !same && is_trained && !traits->is_doubted;
+        found->weights_compared +=
+            is_trained && traits->could_be_weights && (traits->changes || !same);
         if (traits->is_counter)
             count_counter(found, expected, actual, same);
         if (same)

@@ -22,11 +22,18 @@ struct part_difference {
 struct save_comparison {
     VEC(struct part_difference) differences;
     size_t trained_same, trained_different;
+    size_t weights_compared; /* of those, the ones that could be weights */
     size_t counters_same, counters_ahead, counters_behind;
     size_t epochs_different; /* and other numbers that never fall */
     size_t changing_same;
     size_t findings;
 };
+
+typedef VEC(double) number_series;
+/* Whether they are whole numbers that advance evenly. */
+bool counts_steadily(const number_series *series);
+bool part_could_be_weights(const struct save_reference *reference,
+                           const struct part_traits *traits);
 
 /* Of the parts that are neither unstable nor waived. `number` is 0 for the outputs. */
 struct save_comparison save_compare(const struct save_reference *reference, int number,

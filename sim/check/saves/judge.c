@@ -82,7 +82,7 @@ static void judge_save(struct save_judge *judge, size_t index)
     blame_sort(&found);
     /* A save of what was just loaded shows nothing of how the training goes on. */
     if (number > judgement->resumed_from)
-        judgement->trained_compared += found.trained_same + found.trained_different;
+        judgement->trained_compared += found.weights_compared;
     if (found.findings > 0) {
         judgement->is_weak = rests_on_no_array(&found);
         if (judge->early_number)
@@ -158,7 +158,7 @@ static void judge_outputs(struct save_judge *judge)
 {
     struct save_comparison found = save_compare(judge->reference, 0, &judge->run->outputs, false);
     if (!exports_what_it_loaded(judge))
-        judge->judgement->trained_compared += found.trained_same + found.trained_different;
+        judge->judgement->trained_compared += found.weights_compared;
     size_t kept = 0;
     VEC_EACH (difference, &found.differences)
         if (difference->is_finding)

@@ -3,10 +3,10 @@
  *
  * Method. A correct resume from save k writes the same saves k+1 to n as an uninterrupted run.
  * saved.c reads a run's saves as parts. traits.c learns from uninterrupted runs what each part is:
- * a trained value, a counter, or one that differs by itself. align.c numbers another run's saves,
- * which tells where it resumed. judge.c finds the first save that differs, and blame.c says which
- * state is at fault. A difference in trained values is a finding. Any other is a suspect, which the
- * caller settles by restarting from that save.
+ * a trained value, a counter, or one that differs by itself; weights.c says which can earn a pass.
+ * align.c numbers another run's saves, which tells where it resumed. judge.c finds the first save
+ * that differs, and blame.c says which state is at fault. A difference in trained values is a
+ * finding. Any other is a suspect, which the caller settles by restarting from that save.
  *
  * Saves are numbered from 1, as in the uninterrupted run.
  */
@@ -27,13 +27,15 @@ struct part_traits {
     const char *name;
     enum saved_kind kind;
     uint64_t count;
-    bool changes, grows; /* from save to save: in value, and in length */
-    bool is_counter;     /* a whole number that advances steadily */
-    bool is_trained;     /* a difference in it is a finding */
-    bool is_doubted;     /* it may be a clock or a rate, so its agreeing shows nothing */
-    bool never_falls;    /* a whole number that advances, steadily or not, as an epoch does */
-    bool is_read;        /* by a resume */
-    bool is_unstable;    /* two uninterrupted runs disagree on it */
+    bool is_tensor;
+    bool changes, grows;   /* from save to save: in value, and in length */
+    bool is_counter;       /* a whole number that advances steadily */
+    bool is_trained;       /* a difference in it is a finding */
+    bool is_doubted;       /* it is named like a clock or a rate */
+    bool could_be_weights; /* if not, its agreeing earns no pass */
+    bool never_falls;      /* a whole number that advances, steadily or not, as an epoch does */
+    bool is_read;          /* by a resume */
+    bool is_unstable;      /* two uninterrupted runs disagree on it */
     bool is_waived;
 };
 
@@ -61,6 +63,8 @@ const struct part_traits *save_reference_traits(const struct save_reference *ref
 /* Whether the saves hold anything that looks like weights, and whether that can be compared. */
 bool save_reference_has_weights(const struct save_reference *reference);
 bool save_reference_is_deterministic(const struct save_reference *reference);
+/* As text_is_precise, but a number that the line names as a part counts only as that part does. */
+bool save_reference_line_tells(const struct save_reference *reference, const char *line);
 /* Whether every part that may hold weights is compared. */
 bool save_reference_compares_all(const struct save_reference *reference);
 /* Whether a glob matches the part's name, or a run of whole components within it. */

@@ -11,6 +11,8 @@ enum saved_kind {
     SAVED_BYTES, /* a whole file of no known format */
 };
 
+enum { FEW_VALUES = 8 };
+
 struct saved_part {
     char *name;
     enum saved_kind kind;
@@ -21,7 +23,7 @@ struct saved_part {
     bool is_tensor; /* as a list in JSON or a pickle is not */
     double number;  /* of a single number */
     char *text;     /* a single value or a short text file, as a report shows it; or NULL */
-    double *values; /* of floats, if they were asked for */
+    double *values; /* of floats, if they were asked for or are few */
 };
 
 struct digested_file {

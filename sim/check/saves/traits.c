@@ -7,8 +7,6 @@
 
 enum { MOST_TEXT_NUMBERS = 16 };
 
-typedef VEC(double) number_series;
-
 bool part_name_matches(const char *glob, const char *name)
 {
     for (const char *at = name; *at; at++)
@@ -49,7 +47,7 @@ const struct part_traits *output_traits(const struct save_reference *reference, 
 }
 
 /* The first and the last gap may be short, as with a save at the very start or end. */
-static bool counts_steadily(const number_series *series)
+bool counts_steadily(const number_series *series)
 {
     const double *value = series->items;
     size_t count = series->count;
@@ -138,6 +136,7 @@ static void learn_part(const struct save_reference *reference, struct part_trait
          */
         traits->kind = part->kind;
         traits->count = part->count;
+        traits->is_tensor = part->is_tensor;
         traits->changes |= part->digest != first->digest;
         traits->grows |= part->count != first->count && part->rank < 2 && part->kind != SAVED_BYTES;
         traits->is_read |= save->files.items[part->file].is_read;
@@ -277,6 +276,7 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
     VEC_EACH (traits, &reference->traits) {
         learn_part(reference, traits);
         traits->is_doubted = is_doubted(reference, traits);
+        traits->could_be_weights = !traits->is_doubted && part_could_be_weights(reference, traits);
     }
     if (!mark_trained(reference, false))
         mark_trained(reference, true);
@@ -287,6 +287,7 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
                                  part->kind,
                                  part->count,
                                  .changes = true,
+                                 .could_be_weights = true,
                                  .is_trained = is_exported(reference, part),
                                  .is_waived = rules_waive(&rules, part->name)};
 }
@@ -336,7 +337,7 @@ void save_reference_free(struct save_reference *reference)
 bool save_reference_has_weights(const struct save_reference *reference)
 {
     VEC_EACH (traits, &reference->traits)
-        if (shows_weights(traits))
+        if (shows_weights(traits) && traits->could_be_weights)
             return true;
     return false;
 }

@@ -68,7 +68,7 @@ bool part_summarise(struct folder *folder, const struct part *part, bool keeps_v
     summary->number = value.has_number ? value.number : NAN;
     if (summary->kind != SAVED_BYTES && (summary->count <= 1 || summary->kind == SAVED_OTHER))
         summary->text = xstrdup(value.text);
-    if (keeps_values && part_holds_floats(part))
+    if ((keeps_values || summary->count <= FEW_VALUES) && part_holds_floats(part))
         summary->values = floats_of(folder, part, summary);
     return true;
 }

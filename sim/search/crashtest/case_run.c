@@ -136,7 +136,8 @@ static int compare_result(struct case_runner *runner, const struct real_launch *
     if (status == 0 && (result.text || launch->processes.count == 1)) {
         *difference =
             result_difference(&reference->baseline->result, &result, &reference->saves.rules);
-        runner->references.line_agrees = !*difference && text_is_precise(result.text);
+        runner->references.line_agrees =
+            !*difference && save_reference_line_tells(&reference->saves, result.text);
         runner->references.result_agrees =
             !*difference && (subject_names_result(subject) || subject->options->tolerance > 0);
     }
@@ -200,7 +201,8 @@ static int judge(struct case_runner *runner, const struct fault_case *one, const
              (subject_names_result(subject) ||
               (one->fault == TRY_KILL && !save_reference_compares_all(&runner->reference->saves))))
         note_result(difference, outcome);
-    else if (verdict.pass || may_stop || (runner->references.result_agrees && !one->expect))
+    else if (verdict.pass || may_stop ||
+             ((runner->references.result_agrees || runner->references.line_agrees) && !one->expect))
         outcome->end = CASE_PASSES;
     else
         outcome->end = CASE_UNJUDGED;

@@ -1,8 +1,8 @@
 /* The command under test: how to start it, and how to read what it did. */
 #pragma once
 #include "sim/base/status.h"
+#include "sim/check/saves/result.h"
 #include "sim/search/crashtest/options.h"
-#include "sim/search/crashtest/result.h"
 #include "sim/target/real/output.h"
 #include "sim/target/real/read_set.h"
 #include "sim/target/real/workspace.h"

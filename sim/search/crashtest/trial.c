@@ -110,8 +110,8 @@ static bool is_tolerance_for_line(const struct save_reference *saves)
 }
 
 /*
- * A line that nobody named may rightly depend on the launch, as its mean loss does. Where the saves
- * show the same training, it counts only if it is a checksum, or shows a value that was saved.
+ * A line that nobody named may rightly depend on the launch, as its mean loss does. That excuses it
+ * only where the saves show the same training.
  */
 static bool may_depend_on_launch(const struct crash_reference *reference,
                                  const struct resume *resume, const struct judged_resume *judged)
@@ -120,7 +120,7 @@ static bool may_depend_on_launch(const struct crash_reference *reference,
     return !subject_names_result(reference->subject) && !judged->judgement.diverged &&
            judged->judgement.trained_compared > 0 && !is_tolerance_for_line(&reference->saves) &&
            save_reference_compares_all(&reference->saves) &&
-           !text_lacks_checksum(reference->baseline->result.text, line) &&
+           text_differs_by_launch(reference->baseline->result.text, line) &&
            !shows_saved_number(reference, line, &judged->saves);
 }
 

@@ -196,7 +196,7 @@ static bool result_tells(const struct crash_reference *reference)
     VEC_EACH (traits, &reference->saves.traits)
         if (traits->is_trained && traits->is_unstable && traits->kind == SAVED_FLOATS)
             return false;
-    return text_is_precise(result->text);
+    return save_reference_line_tells(&reference->saves, result->text);
 }
 
 static char *check_resumed_pattern(struct crashtest *test)
@@ -244,10 +244,12 @@ static char *why_no_verdict(struct crashtest *test, bool compared)
                      reference->places.count < 2 ? "the command saves only once"
                      : save_reference_has_weights(&reference->saves)
                          ? "no resume saved a trained value that is compared"
-                         : "no trained value was found in the saves",
-                     reference->places.count < 2                 ? "make it save two or three times"
-                     : test->subject.options->ignore_parts.count ? "narrow --ignore-part"
-                                                                 : "save the weights in {dir}");
+                         : "no trained value was found in the saves, only what may be counters, "
+                           "rates and generators",
+                     reference->places.count < 2 ? "make it save two or three times"
+                     : test->subject.options->ignore_parts.count
+                         ? "narrow --ignore-part"
+                         : "save the weights in {dir}, under a name such as model or weights");
 }
 
 void note_unchecked(struct crashtest *test)

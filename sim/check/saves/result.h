@@ -1,6 +1,7 @@
 /* What a run computed besides its saves, and whether two runs computed the same. */
 #pragma once
 #include "sim/check/saves/oracle.h"
+#include "sim/check/saves/printed.h"
 
 struct run_result {
     char *text;              /* NULL if it left none */
@@ -22,15 +23,5 @@ void run_result_free(struct run_result *result);
 char *result_difference(const struct run_result *expected, const struct run_result *actual,
                         const struct save_rules *rules);
 
-/* Whether it may tell one training run from another, as "done", "step 9" and "nan" cannot. */
-bool text_is_telling(const char *result);
-/* Whether it very likely does: it has a digest, or a number with many digits, unlike "lr 0.001". */
-bool text_is_precise(const char *result);
-/* Whether `expected` has a checksum in hexadecimal that `actual` lacks. */
-bool text_lacks_checksum(const char *expected, const char *actual);
-/* Whether it has that number, rounded to however many decimals it shows. */
-bool text_shows_number(const char *result, double number);
-/* Whether it seems to hold a time of day, a duration or a speed. */
-bool text_has_time(const char *result);
 /* Enough of it for one line of a report. The caller frees it. */
 char *result_summary(const char *result);

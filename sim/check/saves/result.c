@@ -1,15 +1,13 @@
-#include "sim/search/crashtest/result.h"
+#include "sim/check/saves/result.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
-#include <regex.h>
 #include <sys/stat.h>
 
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
 
-enum { LARGEST_TEXT = 16 << 20, SHOWN = 120, SHORTEST_DIGEST = 5, SHORTEST_CHECKSUM = 8 };
+enum { LARGEST_TEXT = 16 << 20, SHOWN = 120 };
 
 int text_of_file(const char *path, char **result, struct error *error)
 {
@@ -65,23 +63,6 @@ void run_result_free(struct run_result *result)
     *result = (struct run_result){0};
 }
 
-static bool is_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
-/* The length of the decimal number at `at`, or 0. Digits within a word, as in a hash, are none. */
-static size_t number_at(const char *text, const char *at, double *value)
-{
-    const char *digits = at + (*at == '-' || *at == '+');
-    if ((at > text && (is_word(at[-1]) || at[-1] == '.')) ||
-        !isdigit((unsigned char)digits[*digits == '.']) || strncasecmp(digits, "0x", 2) == 0)
-        return 0;
-    char *end;
-    *value = strtod(at, &end);
-    return is_word(*end) || !isfinite(*value) ? 0 : end - at;
-}
-
 /* The part of the line around `at`. */
 static char *excerpt(const char *text, const char *at)
 {
@@ -98,8 +79,8 @@ static char *text_difference(const char *expected, const char *actual, double to
     const char *e = expected, *a = actual;
     while (*e || *a) {
         double wanted = 0, got = 0;
-        size_t e_length = tolerance > 0 ? number_at(expected, e, &wanted) : 0;
-        size_t a_length = e_length ? number_at(actual, a, &got) : 0;
+        size_t e_length = tolerance > 0 ? text_number_at(expected, e, &wanted) : 0;
+        size_t a_length = e_length ? text_number_at(actual, a, &got) : 0;
         if (a_length ? fabs(got - wanted) > tolerance * fmax(1, fabs(wanted)) : *e != *a) {
             char *is = excerpt(actual, a), *should_be = excerpt(expected, e);
             char *difference = strcmp(is, should_be) == 0
@@ -142,87 +123,6 @@ char *result_difference(const struct run_result *expected, const struct run_resu
         how ? xasprintf("%s %s", by_value ? "a result in which" : "the result", how) : NULL;
     free(how);
     return difference;
-}
-
-bool text_is_precise(const char *result)
-{
-    for (const char *at = result; *at; at += *at != '\0') {
-        size_t significant = 0, zeros = 0;
-        bool digits = false;
-        for (; is_word(*at) || (*at == '.' && isdigit((unsigned char)at[1])); at++) {
-            digits |= isdigit((unsigned char)*at) != 0;
-            if (*at == '0')
-                zeros += significant > 0;
-            else if (!isxdigit((unsigned char)*at) && *at != '.')
-                significant = zeros = 0;
-            else if (*at != '.')
-                significant += zeros + 1, zeros = 0;
-            if (digits && significant + (zeros == 1) >= SHORTEST_DIGEST)
-                return text_is_telling(result);
-        }
-    }
-    return false;
-}
-
-bool text_lacks_checksum(const char *expected, const char *actual)
-{
-    for (const char *at = expected; *at; at += *at != '\0') {
-        const char *start = at;
-        while (is_word(*at) || *at == '.')
-            at++;
-        start += starts_with(start, "0x") ? 2 : 0;
-        AUTO_FREE char *word = xstrndup(start, at - start);
-        size_t length = strspn(word, "0123456789abcdef");
-        if (length >= SHORTEST_CHECKSUM && !word[length] && strpbrk(word, "abcdef") &&
-            !strstr(actual, word))
-            return true;
-    }
-    return false;
-}
-
-bool text_shows_number(const char *result, double number)
-{
-    for (const char *at = result; *at; at++) {
-        double shown;
-        size_t length = number_at(result, at, &shown);
-        const char *point = memchr(at, '.', length);
-        double decimals = point ? (double)strspn(point + 1, "0123456789") : 0;
-        if (length > 0 && fabs(shown - number) <= (point ? 0.501 * pow(10, -decimals) : 0))
-            return true;
-    }
-    return false;
-}
-
-bool text_has_time(const char *result)
-{
-    static const char pattern[] =
-        "[0-9]:[0-9][0-9]|[0-9]{4}-[0-9]{2}-[0-9]{2}|/s(ec)?\\b|\\bs/[a-z]|per.second|"
-        "\\b[0-9][0-9.]* ?(s|ms|us|m|h|secs?|seconds?|mins?|minutes?|hours?)\\b|"
-        "time\\b|elapsed|\\btook\\b|duration";
-    regex_t compiled;
-    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
-        die("out of memory");
-    bool found = regexec(&compiled, result, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return found;
-}
-
-bool text_is_telling(const char *result)
-{
-    for (const char *nan = result; (nan = strcasestr(nan, "nan")); nan++)
-        if ((nan == result || !is_word(nan[-1])) && !is_word(nan[3]))
-            return false;
-    /* A fraction, or a word as long as a checksum; "12 of 12 steps" holds neither. */
-    for (const char *at = result; *at; at += *at != '\0') {
-        const char *word = at;
-        bool digits = false;
-        for (; is_word(*at); at++)
-            digits |= isdigit((unsigned char)*at) != 0;
-        if (digits &&
-            (at - word >= SHORTEST_DIGEST || (*at == '.' && isdigit((unsigned char)at[1]))))
-            return true;
-    }
-    return false;
 }
 
 char *result_summary(const char *result)

@@ -1,0 +1,156 @@
+/*
+ * Which parts could depend on the weights, so that their agreeing can earn a pass. A job that never
+ * saves its model still saves rates, generators and positions, and those agree after any resume.
+ * So a part needs a reason to be believed: its size, its name, or values that no schedule has.
+ */
+#include <math.h>
+
+#include "sim/base/text.h"
+#include "sim/check/saves/internal.h"
+#include "sim/check/saves/printed.h"
+#include "sim/check/saves/words.h"
+
+static bool is_near(double one, double other)
+{
+    return fabs(one - other) <= 1e-5 * fmax(fabs(one), fabs(other));
+}
+
+/* A rate is never negative. Above 1 it only falls, or else changes by a fixed sum or factor. */
+static bool could_be_a_schedule(const number_series *series)
+{
+    const double *value = series->items;
+    bool is_small = true, falls = true, adds = true, multiplies = true;
+    for (size_t i = 0; i < series->count; i++) {
+        if (value[i] < 0)
+            return false;
+        is_small &= !(value[i] > 1);
+        falls &= i < 1 || !(value[i] > value[i - 1]);
+        adds &= i < 2 || is_near(value[i] + value[i - 2], 2 * value[i - 1]);
+        multiplies &= i < 2 || is_near(value[i] * value[i - 2], value[i - 1] * value[i - 1]);
+    }
+    return is_small || falls || adds || multiplies;
+}
+
+static bool varies(const number_series *series)
+{
+    VEC_EACH (value, series)
+        if (*value != series->items[0])
+            return true;
+    return false;
+}
+
+static bool has_element_of_no_schedule(const struct save_reference *reference,
+                                       const struct part_traits *traits)
+{
+    bool found = false;
+    for (uint64_t i = 0; i < traits->count && !found; i++) {
+        number_series series = {0};
+        VEC_EACH (save, &reference->run.saves) {
+            const struct saved_part *part = saved_find(save, traits->name);
+            if (part && part->values && i < part->count)
+                VEC_PUSH(&series, part->values[i]);
+        }
+        found = varies(&series) && !could_be_a_schedule(&series) && !counts_steadily(&series);
+        VEC_FREE(&series);
+    }
+    return found;
+}
+
+/* One place in a short text file, through all the saves. */
+struct text_column {
+    number_series series;
+    enum word_meaning meaning;
+    bool has_fraction;
+};
+
+/* A whole number without a name is believed, since a text can hold weights in no other way. */
+static bool column_could_be_weights(const struct text_column *column, enum word_meaning of_file)
+{
+    enum word_meaning meaning = column->meaning ?: of_file;
+    if (!varies(&column->series) || counts_steadily(&column->series))
+        return false;
+    return meaning ? meaning_follows_weights(meaning)
+                   : !column->has_fraction || !could_be_a_schedule(&column->series);
+}
+
+/* What cannot be read as a few numbers is believed, unless it is named as other state. */
+static bool bytes_could_be_weights(const struct save_reference *reference, const char *name,
+                                   enum word_meaning meaning)
+{
+    VEC(struct text_column) columns = {0};
+    bool is_opaque = false, has_varying = false, found = false;
+    VEC_EACH (save, &reference->run.saves) {
+        const struct saved_part *part = saved_find(save, name);
+        printed_numbers numbers = {0};
+        text_numbers(part && part->text ? part->text : "", &numbers);
+        is_opaque |=
+            part && (numbers.count == 0 || (columns.count && numbers.count != columns.count));
+        for (size_t i = 0; i < numbers.count; i++) {
+            const struct printed_number *number = &numbers.items[i];
+            struct text_column *column = i < columns.count ? &columns.items[i] : VEC_ADD(&columns);
+            VEC_PUSH(&column->series, number->value);
+            column->meaning = words_meaning(number->label, number->label_length);
+            column->has_fraction |= !number->is_whole;
+        }
+        VEC_FREE(&numbers);
+    }
+    VEC_EACH (column, &columns) {
+        found |= column_could_be_weights(column, columns.count == 1 ? meaning : WORD_UNKNOWN);
+        has_varying |= varies(&column->series) && !counts_steadily(&column->series);
+        VEC_FREE(&column->series);
+    }
+    VEC_FREE(&columns);
+    return is_opaque || !has_varying ? meaning != WORD_OTHER : found;
+}
+
+/*
+ * A file's name says little of one value among several, since model.pt holds the rates too. A name
+ * such as step-N.pt, or epoch-N/, says nothing at all.
+ */
+static enum word_meaning meaning_of(const struct save_reference *reference, const char *name)
+{
+    const char *inner = name;
+    VEC_EACH (save, &reference->run.saves) {
+        const struct saved_part *part = saved_find(save, name);
+        const char *file = part ? save->files.items[part->file].name : "";
+        if (part && starts_with(name, file))
+            inner = name + strlen(file);
+    }
+    enum word_meaning own = words_meaning(inner, strlen(inner));
+    enum word_meaning of_file = words_meaning(name, inner - name);
+    if (own || of_file == WORD_PROGRESS)
+        return own;
+    bool is_named = inner[strspn(inner, "/0123456789")];
+    return is_named && of_file != WORD_OTHER ? WORD_UNKNOWN : of_file;
+}
+
+bool part_could_be_weights(const struct save_reference *reference, const struct part_traits *traits)
+{
+    enum word_meaning meaning = meaning_of(reference, traits->name);
+    if (traits->kind == SAVED_BYTES)
+        return bytes_could_be_weights(reference, traits->name, meaning);
+    if (meaning_follows_weights(meaning))
+        return true;
+    if (traits->kind == SAVED_FLOATS && !traits->grows)
+        return traits->count > FEW_VALUES || traits->is_tensor ||
+               has_element_of_no_schedule(reference, traits);
+    return traits->kind == SAVED_FLOAT && !meaning && has_element_of_no_schedule(reference, traits);
+}
+
+bool save_reference_line_tells(const struct save_reference *reference, const char *line)
+{
+    AUTO_FREE char *rest = xstrdup(line);
+    printed_numbers numbers = {0};
+    text_numbers(line, &numbers);
+    VEC_EACH (number, &numbers)
+        VEC_EACH (traits, &reference->traits) {
+            const char *slash = strrchr(traits->name, '/');
+            AUTO_FREE char *word = xasprintf(" %s ", slash ? slash + 1 : traits->name);
+            if (!traits->could_be_weights &&
+                words_include(number->label, number->label_length, word) &&
+                !meaning_follows_weights(words_meaning(number->label, number->label_length)))
+                memset(rest + (number->label - line) + number->label_length, ' ', number->length);
+        }
+    VEC_FREE(&numbers);
+    return text_is_precise(rest);
+}
