@@ -11,6 +11,8 @@ void real_launch_free(struct real_launch *launch)
     VEC_EACH (damaged, &launch->damaged)
         free(damaged->path);
     free(launch->error);
+    free(launch->result_path);
+    free(launch->no_result);
     strings_free(&launch->read);
     strings_free(&launch->written_elsewhere);
     saves_free(&launch->saves);

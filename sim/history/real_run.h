@@ -72,6 +72,9 @@ struct real_launch {
     /* The files that it found there and opened for reading, in the order of their last opening. */
     strings read;
     strings written_elsewhere; /* the first few files that it made outside the run's folder */
+    /* If it completed: a copy of job.result or what job.result_cmd printed, or why there is none.
+     */
+    char *result_path, *no_result;
 
     const struct real_baseline *baseline; /* whose layout found the saves, or NULL */
     real_saves saves;

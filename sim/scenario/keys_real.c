@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "runtime/protocol/paths.h"
+#include "sim/base/pattern.h"
 #include "sim/scenario/keys.h"
 
 #define COMMAND_SCHEMA "{'type': ['string', 'array'], 'items': {'type': ['string', 'number']}}"
@@ -51,6 +52,9 @@ static const struct key real_job_keys[] = {
     {"tolerance", &key_real, AT(tolerance), "0", "as crashtest --tolerance", 0, INT64_MAX},
     {"ignore_parts", &key_texts, AT(ignore_parts), NULL, "as crashtest --ignore-part"},
     {"no_compare", &key_flag, AT(no_compare), "false", "as crashtest --no-compare"},
+    {"result", &key_text, AT(result), NULL, "as crashtest --result"},
+    {"result_cmd", &command_type, AT(result_cmd), NULL, "as crashtest --result-cmd"},
+    {"result_regex", &key_text, AT(result_regex), NULL, "as crashtest --result-regex"},
     {0},
 };
 #undef AT
@@ -73,6 +77,21 @@ static int resolve_folder(struct binder *binder, const struct node *node, char *
     return S_ISDIR(info.st_mode) ? 0 : reject(binder, node, "%s is not a folder", given);
 }
 
+static int check_result(struct binder *binder, const struct node *node, const struct real_job *job)
+{
+    if (job->result && is_given(&job->result_cmd))
+        return reject(binder, node, "job takes result or result_cmd, not both");
+    if (job->no_compare && (job->result || job->result_regex || is_given(&job->result_cmd)))
+        return reject(binder, node, "no_compare leaves no use for a result");
+    if (!job->result_regex)
+        return 0;
+    struct error cause;
+    struct pattern *pattern = pattern_compile("result_regex", job->result_regex, &cause);
+    int status = pattern ? 0 : reject(binder, node_near(node, "result_regex"), "%s", cause.text);
+    pattern_free(pattern);
+    return status;
+}
+
 static int finish_real_job(struct binder *binder, const struct node *node, void *target)
 {
     struct real_job *job = target;
@@ -84,7 +103,8 @@ static int finish_real_job(struct binder *binder, const struct node *node, void 
     if (!is_given(&job->command) && !is_given(&job->chief) && !is_given(&job->worker))
         return reject(binder, node, "job needs 'command', 'worker' or 'chief'");
     job->form = has_tasks ? JOB_TASKS : job->ranks > 0 ? JOB_RANKS : JOB_COMMAND;
-    if (resolve_folder(binder, node_near(node, "folder"), &job->folder) < 0)
+    if (check_result(binder, node, job) < 0 ||
+        resolve_folder(binder, node_near(node, "folder"), &job->folder) < 0)
         return -1;
     return resolve_folder(binder, node_near(node, "initial"), &job->initial);
 }
@@ -206,8 +226,8 @@ int real_job_check_keys(struct binder *binder, const struct node *layer)
 
 void real_job_free(struct real_job *job)
 {
-    struct role_command *commands[] = {&job->command, &job->ps, &job->chief, &job->worker,
-                                       &job->evaluator};
+    struct role_command *commands[] = {&job->command, &job->ps,        &job->chief,
+                                       &job->worker,  &job->evaluator, &job->result_cmd};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         strings_free(&commands[i]->words);
     strings_free(&job->ignore_parts);

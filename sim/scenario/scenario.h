@@ -40,6 +40,8 @@ struct real_job {
     double tolerance;
     strings ignore_parts;
     bool no_compare;
+    char *result, *result_regex;
+    struct role_command result_cmd;
     bool lists_evaluator, chief_is_master; /* in tf_config's cluster */
 };
 

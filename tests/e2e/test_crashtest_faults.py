@@ -83,6 +83,7 @@ class Faults(CrashCase):
         tally = report["faults"]["damage"]
         self.assertEqual((tally["cases"], tally["tried"], tally["explained"]), (16, 12, 4))
         (silent,) = [each for each in report["findings"] if each["verdict"] == "diverged"]
+        self.assertIn("goes on without dir/ckpt-4/optim1", silent["cause"])
         named = "\n".join([silent["case"], *silent["details"]])
         for name in "optim1", "rng":
             self.assertIn(f"{name} of save 2 is missing", named)
@@ -115,6 +116,39 @@ class Faults(CrashCase):
         options = "--faults", "sigterm", "--fail-fast", "--result-regex", r"final (\d+)"
         (finding,) = self.crashtest(command, *options, status=1)["findings"]
         self.assertEqual((finding["fault"], finding["verdict"]), ("sigterm", "diverged"))
+
+    def test_a_bug_that_only_a_result_shows_has_its_scenario(self):
+        """A sum of the weights is saved beside them, and only the fix loads it."""
+        pieces = {
+            "before": "sum=0",
+            "each_step": "sum=$((sum + w))",
+            "finish": 'echo "sum 0.$sum" | tee "$d/out" here',
+        }
+        load = 'if [ -e "$d/ckpt" ]; then read -r step w sum <"$d/ckpt"; fi'
+        fix = {**pieces, "load": load, "save": RENAME.replace("$w", "$w $sum")}
+        for options in [
+            (),
+            ("--result", "{dir}/out"),
+            ("--result", "here"),
+            ("--result-cmd", "cat {dir}/out", "--result-regex", r"0\.(\d+)"),
+        ]:
+            with self.subTest(options):
+                self.assert_regression(pieces, fix, "kill", "diverged", "--quick", *options)
+
+    def test_a_scenario_fails_on_a_result_that_cannot_be_compared(self):
+        job = " ".join(map(str, self.trainer()))
+        for keys, status, message in [
+            ("result: nowhere", 1, "no result: it did not write nowhere"),
+            ("result_cmd: echo 0.$$", 1, "two uninterrupted runs differ"),
+            ("result_cmd: echo broken >&2; false", 1, "exited with status 1: broken"),
+            ("result_regex: accuracy", 1, "nothing matches result_regex"),
+            ("result_regex: (", 2, "s.yaml:1"),
+            ("result: a, result_cmd: b", 2, "not both"),
+        ]:
+            with self.subTest(keys):
+                text = f"job: {{command: '{job}', {keys}}}\nlaunches: [{{}}, {{}}]"
+                done = self.ckptsim("run", self.write("s.yaml", text), status=status)
+                self.assertIn(message, done.stdout + done.stderr)
 
     def test_a_bug_of_plain_resumes_is_one_finding(self):
         command = self.trainer(load=LOAD + "; w=1")

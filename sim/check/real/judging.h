@@ -16,6 +16,7 @@ enum real_symptom {
     REAL_LOSES_WEIGHTS,
     REAL_OVERWRITES_WEIGHTS,
     REAL_IGNORES_PARTING_SAVE,
+    REAL_RESULT_DIFFERS,
 };
 
 struct real_reference {
@@ -77,6 +78,8 @@ struct judged_launch {
     struct run_saves saves;
     struct run_facts facts;
     struct save_judgement judgement;
+    char *result_difference;      /* from the uninterrupted run's, or NULL */
+    bool result_tells;            /* it was compared, and could stand for the weights */
     bool refused;                 /* as may_refuse allows */
     VEC(struct finding) findings; /* each summary lacks its subject, such as "launch 2" */
 };
@@ -132,6 +135,10 @@ struct finding *launch_add_finding(struct judged_launch *launch, enum invariant 
 /* Adds the job's own error to the details. */
 void launch_report_failure(const struct judged_launch *launch, struct finding *finding);
 void judged_launch_free(struct judged_launch *launch);
+
+/* results.c. The first comes once the saves are read, and the second once they are judged. */
+int launch_compare_result(struct real_judge *judge, struct judged_launch *launch);
+void launch_check_result(struct judged_launch *launch);
 
 /* source.c. In the order in which they are tried. */
 enum source_change {

@@ -119,6 +119,8 @@ static int judge_saves(struct real_judge *judge, struct judged_launch *launch)
     facts->result_agrees = judge->references->result_agrees;
     facts->line_agrees = judge->references->line_agrees;
     facts->is_disturbed = is_disturbed(launch->real);
+    if (launch_compare_result(judge, launch) < 0)
+        return -1;
     saves_judge(&reference->saves, &launch->saves, facts, &launch->judgement);
     const struct save_judgement *judgement = &launch->judgement;
     if (judgement->diverged ? !judgement->is_weak : judgement->suspects.count == 0)
@@ -325,17 +327,28 @@ static bool has_read_extra_save(const struct judged_launch *launch)
  */
 static void blame_checkpoint(const struct judged_launch *launch, struct finding *finding)
 {
-    const char *damaged = NULL;
-    VEC_EACH (each, &launch->real->damaged)
-        if (launch->training->is_damaged && strings_index(&launch->real->read, each->path) >= 0)
-            damaged = each->path;
+    const struct real_launch *real = launch->real;
+    const char *damaged = NULL, *missing = NULL;
+    AUTO(disk_state_free) struct disk_state found;
+    disk_state_after(real->ops.log, real->ops.first, &found);
+    VEC_EACH (each, &real->damaged) {
+        bool is_there = false;
+        VEC_EACH (entry, &found.entries)
+            is_there |= strcmp(entry->path, each->path) == 0;
+        missing = is_there ? missing : each->path;
+        damaged = strings_index(&real->read, each->path) >= 0 ? each->path : damaged;
+    }
     const struct whole_save *intact =
         training_newest_intact(launch->training, &launch->facts.held, INT_MAX);
-    if (damaged && launch->judgement.resumed_from > (intact ? intact->number : 0)) {
+    if (launch->training->is_damaged && (damaged || missing) &&
+        launch->judgement.resumed_from > (intact ? intact->number : 0)) {
         free(finding->summary);
-        finding->summary = xasprintf("diverges: it accepts %s, which is damaged", damaged);
-        finding->fix = "put the step or a checksum in every file, check it when loading, and fall "
-                       "back to the checkpoint before";
+        finding->summary = damaged ? xasprintf("diverges: it accepts %s, which is damaged", damaged)
+                                   : xasprintf("diverges: it goes on without %s", missing);
+        finding->fix =
+            damaged ? "put the step or a checksum in every file, check it when loading, and fall "
+                      "back to the checkpoint before"
+                    : "require every file of a checkpoint, and fall back to the one before";
     } else if (finding->cause.symptom == SAVES_DIFFER && has_read_extra_save(launch)) {
         free(finding->summary);
         finding->summary =
@@ -393,6 +406,7 @@ int launch_judge(struct real_judge *judge, struct judged_launch *launch)
         check_restarts(judge, launch);
         if (launch->judgement.diverged)
             check_divergence(launch);
+        launch_check_result(launch);
     }
     VEC_EACH (finding, &launch->findings)
         cite_faults(judge, launch, finding);
@@ -402,6 +416,7 @@ int launch_judge(struct real_judge *judge, struct judged_launch *launch)
 void judged_launch_free(struct judged_launch *launch)
 {
     run_saves_free(&launch->saves);
+    free(launch->result_difference);
     VEC_FREE(&launch->facts.held);
     VEC_FREE(&launch->facts.read);
     save_judgement_free(&launch->judgement);

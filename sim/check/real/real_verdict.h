@@ -19,7 +19,7 @@
  */
 struct real_references {
     struct save_rules rules;
-    bool result_agrees, line_agrees; /* of the run to be judged, as in struct run_facts */
+    bool result_agrees, line_agrees; /* of its last line, as in struct run_facts */
     VEC(struct real_reference *) known;
 };
 /* Drops what was read of that run's own baselines, before the run is freed. */

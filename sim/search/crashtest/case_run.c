@@ -94,29 +94,24 @@ int case_runner_prepare(struct case_runner *runner, struct error *error)
                : run_scenario(&(struct running_case){runner, &plain}, true, &runner->plain, error);
 }
 
-/* A launch with no steps left owes no line. NULL if none owes a result. */
-static const struct real_launch *launch_with_result(const struct subject *subject,
-                                                    const struct fault_case *one,
-                                                    const struct run *run)
+/*
+ * NULL if none owes a last line. One with no steps left does not, and the line may show a path. A
+ * result that the user named is the scenario's to compare.
+ */
+static const struct real_launch *
+launch_with_line(const struct subject *subject, const struct fault_case *one, const struct run *run)
 {
     const struct real_launch *launch = &run->real->launches.items[run->launches.count - 1];
-    if (launch->outcome != OUTCOME_COMPLETED || one->fault == TRY_WARM_START)
-        return NULL;
-    if (subject->options->result_file || subject->options->result_command)
-        return launch;
-    /* A line that nobody named may tell of the fault, or of the folder's path. */
-    bool is_named = subject_names_result(subject);
-    if (is_named && launch->saves.count == 0 && launch > run->real->launches.items)
-        launch--;
-    return launch->outcome == OUTCOME_COMPLETED && launch->saves.count > 0 &&
-                   (is_named || !one->is_relative)
+    bool is_owed = launch->outcome == OUTCOME_COMPLETED && launch->saves.count > 0;
+    return is_owed && !subject_names_result(subject) && !one->is_relative &&
+                   one->fault != TRY_WARM_START
                ? launch
                : NULL;
 }
 
-/* Tells the checks whether the result agrees. The caller frees `*difference`. */
-static int compare_result(struct case_runner *runner, const struct real_launch *launch, int slot,
-                          char **difference, struct error *error)
+/* Tells the checks whether the last line agrees. The caller frees `*difference`. */
+static int compare_line(struct case_runner *runner, const struct real_launch *launch, int slot,
+                        char **difference, struct error *error)
 {
     const struct crash_reference *reference = runner->reference;
     const struct subject *subject = reference->subject;
@@ -138,8 +133,7 @@ static int compare_result(struct case_runner *runner, const struct real_launch *
             result_difference(&reference->baseline->result, &result, &reference->saves.rules);
         runner->references.line_agrees =
             !*difference && save_reference_line_tells(&reference->saves, result.text);
-        runner->references.result_agrees =
-            !*difference && (subject_names_result(subject) || subject->options->tolerance > 0);
+        runner->references.result_agrees = !*difference && subject->options->tolerance > 0;
     }
     run_result_free(&result);
     return status;
@@ -175,7 +169,7 @@ static void note_result(const char *difference, struct case_outcome *outcome)
         .summary = xasprintf("the job saves the same trained values, but gives %s", difference),
         .fix = "save and restore what the result depends on"};
     blame_pack(&finding, &finding.parts, 0, &outcome->blame);
-    outcome->is_by_result = true;
+    outcome->is_by_line = true;
     finding_free(&finding);
 }
 
@@ -183,10 +177,10 @@ static int judge(struct case_runner *runner, const struct fault_case *one, const
                  int slot, struct case_outcome *outcome, struct error *error)
 {
     const struct subject *subject = runner->reference->subject;
-    const struct real_launch *with_result = launch_with_result(subject, one, run);
+    const struct real_launch *with_line = launch_with_line(subject, one, run);
     AUTO_FREE char *difference = NULL;
     AUTO(verdict_free) struct verdict verdict = {0};
-    int status = compare_result(runner, with_result, slot, &difference, error);
+    int status = compare_line(runner, with_line, slot, &difference, error);
     if (status < 0 || (status = real_verdict_reach(run, &runner->references, &verdict, error)) < 0)
         return status;
     const char *reason = first_unfired(run);
@@ -197,9 +191,8 @@ static int judge(struct case_runner *runner, const struct fault_case *one, const
         note_violations(one, run, &verdict, outcome);
     else if (reason)
         outcome->end = CASE_UNFIRED;
-    else if (difference &&
-             (subject_names_result(subject) ||
-              (one->fault == TRY_KILL && !save_reference_compares_all(&runner->reference->saves))))
+    else if (difference && one->fault == TRY_KILL &&
+             !save_reference_compares_all(&runner->reference->saves))
         note_result(difference, outcome);
     else if (verdict.pass || may_stop ||
              ((runner->references.result_agrees || runner->references.line_agrees) && !one->expect))

@@ -30,7 +30,7 @@ enum case_end {
 struct case_outcome {
     enum case_end end;
     struct trial_blame blame; /* of the first violation */
-    bool is_by_result;        /* only the result differs, which `ckptsim run` does not compare */
+    bool is_by_line;          /* only the last line differs, which the scenario does not name */
     bool is_left_behind;      /* the job stopped at the fault, and the next launch goes wrong */
     bool ignores_sigterm;     /* no process handled it */
     int resumed_from;         /* the save, or -1 if that is not known */

@@ -41,11 +41,24 @@ static struct node *list_of(const words *texts, bool is_relative)
     return list;
 }
 
-static struct node *job_of(const struct subject *subject, const char *folder, bool is_relative)
+static void put_result(struct node *job, const struct subject *subject,
+                       const struct fault_case *one)
+{
+    const struct crashtest_options *options = subject->options;
+    if (options->result_file)
+        node_put(job, "result", node_text("%s", options->result_file));
+    if (options->result_command)
+        node_put(job, "result_cmd", node_text("%s", options->result_command));
+    if (options->result_regex || (one->names_last_line && !subject_names_result(subject)))
+        node_put(job, "result_regex", node_text("%s", options->result_regex ?: "^.*\\S"));
+}
+
+static struct node *job_of(const struct subject *subject, const char *folder,
+                           const struct fault_case *one)
 {
     const struct crashtest_options *options = subject->options;
     struct node *job = node_new(NODE_MAP);
-    node_put(job, "command", list_of(&options->command, is_relative));
+    node_put(job, "command", list_of(&options->command, one->is_relative));
     node_put(job, "folder", node_text("%s", folder));
     if (options->ranks)
         node_put(job, "ranks", node_text("%" PRId64, options->ranks));
@@ -57,6 +70,8 @@ static struct node *job_of(const struct subject *subject, const char *folder, bo
         node_put(job, "ignore_parts", list_of(&options->ignore_parts, false));
     if (options->no_compare)
         node_put(job, "no_compare", node_text("true"));
+    if (one->fault != TRY_WARM_START)
+        put_result(job, subject, one);
     return job;
 }
 
@@ -110,7 +125,7 @@ char *fault_case_scenario(const struct fault_case *one, const struct subject *su
     AUTO_NODE struct node *document = node_new(NODE_MAP);
     AUTO_FREE char *description = utf8_repair(one->what);
     node_put(document, "description", node_text("%s", description));
-    node_put(document, "job", job_of(subject, here, one->is_relative));
+    node_put(document, "job", job_of(subject, here, one));
     /* The user's limit is for a resume, which may have far less to do than a launch. */
     int64_t limit_ns =
         subject->options->timeout_ns + 5 * baseline->recording.end.duration_ns + one->wait_ns;

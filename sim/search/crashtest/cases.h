@@ -14,6 +14,7 @@ struct fault_case {
     int64_t wait_ns; /* that the fault adds to a launch */
     bool is_quick;   /* it leaves no save half done, so --quick has it too */
     bool is_relative;
+    bool names_last_line; /* as its result, unless the user named another */
     bool stops_as_a_kill; /* if the job changes nothing more, it leaves what a kill would have */
 };
 typedef VEC(struct fault_case) fault_cases;

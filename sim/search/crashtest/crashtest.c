@@ -121,7 +121,7 @@ static void keep_findings(struct crashtest *test)
         subject_note(&test->subject, "%zu of the findings came with no scenario: %s", without,
                      interrupted() || monotonic_ns() >= test->sweep.deadline_ns
                          ? "no time was left to try one"
-                         : "none that was tried fails, as when only a result shows the bug");
+                         : "none that was tried fails");
 }
 
 static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struct error *error)

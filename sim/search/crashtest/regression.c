@@ -22,18 +22,6 @@ static int write_scenario(const struct case_runner *runner, const struct fault_c
     return 0;
 }
 
-/* A scenario can ask for a printed result, word for word. NULL for any other. */
-static char *expect_result(const struct crash_reference *reference)
-{
-    const struct crashtest_options *options = reference->subject->options;
-    const char *text = reference->baseline->result.text;
-    if (!text || options->result_file || options->result_command || options->tolerance > 0 ||
-        (options->result_regex && text[strcspn(text, " \n")]))
-        return NULL;
-    AUTO_FREE char *quoted = yaml_quote(text);
-    return xasprintf("{warnings_include: [%s]}", quoted);
-}
-
 int regression_keep_live(const struct case_runner *runner, struct live_finding *finding,
                          struct error *error)
 {
@@ -41,18 +29,14 @@ int regression_keep_live(const struct case_runner *runner, struct live_finding *
     if (!(finding->folder = finding_make_folder(out, live_verdict_name(finding), error)))
         return -1;
     struct fault_case kept = finding->shown_by;
-    AUTO_FREE char *expect =
-        finding->outcome.is_by_result ? expect_result(runner->reference) : NULL;
-    kept.expect = expect;
-    return finding->outcome.is_by_result && !expect
-               ? 0
-               : write_scenario(runner, &kept, finding->folder, &finding->scenario, error);
+    kept.names_last_line = finding->outcome.is_by_line;
+    return write_scenario(runner, &kept, finding->folder, &finding->scenario, error);
 }
 
 struct regression_candidates {
     const struct resume_sweep *sweep;
     const struct crash_finding *finding;
-    const char *expect; /* or NULL */
+    bool is_by_result;
     fault_cases cases;
 };
 
@@ -69,7 +53,8 @@ static void add_candidate(struct regression_candidates *found, char *moment, siz
     const char *third = finding_is_by_restart(found->sweep, found->finding) ? ", {}" : "";
     VEC_PUSH(&found->cases, {.what = xstrdup(found->finding->finding.summary),
                              .launches = xasprintf("[{%s}, {}%s]", first, third),
-                             .expect = expect ? xstrdup(expect) : NULL});
+                             .expect = expect ? xstrdup(expect) : NULL,
+                             .names_last_line = found->is_by_result});
     free(moment);
 }
 
@@ -80,9 +65,9 @@ static void add_whole_save(struct regression_candidates *found)
     int save =
         saves_whole_after(sweep->reference, sweep->plan->points.items[finding->origin.point].after);
     if (finding->state == sweep->plan->finished)
-        add_candidate(found, NULL, 0, found->expect);
+        add_candidate(found, NULL, 0, NULL);
     else
-        add_candidate(found, xasprintf("after_save: %d", save), 0, found->expect);
+        add_candidate(found, xasprintf("after_save: %d", save), 0, NULL);
 }
 
 /* What --saved promises is known to the scenario only through its moment and its expectation. */
@@ -106,14 +91,14 @@ static void add_operations(struct regression_candidates *found, const seen_ops *
     while (next < ops->count && ops->items[next].logged <= made)
         next++;
     if (next < ops->count)
-        add_candidate(found, seen_op_moment(&ops->items[next]), state, found->expect);
+        add_candidate(found, seen_op_moment(&ops->items[next]), state, NULL);
     else
         add_candidate(found, xasprintf("after_save: %zu", found->sweep->reference->places.count),
-                      state, found->expect);
+                      state, NULL);
     if (next > 0 && ops->items[next - 1].logged == made &&
         (next == 1 || ops->items[next - 2].logged == made) &&
         state == found->finding->origin.number)
-        add_candidate(found, seen_op_moment(&ops->items[next - 1]), state, found->expect);
+        add_candidate(found, seen_op_moment(&ops->items[next - 1]), state, NULL);
 }
 
 static void add_moments(struct regression_candidates *found, const struct run *plain)
@@ -139,7 +124,7 @@ static int fails(struct case_runner *runner, const struct fault_case *one, struc
     int status = case_run(runner, one, 0, NULL, &outcome, error);
     if (status < 0)
         return status;
-    return (outcome.end == CASE_FAILS && !outcome.is_by_result) ||
+    return (outcome.end == CASE_FAILS && !outcome.is_by_line) ||
            (one->expect && outcome.end != CASE_UNFIRED && *outcome.reason);
 }
 
@@ -147,16 +132,15 @@ int regression_keep_crash(struct case_runner *runner, const struct resume_sweep 
                           struct crash_finding *finding, struct error *error)
 {
     const struct trial_outcome *outcome = &sweep_run_of(sweep, finding->state)->outcome;
-    bool is_by_result = finding->verdict == VERDICT_DIVERGED && !outcome->saves_differ &&
-                        *outcome->difference && !outcome->by_restart;
-    AUTO_FREE char *expect = is_by_result ? expect_result(sweep->reference) : NULL;
-    struct regression_candidates found = {sweep, finding, expect};
+    bool is_by_result =
+        finding->verdict == VERDICT_DIVERGED && !outcome->saves_differ && *outcome->difference;
+    struct regression_candidates found = {sweep, finding, is_by_result};
     if (finding->is_whole)
         add_whole_save(&found);
     /* The checks of a scenario are those that found this, and a save's number needs no mapping. */
-    bool is_sure = finding->is_whole && (!is_by_result || expect) &&
-                   (finding->verdict == VERDICT_DIVERGED || finding->verdict == VERDICT_HANG ||
-                    sweep->subject->options->quick);
+    bool is_sure =
+        finding->is_whole && (finding->verdict == VERDICT_DIVERGED ||
+                              finding->verdict == VERDICT_HANG || sweep->subject->options->quick);
     bool may_run = !is_sure && !interrupted() && monotonic_ns() < sweep->deadline_ns;
     int status = is_sure ? 1 : may_run ? case_runner_prepare(runner, error) : 0;
     if (may_run && status == 0)

@@ -275,11 +275,14 @@ static void *run_in_thread(void *context)
         run->status = -1;
         return NULL;
     }
+    job_result_begin(run);
     if (run->live)
         faults_begin(run->live);
     EACH_ROLE (role, run)
         role_start(run, role);
     supervise(run);
+    if (run->status == 0)
+        run->status = job_result_keep(run);
     return NULL;
 }
 

@@ -13,6 +13,7 @@ struct real_context {
     bool owns_workspace;
     const struct real_sweep *sweep; /* or NULL */
     const struct run *like;         /* as in struct target_options */
+    const struct real_job *judged;  /* the first launch's, whose result holds for all */
     char *private_folder;           /* for captured output and the like */
     int files_made;                 /* there, which numbers them */
     int64_t origin;                 /* of the history's times, on the monotonic clock */
@@ -62,7 +63,8 @@ struct job_run {
     struct save_watch *watch;  /* NULL unless the run has faults and a baseline */
     int64_t deadline, stop_at;
     size_t saves_at_sigterm;
-    pid_t caller; /* the thread that came to a file operation last */
+    struct stat result_before; /* of a job.result outside {dir} */
+    pid_t caller;              /* the thread that came to a file operation last */
     int caller_tree;
     bool is_over, all_terminated, chief_done;
     int status;
@@ -100,6 +102,9 @@ bool job_run_terminate(struct job_run *run, int role, int64_t grace);
 int role_find_ports(struct job_run *run);
 /* The one place at which a role's process is started. */
 void role_start(struct job_run *run, int role);
+/* Runs another command to its end, where the chief has run. No role may be running. */
+int role_run_beside(struct job_run *run, const struct role_command *command,
+                    const char *const outputs[STREAM_COUNT], struct traced_end *end);
 /* Fills in the latest process of a role that has no process left. */
 void role_finish(struct job_run *run, int role, enum process_end end);
 /* Refuses a launch with local storage where the kernel gives no mount namespace. */
@@ -107,6 +112,10 @@ int role_check_storage(const struct real_context *context, const struct launch *
                        struct error *error);
 /* The role's {dir} in the disk log. The caller frees it. */
 char *role_logged_dir(const struct launch *spec, int role, const char *dir);
+
+/* job_result.c. One comes before the roles start, and the other after they have ended. */
+void job_result_begin(struct job_run *run);
+int job_result_keep(struct job_run *run);
 
 /* file_calls.c. `hooks` stays in use while the tracer runs. */
 void file_calls_hooks(struct job_run *run, struct tracer_hooks *hooks);

@@ -25,6 +25,7 @@ static int begin(struct run *run, const struct target_options *options, struct e
     run->owns_folder = false;
     context->owns_workspace = !options->like && !options->sweep;
     context->like = options->like;
+    context->judged = &run->scenario->launches.items[0].real;
     context->origin = monotonic_ns();
     if (options->sweep) {
         context->workspace = *options->sweep->workspace;

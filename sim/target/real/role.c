@@ -210,6 +210,25 @@ void role_start(struct job_run *run, int role)
     strings_free(&setup.environment);
 }
 
+int role_run_beside(struct job_run *run, const struct role_command *command,
+                    const char *const outputs[STREAM_COUNT], struct traced_end *end)
+{
+    const struct launch *spec = run->launch->spec;
+    const struct role_setup setup = {run->context, spec, cluster_chief(&spec->job.cluster)};
+    const struct guard *guard = run->context->sweep ? run->context->sweep->guard : NULL;
+    AUTO(strings_free) strings argv = {0};
+    build_words(run, command, &argv);
+    const struct traced_command traced = {argv.items,
+                                          run->context->workspace.tmp,
+                                          {outputs[STREAM_OUT], outputs[STREAM_ERR]},
+                                          run->launch->time_limit,
+                                          guard,
+                                          prepare,
+                                          &setup};
+    const struct tracer_hooks hooks = {guard ? CALLS_THAT_CHANGE : 0};
+    return tracer_run(&traced, &hooks, end, run->error);
+}
+
 void role_finish(struct job_run *run, int role, enum process_end end)
 {
     struct role_state *state = &run->roles[role];

@@ -195,6 +195,8 @@ static enum tracer_step offer_call(struct tracer *tracer, struct thread *thread,
     }
     tracer->offered = thread;
     tracer->current_tree = thread->call.tree;
+    if (!tracer->hooks->enter)
+        return TRACER_PASS;
     return tracer->hooks->enter(tracer->hooks->context, tracer, &thread->call, &thread->note,
                                 error);
 }

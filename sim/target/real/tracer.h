@@ -30,7 +30,8 @@ enum tracer_step {
 struct tracer_hooks {
     unsigned sets; /* of enum call_set */
     void *context;
-    /* What it leaves in `note` for a call that it follows is handed to `leave`, exactly once. */
+    /* Optional. What it leaves in `note` for a call that it follows goes to `leave`, exactly once.
+     */
     enum tracer_step (*enter)(void *context, struct tracer *tracer, const struct call *call,
                               void **note, struct error *error);
     int (*leave)(void *context, struct tracer *tracer, const struct call *call, void *note,
