@@ -9,6 +9,28 @@ from crashtest_support import DURABLE, IN_PLACE, LOAD, PATTERNS, RENAME, CrashCa
 NUMBERED = 'echo "$step $w" >"$d/tmp"; mv "$d/tmp" "$d/ckpt-$step"'
 NEWEST = 'for f in "$d"/ckpt-*; do last=$f; done; if [ -e "$last" ]; then %s; fi'
 TRAIN = Path(__file__).parents[2] / "scenarios/jobs/train.py"
+# Rank 0 marks a save as done once rank 1 has answered. The bug takes a closed socket for an answer.
+RANKS = """
+import json, os, socket, sys, time
+rank, port = int(os.environ["RANK"]), int(os.environ["MASTER_PORT"])
+os.chdir(sys.argv[1])
+if rank == 0:
+    peer = socket.create_server(("127.0.0.1", port)).accept()[0]
+while rank == 1 and (peer := socket.socket()).connect_ex(("127.0.0.1", port)):
+    time.sleep(0.01)
+step = max((int(name[5:]) for name in os.listdir() if name.startswith("done-")), default=0)
+weight = json.load(open(f"step-{step}.rank-{rank}.json"))["weight"] if step else 1.5 + rank
+for step in range(step + 1, 4):
+    weight = weight * 0.9 + step
+    if rank == 1:
+        assert peer.recv(1)
+    with open(f"step-{step}.rank-{rank}.json", "w") as file:
+        json.dump({"weight": weight}, file)
+    peer.send(b".")
+    if rank == 0:
+        %s
+        open(f"done-{step}", "w").close()
+"""
 
 
 class Faults(CrashCase):
@@ -55,7 +77,18 @@ class Faults(CrashCase):
         bug = {"save": 'echo "$step $w" >"$TMPDIR/new"; mv "$TMPDIR/new" "$d/ckpt"'}
         self.assert_fault_finds("cross_device", "resume_failed", bug, {})
         report = self.crashtest(self.trainer(**bug), "--faults", "disk_full")
-        self.assert_noted("disk_full: not tried on files that are written outside", report)
+        self.assert_noted("disk_full: a file that is written outside", report)
+
+    def test_a_full_disk_meets_a_file_as_it_is_copied_in(self):
+        save = 'echo "$step $w" >"$TMPDIR/new"; mv "$TMPDIR/new" "$d/tmp" %s mv "$d/tmp" "$d/ckpt"'
+        bug, fix = {"save": save % "&&"}, {"save": save % ";"}
+        self.assert_clean(self.trainer(**bug), "--faults", "cross_device")
+        self.assert_regression(bug, fix, "cross_device", "lost_work", "--faults", "disk_full,cross_device")
+
+    def test_background_saves_that_overtake_each_other(self):
+        save = '%s (echo "$step $w" >"$d/t$step"; mv "$d/t$step" "$d/ckpt") & sleep 0.3'
+        bug, fix = ({"save": save % first, "finish": "wait"} for first in ("", "wait;"))
+        self.assert_fault_finds("slow_io", "lost_work", bug, fix)
 
     def test_a_read_error_that_passes_for_an_empty_folder(self):
         bug = {"load": 'read -r step w <"$d/ckpt" || step=0 w=1'}
@@ -176,6 +209,15 @@ class Faults(CrashCase):
         self.crashtest(self.trainer(before=other), "--ranks=2", "--quick")
         fails = self.trainer(before='[ "$RANK" = 0 ]')
         self.assert_refused("exited with status 1", fails, "--ranks=2")
+
+    def test_a_rank_that_dies_alone(self):
+        bug = 'import contextlib\n        with contextlib.suppress(OSError): peer.recv(1)'
+        command = sys.executable, "-S", self.write("t.py", RANKS % bug), "{dir}"
+        (finding,) = self.crashtest(command, "--ranks=2", "--fail-fast", status=1)["findings"]
+        self.assertEqual(finding["verdict"], "resume_failed")
+        self.assertIn("by rank 1", finding["case"])
+        self.write("t.py", RANKS % "assert peer.recv(1)")
+        self.ckptsim("run", finding["scenario"])
 
     def test_a_warm_start(self):
         command = sys.executable, "-S", TRAIN, "{dir}"

@@ -30,6 +30,7 @@ struct chooser {
     const struct real_launch *plain;
     int saves, middle, roles;
     seen_ops ops;
+    bool crosses; /* the operations are those of a run under cross_device, and so are the cases */
 };
 
 static int count_saves(const struct real_launch *launch)
@@ -113,15 +114,17 @@ static void pick(const struct chooser *chooser, unsigned ops, unsigned sampled, 
 
 /* The fault is a YAML mapping without its braces and its moment. */
 static struct fault_case *add_at_op(struct chooser *chooser, const struct seen_op *op,
-                                    const char *deed, const char *beside, const char *fault)
+                                    const char *deed, const char *fault)
 {
     AUTO_FREE char *moment = seen_op_moment(op);
     AUTO_FREE char *who = chooser->roles > 1 ? xasprintf(" by rank %d", op->record->role) : NULL;
     int place = op->save == chooser->saves ? 2 : op->save > 1;
     return add_case(chooser, rng_derive(op->record->op, place),
-                    xasprintf("%s at the %s of %s%s, in save %d", deed,
+                    xasprintf("%s%s at the %s of %s%s, in save %d",
+                              chooser->crosses ? "with TMPDIR on another file system, " : "", deed,
                               file_op_names[op->record->op], op->record->path, who ?: "", op->save),
-                    xasprintf("[{faults: [%s{%s, %s}]}, {}]", beside, fault, moment));
+                    xasprintf("[{faults: [%s{%s, %s}]}, {}]",
+                              chooser->crosses ? "{cross_device: all}, " : "", fault, moment));
 }
 
 static void choose_lone_kills(struct chooser *chooser)
@@ -130,7 +133,7 @@ static void choose_lone_kills(struct chooser *chooser)
     pick(chooser, CHANGES, OP(WRITE), &picked);
     VEC_EACH (op, &picked) {
         AUTO_FREE char *fault = xasprintf("kill: worker/%d, alone: true", op->record->role);
-        add_at_op(chooser, op, "one process is killed, while the others go on,", "", fault);
+        add_at_op(chooser, op, "one process is killed, while the others go on,", fault);
     }
     VEC_FREE(&picked);
 }
@@ -143,7 +146,8 @@ static void choose_full_disks(struct chooser *chooser)
         int64_t room = op->record->op == FILE_OP_WRITE ? op->record->bytes / 2 : 0;
         AUTO_FREE char *bytes = room ? xasprintf(", after_bytes: %" PRId64, room) : NULL;
         AUTO_FREE char *fault = xasprintf("disk_full: worker/%d%s", op->record->role, bytes ?: "");
-        add_at_op(chooser, op, "the disk is full", "", fault)->stops_as_a_kill = !room;
+        add_at_op(chooser, op, "the disk is full", fault)->stops_as_a_kill =
+            !room && !chooser->crosses;
     }
     VEC_FREE(&picked);
 }
@@ -178,12 +182,13 @@ static void choose_load_errors(struct chooser *chooser)
 
 static void choose_io_errors(struct chooser *chooser)
 {
-    choose_load_errors(chooser);
+    if (!chooser->crosses)
+        choose_load_errors(chooser);
     seen_ops picked = {0};
     pick(chooser, LOADS | OP(CREATE) | OP(WRITE) | OP(SYNC), OP(WRITE), &picked);
     VEC_EACH (op, &picked) {
         AUTO_FREE char *fault = io_error_at(op);
-        add_at_op(chooser, op, "EIO", "", fault)->stops_as_a_kill = true;
+        add_at_op(chooser, op, "EIO", fault)->stops_as_a_kill = !chooser->crosses;
     }
     VEC_FREE(&picked);
 }
@@ -192,17 +197,22 @@ static void choose_crossings(struct chooser *chooser)
 {
     if (!chooser->sources->crossing)
         return;
+    chooser->crosses = true;
     VEC_FREE(&chooser->ops);
     seen_ops_list(chooser->sources->crossing, 0, &chooser->ops);
     seen_ops picked = {0};
     pick(chooser, CHANGES, OP(WRITE), &picked);
     VEC_EACH (op, &picked)
-        add_at_op(chooser, op, "with TMPDIR on another file system, the job is killed",
-                  "{cross_device: all}, ", "kill: all");
+        add_at_op(chooser, op, "the job is killed", "kill: all");
     add_case(chooser, 0, xstrdup("TMPDIR is on another file system"),
              xstrdup("[{faults: [{cross_device: all}]}, {}]"))
         ->is_quick = true;
     VEC_FREE(&picked);
+    /* A move has now become a copy, whose writes can fail. */
+    if (chooser->sources->options->faults >> TRY_DISK_FULL & 1)
+        choose_full_disks(chooser);
+    if (chooser->sources->options->faults >> TRY_IO_ERROR & 1)
+        choose_io_errors(chooser);
 }
 
 /* The time from the launch's start at which it had made so many operations of the log. */
@@ -286,7 +296,7 @@ static void choose_sigterms(struct chooser *chooser)
     for (int save = chooser->middle; save <= chooser->saves; save++)
         pick_in_save(chooser, save, save > chooser->middle ? OP(WRITE) : CHANGES, true, &picked);
     VEC_EACH (op, &picked)
-        add_at_op(chooser, op, "SIGTERM", "", "sigterm: all")->stops_as_a_kill = true;
+        add_at_op(chooser, op, "SIGTERM", "sigterm: all")->stops_as_a_kill = true;
     VEC_FREE(&picked);
 }
 

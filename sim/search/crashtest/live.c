@@ -331,9 +331,9 @@ static unsigned faults_to_try(struct live_test *test)
     if (!recording->moves_in)
         faults &= ~(1U << TRY_CROSS_DEVICE);
     else
-        note_left_out(test, faults & (1U << TRY_DISK_FULL | 1U << TRY_IO_ERROR | 1U << TRY_SLOW_IO),
-                      "not tried on files that are written outside {dir} and then moved in; "
-                      "write them within {dir}");
+        note_left_out(test, faults & (1U << TRY_DISK_FULL | 1U << TRY_IO_ERROR),
+                      "a file that is written outside {dir} meets this only as it is copied in, "
+                      "under --faults cross_device");
     VEC_EACH (known, test->known)
         if (known->is_whole && faults) {
             note_left_out(test, faults,
