@@ -1,8 +1,14 @@
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/base/clock.h"
 #include "runtime/base/rng.h"
 #include "sim/base/fs.h"
 #include "sim/check/saves/result.h"
 #include "sim/search/crashtest/plan.h"
 #include "sim/target/real/output.h"
+#include "sim/target/real/processes.h"
 #include "tests/support/test.h"
 
 static struct error error;
@@ -87,4 +93,24 @@ TEST(record, only_a_digest_or_many_digits_stand_for_the_weights)
     CU_ASSERT(text_is_precise("sha 9fa3e02c"));
     CU_ASSERT(!text_is_precise("step 3/3 lr 0.001 done") && !text_is_precise("loss 0.52"));
     CU_ASSERT(!text_is_precise("60000 samples") && !text_is_precise("loss nan after 12345"));
+    CU_ASSERT(!text_is_precise("lr=0.038742") && text_is_precise("lr 0.1 loss 0.038742"));
+}
+
+TEST(record, a_thread_that_shares_its_processor_is_starved)
+{
+    cpu_set_t before, one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CU_ASSERT_FATAL(sched_getaffinity(0, sizeof before, &before) == 0 &&
+                    sched_setaffinity(0, sizeof one, &one) == 0);
+    int64_t starved = thread_time_starved(gettid());
+    pid_t rival = fork();
+    int64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 50 * MILLISECOND;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until)
+        continue;
+    if (rival == 0)
+        _exit(0);
+    CU_ASSERT(thread_time_starved(gettid()) > starved || access("/proc/self/schedstat", F_OK) < 0);
+    CU_ASSERT(waitpid(rival, NULL, 0) == rival &&
+              sched_setaffinity(0, sizeof before, &before) == 0);
 }

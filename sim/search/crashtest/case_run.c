@@ -13,10 +13,11 @@ struct running_case {
 void case_runner_open(struct case_runner *runner, const struct crash_reference *reference)
 {
     const struct subject *subject = reference->subject;
-    *runner = (struct case_runner){
-        reference,
-        {&subject->workspace, subject->initial ? &subject->guard : NULL, subject->preload},
-        {reference->saves.rules}};
+    *runner = (struct case_runner){reference,
+                                   {&subject->workspace, subject->initial ? &subject->guard : NULL,
+                                    subject->preload,
+                                    .cold_run_ns = reference->baseline->recording.end.duration_ns},
+                                   {reference->saves.rules}};
 }
 
 static void survey_free(struct case_survey *survey)

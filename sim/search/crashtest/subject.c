@@ -137,7 +137,8 @@ void launch_prepare(struct command_launch *launch, const struct subject *subject
                                               {out, err},
                                               limit_ns,
                                               subject->initial ? &subject->guard : NULL,
-                                              .preload = subject->preload};
+                                              .preload = subject->preload,
+                                              .limit_is_default = !options->timeout_ns};
     if (options->ranks && !of_result) {
         launch->command.prepare = ranks_launch;
         launch->command.context = &options->ranks;

@@ -234,6 +234,16 @@ static void attend(struct job_run *run, int role, int64_t now)
     }
 }
 
+static bool is_overdue(struct job_run *run, int64_t now)
+{
+    if (now > run->deadline && run->limit_is_default) {
+        int64_t allowance = tracer_load_allowance(run->tracer, run->launch->time_limit);
+        run->deadline += allowance - run->load_allowance;
+        run->load_allowance = allowance;
+    }
+    return now > run->deadline;
+}
+
 static void supervise(struct job_run *run)
 {
     while (run->status == 0) {
@@ -253,7 +263,7 @@ static void supervise(struct job_run *run)
         }
         if (!anyone_left || run->stop_at <= job_run_now(run))
             break;
-        if (now > run->deadline) {
+        if (is_overdue(run, now)) {
             declare_hang(run);
             return;
         }

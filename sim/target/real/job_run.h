@@ -61,7 +61,7 @@ struct job_run {
     VEC(struct awaited_line) awaited;
     struct digest_map changed; /* the nodes that this run has made or written */
     struct save_watch *watch;  /* NULL unless the run has faults and a baseline */
-    int64_t deadline, stop_at;
+    int64_t deadline, load_allowance, stop_at;
     size_t saves_at_sigterm;
     struct stat result_before; /* of a job.result outside {dir} */
     pid_t caller;              /* the thread that came to a file operation last */
@@ -132,7 +132,7 @@ void file_calls_attribute(struct job_run *run, int role);
 
 /* uninterrupted.c. Finds or makes the baseline of a launch, if the scenario needs one. */
 int baseline_provide(struct live_launch *live, const struct real_baseline **baseline);
-int64_t baseline_time_limit(const struct scenario *scenario, const struct real_baseline *baseline);
+int64_t baseline_time_limit(const struct run *run, const struct real_baseline *baseline);
 /* Finds and marks the saves of a run that has no baseline, by its own names. */
 void saves_find_alone(struct real_launch *launch);
 /* Makes the launch's {dir} and TMPDIR on each host. Returns 1 if a {dir} was missing, 0, or -1. */

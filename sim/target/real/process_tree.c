@@ -81,6 +81,7 @@ int process_tree_start(struct process_tree *tree, const struct traced_command *c
                                   .preload = command->preload,
                                   .start = command->start};
     tree->deadline_ns = command->limit_ns == NEVER ? NEVER : tree->started_ns + command->limit_ns;
+    tree->default_limit_ns = command->limit_is_default ? command->limit_ns : 0;
     for (int i = 0; i < STREAM_COUNT; i++)
         if (open_stream(&tree->streams[i], command->output_paths[i]) < 0)
             return fail_errno(error, errno, "cannot capture the command's output");

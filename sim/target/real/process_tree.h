@@ -17,6 +17,7 @@ struct process_tree {
     struct stream streams[STREAM_COUNT];
     int failures; /* through which the child says why it could not execute the command */
     int64_t started_ns, deadline_ns, paused_until;
+    int64_t default_limit_ns; /* 0 if the user gave the limit */
     bool ending, terminated;
     const struct preload *preload;
     enum python_start start;

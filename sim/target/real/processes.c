@@ -84,6 +84,13 @@ pid_t process_of_thread(pid_t thread)
     return (pid_t)status_field(thread, "\nTgid:", 10) ?: thread;
 }
 
+int64_t thread_time_starved(pid_t thread)
+{
+    AUTO(buffer_free) struct buffer times = read_proc(thread, "schedstat");
+    const char *second = strchr(buffer_text(&times), ' ');
+    return second ? strtoll(second, NULL, 10) : 0;
+}
+
 void process_written_files(pid_t process, file_statuses *files)
 {
     strings descriptors = {0};

@@ -29,6 +29,9 @@ bool process_survives_sigterm(pid_t process);
 /* A thread that is gone stands for itself. */
 pid_t process_of_thread(pid_t thread);
 
+/* How long it has been ready to run while no processor was free. 0 if that is not known. */
+int64_t thread_time_starved(pid_t thread);
+
 /* Appends the regular files that the process has open for writing. */
 void process_written_files(pid_t process, file_statuses *files);
 

@@ -150,7 +150,7 @@ static int launch(struct live_launch *live)
         ((made || !context->recorder) && start_recording(live) < 0))
         return -1;
 
-    launch->time_limit = baseline_time_limit(scenario, launch->baseline);
+    launch->time_limit = baseline_time_limit(live->run, launch->baseline);
     struct job_run job = {context,
                           launch,
                           live,

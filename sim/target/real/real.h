@@ -17,6 +17,7 @@ struct real_sweep {
     const struct workspace *workspace;
     const struct guard *guard; /* or NULL */
     struct preload *preload;   /* or NULL. While it serves, every run is a fork */
+    int64_t cold_run_ns;       /* the uninterrupted runs may have been forks, and so far quicker */
 };
 
 /*

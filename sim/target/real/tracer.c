@@ -44,7 +44,7 @@ struct tracer {
     pid_t alone;            /* no call is offered until this thread returns from its own */
     struct thread *offered; /* whose call a hook is looking at */
     int current_tree;
-    int64_t wait_until;
+    int64_t wait_until, starved_before;
     unsigned turn;
     int child_signals;
     sigset_t mask_before;
@@ -404,6 +404,25 @@ static void poll_events(struct tracer *tracer, int64_t timeout_ns)
     free(fds);
 }
 
+int64_t tracer_load_allowance(const struct tracer *tracer, int64_t limit_ns)
+{
+    int64_t longest = 0;
+    VEC_EACH (thread, &tracer->threads) {
+        int64_t starved = thread_time_starved(thread->call.thread);
+        longest = MAX(longest, starved);
+    }
+    longest += thread_time_starved(gettid()) - tracer->starved_before;
+    return MIN(longest, 4 * limit_ns);
+}
+
+static bool is_overdue(const struct tracer *tracer, struct process_tree *tree, int64_t now)
+{
+    if (now > tree->deadline_ns && tree->first && tree->default_limit_ns)
+        tree->deadline_ns = tree->started_ns + tree->default_limit_ns +
+                            tracer_load_allowance(tracer, tree->default_limit_ns);
+    return now > tree->deadline_ns;
+}
+
 int tracer_step(struct tracer *tracer, int64_t deadline_ns)
 {
     int64_t next = release(tracer);
@@ -414,7 +433,7 @@ int tracer_step(struct tracer *tracer, int64_t deadline_ns)
     if (interrupted() && !tracer->failed)
         give_up(tracer, &(struct error){"interrupted"});
     VEC_EACH (tree, &tracer->trees)
-        if (!tree->ending && now > tree->deadline_ns) {
+        if (!tree->ending && is_overdue(tracer, tree, now)) {
             *(tree->first ? &tree->end.timed_out : &tree->end.left_processes) = true;
             end_trees(tracer, (int)(tree - tracer->trees.items));
         }
@@ -492,6 +511,7 @@ struct tracer *tracer_open(const struct tracer_hooks *hooks, const struct guard 
     struct tracer tracer = {hooks, guard, calls_filter(hooks->sets, error), .error = error};
     if (!tracer.filter)
         return NULL;
+    tracer.starved_before = thread_time_starved(gettid());
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);

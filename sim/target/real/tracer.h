@@ -52,6 +52,7 @@ struct traced_command {
     const void *context;
     const struct preload *preload; /* or NULL, and then it starts cold */
     enum python_start start;
+    bool limit_is_default; /* so it grows by tracer_load_allowance */
 };
 
 struct traced_end {
@@ -86,6 +87,12 @@ int tracer_step(struct tracer *tracer, int64_t deadline_ns);
 bool tracer_is_running(const struct tracer *tracer, int tree);
 const struct traced_end *tracer_end(const struct tracer *tracer, int tree);
 void tracer_processes(const struct tracer *tracer, int tree, process_ids *processes);
+/*
+ * What to add to a time limit, so that a busy machine does not make a job seem to hang: the longest
+ * that any of its threads has waited for a processor, and what the tracer has. A job that spins can
+ * starve itself, so it is at most four times the limit.
+ */
+int64_t tracer_load_allowance(const struct tracer *tracer, int64_t limit_ns);
 /* Hooks must not call these three. After tracer_kill the processes are gone. */
 void tracer_kill(struct tracer *tracer, int tree);
 void tracer_terminate(struct tracer *tracer, int tree);

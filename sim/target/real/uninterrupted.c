@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
@@ -25,13 +26,16 @@ struct side_run {
     enum python_start start;
 };
 
-int64_t baseline_time_limit(const struct scenario *scenario, const struct real_baseline *baseline)
+int64_t baseline_time_limit(const struct run *run, const struct real_baseline *baseline)
 {
+    const struct scenario *scenario = run->scenario;
+    const struct real_sweep *sweep = run->real->context->sweep;
     if (scenario->watchdog_given)
         return scenario->watchdog;
     if (!baseline || !baseline->first.spec || baseline->first.outcome == OUTCOME_HANG)
         return FIRST_TIME_LIMIT;
-    return default_time_limit(baseline->first.ended - baseline->first.began);
+    int64_t cold_ns = sweep && !preload_is_serving(sweep->preload) ? sweep->cold_run_ns : 0;
+    return default_time_limit(MAX(baseline->first.ended - baseline->first.began, cold_ns));
 }
 
 static int make_dir(const struct launch *spec, const char *dir, struct error *error)
@@ -112,9 +116,9 @@ static int run_in_place(const struct side_run *side, const char *kept, struct re
 static int run_aside(const struct side_run *side, struct real_launch *out, struct error *error)
 {
     const struct workspace *workspace = &side->run->real->context->workspace;
-    *out = (struct real_launch){
-        side->spec, .time_limit = baseline_time_limit(side->run->scenario, side->baseline),
-        .baseline = side->baseline};
+    *out = (struct real_launch){side->spec,
+                                .time_limit = baseline_time_limit(side->run, side->baseline),
+                                .baseline = side->baseline};
     AUTO_FREE char *kept = path_join(workspace->job, "kept");
     if (rename(workspace->disk, kept) < 0)
         return fs_cannot(error, "move", workspace->disk);
