@@ -1,6 +1,5 @@
 #include "runtime/checkpoint/parse_cache.h"
 
-#include <stdbool.h>
 #include <xxhash.h>
 
 #include "runtime/base/alloc.h"
@@ -21,6 +20,13 @@ static struct {
     struct parsed_text slots[CACHE_SLOTS];
 } cache;
 
+static bool bypassed;
+
+void parse_cache_bypass(bool bypass)
+{
+    bypassed = bypass;
+}
+
 static bool is_full(void)
 {
     return cache.count >= CACHE_SLOTS / 2 || cache.bytes >= CACHE_BYTES;
@@ -38,20 +44,20 @@ static struct parsed_text *slot_for(const char *text, size_t size, size_t flags)
 
 json_t *parse_cache_load(const char *text, size_t size, size_t flags, json_error_t *problem)
 {
-    struct parsed_text *slot = heap_in_use() ? slot_for(text, size, flags) : NULL;
+    struct parsed_text *slot = heap_in_use() && !bypassed ? slot_for(text, size, flags) : NULL;
     if (!slot || (!slot->tree && is_full()))
         return json_loadb(text, size, flags, problem);
     if (slot->tree)
         return json_incref(slot->tree);
+    WITHIN_HEAP(heap_of_c_library);
     cache.heap = cache.heap ?: heap_create();
-    struct heap *own = heap_use(cache.heap);
+    heap_use(cache.heap);
     json_t *tree = json_loadb(text, size, flags, problem);
     if (tree) {
         *slot = (struct parsed_text){xmemdup(text, size), size, flags, tree};
         cache.count++;
         cache.bytes += size;
     }
-    heap_use(own);
     return json_incref(tree);
 }
 

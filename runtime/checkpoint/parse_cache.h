@@ -4,8 +4,11 @@
  */
 #pragma once
 #include <jansson.h>
+#include <stdbool.h>
 
 /* As json_loadb, but the caller must not change the tree. */
 json_t *parse_cache_load(const char *text, size_t size, size_t flags, json_error_t *problem);
+/* While this is on, each caller gets a tree of its own. */
+void parse_cache_bypass(bool bypass);
 /* Empties the cache if it is full. No role may be alive. */
 void parse_cache_trim(void);

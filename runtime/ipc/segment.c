@@ -86,6 +86,16 @@ void segment_recycle(struct segment *segment)
     memset((char *)segment + first, 0, MIN(used, HUGE_PAGE) - first);
 }
 
+size_t segment_size(const struct segment *segment)
+{
+    return segment->size;
+}
+
+size_t segment_used(const struct segment *segment)
+{
+    return atomic_load(&segment->used);
+}
+
 void *segment_allocate(struct segment *segment, size_t size)
 {
     size = whole_pages(size);

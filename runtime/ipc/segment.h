@@ -23,6 +23,10 @@ void segment_destroy(struct segment *segment);
  */
 void segment_recycle(struct segment *segment);
 
+/* Both count from the segment's own address. The second is a whole number of pages. */
+size_t segment_size(const struct segment *segment);
+size_t segment_used(const struct segment *segment);
+
 /* Zeroed, page-aligned memory, which costs nothing until it is touched. */
 NEVER_NULL void *segment_allocate(struct segment *segment, size_t size);
 /*

@@ -1,6 +1,6 @@
 /* Coroutines: functions with stacks of their own, which take turns on the process's one thread. */
 #pragma once
-#include "runtime/base/alloc.h"
+#include "runtime/base/buffer.h"
 
 struct coroutine;
 
@@ -10,3 +10,9 @@ NEVER_NULL struct coroutine *coroutine_create(void (*run)(void *argument), void 
 void coroutine_discard(struct coroutine *coroutine);
 /* Returns when another switches back. NULL stands for the thread's own stack. */
 void coroutine_switch(struct coroutine *to);
+struct coroutine *coroutine_running(void);
+
+/* From the thread's own stack: appends where each coroutine stands, with its stack. */
+void coroutines_save(struct buffer *saved);
+/* Brings those back, at their old addresses. All must have been discarded since. */
+void coroutines_restore(const struct buffer *saved);

@@ -42,6 +42,12 @@ void digest_map_put(struct digest_map *map, uint64_t key, size_t value)
     *cell = (struct digest_cell){key, value, true};
 }
 
+struct digest_map digest_map_copy(const struct digest_map *map)
+{
+    return (struct digest_map){xmemdup(map->cells, map->capacity * sizeof *map->cells), map->count,
+                               map->capacity};
+}
+
 void digest_map_free(struct digest_map *map)
 {
     free(map->cells);

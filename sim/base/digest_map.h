@@ -12,4 +12,5 @@ struct digest_map {
 size_t *digest_map_find(const struct digest_map *map, uint64_t key);
 /* Adds or replaces. */
 void digest_map_put(struct digest_map *map, uint64_t key, size_t value);
+struct digest_map digest_map_copy(const struct digest_map *map);
 void digest_map_free(struct digest_map *map);

@@ -40,9 +40,26 @@ struct memory_place {
     int dots;          /* 1 if the last name is ".", and 2 if it is ".." */
 };
 
-static struct memory_node root = {.folder = true, .references = 1, .parent = &root};
-static VEC(struct memory_handle) handles;
+struct memory_fs {
+    struct memory_node root;
+    VEC(struct memory_handle) handles;
+};
+
+static struct memory_fs usual = {{.folder = true, .references = 1, .parent = &usual.root}};
+static struct memory_fs *fs = &usual;
 static uint64_t last_inode;
+
+struct memory_fs *memory_fs_create(void)
+{
+    struct memory_fs *created = xcalloc(1, sizeof *created);
+    created->root = (struct memory_node){.folder = true, .references = 1, .parent = &created->root};
+    return created;
+}
+
+void memory_fs_use(struct memory_fs *other)
+{
+    fs = other ?: &usual;
+}
 
 static void touch(struct memory_node *node)
 {
@@ -52,9 +69,9 @@ static void touch(struct memory_node *node)
 static struct memory_handle *handle_of(int handle)
 {
     size_t index = (size_t)handle - MEMORY_FS_FIRST_HANDLE;
-    if (index >= handles.count || !handles.items[index].node)
+    if (index >= fs->handles.count || !fs->handles.items[index].node)
         die("the handle %d is not open", handle);
-    return &handles.items[index];
+    return &fs->handles.items[index];
 }
 
 static void look_up(struct memory_place *place)
@@ -86,7 +103,7 @@ static int walk(int at, const char *path, struct memory_place *place)
     if (strlen(path) >= PATH_MAX)
         return -ENAMETOOLONG;
     path += relative ? 0 : sizeof MEMORY_FS_ROOT;
-    *place = (struct memory_place){.node = relative ? handle_of(at)->node : &root};
+    *place = (struct memory_place){.node = relative ? handle_of(at)->node : &fs->root};
     do {
         if (!place->node || !*path)
             return place->length > NAME_MAX ? -ENAMETOOLONG : -ENOENT;
@@ -162,11 +179,11 @@ static int add_handle(struct memory_handle fields)
 {
     OUTSIDE_HEAP;
     size_t index = 0;
-    while (index < handles.count && handles.items[index].node)
+    while (index < fs->handles.count && fs->handles.items[index].node)
         index++;
-    if (index == handles.count)
-        VEC_ADD(&handles);
-    handles.items[index] = fields;
+    if (index == fs->handles.count)
+        VEC_ADD(&fs->handles);
+    fs->handles.items[index] = fields;
     fields.node->references++;
     fields.node->locks += fields.locked;
     return MEMORY_FS_FIRST_HANDLE + (int)index;
@@ -205,8 +222,8 @@ int memory_fs_close(int handle)
 
 void memory_fs_close_all(const struct heap *owner)
 {
-    for (size_t i = 0; i < handles.count; i++)
-        if (handles.items[i].node && handles.items[i].owner == owner)
+    for (size_t i = 0; i < fs->handles.count; i++)
+        if (fs->handles.items[i].node && fs->handles.items[i].owner == owner)
             memory_fs_close(MEMORY_FS_FIRST_HANDLE + (int)i);
 }
 
@@ -313,7 +330,7 @@ int memory_fs_rmdir(int at, const char *path)
 
 static bool is_within(const struct memory_node *node, const struct memory_node *folder)
 {
-    while (node && node != folder && node != &root)
+    while (node && node != folder && node != &fs->root)
         node = node->parent;
     return node == folder;
 }

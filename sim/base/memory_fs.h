@@ -25,6 +25,11 @@ static inline bool memory_fs_has(int at, const char *path)
            (path && strncmp(path, MEMORY_FS_ROOT "/", sizeof MEMORY_FS_ROOT) == 0);
 }
 
+/* An empty one besides the usual. It is never freed but with the heap that it is made on. */
+NEVER_NULL struct memory_fs *memory_fs_create(void);
+/* The calls below then go to that one, or with NULL to the usual. */
+void memory_fs_use(struct memory_fs *other);
+
 /* It heeds O_WRONLY, O_CREAT, O_EXCL, O_TRUNC and O_DIRECTORY. */
 int memory_fs_open(int at, const char *path, int flags);
 int memory_fs_close(int handle);

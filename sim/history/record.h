@@ -142,6 +142,7 @@ struct run {
     bool owns_folder;
     struct segment *segment; /* holds the records */
     bool recycles_segment;
+    bool resumed;              /* a search took it up from another run's snapshot */
     struct real_history *real; /* see real_run.h; NULL for the simulated job */
 };
 

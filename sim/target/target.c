@@ -101,7 +101,8 @@ static int run_launches(const struct target *target, const struct target_options
         run->folder = options->in_process ? memory_fs_make_scratch()
                       : options->folder   ? xstrdup(options->folder)
                                           : scratch_create(error);
-    if (!run->folder || !(run->segment = take_segment(options->one_of_many, error)))
+    if (!run->folder ||
+        !(run->segment = options->segment ?: take_segment(options->one_of_many, error)))
         return -1;
     struct live_launch *live = NULL;
     int status = make_roots(run, error);

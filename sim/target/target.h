@@ -98,17 +98,18 @@ struct target_options {
     bool measure_heap;  /* ask jemalloc, which takes a little time */
     const char *folder; /* the storage, left in place; NULL for a scratch folder */
     bool one_of_many;   /* freeing the run keeps its shared memory for the next */
+    struct segment *segment; /* if set, the history goes there, and the run is not to be freed */
     /* For searches: the roles are coroutines, on files in memory. Not with `free` or `folder`. */
     bool in_process;
     /* If set, it is called with the states among which each power loss chooses. */
     void (*on_crash)(void *context, const struct disk_crash *crash);
     /*
      * If set, it is called in process whenever a role comes to a point, or with NULL to a file
-     * operation. `fault_due` says that one of the scenario's faults is about to act there. It may
-     * ask for the launch's disk_log.
+     * operation. `fault_due` says that one of the scenario's faults is about to act there.
      */
     void (*on_arrival)(void *context, struct live_launch *live, int role, const char *point,
                        bool fault_due);
+    bool wants_disk_log; /* on_arrival may ask for it */
     void *context;
     /*
      * If set, runs in process share launches through it. Each launch has a key: a digest of its

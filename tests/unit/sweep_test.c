@@ -1,6 +1,7 @@
 /* A sweep's short cuts, each against the plain way to the same result. */
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/search/explore/branches.h"
 #include "sim/search/explore/crash_states.h"
 #include "sim/target/simulated/launch_cache.h"
 #include "tests/support/test.h"
@@ -17,6 +18,12 @@ static const char *const jobs[] = {
     "protocol: {base: atomic, select: last_modified, prune: first_modified}\n"
     "launches: [{train: {steps: 2}, faults: [{clock_skew: all, behind: 1h, after_step: 1}]},\n"
     "           {before: [{file_times: reversed}]}]",
+    SMALL
+    "cluster: {ps: 1, workers: 1, evaluator: false}\n"
+    "launches: [{faults: [{second_job: same, after_step: 1}, {slow_io: all, delay: 9ms, at_op: "
+    "3},\n"
+    "                     {kill: ps/0, after_step: 2}, {power_loss: posix, after_save: 3}]},\n"
+    "           {checkpoint: {async: true, full_every: 2}, train: {steps: 5, mode: async}}]",
 };
 
 static void plan_job(const char *text, struct sweep *sweep)
@@ -65,6 +72,61 @@ TEST(sweep, a_shared_launch_leaves_the_trace_of_one_that_is_run)
         EXPECT_INT(differing, 0);
         CU_ASSERT(shared_relaunches > 0);
     }
+}
+
+static bool end_alike(const struct attempt *a, const struct attempt *b)
+{
+    bool same = digest_with_dates(a) == digest_with_dates(b) &&
+                a->verdict.violated == b->verdict.violated &&
+                a->verdict.final_digest == b->verdict.final_digest &&
+                a->verdict.unjudged.count == b->verdict.unjudged.count &&
+                a->findings.count == b->findings.count &&
+                attempt_all_fired(a) == attempt_all_fired(b);
+    for (size_t i = 0; same && i < a->findings.count; i++)
+        same = strcmp(a->findings.items[i].summary, b->findings.items[i].summary) == 0;
+    return same;
+}
+
+/* It takes every nth injection, in scattered order as a search does. Returns how many failed. */
+static int compare_with_replays(const char *job, size_t nth)
+{
+    AUTO(sweep_free) struct sweep sweep;
+    plan_job(job, &sweep);
+    struct error error;
+    struct branches branches = {&sweep, sandbox_create(&error), launch_cache_create()};
+    REQUIRE(branches.sandbox);
+    int runs = (int)(sweep.injections.count / nth), differing = 0, resumed = 0, failed = 0;
+    for (size_t run = 0; run < (size_t)runs; run++) {
+        size_t i = run * 1000003 % sweep.injections.count;
+        AUTO_NODE struct node *script = sweep_script(&sweep, i);
+        AUTO(attempt_free) struct attempt replayed = {0};
+        AUTO(attempt_free) struct attempt branch = {0};
+        REQUIRE(attempt_run(script, NULL, &replayed, &error) == 0);
+        REQUIRE(branches_run(&branches, i, script, &branch, &error) == 0);
+        differing += !end_alike(&replayed, &branch);
+        resumed += branch.run.resumed;
+        failed += replayed.findings.count > 0;
+    }
+    branches_free(&branches);
+    sandbox_free(branches.sandbox);
+    launch_cache_free(branches.launch_cache);
+    EXPECT_INT(differing, 0);
+    CU_ASSERT(resumed > runs * 3 / 4);
+    return failed;
+}
+
+TEST(sweep, a_run_from_a_snapshot_ends_as_one_from_the_start)
+{
+    for (size_t job = 0; job < COUNT_OF(jobs); job++)
+        compare_with_replays(jobs[job], getenv("STRESS") ? 1 : 13);
+}
+
+TEST(sweep, every_run_of_a_broken_protocol_gets_the_verdict_of_its_replay)
+{
+    CU_ASSERT(compare_with_replays("protocol: {base: atomic, skip: [save.sync-shard]}\n"
+                                   "cluster: {ps: 1, workers: 1}\ntrain: {steps: 1}\n"
+                                   "launches: [{}, {}]",
+                                   1) > 0);
 }
 
 static void collect_states(void *context, const struct disk_crash *crash)

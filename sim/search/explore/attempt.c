@@ -68,8 +68,9 @@ static int find_unfinished(const struct attempt *attempt)
     return last;
 }
 
-static void list_findings(struct attempt *attempt)
+void attempt_judge(struct attempt *attempt)
 {
+    verdict_reach(&attempt->run, &attempt->verdict);
     VEC_EACH (violation, &attempt->verdict.violations)
         VEC_PUSH(&attempt->findings, *violation);
     VEC_FREE(&attempt->verdict.violations);
@@ -86,7 +87,7 @@ static void list_findings(struct attempt *attempt)
         VEC_PUSH(&attempt->findings.items->details, xstrdup(result->error));
 }
 
-static bool fits_in_process(const struct scenario *scenario)
+bool attempt_fits_in_process(const struct scenario *scenario)
 {
     VEC_EACH (launch, &scenario->launches)
         if (ps_memory_size(&launch->job) > LARGEST_STATE_IN_PROCESS)
@@ -100,12 +101,11 @@ static int run_and_judge(const struct node *script, struct target_options option
     *attempt = (struct attempt){0};
     if (script_bind(script, &attempt->bound, error) < 0)
         return STATUS_REFUSED;
-    options.in_process = options.in_process && fits_in_process(attempt->bound.items);
+    options.in_process = options.in_process && attempt_fits_in_process(attempt->bound.items);
     options.seed = attempt->bound.items[0].seed;
     if (target_run(attempt->bound.items, &options, &attempt->run, error) < 0)
         return STATUS_FAILED;
-    verdict_reach(&attempt->run, &attempt->verdict);
-    list_findings(attempt);
+    attempt_judge(attempt);
     return 0;
 }
 
@@ -141,7 +141,8 @@ void attempt_free(struct attempt *attempt)
         finding_free(finding);
     VEC_FREE(&attempt->findings);
     verdict_free(&attempt->verdict);
-    run_free(&attempt->run);
+    if (!attempt->borrows_run)
+        run_free(&attempt->run);
     scenarios_free(&attempt->bound);
     *attempt = (struct attempt){0};
 }

@@ -8,6 +8,7 @@
 struct attempt {
     scenarios bound;
     struct run run;
+    bool borrows_run; /* it and its scenario belong to another, and `bound` is empty */
     struct verdict verdict;
     /* The violations in order, moved here from the verdict; or else why the job did not finish. */
     VEC(struct finding) findings;
@@ -24,6 +25,10 @@ int attempt_run_for_real(const struct node *script, struct attempt *attempt, str
 /* Fails unless the script leaves a trace with that digest on real processes too. */
 int attempt_confirm(const struct node *script, uint64_t trace_digest, struct error *error);
 void attempt_free(struct attempt *attempt);
+
+/* For a caller that makes the run itself. The second fills in the verdict and the findings. */
+bool attempt_fits_in_process(const struct scenario *scenario);
+void attempt_judge(struct attempt *attempt);
 
 /* The index of the finding with that cause, or -1. */
 int attempt_find_cause(const struct attempt *attempt, struct cause wanted);

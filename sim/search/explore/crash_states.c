@@ -1,11 +1,11 @@
 #include "sim/search/explore/crash_states.h"
 
 #include <sys/param.h>
-#include <xxhash.h>
 
 #include "runtime/base/rng.h"
 #include "sim/base/digest_map.h"
 #include "sim/target/launch.h"
+#include "sim/target/simulated/shared_prefix.h"
 
 struct state_survey {
     const struct sweep *sweep;
@@ -23,18 +23,12 @@ void state_list_fill(struct state_list *states, const struct disk_crash *crash)
         VEC_PUSH(&states->digests, disk_crash_peek(crash, i)->digest);
 }
 
-/* Arrivals are counted as a fault counts them: a role's at one point, or at file operations. */
-static uint64_t counter_of(int launch, int role, const char *point)
-{
-    return XXH3_64bits_withSeed(point, point ? strlen(point) : 0, rng_derive(launch, role));
-}
-
 static void on_arrival(void *context, struct live_launch *live, int role, const char *point,
                        bool fault_due)
 {
     struct state_survey *survey = context;
     const struct sweep *sweep = survey->sweep;
-    uint64_t counter = counter_of(live->index, role, point);
+    uint64_t counter = arrival_counter(live->index, role, point);
     const size_t *before = digest_map_find(&survey->arrivals, counter);
     size_t number = before ? *before + 1 : 1;
     digest_map_put(&survey->arrivals, counter, number);
@@ -59,14 +53,17 @@ int crash_states_survey(const struct sweep *sweep, struct state_list *lists, str
     struct state_survey survey = {sweep, lists};
     for (size_t i = 0; i < sweep->points.all.count; i++) {
         const struct injection_point *at = &sweep->points.all.items[i];
-        uint64_t counter = counter_of(at->launch, at->role, at->offset == 0 ? at->point : NULL);
+        uint64_t counter =
+            arrival_counter(at->launch, at->role, at->offset == 0 ? at->point : NULL);
         if (lists[i].wanted)
             digest_map_put(&survey.places, rng_derive(counter, at->number), i);
     }
     AUTO(attempt_free) struct attempt attempt;
-    int status = attempt_run(sweep->script,
-                             &(struct target_options){.on_arrival = on_arrival, .context = &survey},
-                             &attempt, error);
+    int status =
+        attempt_run(sweep->script,
+                    &(struct target_options){
+                        .on_arrival = on_arrival, .wants_disk_log = true, .context = &survey},
+                    &attempt, error);
     digest_map_free(&survey.places);
     digest_map_free(&survey.arrivals);
     return status;

@@ -23,20 +23,22 @@ _Static_assert((size_t)POOL_NOTE_BYTES >= MAX_DOCUMENT_BYTES, "a worker's note h
 
 /* A worker's view of the item that it works on. */
 struct work_item {
-    const struct search *search;
+    struct search *search;
     struct pool_worker *worker;
     int64_t order;
     struct error *error;
     int failures; /* beyond those that need no fault */
 };
 
-static int run_script(const struct work_item *self, struct node *script, struct attempt *attempt)
+/* The script is that injection's of `branches`, unless that is NULL. */
+static int run_script(const struct work_item *self, struct node *script, struct branches *branches,
+                      size_t injection, struct attempt *attempt)
 {
-    for (;; attempt_free(attempt)) {
+    const struct target_options sharing = {.launch_cache = self->search->branches.launch_cache};
+    for (;; attempt_free(attempt), branches = NULL) {
         worker_note(self->worker, document_format(script));
-        if (attempt_run(script,
-                        &(struct target_options){.launch_cache = self->search->launch_cache},
-                        attempt, self->error) < 0)
+        if ((branches ? branches_run(branches, injection, script, attempt, self->error)
+                      : attempt_run(script, &sharing, attempt, self->error)) < 0)
             return -1;
         if (!attempt_correct_relaunch(attempt, script))
             return 0;
@@ -89,10 +91,11 @@ static int confirm(struct pool_worker *worker, const struct node *script, uint64
 }
 
 /* Takes the script over. */
-static int try_script(struct work_item *self, struct node *script, bool twice)
+static int try_script(struct work_item *self, struct node *script, struct branches *branches,
+                      size_t injection, bool twice)
 {
     AUTO(attempt_free) struct attempt attempt;
-    int status = run_script(self, script, &attempt);
+    int status = run_script(self, script, branches, injection, &attempt);
     if (status == 0)
         send_result(self, script, &attempt);
     unsigned violated = attempt.verdict.violated;
@@ -113,8 +116,9 @@ static int64_t permute(int64_t index, int64_t count)
     return index * stride % count;
 }
 
-static int try_batch(struct work_item *self, const struct sweep *sweep, size_t index)
+static int try_batch(struct work_item *self, struct branches *branches, size_t index)
 {
+    const struct sweep *sweep = branches->sweep;
     struct batch batch = sweep->batches.items[index];
     int status = 0;
     self->failures = 0;
@@ -126,7 +130,7 @@ static int try_batch(struct work_item *self, const struct sweep *sweep, size_t i
         }
         size_t injection = batch.first + permute(i, batch.count);
         /* A plain stride would keep to one of the victims, which take turns in the list. */
-        status = try_script(self, sweep_script(sweep, injection),
+        status = try_script(self, sweep_script(sweep, injection), branches, injection,
                             rng_derive(self->order, injection) % RERUN_ONE_IN == 0);
     }
     return status;
@@ -139,7 +143,7 @@ static int try_pairs(struct work_item *self, size_t first)
     AUTO_NODE struct node *script = sweep_script(sweep, first);
     AUTO(attempt_free) struct attempt attempt;
     AUTO(sweep_free) struct sweep deeper = {0};
-    int status = run_script(self, script, &attempt);
+    int status = run_script(self, script, NULL, 0, &attempt);
     /* A run that fails with one fault would show nothing new with two. */
     if (status == 0 && attempt.findings.count == 0)
         status = sweep_plan(script, &attempt.run, sweep->fault_set,
@@ -147,9 +151,11 @@ static int try_pairs(struct work_item *self, size_t first)
                             planning_budget_until(self->search->deadline), &deeper, self->error);
     send_count(self->worker, "bounded", deeper.bounded);
     send_count(self->worker, "unplanned", deeper.unplanned);
+    const struct branches *shared = &self->search->branches;
+    AUTO(branches_free) struct branches branches = {&deeper, shared->sandbox, shared->launch_cache};
     for (size_t i = 0; status == 0 && i < deeper.batches.count && !worker_must_stop(self->worker);
          i++)
-        status = try_batch(self, &deeper, i);
+        status = try_batch(self, &branches, i);
     return status;
 }
 
@@ -159,14 +165,18 @@ static int run_sweep_item(struct work_item *self, int64_t item)
     const struct sweep *sweep = &self->search->sweep;
     int64_t singles = (int64_t)sweep->singles;
     if (item == 0)
-        return try_script(self, node_copy(sweep->script), true);
+        return try_script(self, node_copy(sweep->script), NULL, 0, true);
+    /* Its memory would be shared with other workers if it were made before they are forked. */
+    struct branches *branches = &self->search->branches;
+    if (!branches->sandbox && !(branches->sandbox = sandbox_create(self->error)))
+        return -1;
     if (item > singles) {
         self->order =
             singles + permute(item - 1 - singles, (int64_t)sweep->batches.count - singles) + 1;
         return try_pairs(self, sweep->batches.items[self->order - 1].first);
     }
     self->order = permute(item - 1, singles) + 1;
-    return try_batch(self, sweep, self->order - 1);
+    return try_batch(self, branches, self->order - 1);
 }
 
 static int run_item(void *context, int64_t own_item, struct pool_worker *worker,
@@ -179,8 +189,8 @@ static int run_item(void *context, int64_t own_item, struct pool_worker *worker,
     if (options->seeds == 0)
         return run_sweep_item(&self, item);
     return try_script(&self,
-                      draw_script(search->script, search->usable, options->first_seed + item),
-                      own_item % RERUN_ONE_IN == 0);
+                      draw_script(search->script, search->usable, options->first_seed + item), NULL,
+                      0, own_item % RERUN_ONE_IN == 0);
 }
 
 static void receive(void *context, const struct pool_result *result, int64_t finished)
@@ -287,7 +297,7 @@ static int plan_sweep(struct search *search, const struct node *script, const st
                       struct error *error)
 {
     progress_show("planning the sweep");
-    search->launch_cache = launch_cache_create();
+    search->branches = (struct branches){&search->sweep, .launch_cache = launch_cache_create()};
     int status =
         sweep_plan(script, run, search->options.fault_set, (struct sweep_scope){0, SIZE_MAX},
                    planning_budget_until(search->deadline), &search->sweep, error);
@@ -434,7 +444,7 @@ int search_run(const struct node *script, const struct search_options *options,
 void search_free(struct search *search)
 {
     sweep_free(&search->sweep);
-    launch_cache_free(search->launch_cache);
+    launch_cache_free(search->branches.launch_cache);
     strings_free(&search->points);
     json_decref(search->tally);
     VEC_EACH (found, &search->findings)

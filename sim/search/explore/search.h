@@ -7,6 +7,7 @@
  * is repeated on real processes and files, and must leave the same trace.
  */
 #pragma once
+#include "sim/search/explore/branches.h"
 #include "sim/search/explore/findings.h"
 #include "sim/search/explore/sweep.h"
 #include "sim/search/explore/tally.h"
@@ -33,9 +34,9 @@ struct search {
     const struct node *script;
     struct fault_set usable;
     struct sweep sweep;
-    struct launch_cache *launch_cache; /* of a sweep; each worker fills its own copy */
-    unsigned violated_anyway;          /* the invariants that the swept script breaks as it is */
-    strings points;                    /* that the script's own launches have */
+    struct branches branches; /* of the sweep; each worker fills its own copy */
+    unsigned violated_anyway; /* the invariants that the swept script breaks as it is */
+    strings points;           /* that the script's own launches have */
 
     int64_t items, finished; /* of this shard */
     json_t *

@@ -30,3 +30,6 @@ struct executor {
 };
 
 extern const struct executor process_executor, in_process_executor;
+
+/* Restarts the watchdog of a launch that was resumed from a snapshot, which cannot hold a timer. */
+void in_process_resume(struct sim_launch *sim);

@@ -21,7 +21,7 @@
 
 struct in_process {
     struct heap **heaps;           /* by role */
-    struct coroutine **coroutines; /* by task; the supervisor's is NULL */
+    struct coroutine **coroutines; /* by task */
     int held_file;                 /* or -1 */
     struct supervisor *outer;      /* the first job's, if this is a second job */
 };
@@ -70,7 +70,14 @@ static void *open_launch(struct supervisor *supervisor)
     int tasks = supervisor->sim->schedule.supervisor + 1;
     struct in_process state = {xcalloc(tasks, sizeof(struct heap *)),
                                xcalloc(tasks, sizeof(struct coroutine *)), -1, outer};
+    state.coroutines[tasks - 1] = coroutine_running();
     return xmemdup(&state, sizeof state);
+}
+
+void in_process_resume(struct sim_launch *sim)
+{
+    if (watch(sim->supervisor) < 0)
+        launch_fail_errno(&sim->live, errno, "cannot start the watchdog");
 }
 
 static void close_launch(struct supervisor *supervisor)

@@ -243,6 +243,8 @@ static int keep(struct sim_launch *sim, uint64_t key, size_t first,
 {
     struct live_launch *live = &sim->live;
     struct launch_cache *cache = live->options->launch_cache;
+    history_collect(live);
+    WITHIN_HEAP(heap_of_c_library);
     struct cached_launch *cached = VEC_ADD(&cache->launches);
     *cached = (struct cached_launch){
         key,
@@ -253,7 +255,6 @@ static int keep(struct sim_launch *sim, uint64_t key, size_t first,
         .faults = xmemdup(live->faults, live->spec->faults.count * sizeof *live->faults)};
     VEC_EACH (date, &dates->earlier)
         VEC_PUSH(&cached->dates.earlier, *date);
-    history_collect(live);
     for (size_t i = first; i < live->run->records.count; i++)
         pack_record(live->run->records.items[i], observed_size(&live->spec->job.model),
                     &cached->records);

@@ -52,7 +52,7 @@ static void prepare(struct live_launch *live, const struct live_launch *previous
     } else {
         add_tasks(sim, monotonic_ns(), 0);
     }
-    unsigned needs = live->options->on_arrival ? TARGET_POWER_LOSS : 0;
+    unsigned needs = live->options->wants_disk_log ? TARGET_POWER_LOSS : 0;
     for (size_t i = live->index; i < live->run->scenario->launches.count; i++)
         VEC_EACH (fault, &live->run->scenario->launches.items[i].faults)
             needs |= fault->type->needs;
