@@ -106,6 +106,12 @@ for n in names:
         )
         self.assertEqual(self.tell_apart(load=load, save=save)["verdict"], "diverged")
 
+    def test_a_resume_that_goes_by_a_log(self):
+        load = PIECES["load"] + '\nif "log" in names and bug == "bug": s["step"] = len(open("log").read())'
+        save = 'with open("log", "a") as log: log.write(".")\n    ' + PIECES["save"]
+        finding = self.tell_apart("--faults=kill", load=load, save=save)
+        self.assertIn("relies on dir/log, a log", finding["cause"])
+
     def test_a_database_that_rolls_back(self):
         load, save = DATABASE
         self.script(load=load, save=save, steps=2)
@@ -194,6 +200,7 @@ class UnsavedWeights(HabitCase):
             ("weight_decay", "3.5 * (-1) ** n"),
             ("mt", "[48271 ** (n + i) % 65537 for i in range(20)]"),
             ("k", "n * 5 % 7"),
+            ("p", "[3, [n] * 625, 0.5 - n % 2]"),
             ("rng", '{"gauss": 0.5 - n % 2}'),
         ]:
             with self.subTest(name):

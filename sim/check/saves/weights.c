@@ -10,6 +10,8 @@
 #include "sim/check/saves/printed.h"
 #include "sim/check/saves/words.h"
 
+enum { TWISTER_WORDS = 624 };
+
 static bool is_near(double one, double other)
 {
     return fabs(one - other) <= 1e-5 * fmax(fabs(one), fabs(other));
@@ -124,6 +126,17 @@ static enum word_meaning meaning_of(const struct save_reference *reference, cons
     return is_named && of_file != WORD_OTHER ? WORD_UNKNOWN : of_file;
 }
 
+/* A Mersenne Twister keeps its spare normal deviate beside its array of words. */
+static bool is_beside_a_generator(const struct save_reference *reference, const char *name)
+{
+    size_t parent = strrchr(name, '/') ? strrchr(name, '/') + 1 - name : 0;
+    VEC_EACH (other, &reference->traits)
+        if (other->kind == SAVED_INTEGERS && other->count >= TWISTER_WORDS &&
+            other->count <= TWISTER_WORDS + 1 && strncmp(other->name, name, parent) == 0)
+            return true;
+    return false;
+}
+
 bool part_could_be_weights(const struct save_reference *reference, const struct part_traits *traits)
 {
     enum word_meaning meaning = meaning_of(reference, traits->name);
@@ -134,7 +147,9 @@ bool part_could_be_weights(const struct save_reference *reference, const struct 
     if (traits->kind == SAVED_FLOATS && !traits->grows)
         return traits->count > FEW_VALUES || traits->is_tensor ||
                has_element_of_no_schedule(reference, traits);
-    return traits->kind == SAVED_FLOAT && !meaning && has_element_of_no_schedule(reference, traits);
+    return traits->kind == SAVED_FLOAT && !meaning &&
+           has_element_of_no_schedule(reference, traits) &&
+           !is_beside_a_generator(reference, traits->name);
 }
 
 bool save_reference_line_tells(const struct save_reference *reference, const char *line)

@@ -1,5 +1,7 @@
 #include "sim/search/crashtest/cause.h"
 
+#include <sys/param.h>
+
 #include "sim/search/crashtest/view.h"
 
 /* How far from the crash we look for a file's next write or last rename. */
@@ -15,6 +17,7 @@ enum mistake {
     NEEDS_A_CHECKPOINT,
     FORGETS_STATE,
     WRITES_IN_PLACE,
+    RELIES_ON_A_LOG,
     ACKNOWLEDGES_EARLY,
     REMOVES_EARLY,
     CLEANS_UP_EARLY,
@@ -57,6 +60,10 @@ static const struct {
                        "position in the data"},
     [WRITES_IN_PLACE] = {"%s is written in place, and a resume reads it half done",
                          "write under a temporary name that a resume ignores, fsync, then rename"},
+    [RELIES_ON_A_LOG] =
+        {"a resume relies on %s, a log that a crash leaves out of step with the saves",
+         "take all state from the checkpoint, and expect a log to have a line too many, too few, "
+         "or cut short"},
     [ACKNOWLEDGES_EARLY] = {"a save is acknowledged before a resume would use it",
                             "report a save only once it is in place"},
     [REMOVES_EARLY] = {"a checkpoint is taken away while a resume still relies on it",
@@ -114,6 +121,35 @@ static bool is_half_written(const struct disk_state *folder, disk_node file)
     for (size_t i = folder->after; i < length && i < folder->after + HORIZON; i++)
         if (disk_log_op(folder->log, i)->node == file)
             return disk_log_op(folder->log, i)->kind == DISK_WRITE;
+    return false;
+}
+
+/* It is in no save, and is written to both before a save and after it. */
+static bool is_a_log(const struct crash_reference *reference, const struct disk_state *folder,
+                     const struct disk_entry *entry)
+{
+    if (save_layout_may_hold(&reference->layout, entry->path))
+        return false;
+    size_t first = 0, last = 0, end = MIN(disk_log_length(folder->log), folder->after + HORIZON);
+    for (size_t i = folder->after - MIN(folder->after, HORIZON); i < end; i++) {
+        const struct disk_op *op = disk_log_op(folder->log, i);
+        if (op->node == entry->node && op->kind == DISK_WRITE)
+            first = first ?: i, last = i;
+    }
+    return saves_whole_after(reference, first) < saves_whole_after(reference, last);
+}
+
+/* Whether any file of a save has changed since the last one was whole. */
+static bool has_touched_a_save(const struct crash_reference *reference,
+                               const struct disk_state *folder)
+{
+    int whole = saves_whole_after(reference, folder->after);
+    for (size_t i = whole ? reference->places.items[whole - 1].whole : 0; i < folder->after; i++) {
+        const struct disk_op *op = disk_log_op(folder->log, i);
+        if (op->kind != DISK_SYNC && op->path &&
+            save_layout_may_hold(&reference->layout, op->new_path ?: op->path))
+            return true;
+    }
     return false;
 }
 
@@ -226,8 +262,14 @@ static void blame_protocol(const struct cause_evidence *evidence, size_t state, 
     const struct resume_sweep *sweep = evidence->sweep;
     const struct disk_state *folder = evidence->folder;
     VEC_EACH (entry, &folder->entries)
-        if (was_seen(evidence, entry->path, VIEW_CONTENT) && is_half_written(folder, entry->node))
+        if (was_seen(evidence, entry->path, VIEW_CONTENT) && is_half_written(folder, entry->node) &&
+            !is_a_log(sweep->reference, folder, entry))
             suspect(suspects, WRITES_IN_PLACE, entry->path);
+    if (suspects->count == 0 && !has_touched_a_save(sweep->reference, folder))
+        VEC_EACH (entry, &folder->entries)
+            if (was_seen(evidence, entry->path, VIEW_CONTENT) &&
+                is_a_log(sweep->reference, folder, entry))
+                suspect(suspects, RELIES_ON_A_LOG, entry->path);
     if (suspects->count > 0)
         return;
     const struct disk_op *last = disk_log_op(folder->log, folder->after - 1);
