@@ -130,7 +130,7 @@ static int run_and_judge(const struct suite_run *suite, size_t index, struct run
 {
     const struct scenario *scenario = &suite->all.items[index];
     struct target_options how = {options.seed < 0 ? scenario->seed : options.seed, options.free,
-                                 .measure_heap = true};
+                                 .measure_heap = true, .rate_resume = real_rate_resume};
     /* A failure has to be confirmed cold, so forks save nothing where one is expected. */
     const struct expect *expect = &scenario->expect;
     if (!options.cold && !expect->violations && expect->outcome == OUTCOME_COMPLETED)

@@ -84,6 +84,7 @@ struct real_launch {
     VEC(struct fired_fault) fired;
     VEC(int) callers;     /* in a run for a sweep: the process id for each FILE record of a role */
     bool handles_sigterm; /* some process did, when a fault sent it */
+    bool ran_python;      /* as in struct traced_end */
     VEC(struct damaged_path) damaged; /* before it began */
 };
 
@@ -96,7 +97,8 @@ struct real_baseline {
     struct real_launch resume_finished; /* on what `first` left */
     struct real_launch resume_midway;   /* on what it had left after the save `midway`, from 1 */
     int midway;
-    strings read; /* by either resume, sorted */
+    int failing_hash_seed; /* with which a resume from a save of `first` goes wrong, or 0 */
+    strings read;          /* by either resume, sorted */
     struct save_layout layout;
 };
 

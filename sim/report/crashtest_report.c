@@ -65,6 +65,13 @@ static struct crash_account describe(struct crashtest *test, const struct crash_
         blame_lines(account.run->outcome.blame.details, &account.details);
         blame_lines(account.run->outcome.blame.parts, &account.parts);
     }
+    if (finding->hash_seed)
+        VEC_PUSH(&account.details, account.run->outcome.end.hash_seed
+                                       ? xasprintf("it depends on the order of a set: saved with "
+                                                   "PYTHONHASHSEED=%d, resumed with %d",
+                                                   FIRST_HASH_SEED, finding->hash_seed)
+                                       : xstrdup("it depends on the order of a set of objects, "
+                                                 "which follows their addresses"));
     account.resume = describe_resume(test, finding, &account.run->outcome);
     if (finding->folder) {
         struct buffer replay = {0};

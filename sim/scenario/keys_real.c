@@ -55,6 +55,8 @@ static const struct key real_job_keys[] = {
     {"result", &key_text, AT(result), NULL, "as crashtest --result"},
     {"result_cmd", &command_type, AT(result_cmd), NULL, "as crashtest --result-cmd"},
     {"result_regex", &key_text, AT(result_regex), NULL, "as crashtest --result-regex"},
+    {"hash_seed", &key_integer, AT(hash_seed), NULL, "for a Python that has no PYTHONHASHSEED", 1,
+     INT32_MAX},
     {0},
 };
 #undef AT

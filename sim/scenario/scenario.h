@@ -42,6 +42,7 @@ struct real_job {
     bool no_compare;
     char *result, *result_regex;
     struct role_command result_cmd;
+    int64_t hash_seed;                     /* or 0 */
     bool lists_evaluator, chief_is_master; /* in tf_config's cluster */
 };
 

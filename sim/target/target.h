@@ -131,6 +131,8 @@ struct target_options {
      */
     int (*compare_fork)(const struct real_launch *cold, const struct real_launch *forked,
                         const char *scratch, char **difference, struct error *error);
+    /* For a real job: real_rate_resume, or NULL not to try other orders of Python's sets. */
+    int (*rate_resume)(const struct real_launch *resumed, const char *scratch, struct error *error);
     const struct real_sweep *sweep; /* optional; see real/real.h */
     /* Optional. It is asked after each launch, and if it says yes, no further one is made. */
     bool (*has_seen_enough)(void *context, const struct run *run);

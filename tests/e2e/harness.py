@@ -1,19 +1,37 @@
 """What every end-to-end test needs: the binary under test and a folder of its own."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import unittest
+import venv
+import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CKPTSIM = Path(os.environ.get("CKPTSIM", ROOT / "build/ckptsim")).resolve()
 BUILD = CKPTSIM.parent
 
-# A version manager's `python3` is a script that costs a traced job more than its training does.
-os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+
+def bare_python():
+    """This Python without its installed packages, for the jobs and plug-ins under test.
+
+    A version manager's script, or the packages' start-up hooks, cost more than such a job does.
+    """
+    real = os.path.realpath(sys.executable)
+    folder = BUILD / f"python-{zlib.crc32(os.fsencode(real)):08x}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=BUILD) as parent, contextlib.suppress(OSError):
+            venv.create(f"{parent}/new", symlinks=True)
+            os.rename(f"{parent}/new", folder)  # another test may have been quicker
+    return str(folder / "bin/python3")
+
+
+PYTHON = bare_python()
+os.environ["PATH"] = os.path.dirname(PYTHON) + os.pathsep + os.environ["PATH"]
 
 
 class Case(unittest.TestCase):

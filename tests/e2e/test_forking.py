@@ -4,10 +4,9 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 
-from harness import CKPTSIM, Case
+from harness import CKPTSIM, PYTHON, Case
 
 # Its import is slow without using the processor, and leaves a mark each time.
 PACKAGE = """import os, time
@@ -26,7 +25,7 @@ if os.path.exists(path):
     step, weight = map(float, open(path).read().split())
 {after}
 while step < 3:
-    step, weight = step + 1, weight * slow.RATE + 1 / 7
+    step, weight = step + 1, weight * slow.RATE - 1 / 7
     with open(path + {suffix!r}, "w") as file:
         file.write(f"{{step:.0f}} {{weight!r}}\\n")
     os.replace(path + {suffix!r}, path)
@@ -34,6 +33,7 @@ print("final", weight)
 """
 
 COLD = "runs start cold, which is slower, since "
+BESIDE_RESUMES = 2 + 2 + 1  # uninterrupted runs, control runs, and one with reversed sets
 
 
 class Forking(Case):
@@ -46,7 +46,7 @@ class Forking(Case):
     def importers(self):
         return [int(line) for line in (self.dir / "__pycache__/marks").read_text().split()]
 
-    def crashtest(self, *options, command=(sys.executable, "train.py", "{dir}"), status=0):
+    def crashtest(self, *options, command=(PYTHON, "train.py", "{dir}"), status=0):
         done = self.ckptsim(
             *("crashtest", "--json", "--faults=kill", *options, "--", *command),
             env=self.env,
@@ -81,6 +81,7 @@ class Forking(Case):
     def test_a_fork_is_set_up_as_a_cold_process_is(self):
         self.job(
             package="import logging, random, tempfile\nFOLDER = tempfile.mkdtemp()\n"
+            "UNSEEDED, SEEDED = random.Random(), random.Random()\nSEEDED.seed(1)\n"
             "LEVEL = os.environ['LEVEL']\nos.environ['BY_IMPORT'] = '1'\nprint('imported')\n"
             "import sys\nFLAGS = [word for word in sys.argv if word.startswith('--own')]",
             before="assert 'LEVEL' not in os.environ\nos.environ['LEVEL'] = '3'\nimport own",
@@ -90,7 +91,9 @@ variables = sorted(item for item in os.environ.items() if item[0] != "MASTER_POR
 assert os.environ["MASTER_PORT"] == sys.argv[2]
 facts = [slow.LEVEL, variables, sys.path, sys.argv[:2], __name__, __spec__.name, os.getcwd()]
 facts += [os.umask(0o22), sorted(os.listdir("/proc/self/fd")), os.read(7, 99), os.getuid()]
-os.write(8, f"{slow.IMPORTER != os.getpid()} {random.random()} {facts!r}\\n".encode())
+facts += [slow.SEEDED.random()]
+draws = f"{random.random()},{slow.UNSEEDED.random()}"
+os.write(8, f"{slow.IMPORTER != os.getpid()} {draws} {facts!r}\\n".encode())
 """,
         )
         self.write("own.py", "import sys\nFOLDER = sys.argv[1]\n")
@@ -99,12 +102,12 @@ os.write(8, f"{slow.IMPORTER != os.getpid()} {random.random()} {facts!r}\\n".enc
             'umask 027; PYTHONPATH=${ELSEWHERE:-$PYTHONPATH} MASTER_PORT=$1 "$2" -m train "$0" $1 '
             f"7<own.py 8>>{log} | grep -c -e imported -e final | grep 2 >/dev/null"
         )
-        command = "sh", "-c", script, "{dir}", "{port}", sys.executable
+        command = "sh", "-c", script, "{dir}", "{port}", PYTHON
         self.assert_forked(*self.crashtest("--jobs=2", command=command))
         forked, draws, facts = zip(*(line.split(" ", 2) for line in log.read_text().splitlines()))
         self.assertEqual(forked.count("False"), 4)
         self.assertGreater(forked.count("True"), 2)
-        self.assertEqual(len(set(draws)), len(draws))
+        self.assertEqual(len(set(",".join(draws).split(","))), 2 * len(draws))
         self.assertEqual(set(facts), {facts[0]})
         self.assertNotIn("CKPTSIM_PRELOAD", facts[0])
 
@@ -122,7 +125,7 @@ atexit.register(slow.unclosed.write, "at exit\\n")
         self.write("site-packages/late.py", f"open({str(log)!r}, 'a').write('late\\n')")
         report, said = self.crashtest()
         self.assert_forked(report, said)
-        runs = 2 + 2 + report["runs"]
+        runs = BESIDE_RESUMES + report["runs"]
         lines = log.read_text().splitlines()
         counts = [lines.count(line) for line in ("late", "flushed", "at exit")]
         self.assertEqual(counts, [5, runs, runs])
@@ -138,7 +141,7 @@ atexit.register(slow.unclosed.write, "at exit\\n")
         )
         report, said = self.crashtest()
         self.assert_forked(report, said)
-        self.assertEqual(len(log.read_text().split()), 2 + 2 + report["runs"])
+        self.assertEqual(len(log.read_text().split()), BESIDE_RESUMES + report["runs"])
 
     def test_signals_reach_a_fork_and_its_end_reaches_the_parent(self):
         self.job(
@@ -162,7 +165,7 @@ for number, status in (signal.SIGUSR1, 42), (signal.SIGTERM, -15), (signal.SIGKI
 os.execv(sys.executable, command)
 """,
         )
-        _, said = self.crashtest("--max-states=5", command=(sys.executable, "launch.py", "{dir}"))
+        _, said = self.crashtest("--max-states=5", command=(PYTHON, "launch.py", "{dir}"))
         self.assertEqual(said, "")
         self.assertGreaterEqual((self.dir / "__pycache__/log").read_text().count("True"), 9)
 
@@ -185,6 +188,7 @@ os.execv(sys.executable, command)
                 "before": "import random\nrandom.seed(1)",
                 "package": "import random\nrandom.random()",
             },
+            "train.py uses killpg": {"after": "if step > 3: os.killpg(0, 15)"},
             "a forked run differed from a cold one": {
                 "before": "sys.rate = 0.25",
                 "package": "import sys\nRATE = getattr(sys, 'rate', 0.5)",
@@ -194,6 +198,11 @@ os.execv(sys.executable, command)
                 self.write("own.py", "")
                 self.job(**job)
                 self.assertIn(COLD + why, self.crashtest("--max-states=5")[1])
+
+    def test_a_seed_that_is_to_be_random_starts_cold(self):
+        self.job()
+        self.env["PYTHONHASHSEED"] = "random"
+        self.assertIn(COLD + "PYTHONHASHSEED asks", self.crashtest("--max-states=5")[1])
 
     def test_a_failure_of_forks_alone_is_no_finding(self):
         self.job(after="assert slow.IMPORTER == os.getpid() or not os.path.exists(path + '.tmp')")
@@ -228,7 +237,7 @@ if os.environ["RANK"] == "1":
     sys.exit()""",
         )
         self.env["SLOW_LEVEL"] = "3"
-        command = sys.executable, "train.py", "{dir}", "--tpu=no"
+        command = PYTHON, "train.py", "{dir}", "--tpu=no"
         self.assertEqual(self.crashtest("--ranks=2", "--max-states=5", command=command)[1], "")
         self.assertEqual(len(self.importers()), 2 * 5)
 
@@ -246,7 +255,7 @@ if os.environ["RANK"] == "1":
         return self.ckptsim("run", *options, path, env=self.env, status=status)
 
     def test_the_roles_of_a_job_are_forks_unless_it_is_run_cold(self):
-        for options, imports in ([], 5), (["--cold"], 7):
+        for options, imports in ([], 5), (["--cold"], 8):
             self.job()
             self.assertEqual(self.run_job(*options).stderr, "")
             self.assertEqual(len(self.importers()), imports)
@@ -263,7 +272,7 @@ if os.environ["RANK"] == "1":
         self.job(after="assert slow.IMPORTER == os.getpid()")
         (self.dir / "site-packages/slow.py").rename(self.dir / "slow.py")
         report, said = self.crashtest("--max-states=5")
-        self.assertEqual((said, len(self.importers())), ("", 2 + report["runs"]))
+        self.assertEqual((said, len(self.importers())), ("", 2 + 1 + report["runs"]))
 
     def test_nothing_outlives_a_harness_that_is_killed(self):
         os.mkfifo(self.dir / "fifo")
@@ -274,7 +283,7 @@ if os.environ["RANK"] == "1":
     slow.time.sleep(100)
 """
         )
-        command = [CKPTSIM, "crashtest", "--scratch=.", "--", sys.executable, "train.py", "{dir}"]
+        command = [CKPTSIM, "crashtest", "--scratch=.", "--", PYTHON, "train.py", "{dir}"]
         with subprocess.Popen(command, cwd=self.dir, env={**os.environ, **self.env}) as harness:
             try:
                 said = subprocess.check_output(["cat", self.dir / "fifo"], timeout=60)

@@ -87,6 +87,7 @@ struct judged_launch {
 /* references.c. `*found` is NULL if the baseline's job did not complete or saved nothing. */
 int reference_find(struct real_judge *judge, const struct real_baseline *baseline,
                    struct real_reference **found);
+struct save_rules real_job_rules(const struct real_job *job);
 /* Runs the job without faults once more. Returns 1 if more parts turn out to vary by themselves. */
 int reference_confirm(struct real_judge *judge, struct real_reference *reference, int launch);
 int reference_read_saves(struct real_judge *judge, const struct real_reference *reference,

@@ -378,11 +378,7 @@ int real_verdict_reach(const struct run *run, struct real_references *references
         return -1;
     AUTO(real_references_free) struct real_references own = {0};
     const struct real_job *job = &run->scenario->launches.items[0].real;
-    own.rules =
-        (struct save_rules){job->tolerance,
-                            {(const char **)job->ignore_parts.items, job->ignore_parts.count},
-                            job->no_compare,
-                            job->initial != NULL};
+    own.rules = real_job_rules(job);
     AUTO_FREE char *scratch = path_join(folder, "save");
     struct real_judge judge = {run, references ?: &own, verdict, error, scratch};
     int status = 0;

@@ -39,3 +39,5 @@ int real_verdict_reach(const struct run *run, struct real_references *references
  */
 int real_compare_fork(const struct real_launch *cold, const struct real_launch *forked,
                       const char *scratch, char **difference, struct error *error);
+/* For target_options.rate_resume. Gives an enum resume_rating, or -1. */
+int real_rate_resume(const struct real_launch *resumed, const char *scratch, struct error *error);

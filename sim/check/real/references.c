@@ -134,3 +134,40 @@ int real_compare_fork(const struct real_launch *cold, const struct real_launch *
         run_saves_free(&saves[i]);
     return status;
 }
+
+int real_rate_resume(const struct real_launch *resumed, const char *scratch, struct error *error)
+{
+    const struct real_baseline *baseline = resumed->baseline;
+    const struct real_job *job = &resumed->spec->real;
+    const struct save_reading reading = {&baseline->layout, scratch, job->tolerance > 0};
+    const struct real_launch *runs[] = {&baseline->first, &baseline->second, resumed};
+    struct run_saves saves[COUNT_OF(runs)] = {0};
+    int status = 0;
+    for (size_t i = 0; i < COUNT_OF(runs) && status == 0; i++)
+        status = run_saves_read(&reading, runs[i]->ops, &saves[i], error);
+    struct save_reference reference;
+    save_reference_start(&reference, &saves[0], real_job_rules(job));
+    if (status == 0 && reference_count(&reference) > 0 && saves[2].saves.count > 0) {
+        save_reference_add(&reference, &saves[1]);
+        struct save_comparison found =
+            save_compare(&reference, reference_count(&reference),
+                         &saves[2].saves.items[saves[2].saves.count - 1], false);
+        VEC_FREE(&found.differences);
+        status = found.findings > 0 ? RESUME_DIVERGES
+                 : job->no_compare || save_reference_is_deterministic(&reference)
+                     ? RESUME_AGREES
+                     : RESUME_INCOMPARABLE;
+    }
+    save_reference_free(&reference);
+    for (size_t i = 1; i < COUNT_OF(runs); i++)
+        run_saves_free(&saves[i]);
+    return status;
+}
+
+struct save_rules real_job_rules(const struct real_job *job)
+{
+    return (struct save_rules){job->tolerance,
+                               {(const char **)job->ignore_parts.items, job->ignore_parts.count},
+                               job->no_compare,
+                               job->initial != NULL};
+}

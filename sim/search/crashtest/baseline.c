@@ -185,7 +185,8 @@ int baseline_record(struct baseline *baseline, struct subject *subject, struct e
         return -1;
     struct command_launch launch;
     launch_prepare(&launch, subject, LAUNCH_COMMAND, 0, port, NEVER);
-    launch.command.start = PYTHON_LEARNING;
+    launch.command.start = subject_first_starts(subject);
+    launch.command.order.hash_seed = FIRST_HASH_SEED;
     int64_t began_ns = monotonic_ns();
     int status = record(baseline, subject, &launch, error);
     if (status == 0)

@@ -92,6 +92,17 @@ static void give_later_commands(const struct fault_case *one, const struct subje
     }
 }
 
+static void give_hash_seeds(int hash_seed, struct node *launches)
+{
+    for (size_t i = 0; hash_seed && i < launches->children.count; i++) {
+        struct node *launch = launches->children.items[i];
+        if (!node_get(launch, "job"))
+            node_put(launch, "job", node_new(NODE_MAP));
+        node_put(node_get(launch, "job"), "hash_seed",
+                 node_text("%d", i == 0 ? FIRST_HASH_SEED : hash_seed));
+    }
+}
+
 /* A kill that names its save outlasts any fix, so it must go on firing. */
 static void make_optional(struct node *faults)
 {
@@ -118,6 +129,7 @@ char *fault_case_scenario(const struct fault_case *one, const struct subject *su
         return NULL;
     struct node *launches = node_get(rest, "launches");
     give_later_commands(one, subject, launches);
+    give_hash_seeds(one->hash_seed, launches);
     for (size_t i = 0; is_kept && i < launches->children.count; i++) {
         make_optional(node_get(launches->children.items[i], "faults"));
         make_optional(node_get(launches->children.items[i], "before"));

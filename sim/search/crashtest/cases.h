@@ -12,6 +12,7 @@ struct fault_case {
     char *expect;    /* as a YAML mapping, or NULL */
     int struck;      /* the launch that the fault meets, from 0 */
     int64_t wait_ns; /* that the fault adds to a launch */
+    int hash_seed;   /* for the launches after the first, if the order of a set matters; or 0 */
     bool is_quick;   /* it leaves no save half done, so --quick has it too */
     bool is_relative;
     bool names_last_line; /* as its result, unless the user named another */

@@ -78,15 +78,14 @@ int control_forking(const struct crash_reference *reference, int id, struct erro
 {
     struct preload *preload = reference->subject->preload;
     const struct probe *probes = reference->probes;
-    if (!preload || !is_worth_it(reference))
+    if (reference->subject->options->cold || !is_worth_it(reference))
         return 0;
     progress_show("importing once for all resumes");
     if (workspace_clear(&reference->subject->workspace, error) < 0)
         return -1;
     if (!preload_serve(preload, probes[PROBE_REPEAT].resume.request.limit_ns))
         return 0;
-    int status = repeat_forked(
-        reference, &probes[probes[PROBE_MIDDLE].ran ? PROBE_MIDDLE : PROBE_FINISHED], id, error);
+    int status = repeat_forked(reference, crash_reference_midway(reference), id, error);
     if (status == 0 && preload_is_serving(preload))
         status = repeat_forked(reference, &probes[PROBE_REPEAT], id, error);
     return status;

@@ -25,6 +25,12 @@ static int choose_jobs(struct subject *subject)
     return obstacle ? 1 : jobs;
 }
 
+static int begin_sweep(struct crashtest *test, struct error *error)
+{
+    int status = sweep_begin(&test->sweep, error);
+    return status < 0 ? status : set_orders_try(&test->sweep, &test->order, error);
+}
+
 static bool has_weak_finding(const struct crashtest *test)
 {
     VEC_EACH (finding, &test->findings)
@@ -43,10 +49,11 @@ static int doubt_weak_findings(struct crashtest *test, bool *doubted, struct err
     if (*doubted || !has_weak_finding(test))
         return 0;
     *doubted = true;
-    int status = crash_reference_repeat(&test->reference, test->sweep.next_id++, error);
+    int status = crash_reference_repeat(&test->reference, test->sweep.next_id++,
+                                        test->order.failing_seed, error);
     if (status <= 0)
         return status;
-    status = sweep_begin(&test->sweep, error);
+    status = begin_sweep(test, error);
     return status < 0 ? status : 1;
 }
 
@@ -136,7 +143,7 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
         status = control_forking(&test->reference, sweep->next_id++, error);
     if (status < 0)
         return status;
-    if ((status = sweep_begin(sweep, error)) == 0)
+    if ((status = begin_sweep(test, error)) == 0)
         status = find_and_confirm(test, error);
     pool_close(&sweep->pool);
     if (interrupted()) {
@@ -145,6 +152,9 @@ static int resume_from_states(struct crashtest *test, int64_t deadline_ns, struc
     }
     if (status < 0)
         return status;
+    set_orders_explain(sweep, &test->order, &test->findings);
+    if (test->order.is_unsettled)
+        subject_note(&test->subject, NO_HASH_SEED_FOUND);
     note_unchecked(test);
     case_runner_open(&test->live.runner, &test->reference);
     if (!test->no_verdict)

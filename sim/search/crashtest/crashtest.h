@@ -7,6 +7,7 @@
  *   reference  learns what the saves are, and what in them can be compared (sim/check/saves)
  *   control    checks that forks of a Python that has done its imports repeat the cold runs
  *   sweep      runs the command on each state (resume), or finds that it need not (view)
+ *   set_orders tries a whole save with Python's sets in other orders
  *   trial      judges one resume by its saves; owed says how far it may fall back
  *   group      groups what failed by cause, and keeps a folder for each group
  *   live       tries the other faults on the running job, as scenarios (cases, case_run)
@@ -15,6 +16,7 @@
  */
 #pragma once
 #include "sim/search/crashtest/live.h"
+#include "sim/search/crashtest/set_orders.h"
 
 struct crashtest {
     struct subject subject;
@@ -22,6 +24,7 @@ struct crashtest {
     struct plan plan;
     struct crash_reference reference;
     struct resume_sweep sweep; /* not opened in a dry run */
+    struct order_test order;
     crash_findings findings;
     struct live_sweep live;
     char *no_verdict; /* why having no finding is no pass, with the cure; or NULL */

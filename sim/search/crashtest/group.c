@@ -141,7 +141,7 @@ static int add_ranks(struct buffer *script, const struct subject *subject, int p
 }
 
 static int write_script(const struct subject *subject, const struct disk_state *state,
-                        const char *path, struct error *error)
+                        int hash_seed, const char *path, struct error *error)
 {
     const struct workspace *workspace = &subject->workspace;
     int port = find_free_port(error);
@@ -161,6 +161,8 @@ static int write_script(const struct subject *subject, const struct disk_state *
                   "export TMPDIR=%s\n",
                   workspace->scratch, workspace->scratch, workspace->tmp, workspace->disk,
                   workspace->tmp);
+    if (hash_seed)
+        buffer_printf(&script, "export PYTHONHASHSEED=%d\n", hash_seed);
     if (state)
         ctimes_script(state, workspace->disk, &script);
     buffer_printf(&script, "cd ");
@@ -231,7 +233,9 @@ int finding_keep(const struct resume_sweep *sweep, struct crash_finding *finding
     int status = is_second ? keep_second_state(sweep, finding, &state, error)
                            : disk_state_write(&state, state_path, error);
     if (status == 0)
-        status = write_script(sweep->subject, is_second ? NULL : &state, script, error);
+        status =
+            write_script(sweep->subject, is_second ? NULL : &state,
+                         sweep_run_of(sweep, finding->state)->outcome.end.hash_seed, script, error);
     for (int stream = 0; stream < STREAM_COUNT && status == 0; stream++)
         status = copy_output(sweep, finding, stream, error);
     disk_state_free(&state);

@@ -11,6 +11,7 @@ struct crash_finding {
         is_whole; /* the state is a whole save with steps left, which shows a bug of loading best */
     size_t explained;        /* of its states, those that were not tried */
     size_t case_count;       /* of other faults, which leave such a state too */
+    int hash_seed;           /* of its resume, if it fails only for some orders of a set; or 0 */
     char *folder, *scenario; /* once it is kept */
 };
 typedef VEC(struct crash_finding) crash_findings;

@@ -128,10 +128,10 @@ static int confirm(struct live_test *test, struct case_slot *slot, struct live_f
         return 0;
     struct case_outcome again = {0};
     int status = await_cases(test, 0);
-    slot->runner->lent.preload = NULL;
+    slot->runner->lent.is_cold = true;
     if (status == 0)
         status = case_run(slot->runner, slot->one, 0, NULL, &again, test->error);
-    slot->runner->lent.preload = test->subject->preload;
+    slot->runner->lent.is_cold = false;
     if (status < 0)
         return status;
     finding->flaky = again.end != CASE_FAILS;

@@ -11,7 +11,7 @@ static int run_at(struct crash_reference *reference, size_t point, struct resume
     *resume = (struct resume){0};
     if ((request.port = find_free_port(error)) < 0)
         return -1;
-    request.start = PYTHON_LEARNING;
+    request.start = subject_first_starts(reference->subject);
     struct disk_state folder;
     plan_state(reference->plan, (struct origin){point}, &folder);
     return resume_run(resume, reference->subject, folder, request, error);
@@ -25,11 +25,12 @@ static int refuse_outside(const char *leftover, struct error *error)
                   leftover);
 }
 
-static int run_uninterrupted(struct crash_reference *reference, int id, struct resume *resume,
-                             struct error *error)
+static int run_uninterrupted(struct crash_reference *reference, int id, int hash_seed,
+                             struct resume *resume, struct error *error)
 {
     const struct baseline *baseline = reference->baseline;
-    struct resume_request request = {LAUNCH_COMMAND, .limit_ns = baseline->limit_ns, .id = id};
+    struct resume_request request = {LAUNCH_COMMAND, .limit_ns = baseline->limit_ns, .id = id,
+                                     .order = {hash_seed}};
     /* The user's limit is for a resume, which may have far less to do. */
     if (reference->subject->options->timeout_ns)
         request.limit_ns += 5 * baseline->recording.end.duration_ns;
@@ -120,11 +121,12 @@ static int add_uninterrupted(struct crash_reference *reference, const struct res
     return status;
 }
 
-int crash_reference_repeat(struct crash_reference *reference, int id, struct error *error)
+int crash_reference_repeat(struct crash_reference *reference, int id, int hash_seed,
+                           struct error *error)
 {
     progress_show("running the command once more");
     struct resume resume;
-    int status = run_uninterrupted(reference, id, &resume, error);
+    int status = run_uninterrupted(reference, id, hash_seed, &resume, error);
     if (status == 0)
         status = add_uninterrupted(reference, &resume, error);
     resume_free(&resume);
@@ -178,6 +180,62 @@ static void find_clean_up(struct crash_reference *reference)
     reference->cleaned_up_after = after;
 }
 
+/* From the recorded run and one more, forgetting any others. */
+static int learn_saves(struct crash_reference *reference, const struct resume *second,
+                       struct error *error)
+{
+    const struct crashtest_options *options = reference->subject->options;
+    struct run_saves saves = {0};
+    int status = read_run(reference, &reference->baseline->recording, 0, &saves, error);
+    save_reference_free(&reference->saves);
+    save_reference_start(&reference->saves, &saves,
+                         (struct save_rules){options->tolerance, options->ignore_parts,
+                                             options->no_compare,
+                                             reference->subject->initial != NULL});
+    reference->catalog.count = 0;
+    save_catalog_add(&reference->catalog, &reference->saves, &reference->saves.run, NULL);
+    free(reference->unsteady_result);
+    reference->unsteady_result = NULL;
+    if (status == 0)
+        status = add_uninterrupted(reference, second, error);
+    return MIN(status, 0);
+}
+
+/* Gives 1 if one more uninterrupted run trains as the recorded one did, and learns from it. */
+static int agrees_with_seed(struct crash_reference *reference, int hash_seed, struct error *error)
+{
+    struct resume again;
+    int status = run_uninterrupted(reference, PROBE_COUNT, hash_seed, &again, error);
+    if (status == 0)
+        status = learn_saves(reference, &again, error);
+    resume_free(&again);
+    return status < 0 ? status : save_reference_is_deterministic(&reference->saves);
+}
+
+/*
+ * If the weights differ only with the hash seed, the job is deterministic. Its resumes are then
+ * held to the recorded run, as they would be had the two seeds given one order.
+ */
+static int rule_out_set_order(struct crash_reference *reference, struct error *error)
+{
+    struct probe *repeat = &reference->probes[PROBE_REPEAT];
+    if (!repeat->resume.recording.end.hash_seed || reference->subject->options->no_compare ||
+        save_reference_is_deterministic(&reference->saves))
+        return 0;
+    progress_show("running the command with the first hash seed");
+    int agrees = agrees_with_seed(reference, FIRST_HASH_SEED, error);
+    int by_luck = agrees > 0 ? agrees_with_seed(reference, USUAL_HASH_SEED, error) : 0;
+    if (agrees < 0 || by_luck < 0)
+        return MIN(agrees, by_luck);
+    int status = 0;
+    if (agrees && !by_luck) {
+        resume_free(&repeat->resume);
+        status =
+            run_uninterrupted(reference, PROBE_REPEAT, FIRST_HASH_SEED, &repeat->resume, error);
+    }
+    return status ?: learn_saves(reference, &repeat->resume, error);
+}
+
 int crash_reference_learn(struct crash_reference *reference, const struct subject *subject,
                           const struct baseline *baseline, struct plan *plan, int64_t deadline_ns,
                           struct error *error)
@@ -186,7 +244,7 @@ int crash_reference_learn(struct crash_reference *reference, const struct subjec
     struct probe *repeat = &reference->probes[PROBE_REPEAT];
     progress_show("running the command a second time");
     repeat->ran = true;
-    int status = run_uninterrupted(reference, PROBE_REPEAT, &repeat->resume, error);
+    int status = run_uninterrupted(reference, PROBE_REPEAT, 0, &repeat->resume, error);
     progress_show("learning what a resume reads");
     if (status < 0 ||
         (status = probe_at(reference, PROBE_FINISHED, plan->points.count - 1, error)) < 0)
@@ -199,17 +257,11 @@ int crash_reference_learn(struct crash_reference *reference, const struct subjec
                           error);
         learn_layout(reference);
     }
-    struct run_saves saves = {0};
     if (status == 0)
-        status = read_run(reference, &baseline->recording, 0, &saves, error);
-    const struct crashtest_options *options = subject->options;
-    save_reference_start(&reference->saves, &saves,
-                         (struct save_rules){options->tolerance, options->ignore_parts,
-                                             options->no_compare, subject->initial != NULL});
-    save_catalog_add(&reference->catalog, &reference->saves, &reference->saves.run, NULL);
+        status = learn_saves(reference, &repeat->resume, error);
+    if (status == 0)
+        status = rule_out_set_order(reference, error);
     find_clean_up(reference);
-    if (status == 0)
-        status = add_uninterrupted(reference, &repeat->resume, error);
     return status < 0 ? status : check_saves_are_inside(reference, error);
 }
 

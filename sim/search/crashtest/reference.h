@@ -40,11 +40,18 @@ int crash_reference_learn(struct crash_reference *reference, const struct subjec
                           const struct baseline *baseline, struct plan *plan, int64_t deadline_ns,
                           struct error *error);
 /* Runs uninterrupted once more. Gives 1 if that shows more to differ by itself. */
-int crash_reference_repeat(struct crash_reference *reference, int id, struct error *error);
+int crash_reference_repeat(struct crash_reference *reference, int id, int hash_seed,
+                           struct error *error);
 void crash_reference_free(struct crash_reference *reference);
 
 int crash_reference_read(const struct crash_reference *reference, const struct resume *resume,
                          struct run_saves *saves, struct error *error);
+/* The first resume from a save with steps left, or failing that, from the finished folder. */
+static inline const struct probe *crash_reference_midway(const struct crash_reference *reference)
+{
+    return &reference->probes[reference->probes[PROBE_MIDDLE].ran ? PROBE_MIDDLE : PROBE_FINISHED];
+}
+
 /* Whether results are compared: the user's own, or a last line that is fit for it. */
 bool crash_reference_uses_result(const struct crash_reference *reference);
 /* How many saves were whole after so many operations. */

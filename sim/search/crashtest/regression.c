@@ -54,7 +54,8 @@ static void add_candidate(struct regression_candidates *found, char *moment, siz
     VEC_PUSH(&found->cases, {.what = xstrdup(found->finding->finding.summary),
                              .launches = xasprintf("[{%s}, {}%s]", first, third),
                              .expect = expect ? xstrdup(expect) : NULL,
-                             .names_last_line = found->is_by_result});
+                             .names_last_line = found->is_by_result,
+                             .hash_seed = found->finding->hash_seed});
     free(moment);
 }
 

@@ -69,6 +69,7 @@ static int run_watched(struct resume *resume, const struct subject *subject, str
     launch_prepare(&launch, subject, request->kind, request->slot, request->port,
                    request->limit_ns);
     launch.command.start = request->start;
+    launch.command.order = request->order;
     int status = read_set_record(&resume->reads, &launch.command,
                                  CALLS_THAT_LOOK | (request->sees_reads ? CALLS_THAT_READ : 0),
                                  subject->workspace.scratch, &resume->recording, error);

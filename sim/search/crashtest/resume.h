@@ -10,6 +10,7 @@ struct resume_request {
     bool sees_reads; /* and not just opens, which is slow */
     int id;          /* under which its output is kept, as resume_kept_path names it */
     enum python_start start;
+    struct set_order order;
 };
 
 struct resume {

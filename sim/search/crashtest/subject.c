@@ -70,8 +70,7 @@ int subject_open(struct subject *subject, const struct crashtest_options *option
         error_prepend(error, "--initial");
         return STATUS_REFUSED;
     }
-    if (!options->cold && !options->dry_run &&
-        !(subject->preload = preload_open(&subject->workspace, error)))
+    if (!(subject->preload = preload_open(&subject->workspace, error)))
         return -1;
     return workspace_make_slots(&subject->workspace, (int)options->jobs, error);
 }

@@ -12,7 +12,7 @@ struct subject {
     struct workspace workspace;
     char *initial; /* resolved, or NULL */
     struct guard guard;
-    struct preload *preload; /* NULL with --cold */
+    struct preload *preload;
     struct pattern *result_pattern, *resumed_pattern, *saved_pattern;
     int64_t began_ns;  /* by the real-time clock */
     strings unchecked; /* sentences for the report */
@@ -23,6 +23,12 @@ int subject_open(struct subject *subject, const struct crashtest_options *option
                  struct error *error);
 int subject_close(struct subject *subject, struct error *error);
 void subject_note(struct subject *subject, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* How the runs start that the servers of preload.h are to learn from. */
+static inline enum python_start subject_first_starts(const struct subject *subject)
+{
+    return subject->options->cold || subject->options->dry_run ? PYTHON_COLD : PYTHON_LEARNING;
+}
 
 /* One start of a command. */
 struct command_launch {

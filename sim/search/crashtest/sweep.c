@@ -154,7 +154,8 @@ static void add_run(struct resume_sweep *sweep, const struct pooled_trial *finis
                    sweep->runs.count);
     sweep->run_of.items[state] = (int)sweep->runs.count;
     VEC_PUSH(&sweep->runs, {state, finished->request.id, *outcome, lens->view, !finished->isolated,
-                            .forked = finished->request.start == PYTHON_FORKED});
+                            .forked = finished->request.start == PYTHON_FORKED,
+                            .hash_seed = finished->request.order.hash_seed});
     sweep->restarts += outcome->restarts;
     update_verdicts(sweep);
 }
@@ -242,11 +243,11 @@ static int choose_port(const struct resume_sweep *sweep, struct error *error)
 
 /* Some worker must be idle. */
 static int start_trial(struct resume_sweep *sweep, size_t state, bool isolated, bool may_fork,
-                       struct error *error)
+                       struct set_order order, struct error *error)
 {
     struct resume_request request = {LAUNCH_RESUME, .limit_ns = resume_limit(sweep),
                                      .sees_reads = state == sweep->plan->finished,
-                                     .id = sweep->next_id++};
+                                     .id = sweep->next_id++, .order = order};
     if (may_fork && preload_is_serving(sweep->subject->preload))
         request.start = PYTHON_FORKED;
     while (pool_is_busy(&sweep->pool, request.slot))
@@ -354,7 +355,7 @@ static int try_state(struct resume_sweep *sweep, size_t state, struct error *err
             if (!may_start(sweep))
                 return 0;
             sweep->resumes++;
-            return start_trial(sweep, state, sweep->jobs > 1, true, error);
+            return start_trial(sweep, state, sweep->jobs > 1, true, (struct set_order){0}, error);
         }
         int status = collect(sweep, error);
         if (status < 0)
@@ -381,10 +382,27 @@ int sweep_try_whole_save(struct resume_sweep *sweep, int save, struct error *err
     int status = 0;
     if (!merge(sweep, state)) {
         sweep->reruns++;
-        status = start_trial(sweep, state, false, true, error);
+        status = start_trial(sweep, state, false, true, (struct set_order){0}, error);
     }
     status = collect_all(sweep, status, error);
     return status < 0 ? status : 1;
+}
+
+int sweep_try_order(struct resume_sweep *sweep, size_t state, struct set_order order,
+                    struct error *error)
+{
+    const struct pooled_trial *finished;
+    int status = start_trial(sweep, state, false, order.is_reversed, order, error) < 0
+                     ? -1
+                     : await_trial(sweep, &finished, error);
+    if (status < 0)
+        return status;
+    const struct trial_outcome *outcome = &finished->result->outcome;
+    bool fails = judge(sweep, state, outcome, finished->origin.point) != VERDICT_CLEAN;
+    sweep->reruns += !order.is_reversed;
+    if (fails && !order.is_reversed)
+        add_run(sweep, finished);
+    return fails;
 }
 
 /* Whole saves come first, unless they would take all of a bound that the user set. */
@@ -445,9 +463,10 @@ int sweep_confirm(struct resume_sweep *sweep, size_t state, struct error *error)
     }
     struct state_verdict before = sweep->verdicts.items[state];
     const struct pooled_trial *finished;
-    int status = start_trial(sweep, state, false, false, error) < 0
-                     ? -1
-                     : await_trial(sweep, &finished, error);
+    int status =
+        start_trial(sweep, state, false, false, (struct set_order){run->hash_seed}, error) < 0
+            ? -1
+            : await_trial(sweep, &finished, error);
     if (status < 0)
         return status;
     sweep->reruns++;

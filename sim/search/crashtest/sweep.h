@@ -15,6 +15,7 @@ struct resume_run {
     bool flaky;     /* it failed alone, but not when repeated */
     bool withdrawn; /* it failed beside others, but not alone; or forks proved to mislead */
     bool forked;
+    int hash_seed; /* as in struct set_order */
 };
 
 /* A view, and the run for each digest that was seen through it. */
@@ -59,6 +60,9 @@ int sweep_begin(struct resume_sweep *sweep, struct error *error);
 int sweep_try_states(struct resume_sweep *sweep, struct error *error);
 /* Tries that save whatever the budget, since a diagnosis needs it. Gives 1 if it was untried. */
 int sweep_try_whole_save(struct resume_sweep *sweep, int save, struct error *error);
+/* Gives 1 if the state fails with that order. With a real one, that becomes its outcome. */
+int sweep_try_order(struct resume_sweep *sweep, size_t state, struct set_order order,
+                    struct error *error);
 /*
  * Repeats a failing state alone. Gives 1 if that changed some state's verdict, or left some to be
  * tried again.

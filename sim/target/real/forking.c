@@ -10,14 +10,14 @@ static bool is_worth_it(const struct live_launch *live)
            live->spec->restart_delay != NEVER;
 }
 
-int forking_prepare(struct live_launch *live)
+bool forking_prepare(struct live_launch *live)
 {
     struct real_context *context = live->run->real->context;
-    if (!live->options->compare_fork || context->preload || !context->owns_workspace ||
+    if (!live->options->compare_fork || context->has_learned || !context->owns_workspace ||
         !is_worth_it(live))
-        return 0;
-    context->preload = preload_open(&context->workspace, live->error);
-    return context->preload ? 1 : -1;
+        return false;
+    context->has_learned = true;
+    return true;
 }
 
 int forking_serve(struct live_launch *live, const struct real_baseline *baseline)

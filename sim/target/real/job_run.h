@@ -21,7 +21,8 @@ struct real_context {
     struct recorder *recorder;
     struct recording recording;
 
-    struct preload *preload;         /* or NULL; it is owned with the workspace */
+    struct preload *preload;         /* it is owned with the workspace */
+    bool has_learned;                /* some baseline has, for the servers */
     const struct launch *forked_job; /* whose forks were held against a cold run, or NULL */
     bool has_forked;
     struct run *forked_run; /* which this one repeats cold, or NULL */
@@ -53,6 +54,8 @@ struct job_run {
     bool limit_is_default; /* so it grows by what the faults make the job wait */
     struct error *error;
     enum python_start start;
+    struct set_order order;
+    bool begins_training; /* so it stands where the baseline's first run does */
 
     /* The rest is job_run_start's. */
     struct tracer *tracer;
@@ -133,6 +136,20 @@ void file_calls_attribute(struct job_run *run, int role);
 /* uninterrupted.c. Finds or makes the baseline of a launch, if the scenario needs one. */
 int baseline_provide(struct live_launch *live, const struct real_baseline **baseline);
 int64_t baseline_time_limit(const struct run *run, const struct real_baseline *baseline);
+/* A run without faults, made while the content of the run's folder is set aside. */
+struct side_run {
+    const struct run *run;
+    const struct launch *spec;
+    const struct real_baseline *baseline; /* or NULL */
+    const struct disk_state *state;       /* NULL for an empty folder */
+    bool copies_sources;                  /* of a warm start, from the run's folder */
+    enum python_start start;
+    struct set_order order;
+};
+int side_run_start(const struct side_run *side, struct real_launch *out, struct error *error);
+/* On what the baseline's first run had left after so many operations. */
+int side_run_resume(struct side_run side, size_t after, struct real_launch *out,
+                    struct error *error);
 /* Finds and marks the saves of a run that has no baseline, by its own names. */
 void saves_find_alone(struct real_launch *launch);
 /* Makes the launch's {dir} and TMPDIR on each host. Returns 1 if a {dir} was missing, 0, or -1. */
@@ -141,9 +158,19 @@ int job_folders_make(const struct real_context *context, const struct launch *sp
 
 bool launches_run_same_job(const struct launch *one, const struct launch *other);
 
-/* forking.c. The first gives 1 if this baseline is to be learned from, the second if forks are
- * ready. */
-int forking_prepare(struct live_launch *live);
+/* set_order.c. Sets the baseline's failing_hash_seed, by resumes from the same save as its own. */
+int set_order_search(struct live_launch *live, struct real_baseline *baseline, struct side_run side,
+                     size_t after);
+/* As in struct set_order, for a process of the launch that resumes. */
+static inline int launch_hash_seed(const struct real_launch *launch)
+{
+    return (int)launch->spec->real.hash_seed
+               ?: (launch->baseline ? launch->baseline->failing_hash_seed : 0);
+}
+
+/* forking.c. Whether this baseline is to be learned from. */
+bool forking_prepare(struct live_launch *live);
+/* Gives 1 if forks are ready. */
 int forking_serve(struct live_launch *live, const struct real_baseline *baseline);
 /* Lets later runs of that job be forks, unless the two differ. */
 int forking_control(struct live_launch *live, const struct real_launch *cold,

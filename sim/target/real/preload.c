@@ -92,6 +92,13 @@ static void add_server(struct preload *preload, const char *key)
                 given_path = fields.items[i] + strlen("PYTHONPATH=");
             else
                 VEC_PUSH(&server.environment, xstrdup(fields.items[i]));
+        bool has_seed = false;
+        VEC_EACH (variable, &server.environment)
+            has_seed |= starts_with(*variable, "PYTHONHASHSEED=");
+        if (!has_seed) {
+            VEC_PUSH(&server.environment, xasprintf("PYTHONHASHSEED=%d", USUAL_HASH_SEED));
+            VEC_PUSH(&server.environment, xstrdup("CKPTSIM_SET_ORDER=seeded"));
+        }
         VEC_PUSH(&server.environment, preload_python_path(preload, given_path));
         VEC_PUSH(&server.environment,
                  xasprintf("CKPTSIM_PRELOAD=serve %s %s", key, preload->workspace->disk));

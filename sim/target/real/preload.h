@@ -10,11 +10,13 @@
  * ends as that does.
  *
  * A server refuses imports that it can see a fork would get wrong. The caller must hold one forked
- * run against a cold one for the rest, and must confirm cold whatever fails.
+ * run against a cold one for the rest, and must confirm cold whatever fails. Cold runs get the
+ * folder too, to take back the hash seed that the tracer gives them (set_order.h).
  */
 #pragma once
 #include "runtime/base/error.h"
 #include "sim/target/real/processes.h"
+#include "sim/target/real/set_order.h"
 #include "sim/target/real/workspace.h"
 
 struct preload;

@@ -3,7 +3,7 @@
 #include "sim/target/real/process_tree.h"
 
 /* At the end of an exec. If the program is a Python, it will run our files before its script. */
-void preload_enter_python(const struct process_tree *tree, pid_t process);
+void preload_enter_python(struct process_tree *tree, pid_t process);
 
 /*
  * If the call is a stub's request to trace its fork, this attaches to that, sends it the filter and

@@ -79,7 +79,8 @@ int process_tree_start(struct process_tree *tree, const struct traced_command *c
                                   .failures = -1,
                                   .started_ns = monotonic_ns(),
                                   .preload = command->preload,
-                                  .start = command->start};
+                                  .start = command->start,
+                                  .order = command->order};
     tree->deadline_ns = command->limit_ns == NEVER ? NEVER : tree->started_ns + command->limit_ns;
     tree->default_limit_ns = command->limit_is_default ? command->limit_ns : 0;
     for (int i = 0; i < STREAM_COUNT; i++)

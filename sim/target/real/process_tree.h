@@ -21,6 +21,7 @@ struct process_tree {
     bool ending, terminated;
     const struct preload *preload;
     enum python_start start;
+    struct set_order order;
     struct traced_end end;
 };
 

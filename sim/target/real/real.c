@@ -30,6 +30,7 @@ static int begin(struct run *run, const struct target_options *options, struct e
     if (options->sweep) {
         context->workspace = *options->sweep->workspace;
         context->sweep = options->sweep;
+        context->preload = options->sweep->preload;
     } else if (options->like) {
         const struct real_context *like = options->like->real->context;
         context->workspace = like->workspace;
@@ -40,6 +41,8 @@ static int begin(struct run *run, const struct target_options *options, struct e
         if (!scratch)
             return -1;
         workspace_lay_out(&context->workspace, scratch);
+        if (!(context->preload = preload_open(&context->workspace, error)))
+            return -1;
     }
     run->folder = xstrdup(context->workspace.disk);
     context->private_folder = fs_make_scratch(context->workspace.scratch, error);
@@ -160,6 +163,8 @@ static int launch(struct live_launch *live)
                           !scenario->watchdog_given,
                           live->error};
     job.start = forking_choose(context, live->spec);
+    job.order.hash_seed = launch_hash_seed(launch);
+    job.begins_training = live->index == 0;
     ((struct real_live *)live)->job = &job;
     status = job_run_start(&job);
     ((struct real_live *)live)->job = NULL;

@@ -16,8 +16,9 @@
 struct real_sweep {
     const struct workspace *workspace;
     const struct guard *guard; /* or NULL */
-    struct preload *preload;   /* or NULL. While it serves, every run is a fork */
+    struct preload *preload;   /* while it serves, every run is a fork, unless `is_cold` */
     int64_t cold_run_ns;       /* the uninterrupted runs may have been forks, and so far quicker */
+    bool is_cold;
 };
 
 /*

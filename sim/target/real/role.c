@@ -193,13 +193,17 @@ void role_start(struct job_run *run, int role)
 
     struct real_process *process = VEC_ADD(&run->launch->processes);
     *process = (struct real_process){role, .began = job_run_now(run)};
-    struct traced_command command = {
-        argv.items,        run->context->workspace.tmp,      .limit_ns = NEVER,  .prepare = prepare,
-        .context = &setup, .preload = run->context->preload, .start = run->start};
-    if (run->context->sweep && preload_is_serving(run->context->sweep->preload)) {
-        command.preload = run->context->sweep->preload;
+    struct traced_command command = {argv.items,          run->context->workspace.tmp,
+                                     .limit_ns = NEVER,   .prepare = prepare,
+                                     .context = &setup,   .preload = run->context->preload,
+                                     .start = run->start, .order = run->order};
+    const struct real_sweep *sweep = run->context->sweep;
+    if (sweep && !sweep->is_cold && preload_is_serving(sweep->preload))
         command.start = PYTHON_FORKED;
-    }
+    /* The seed that fails does so on saves that were made with the first. */
+    bool is_restart = run->launch->processes.count > (size_t)cluster_roles(&spec->job.cluster);
+    if (run->begins_training && !is_restart && run->order.hash_seed && !spec->real.hash_seed)
+        command.order.hash_seed = FIRST_HASH_SEED;
     for (int i = 0; i < STREAM_COUNT; i++) {
         command.output_paths[i] = process->output_paths[i] =
             real_private_path(run->context, stream_name(i));
@@ -244,6 +248,7 @@ void role_finish(struct job_run *run, int role, enum process_end end)
     process->end = end;
     process->status = tracer_end(run->tracer, state->process)->status;
     run->context->has_forked |= tracer_end(run->tracer, state->process)->was_forked;
+    run->launch->ran_python |= tracer_end(run->tracer, state->process)->ran_python;
     process->ended = job_run_now(run);
     state->is_running = false;
     state->kill_at = NEVER;

@@ -50,9 +50,10 @@ struct traced_command {
     /* Optional. Runs in the new process, just before the command. */
     int (*prepare)(const void *context, struct error *error);
     const void *context;
-    const struct preload *preload; /* or NULL, and then it starts cold */
+    const struct preload *preload; /* or NULL, and then Python is left as it is */
     enum python_start start;
     bool limit_is_default; /* so it grows by tracer_load_allowance */
+    struct set_order order;
 };
 
 struct traced_end {
@@ -62,6 +63,8 @@ struct traced_end {
     bool hit_guard;      /* which makes the run fail */
     bool left_processes; /* some outlived the command by more than a moment, and were ended */
     bool was_forked;     /* some process of it was a fork of a server */
+    bool ran_python;     /* one that runs the files of preload.h */
+    int hash_seed;       /* that we gave to the last such Python, or 0 if it had its own */
     int64_t duration_ns;
 };
 

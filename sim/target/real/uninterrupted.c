@@ -17,15 +17,6 @@
 /* For a run that has neither `watchdog` nor a run before it to go by. */
 #define FIRST_TIME_LIMIT (1800 * SECOND)
 
-struct side_run {
-    const struct run *run;
-    const struct launch *spec;
-    const struct real_baseline *baseline; /* or NULL */
-    const struct disk_state *state;       /* NULL for an empty folder */
-    bool copies_sources;                  /* of a warm start, from the run's folder */
-    enum python_start start;
-};
-
 int64_t baseline_time_limit(const struct run *run, const struct real_baseline *baseline)
 {
     const struct scenario *scenario = run->scenario;
@@ -102,9 +93,9 @@ static int run_in_place(const struct side_run *side, const char *kept, struct re
         recorder_open(workspace->disk, workspace->tmp, workspace->scratch, &recording, error);
     int status = -1;
     if (recorder) {
-        status = job_run_start(
-            &(struct job_run){context, out, NULL, recorder, &recording, monotonic_ns(),
-                              !side->run->scenario->watchdog_given, error, side->start});
+        status = job_run_start(&(struct job_run){
+            context, out, NULL, recorder, &recording, monotonic_ns(),
+            !side->run->scenario->watchdog_given, error, side->start, side->order});
         recorder_close(recorder);
         VEC_PUSH(&side->run->real->logs, recording.log);
         recording.log = NULL;
@@ -113,7 +104,7 @@ static int run_in_place(const struct side_run *side, const char *kept, struct re
     return status;
 }
 
-static int run_aside(const struct side_run *side, struct real_launch *out, struct error *error)
+int side_run_start(const struct side_run *side, struct real_launch *out, struct error *error)
 {
     const struct workspace *workspace = &side->run->real->context->workspace;
     *out = (struct real_launch){side->spec,
@@ -145,11 +136,12 @@ int real_rerun(const struct run *run, int launch, const struct disk_state *state
                struct real_launch *out, struct error *error)
 {
     const struct real_launch *like = &run->real->launches.items[launch];
-    struct side_run side = {run, like->spec, like->baseline, state};
+    struct side_run side = {run, like->spec, like->baseline, state,
+                            .order = {launch_hash_seed(like)}};
     /* What a further uninterrupted run disagrees on is no longer compared, so that one is cold. */
     if (state)
         side.start = forking_choose(run->real->context, like->spec);
-    int status = run_aside(&side, out, error);
+    int status = side_run_start(&side, out, error);
     if (status == 0 && like->baseline)
         saves_mark_unwatched(out, &like->baseline->layout);
     else if (status == 0)
@@ -157,8 +149,8 @@ int real_rerun(const struct run *run, int launch, const struct disk_state *state
     return status;
 }
 
-static int resume_after(struct side_run side, size_t after, struct real_launch *out,
-                        struct error *error)
+int side_run_resume(struct side_run side, size_t after, struct real_launch *out,
+                    struct error *error)
 {
     struct disk_crash *crash = disk_crash_new(side.baseline->first.ops.log,
                                               &(struct disk_crash_options){DISK_KILL, after});
@@ -166,7 +158,7 @@ static int resume_after(struct side_run side, size_t after, struct real_launch *
     disk_crash_state(crash, 0, &state);
     disk_crash_free(crash);
     side.state = &state;
-    int status = run_aside(&side, out, error);
+    int status = side_run_start(&side, out, error);
     disk_state_free(&state);
     return status;
 }
@@ -203,8 +195,8 @@ static int try_forks(struct live_launch *live, struct side_run side, size_t afte
                        preload_is_serving(live->run->real->context->preload);
          i++) {
         struct real_launch forked;
-        status = i == 0 ? resume_after(side, after, &forked, live->error)
-                        : run_aside(&side, &forked, live->error);
+        status = i == 0 ? side_run_resume(side, after, &forked, live->error)
+                        : side_run_start(&side, &forked, live->error);
         if (status == 0)
             status = forking_control(live, colds[i], &forked);
         real_launch_free(&forked);
@@ -217,13 +209,14 @@ static int make_baseline(struct live_launch *live, struct real_baseline *baselin
 {
     struct side_run side = {live->run, live->spec, baseline, .copies_sources = true};
     const struct real_launch *first = &baseline->first;
-    int learns = forking_prepare(live);
-    if (learns < 0)
-        return -1;
+    bool learns = forking_prepare(live);
     side.start = learns ? PYTHON_LEARNING : PYTHON_COLD;
     size_t midway_end = 0;
     struct real_launch made;
-    int status = run_aside(&side, &made, live->error);
+    /* A sweep has tried the orders of sets by itself, and its runs are all to be forks. */
+    side.order.hash_seed = live->options->sweep ? 0 : FIRST_HASH_SEED;
+    int status = side_run_start(&side, &made, live->error);
+    side.order.hash_seed = 0;
     baseline->first = made;
     if (status < 0)
         return status;
@@ -231,19 +224,21 @@ static int make_baseline(struct live_launch *live, struct real_baseline *baselin
     if (first->outcome != OUTCOME_COMPLETED)
         return 0;
     if (first->saves.count > 0)
-        status = resume_after(side, first->ops.end, &baseline->resume_finished, live->error);
+        status = side_run_resume(side, first->ops.end, &baseline->resume_finished, live->error);
     if (status == 0)
         learn_layout(live, baseline);
     if (status == 0 && first->saves.count > 0) {
         baseline->midway = (int)(first->saves.count + 1) / 2;
         midway_end = first->saves.items[baseline->midway - 1].end ?: first->ops.end;
-        status = resume_after(side, midway_end, &baseline->resume_midway, live->error);
+        status = side_run_resume(side, midway_end, &baseline->resume_midway, live->error);
     }
     if (status == 0)
-        status = run_aside(&side, &baseline->second, live->error);
+        status = side_run_start(&side, &baseline->second, live->error);
     if (status == 0)
         learn_layout(live, baseline);
-    return status == 0 && learns ? try_forks(live, side, midway_end) : status;
+    if (status == 0 && learns)
+        status = try_forks(live, side, midway_end);
+    return status ?: set_order_search(live, baseline, side, midway_end);
 }
 
 static bool same_strings(const strings *one, const strings *other)

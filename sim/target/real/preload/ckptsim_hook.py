@@ -93,7 +93,7 @@ class Learner:
 
     def __init__(self, folder: str) -> None:
         self.prefix = os.path.join(folder, identity())
-        self.process = os.getpid()
+        self.process, self.folder, self.script = os.getpid(), os.getcwd(), sys.argv[0]
         self.began = time.monotonic()
         self.next_write = self.began + LEAST_SECONDS
         self.raw: dict[bytes, bytes] = vars(os.environ)["_data"]
@@ -127,9 +127,12 @@ class Learner:
             (name, origin_of(sys.modules.get(name)), *circumstances)
             for name, circumstances in self.imports.copy().items()
         ]
+        # After -m the script has no name among the modules, and its path is the first argument.
+        script = sys.argv[0] if self.script == "-m" and sys.argv else self.script
+        found.append(("__main__", os.path.join(self.folder, script), self.environment, None))
         profile = [entry for entry in found if entry[1]]
         try:
-            if any(is_package(entry[1] or "") for entry in profile):
+            if any(is_package(entry[1] or "") for entry in profile[:-1]):
                 publish("%s.%d.profile" % (self.prefix, self.process), marshal.dumps(profile))
                 publish(self.prefix + ".command", self.command)
         except OSError:
@@ -149,7 +152,7 @@ def socket_address(folder_fd: int, key: str) -> str:
     return "/proc/self/fd/%d/%s.socket" % (folder_fd, key)
 
 
-def ask_for_fork(folder: str, opened: list[int]) -> socket | None:
+def ask_for_fork(folder: str, order: list[str], opened: list[int]) -> socket | None:
     """Gives the connection once a fork has taken over, and is traced. `opened` is for closing."""
 
     def hold(path: str, flags: int) -> int:
@@ -162,6 +165,7 @@ def ask_for_fork(folder: str, opened: list[int]) -> socket | None:
     sockets, signals = __import__("_socket"), __import__("_signal")
     request = {
         "argv": sys.argv,
+        "order": order,
         "environment": {name: os.environb.get(name) for name in OWN_VARIABLES},
         "descriptors": [(fd, os.get_inheritable(fd)) for fd in inherited],
         "umask": int(status_field(b"Umask"), 8),
@@ -208,11 +212,11 @@ def end_as_the_fork_does(server: socket) -> NoReturn:
     os._exit(os.WEXITSTATUS(status))
 
 
-def hand_over(folder: str) -> None:
+def hand_over(folder: str, order: list[str]) -> None:
     """It returns only if this process has to run the script itself."""
     opened: list[int] = []
     try:
-        server = ask_for_fork(folder, opened)
+        server = ask_for_fork(folder, order, opened)
     finally:
         for fd in opened:
             os.close(fd)
@@ -223,14 +227,29 @@ def hand_over(folder: str) -> None:
             os._exit(1)
 
 
-def start(folder: str, mode: str) -> None:
+def import_own(name: str) -> Any:
+    folder = os.path.dirname(__file__)
+    sys.path.insert(0, folder)
+    try:
+        return __import__(name)
+    finally:
+        sys.path.remove(folder)
+
+
+def set_order(order: list[str]) -> None:
+    """If sets cannot be reversed the run fails, so that the harness tries real seeds instead."""
+    try:
+        if "reversed" in order:
+            import_own("ckptsim_sets").reverse("seeded" in order)
+    except Exception:
+        os._exit(1)
+
+
+def start(folder: str, mode: str, order: list[str]) -> None:
     if mode.startswith("serve "):
         # A server has the user's command line, and must never get as far as running it.
         try:
-            sys.path.insert(0, folder)
-            server = __import__("ckptsim_server")
-            sys.path.remove(folder)
-            server.serve(folder, *mode.split(" ", 2)[1:])
+            import_own("ckptsim_server").serve(folder, *mode.split(" ", 2)[1:])
         except BaseException:
             try:
                 sys.excepthook(*sys.exc_info())
@@ -241,6 +260,7 @@ def start(folder: str, mode: str) -> None:
         if mode == "learn":
             learn(folder)
         elif mode == "fork":
-            hand_over(folder)
+            hand_over(folder, order)
     except (OSError, IndexError):
         pass  # without /proc as we know it, the process starts cold
+    set_order(order)

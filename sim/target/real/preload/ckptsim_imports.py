@@ -7,10 +7,12 @@ import gc
 import importlib
 import marshal
 import os
+import re
 import sys
 import weakref
 from typing import Any, Dict, Iterator, List, NamedTuple
 
+from ckptsim_generators import generator_states
 from ckptsim_hook import (
     OWN_VARIABLES,
     PER_RUN,
@@ -25,6 +27,8 @@ Environment = Dict[bytes, bytes]
 
 # The allocator's thread is made to survive a fork. OpenBLAS ends its own threads at one.
 HARMLESS_THREADS = (b"jemalloc_bg_thd\n",)
+# A fork has the server as its parent, and a session and a process group of its own.
+FAMILY_CALL = re.compile(rb"\b(getppid|ppid|getsid|getpgid|getpgrp|killpg|kill(?=\(\s*[-0]))\b")
 
 
 class Import(NamedTuple):
@@ -89,26 +93,6 @@ def set_environment(wanted: Environment) -> None:
     for name, value in wanted.items():
         if current.get(name) != value:
             os.environb[name] = value
-
-
-def generator_states() -> dict[str, object]:
-    states: dict[str, object] = {}
-    if "random" in sys.modules:
-        states["random"] = sys.modules["random"].getstate()
-    if "numpy.random" in sys.modules:
-        state = sys.modules["numpy.random"].get_state()
-        states["numpy"] = (state[1].tobytes(), state[2:])
-    if hasattr(sys.modules.get("torch"), "default_generator"):
-        states["torch"] = bytes(sys.modules["torch"].default_generator.get_state().tolist())
-    return states
-
-
-def reseed_generators() -> None:
-    """As a new process does. The module random sees to its own at a fork."""
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    if hasattr(sys.modules.get("torch"), "default_generator"):
-        sys.modules["torch"].default_generator.seed()
 
 
 class Argument:
@@ -265,6 +249,17 @@ def check_origins(profile: Profile, loaded_before: set[str]) -> None:
             raise Unsafe(f"the script's {name} is {learned[name]}, and not {origin}")
         if name not in loaded_before and not is_installed(origin) and os.path.isfile(origin):
             raise Unsafe(f"an installed package imports your module {name}")
+
+
+def check_ignores_family(profile: Profile) -> None:
+    sources = {"your command": read_proc("cmdline")}
+    for entry in profile:
+        if not is_installed(entry.origin) and os.path.isfile(entry.origin):
+            with contextlib.suppress(OSError), open(entry.origin, "rb") as file:
+                sources[os.path.basename(entry.origin)] = file.read()
+    for name, source in sources.items():
+        if found := FAMILY_CALL.search(source):
+            raise Unsafe(f"{name} uses {found[1].decode()}, and a fork has another parent and group")
 
 
 def check_can_fork(own_descriptors: list[int]) -> None:

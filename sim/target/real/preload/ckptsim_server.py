@@ -24,6 +24,7 @@ import time
 import types
 from typing import Any
 
+import ckptsim_generators as generators
 import ckptsim_hook as hook
 import ckptsim_imports as imports
 from ckptsim_imports import Unsafe
@@ -186,7 +187,8 @@ def take_settings(request: dict[str, Any]) -> None:
         handler, is_ignored = signal.getsignal(number), request["ignored"] >> (number - 1) & 1
         if is_ignored and handler in (signal.SIG_DFL, signal.default_int_handler):
             signal.signal(number, signal.SIG_IGN)
-    imports.reseed_generators()
+    generators.reseed()
+    hook.set_order(request["order"])
 
 
 def take_over(client: socket.socket, server: int, effects: ImportEffects) -> None:
@@ -245,13 +247,18 @@ def preload(folder: str, key: str, disk: str) -> ImportEffects | None:
     """Gives None if the imports are too quick to be worth it."""
     if hook.identity() != key:
         raise Unsafe("the command runs Python with limits, rights or namespaces of its own")
+    if not os.environ.get("PYTHONHASHSEED", "0").isdigit():
+        raise Unsafe("PYTHONHASHSEED asks for a new seed in every run")
     effects = ImportEffects(os.path.join(folder, key))
     descriptors, began = hook.open_descriptors(), time.monotonic()
     imports_have_finalizers = [True]
     atexit.register(prepare_exit, imports_have_finalizers)  # the first to register runs last
-    imports.import_all(imports.read_profiles(folder, key), disk)
+    profile = imports.read_profiles(folder, key)
+    with generators.noting_unseeded():
+        imports.import_all(profile, disk)
     if time.monotonic() < began + hook.LEAST_SECONDS:
         return None
+    imports.check_ignores_family(profile)
     gc.collect()
     imports.check_can_fork(descriptors)
     effects.collect()
