@@ -29,34 +29,10 @@ int disk_model_parse(const char *name, enum disk_model *model, struct error *err
     return fail(error, "'%s' is not a disk model; use kill, ext4 or posix", name);
 }
 
-static bool is_durable(const struct disk_crash *crash, const struct disk_record *record, int half)
+static void add_variant(const struct disk_crash *crash, struct node_outcomes *possible,
+                        struct disk_loss loss)
 {
-    size_t by = crash->options.model != DISK_EXT4 ? record->assignments[half].synced_by
-                : crash->periodic_commits         ? record->durable_by
-                                                  : record->committed_by;
-    return crash->options.model == DISK_KILL || by < crash->options.after;
-}
-
-static void find_pending_names(struct disk_crash *crash)
-{
-    const struct disk_log *log = crash->log;
-    VEC_EACH (index, &log->name_changes) {
-        if (*index >= crash->options.after)
-            break;
-        const struct disk_record *record = &log->records.items[*index];
-        struct pending_name pending = {*index, NO_RISK};
-        for (int i = 0; i < record->assignment_count; i++) {
-            pending.is_pending[i] = !is_durable(crash, record, i);
-            if (!pending.is_pending[i])
-                naming_apply(&crash->durable, log, *index, i);
-        }
-        if (pending.is_pending[0] || pending.is_pending[1])
-            VEC_PUSH(&crash->pending, pending);
-    }
-}
-
-static void add_variant(struct disk_crash *crash, disk_node node, struct disk_loss loss)
-{
+    disk_node node = possible->id;
     struct disk_content content;
     content_build(crash->log, node, crash->options.after, &loss, &content);
     struct variant variant = {loss,
@@ -70,76 +46,67 @@ static void add_variant(struct disk_crash *crash, disk_node node, struct disk_lo
     const char *target = crash->log->nodes.items[node].target;
     if (target)
         variant.digest = XXH3_64bits(target, strlen(target));
-    struct node_outcomes *possible = &crash->nodes[node];
     VEC_EACH (other, &possible->variants)
         if (other->digest == variant.digest)
             return;
     VEC_PUSH(&possible->variants, variant);
 }
 
-static void add_data_risk(struct disk_crash *crash, disk_node file)
+static void add_data_risk(struct disk_crash *crash, struct node_outcomes *possible)
 {
     loss_list losses = {0};
-    content_losses(crash->log, file, &crash->options, &losses);
+    content_losses(crash->log, possible->id, &crash->options, &losses);
     VEC_EACH (loss, &losses)
-        add_variant(crash, file, *loss);
+        add_variant(crash, possible, *loss);
     VEC_FREE(&losses);
-    struct node_outcomes *possible = &crash->nodes[file];
     if (possible->variants.count > 1) {
         possible->risk = (int)crash->risks.count;
         VEC_PUSH(&crash->risks, possible->variants.count);
     }
 }
 
-static void reach(struct disk_crash *crash, disk_node node, const char *path, bool ignored);
+static void reach(struct disk_crash *crash, int node, const char *path, bool ignored);
 
-static void reach_slot(struct disk_crash *crash, int slot, disk_node node, const char *folder,
+static void reach_name(struct disk_crash *crash, size_t name, int node, const char *folder,
                        bool ignored)
 {
-    if (node == DISK_NO_NODE)
+    if (node == NOT_HELD)
         return;
-    char *path = path_join(folder, crash->log->names.slots.items[slot].name);
+    char *path = path_join(folder, crash->log->names.slots.items[crash->slots.items[name]].name);
     reach(crash, node, path, ignored || crash_ignores(crash, path));
     free(path);
 }
 
-/* Visits only the nodes that some state can hold, so that durably deleted files add no risks. */
-static void reach(struct disk_crash *crash, disk_node node, const char *path, bool ignored)
+/* The order of these visits is the order of the risks, and so decides the numbers of the states. */
+static void reach(struct disk_crash *crash, int node, const char *path, bool ignored)
 {
-    const struct disk_log *log = crash->log;
-    struct node_outcomes *possible = &crash->nodes[node];
-    if (possible->variants.count == 0) {
-        possible->risk = NO_RISK;
-        add_variant(crash, node, (struct disk_loss){0});
-    } else if (possible->matters || ignored) {
+    struct node_outcomes *possible = &crash->nodes.items[node];
+    if (possible->variants.count == 0)
+        add_variant(crash, possible, (struct disk_loss){0});
+    else if (possible->matters || ignored)
         return;
-    }
     possible->matters = !ignored;
-    if (!disk_is_folder(log, node)) {
+    if (!disk_is_folder(crash->log, possible->id)) {
         if (!ignored)
-            add_data_risk(crash, node);
+            add_data_risk(crash, possible);
         return;
     }
-    VEC_EACH (slot, &log->names.nodes.items[node].slots)
-        reach_slot(crash, *slot, crash->durable.nodes[*slot], path, ignored);
-    VEC_EACH (pending, &crash->pending) {
-        const struct disk_record *record = &log->records.items[pending->op];
-        for (int i = 0; i < record->assignment_count; i++) {
-            const struct name_assignment *half = &record->assignments[i];
-            if (log->names.slots.items[half->slot].folder == node && !is_durable(crash, record, i))
-                reach_slot(crash, half->slot, half->node, path, ignored);
-        }
-    }
+    for (size_t name = possible->first_name; name < possible->end_name; name++)
+        reach_name(crash, name, crash->durable.nodes.items[name], path, ignored);
+    VEC_EACH (pending, &crash->pending)
+        for (int i = 0; i < pending->half_count; i++)
+            if (pending->halves[i].folder == node)
+                reach_name(crash, pending->halves[i].name, pending->halves[i].node, path, ignored);
 }
 
-static bool name_matters(const struct disk_crash *crash, const struct disk_record *record)
+static bool name_matters(const struct disk_crash *crash, const struct pending_name *pending)
 {
-    if (crash_ignores(crash, record->op.path) &&
-        (!record->op.new_path || crash_ignores(crash, record->op.new_path)))
+    const struct disk_op *op = disk_log_op(crash->log, pending->op);
+    if (crash_ignores(crash, op->path) && (!op->new_path || crash_ignores(crash, op->new_path)))
         return false;
-    for (int i = 0; i < record->assignment_count; i++)
-        if (!is_durable(crash, record, i) &&
-            crash->nodes[crash->log->names.slots.items[record->assignments[i].slot].folder].matters)
+    for (int i = 0; i < pending->half_count; i++)
+        if (pending->halves[i].folder != NOT_HELD &&
+            crash->nodes.items[pending->halves[i].folder].matters)
             return true;
     return false;
 }
@@ -149,7 +116,7 @@ static void add_name_risks(struct disk_crash *crash)
 {
     bool first = true;
     VEC_EACH (pending, &crash->pending) {
-        if (!name_matters(crash, &crash->log->records.items[pending->op]))
+        if (!name_matters(crash, pending))
             continue;
         if (first || crash->options.model == DISK_POSIX)
             VEC_PUSH(&crash->risks, 1);
@@ -162,10 +129,10 @@ static void add_name_risks(struct disk_crash *crash)
 static void consider(struct disk_crash *crash, struct digest_map *seen,
                      struct combination combination)
 {
-    uint64_t digest = state_digest(crash, combination);
-    if (digest_map_find(seen, digest))
+    combination.digest = state_digest(crash, combination);
+    if (digest_map_find(seen, combination.digest))
         return;
-    digest_map_put(seen, digest, 0);
+    digest_map_put(seen, combination.digest, 0);
     if (combination.each)
         combination.each = xmemdup(combination.each, crash->risks.count * sizeof *combination.each);
     VEC_PUSH(&crash->states, combination);
@@ -210,25 +177,22 @@ static struct disk_crash *list_states(const struct disk_log *log,
                                       bool periodic_commits, struct digest_map *seen)
 {
     struct disk_crash *crash = xcalloc(1, sizeof *crash);
-    *crash = (struct disk_crash){log,
-                                 *options,
-                                 periodic_commits,
-                                 naming_new(log),
-                                 .nodes = xcalloc(log->nodes.count, sizeof *crash->nodes),
-                                 .builder = state_builder_new(log)};
-    find_pending_names(crash);
-    reach(crash, DISK_ROOT, ".", false);
+    *crash = (struct disk_crash){log, *options, periodic_commits};
+    crash_gather_names(crash);
+    crash->builder = state_builder_new(crash);
+    reach(crash, 0, ".", false);
     add_name_risks(crash);
     enumerate(crash, seen);
     return crash;
 }
 
+/* Changes of names are committed, and become durable, in their order. So the last one tells. */
 static bool periodic_commits_matter(const struct disk_log *log, size_t after)
 {
-    VEC_EACH (index, &log->name_changes) {
-        const struct disk_record *record = &log->records.items[*index];
-        if (record->committed_by < after && record->durable_by >= after)
-            return true;
+    for (size_t i = log->name_changes.count; i-- > 0;) {
+        const struct disk_record *record = &log->records.items[log->name_changes.items[i]];
+        if (record->committed_by < after)
+            return record->durable_by >= after;
     }
     return false;
 }
@@ -251,16 +215,18 @@ void disk_crash_free(struct disk_crash *crash)
     if (!crash)
         return;
     disk_crash_free(crash->further);
-    for (size_t node = 0; node < crash->log->nodes.count; node++)
-        VEC_FREE(&crash->nodes[node].variants);
+    VEC_EACH (node, &crash->nodes)
+        VEC_FREE(&node->variants);
     VEC_EACH (combination, &crash->states)
         free(combination->each);
     VEC_FREE(&crash->states);
     VEC_FREE(&crash->risks);
     VEC_FREE(&crash->pending);
     state_builder_free(crash->builder);
-    naming_free(&crash->durable);
-    free(crash->nodes);
+    VEC_FREE(&crash->durable.nodes);
+    VEC_FREE(&crash->durable.dates);
+    VEC_FREE(&crash->slots);
+    VEC_FREE(&crash->nodes);
     free(crash);
 }
 
@@ -280,11 +246,25 @@ size_t disk_crash_pick(const struct disk_crash *crash, uint64_t seed)
     return (lossy > 0) + rng_below(&seed, lossy);
 }
 
+/* Also gives the crash that has it, which may be the further one. */
+static struct combination find_state(const struct disk_crash **crash, size_t number)
+{
+    if (number >= disk_crash_count(*crash))
+        die("a crash has no state %zu of %zu", number, disk_crash_count(*crash));
+    if (number >= (*crash)->states.count) {
+        number -= (*crash)->states.count;
+        *crash = (*crash)->further;
+    }
+    return (*crash)->states.items[number];
+}
+
+uint64_t disk_crash_digest(const struct disk_crash *crash, size_t number)
+{
+    return find_state(&crash, number).digest;
+}
+
 const struct disk_state *disk_crash_peek(const struct disk_crash *crash, size_t number)
 {
-    if (number >= disk_crash_count(crash))
-        die("a crash has no state %zu of %zu", number, disk_crash_count(crash));
-    return number < crash->states.count
-               ? state_build(crash, crash->states.items[number])
-               : disk_crash_peek(crash->further, number - crash->states.count);
+    struct combination combination = find_state(&crash, number);
+    return state_build(crash, combination);
 }

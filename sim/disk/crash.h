@@ -92,6 +92,8 @@ void disk_state_after(const struct disk_log *log, size_t after, struct disk_stat
 void disk_state_free(struct disk_state *state);
 /* The same state with no copy made. It is the crash's, and holds until the next call on that. */
 const struct disk_state *disk_crash_peek(const struct disk_crash *crash, size_t number);
+/* That state's digest, without building it. */
+uint64_t disk_crash_digest(const struct disk_crash *crash, size_t number);
 
 /* Appends one phrase for each loss, such as "a.bin is empty (4096 bytes were written)". */
 void disk_state_losses(const struct disk_state *state, strings *phrases);

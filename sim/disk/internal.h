@@ -9,11 +9,24 @@ enum { DISK_PAGE = 4096, DISK_CHUNK = 1 << 20 };
 
 typedef VEC(size_t) op_list;
 
+struct assignment_id {
+    size_t op; /* NOT_YET if there is none */
+    int half;
+};
+
+/* What the changes of names that survive do to one node's times. */
+struct name_dates {
+    int64_t changed_ns;
+    size_t filled_after; /* of a folder: the number of operations up to its last change */
+};
+
 /* Every change of names sets one or two slots. */
 struct name_assignment {
     int slot;
     disk_node node, previous;
-    size_t synced_by; /* the fsync of the slot's folder */
+    size_t synced_by;             /* the fsync of the slot's folder */
+    struct assignment_id earlier; /* to the same slot */
+    int64_t changed_before_ns;    /* the latest ctime that any earlier one gives */
 };
 
 /*
@@ -40,8 +53,17 @@ struct disk_node {
     size_t changed_in, reshaped_in;
     /* How many changes of names the log had at those two moments. */
     size_t names_when_changed, names_when_reshaped;
-    op_list history;  /* its writes, truncations, modes and times */
-    op_list unsynced; /* what its next sync makes durable */
+    op_list history;                    /* its writes, truncations, modes and times */
+    op_list unsynced;                   /* what its next sync makes durable */
+    VEC(struct assignment_id) named_by; /* each that gives it a name, or takes one away */
+
+    /*
+     * Of a folder: its slots by name, without those that are empty in every state of a crash after
+     * `pruned_after` operations or more. The dates are what those left behind.
+     */
+    slot_list live_slots;
+    size_t pruned_after;
+    struct name_dates pruned_dates;
 };
 
 struct disk_log {
@@ -49,6 +71,7 @@ struct disk_log {
     struct name_tree names; /* after the last operation */
     VEC(struct disk_node) nodes;
     op_list name_changes;
+    VEC(struct assignment_id) last_assignments; /* by slot; it may end before the slots do */
     size_t durable, committed; /* how many of those have their durable_by, and committed_by */
     size_t transaction;        /* the number of the one that is open, from 1 */
     size_t settled;            /* how many records the last disk_sync_all covered */
@@ -74,6 +97,17 @@ void log_settle(struct disk_log *log, disk_node id, size_t by);
 /* names.c */
 int names_slot_at(struct disk_log *log, const char *path, struct error *error);
 void names_bind(struct disk_log *log, int slot, disk_node node);
+struct assignment_id names_last_assignment(const struct disk_log *log, int slot);
+/* Adds what that assignment, and all earlier ones to its slot, do to the folder's times. */
+void names_add_dates(const struct disk_log *log, struct assignment_id id, struct name_dates *dates);
+/* After a sync, drops the folder's durably empty slots from its live ones. */
+void names_prune(struct disk_log *log, disk_node folder);
+
+static inline const struct name_assignment *assignment_of(const struct disk_log *log,
+                                                          struct assignment_id id)
+{
+    return &log->records.items[id.op].assignments[id.half];
+}
 
 /* spool.c */
 int spool_open(const char *folder, struct error *error);

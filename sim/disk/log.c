@@ -33,11 +33,14 @@ void disk_log_free(struct disk_log *log)
         free(node->target);
         VEC_FREE(&node->history);
         VEC_FREE(&node->unsynced);
+        VEC_FREE(&node->named_by);
+        VEC_FREE(&node->live_slots);
     }
     VEC_FREE(&log->records);
     VEC_FREE(&log->nodes);
     tree_free(&log->names);
     VEC_FREE(&log->name_changes);
+    VEC_FREE(&log->last_assignments);
     buffer_free(&log->memory);
     if (log->spool >= 0)
         close(log->spool);
@@ -196,6 +199,7 @@ static void sync_node(struct disk_log *log, disk_node id, bool data_only)
     size_t certain = data_only ? node->names_when_reshaped : node->names_when_changed;
     for (; log->durable < certain && log->durable < log->committed; log->durable++)
         settle(&name_change(log, log->durable)->durable_by, by);
+    names_prune(log, id);
 }
 
 void disk_sync(struct disk_log *log, disk_node node)
@@ -247,8 +251,10 @@ void disk_sync_all(struct disk_log *log)
         for (int i = 0; i < record->assignment_count; i++)
             settle(&record->assignments[i].synced_by, by);
     }
-    VEC_EACH (node, &log->nodes)
+    VEC_EACH (node, &log->nodes) {
         node->unsynced.count = 0;
+        names_prune(log, (disk_node)(node - log->nodes.items));
+    }
     log->transaction++;
 }
 

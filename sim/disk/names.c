@@ -1,4 +1,6 @@
 /* The operations that change names: each is checked against the tree, logged, and applied. */
+#include <sys/param.h>
+
 #include "sim/disk/internal.h"
 
 static disk_node held_by(const struct disk_log *log, int slot)
@@ -39,6 +41,58 @@ char *disk_path(const struct disk_log *log, disk_node node)
                              : tree_path(&log->names, DISK_ROOT, log->names.nodes.items[node].slot);
 }
 
+struct assignment_id names_last_assignment(const struct disk_log *log, int slot)
+{
+    return (size_t)slot < log->last_assignments.count ? log->last_assignments.items[slot]
+                                                      : (struct assignment_id){NOT_YET};
+}
+
+void names_add_dates(const struct disk_log *log, struct assignment_id id, struct name_dates *dates)
+{
+    if (id.op == NOT_YET)
+        return;
+    dates->filled_after = MAX(dates->filled_after, id.op + 1);
+    dates->changed_ns = MAX(dates->changed_ns, log->records.items[id.op].changed_ns);
+    dates->changed_ns = MAX(dates->changed_ns, assignment_of(log, id)->changed_before_ns);
+}
+
+void names_prune(struct disk_log *log, disk_node folder)
+{
+    struct disk_node *node = &log->nodes.items[folder];
+    size_t kept = 0;
+    VEC_EACH (slot, &node->live_slots) {
+        struct assignment_id id = names_last_assignment(log, *slot);
+        if (held_by(log, *slot) != DISK_NO_NODE || assignment_of(log, id)->synced_by == NOT_YET ||
+            log->records.items[id.op].durable_by == NOT_YET) {
+            node->live_slots.items[kept++] = *slot;
+            continue;
+        }
+        names_add_dates(log, id, &node->pruned_dates);
+        node->pruned_after = log->records.count;
+    }
+    node->live_slots.count = kept;
+}
+
+/* Lets a crash find the assignment from its slot, and from the nodes that it concerns. */
+static void link_assignment(struct disk_log *log, struct name_assignment *assignment,
+                            struct assignment_id id)
+{
+    int slot = assignment->slot;
+    struct name_dates before = {0};
+    assignment->earlier = names_last_assignment(log, slot);
+    names_add_dates(log, assignment->earlier, &before);
+    assignment->changed_before_ns = before.changed_ns;
+    while (log->last_assignments.count <= (size_t)slot)
+        VEC_PUSH(&log->last_assignments, {NOT_YET});
+    log->last_assignments.items[slot] = id;
+    tree_insert(&log->names, &log->nodes.items[log->names.slots.items[slot].folder].live_slots,
+                slot);
+    if (assignment->node != DISK_NO_NODE)
+        VEC_PUSH(&log->nodes.items[assignment->node].named_by, id);
+    if (assignment->previous != DISK_NO_NODE)
+        VEC_PUSH(&log->nodes.items[assignment->previous].named_by, id);
+}
+
 /* Adds to the last record that the slot now holds `node`. */
 static void assign(struct disk_log *log, int id, disk_node node)
 {
@@ -46,8 +100,9 @@ static void assign(struct disk_log *log, int id, disk_node node)
     struct disk_record *record = &log->records.items[index];
     if (record->assignment_count == 0)
         VEC_PUSH(&log->name_changes, index);
-    record->assignments[record->assignment_count++] =
-        (struct name_assignment){id, node, held_by(log, id), NOT_YET};
+    int half = record->assignment_count++;
+    record->assignments[half] = (struct name_assignment){id, node, held_by(log, id), NOT_YET};
+    link_assignment(log, &record->assignments[half], (struct assignment_id){index, half});
 
     disk_node folder = log->names.slots.items[id].folder;
     VEC_PUSH(&log->nodes.items[folder].unsynced, index);

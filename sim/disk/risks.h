@@ -3,7 +3,8 @@
 #include "sim/base/digest_map.h"
 #include "sim/disk/internal.h"
 
-enum { NO_RISK = -1 };
+/* A crash numbers the nodes and the names that some state of it can hold. Node 0 is the root. */
+enum { NO_RISK = -1, NOT_HELD = -1 };
 
 /* What one node is like in one outcome. */
 struct variant {
@@ -15,29 +16,31 @@ struct variant {
 };
 
 struct node_outcomes {
-    VEC(struct variant) variants; /* none unless some state can hold the node */
+    disk_node id;
+    size_t first_name, end_name; /* of a folder; they are sorted */
+    VEC(struct variant) variants;
     int risk;
     bool matters; /* some state has it at a path that is not ignored */
     bool on_path; /* while walking: lost renames can put a folder inside itself */
+};
+
+/* An assignment that is not durable, in the crash's numbers. Any of them may be NOT_HELD. */
+struct pending_half {
+    int name, folder, node, previous;
 };
 
 struct pending_name {
     size_t op;
     int risk;
     uint32_t lost_up_to; /* it is lost in its risk's outcomes from 1 to this */
-    bool is_pending[2];  /* by assignment */
-};
-
-/* What the changes of names that survive do to one node's times. */
-struct name_dates {
-    int64_t changed_ns;
-    size_t filled_after; /* of a folder: the number of operations up to its last change */
+    int half_count;
+    struct pending_half halves[2];
 };
 
 /* The outcome of some changes of names. */
 struct naming {
-    disk_node *nodes;         /* by slot */
-    struct name_dates *dates; /* by node */
+    VEC(int) nodes;               /* by name */
+    VEC(struct name_dates) dates; /* by node */
 };
 
 /* A slot's path, which is kept from state to state while its folder stays where it is. */
@@ -52,12 +55,13 @@ struct combination {
     uint32_t *each;
     int risk;
     uint32_t outcome, rest;
+    uint64_t digest; /* of its state, once that is listed */
 };
 
 /* A crash has many states with most in common, so they are built in turn in the same memory. */
 struct state_builder {
     struct naming naming;
-    struct slot_path *paths; /* by slot */
+    struct slot_path *paths; /* by name */
     strings moved;           /* earlier paths: with a rename half lost, a folder is in two places */
     struct disk_state state;
 };
@@ -67,7 +71,8 @@ struct disk_crash {
     struct disk_crash_options options;
     bool periodic_commits; /* whether ext4's journal may have committed by itself */
     struct naming durable;
-    struct node_outcomes *nodes; /* by node */
+    VEC(struct node_outcomes) nodes;
+    slot_list slots; /* by name */
     VEC(struct pending_name) pending;
     VEC(uint32_t) risks; /* the number of outcomes of each */
     VEC(struct combination) states;
@@ -81,12 +86,11 @@ static inline bool crash_ignores(const struct disk_crash *crash, const char *pat
     return crash->options.ignore && path && crash->options.ignore(crash->options.context, path);
 }
 
-struct naming naming_new(const struct disk_log *log);
-void naming_free(struct naming *naming);
-/* Carries out one assignment of the operation `op`. */
-void naming_apply(struct naming *naming, const struct disk_log *log, size_t op, int half);
+/* crash_names.c: fills in `durable`, `nodes`, `slots` and `pending`, as yet without risks. */
+void crash_gather_names(struct disk_crash *crash);
 
-struct state_builder *state_builder_new(const struct disk_log *log);
+/* state.c */
+struct state_builder *state_builder_new(const struct disk_crash *crash);
 void state_builder_free(struct state_builder *builder);
 /* The state holds until the next is built. */
 const struct disk_state *state_build(const struct disk_crash *crash,

@@ -6,51 +6,38 @@
 #include "runtime/protocol/paths.h"
 #include "sim/disk/risks.h"
 
-struct naming naming_new(const struct disk_log *log)
-{
-    struct naming naming = {xcalloc(log->names.slots.count + 1, sizeof *naming.nodes),
-                            xcalloc(log->nodes.count, sizeof *naming.dates)};
-    for (size_t slot = 0; slot < log->names.slots.count; slot++)
-        naming.nodes[slot] = DISK_NO_NODE;
-    return naming;
-}
-
-void naming_free(struct naming *naming)
-{
-    free(naming->nodes);
-    free(naming->dates);
-}
-
 /* Linux sets the ctime of the folder, of what gains the name and of what loses it. */
-void naming_apply(struct naming *naming, const struct disk_log *log, size_t op, int half)
+static void apply_dates(struct name_dates *dates, const struct pending_half *half, size_t op,
+                        int64_t changed_ns)
 {
-    const struct disk_record *record = &log->records.items[op];
-    const struct name_assignment *assignment = &record->assignments[half];
-    disk_node folder = log->names.slots.items[assignment->slot].folder;
-    naming->nodes[assignment->slot] = assignment->node;
-    naming->dates[folder].filled_after = MAX(naming->dates[folder].filled_after, op + 1);
-    const disk_node changed[] = {folder, assignment->node, assignment->previous};
+    if (half->folder != NOT_HELD)
+        dates[half->folder].filled_after = MAX(dates[half->folder].filled_after, op + 1);
+    const int changed[] = {half->folder, half->node, half->previous};
     for (size_t i = 0; i < COUNT_OF(changed); i++)
-        if (changed[i] != DISK_NO_NODE && naming->dates[changed[i]].changed_ns < record->changed_ns)
-            naming->dates[changed[i]].changed_ns = record->changed_ns;
+        if (changed[i] != NOT_HELD)
+            dates[changed[i]].changed_ns = MAX(dates[changed[i]].changed_ns, changed_ns);
 }
 
-struct state_builder *state_builder_new(const struct disk_log *log)
+struct state_builder *state_builder_new(const struct disk_crash *crash)
 {
     struct state_builder *builder = xcalloc(1, sizeof *builder);
-    builder->naming = naming_new(log);
-    builder->paths = xcalloc(log->names.slots.count + 1, sizeof *builder->paths);
-    builder->state.log = log;
+    VEC_EACH (node, &crash->durable.nodes)
+        VEC_ADD(&builder->naming.nodes);
+    VEC_EACH (dates, &crash->durable.dates)
+        VEC_ADD(&builder->naming.dates);
+    builder->paths = xcalloc(crash->slots.count, sizeof *builder->paths);
+    builder->state.log = crash->log;
     return builder;
 }
 
 void state_builder_free(struct state_builder *builder)
 {
-    for (size_t slot = 0; slot < builder->state.log->names.slots.count; slot++)
-        free(builder->paths[slot].text);
+    for (size_t name = 0; name < builder->naming.nodes.count; name++)
+        free(builder->paths[name].text);
     free(builder->paths);
     strings_free(&builder->moved);
-    naming_free(&builder->naming);
+    VEC_FREE(&builder->naming.nodes);
+    VEC_FREE(&builder->naming.dates);
     VEC_FREE(&builder->state.entries);
     VEC_FREE(&builder->state.lost_names);
     free(builder);
@@ -71,14 +58,15 @@ struct walk {
     bool digest_only; /* no entries and no times are wanted */
 };
 
-static const struct slot_path *path_of(const struct walk *walk, int slot,
+static const struct slot_path *path_of(const struct walk *walk, size_t name,
                                        const struct slot_path *folder)
 {
-    struct slot_path *path = &walk->crash->builder->paths[slot];
+    struct slot_path *path = &walk->crash->builder->paths[name];
     if (path->text && path->folder_digest == folder->digest)
         return path;
     if (path->text)
         VEC_PUSH(&walk->crash->builder->moved, path->text);
+    int slot = walk->crash->slots.items[name];
     path->text = path_join(folder->text, walk->crash->log->names.slots.items[slot].name);
     path->digest = XXH3_64bits(path->text, strlen(path->text));
     path->folder_digest = folder->digest;
@@ -86,15 +74,15 @@ static const struct slot_path *path_of(const struct walk *walk, int slot,
     return path;
 }
 
-static void add_entry(const struct disk_crash *crash, disk_node node, const struct variant *is,
+static void add_entry(const struct disk_crash *crash, int node, const struct variant *is,
                       const struct slot_path *path)
 {
-    const struct name_dates *dates = &crash->builder->naming.dates[node];
+    const struct name_dates *dates = &crash->builder->naming.dates.items[node];
     struct disk_entry *entry = VEC_ADD(&crash->builder->state.entries);
     entry->path = path->text;
     entry->path_digest = path->digest;
     entry->ignored = path->ignored;
-    entry->node = node;
+    entry->node = crash->nodes.items[node].id;
     entry->mode = is->mode;
     entry->size = is->size;
     entry->digest = is->digest;
@@ -105,59 +93,63 @@ static void add_entry(const struct disk_crash *crash, disk_node node, const stru
     entry->changed_ns = MAX(is->changed_ns, dates->changed_ns);
 }
 
-static void walk_folder(const struct walk *walk, disk_node folder, struct slot_path above)
+static void walk_folder(const struct walk *walk, struct node_outcomes *folder,
+                        struct slot_path above)
 {
     const struct disk_crash *crash = walk->crash;
-    const struct naming *naming = &crash->builder->naming;
-    struct disk_state *state = &crash->builder->state;
-    crash->nodes[folder].on_path = true;
-    VEC_EACH (slot, &crash->log->names.nodes.items[folder].slots) {
-        disk_node node = naming->nodes[*slot];
-        if (node == DISK_NO_NODE || crash->nodes[node].on_path)
+    folder->on_path = true;
+    for (size_t name = folder->first_name; name < folder->end_name; name++) {
+        int node = crash->builder->naming.nodes.items[name];
+        if (node == NOT_HELD || crash->nodes.items[node].on_path)
             continue;
-        const struct node_outcomes *possible = &crash->nodes[node];
+        struct node_outcomes *possible = &crash->nodes.items[node];
         const struct variant *is =
             &possible->variants.items[outcome_of(&walk->combination, possible->risk)];
-        const struct slot_path *path = path_of(walk, *slot, &above);
+        const struct slot_path *path = path_of(walk, name, &above);
         if (!walk->digest_only)
             add_entry(crash, node, is, path);
-        if (!path->ignored)
-            state->digest += rng_derive(path->digest, is->digest ^ (is->mode & S_IFMT));
+        else if (!path->ignored)
+            crash->builder->state.digest +=
+                rng_derive(path->digest, is->digest ^ (is->mode & S_IFMT));
         if (S_ISDIR(is->mode))
-            walk_folder(walk, node, *path);
+            walk_folder(walk, possible, *path);
     }
-    crash->nodes[folder].on_path = false;
+    folder->on_path = false;
 }
 
 static const struct disk_state *build(const struct walk *walk)
 {
     const struct disk_crash *crash = walk->crash;
-    const struct disk_log *log = crash->log;
     struct state_builder *builder = crash->builder;
     struct disk_state *state = &builder->state;
     struct naming *naming = &builder->naming;
     state->after = crash->options.after;
-    state->entries.count = state->lost_names.count = state->digest = 0;
+    state->entries.count = state->lost_names.count = 0;
+    state->digest = walk->digest_only ? 0 : walk->combination.digest;
     strings_free(&builder->moved);
     builder->moved = (strings){0};
-    memcpy(naming->nodes, crash->durable.nodes, log->names.slots.count * sizeof *naming->nodes);
+    if (naming->nodes.count > 0)
+        memcpy(naming->nodes.items, crash->durable.nodes.items,
+               naming->nodes.count * sizeof *naming->nodes.items);
     if (!walk->digest_only)
-        memcpy(naming->dates, crash->durable.dates, log->nodes.count * sizeof *naming->dates);
+        memcpy(naming->dates.items, crash->durable.dates.items,
+               naming->dates.count * sizeof *naming->dates.items);
     VEC_EACH (pending, &crash->pending) {
         uint32_t outcome = outcome_of(&walk->combination, pending->risk);
         if (outcome >= 1 && outcome <= pending->lost_up_to) {
             VEC_PUSH(&state->lost_names, pending->op);
             continue;
         }
-        const struct name_assignment *halves = log->records.items[pending->op].assignments;
-        for (int i = 0; i < 2; i++) {
-            if (pending->is_pending[i] && walk->digest_only)
-                naming->nodes[halves[i].slot] = halves[i].node;
-            else if (pending->is_pending[i])
-                naming_apply(naming, log, pending->op, i);
+        for (int i = 0; i < pending->half_count; i++) {
+            const struct pending_half *half = &pending->halves[i];
+            if (half->name != NOT_HELD)
+                naming->nodes.items[half->name] = half->node;
+            if (!walk->digest_only)
+                apply_dates(naming->dates.items, half, pending->op,
+                            crash->log->records.items[pending->op].changed_ns);
         }
     }
-    walk_folder(walk, DISK_ROOT, (struct slot_path){(char[]){"."}});
+    walk_folder(walk, crash->nodes.items, (struct slot_path){(char[]){"."}});
     return state;
 }
 

@@ -16,9 +16,9 @@ void tree_free(struct name_tree *tree)
     VEC_FREE(&tree->slots);
 }
 
-size_t tree_seek(const struct name_tree *tree, disk_node folder, const char *name, size_t length)
+static size_t seek(const struct name_tree *tree, const slot_list *slots, const char *name,
+                   size_t length)
 {
-    const slot_list *slots = &tree->nodes.items[folder].slots;
     size_t low = 0, high = slots->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -28,6 +28,23 @@ size_t tree_seek(const struct name_tree *tree, disk_node folder, const char *nam
             high = middle;
     }
     return low;
+}
+
+size_t tree_seek(const struct name_tree *tree, disk_node folder, const char *name, size_t length)
+{
+    return seek(tree, &tree->nodes.items[folder].slots, name, length);
+}
+
+void tree_insert(const struct name_tree *tree, slot_list *slots, int slot)
+{
+    const char *name = tree->slots.items[slot].name;
+    size_t place = seek(tree, slots, name, strlen(name));
+    if (place < slots->count && slots->items[place] == slot)
+        return;
+    VEC_PUSH(slots, slot);
+    memmove(slots->items + place + 1, slots->items + place,
+            (slots->count - 1 - place) * sizeof slot);
+    slots->items[place] = slot;
 }
 
 static int find_slot(const struct name_tree *tree, disk_node folder, const char *name,
@@ -46,13 +63,9 @@ int tree_slot(struct name_tree *tree, disk_node folder, const char *name, size_t
     if (slot != NO_SLOT)
         return slot;
     slot = (int)tree->slots.count;
-    size_t place = tree_seek(tree, folder, name, length);
     VEC_PUSH(&tree->slots, {folder, xstrndup(name, length), DISK_NO_NODE});
-    slot_list *slots = &tree->nodes.items[folder].slots;
-    VEC_PUSH(slots, slot);
-    memmove(slots->items + place + 1, slots->items + place,
-            (slots->count - 1 - place) * sizeof slot);
-    return slots->items[place] = slot;
+    tree_insert(tree, &tree->nodes.items[folder].slots, slot);
+    return slot;
 }
 
 void tree_bind(struct name_tree *tree, int slot, disk_node node)

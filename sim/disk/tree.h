@@ -45,6 +45,8 @@ disk_node tree_lookup(const struct name_tree *tree, disk_node node, const char *
                       size_t length);
 /* The index of the first of the folder's slots whose name does not sort before this one. */
 size_t tree_seek(const struct name_tree *tree, disk_node folder, const char *name, size_t length);
+/* Adds the slot to some of its folder's that are sorted by name, unless it is among them. */
+void tree_insert(const struct name_tree *tree, slot_list *slots, int slot);
 /* Appends the slot if it holds a node, and every such slot below it. */
 void tree_list(const struct name_tree *tree, int slot, slot_list *list);
 /* The slot's path from the folder `top`, which the caller frees, or NULL if it is not below it. */

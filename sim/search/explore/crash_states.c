@@ -20,7 +20,7 @@ void state_list_fill(struct state_list *states, const struct disk_crash *crash)
     states->digests.count = 0; /* those of a power loss in an earlier launch */
     states->bounded = disk_crash_bounded(crash) || disk_crash_count(crash) > INT16_MAX;
     for (size_t i = 0; i < MIN(disk_crash_count(crash), INT16_MAX); i++)
-        VEC_PUSH(&states->digests, disk_crash_peek(crash, i)->digest);
+        VEC_PUSH(&states->digests, disk_crash_digest(crash, i));
 }
 
 static void on_arrival(void *context, struct live_launch *live, int role, const char *point,
