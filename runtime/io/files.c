@@ -174,7 +174,7 @@ int io_choose_engine(enum io_engine *engine, struct error *error)
     if (refusal < 0 && *engine == IO_URING)
         return fail_errno(error, -refusal, "io_uring was asked for, but the kernel refuses it");
     if (refusal < 0)
-        queue_tell_refusal(refusal, NULL);
+        queue_tell_refusal(refusal);
     *engine = refusal < 0 ? IO_PREAD : IO_URING;
     return 0;
 }
@@ -198,7 +198,7 @@ struct files *files_create(const char *root, const struct io_options *options, s
         .table = {real_open, real_write, real_read, real_sync, real_lock, real_close, real_rename,
                   real_unlink, real_mkdir, real_rmdir, real_list, real_stat},
         .root = fd,
-        .queue = {engine, options->refusal_told},
+        .queue = {engine},
         .settings = {options->queue_depth ? options->queue_depth : DEFAULT_QUEUE_DEPTH,
                      options->buffered},
     };

@@ -6,7 +6,6 @@
  * negative errno.
  */
 #pragma once
-#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "runtime/base/buffer.h"
@@ -90,8 +89,6 @@ struct io_options {
     enum io_engine engine;
     int64_t queue_depth;
     bool buffered; /* never use O_DIRECT */
-    /* Lets several processes give one notice of a refused ring between them; may be NULL. */
-    atomic_bool *refusal_told;
 };
 
 /*
@@ -99,6 +96,8 @@ struct io_options {
  * else pread with one line on standard error, once. Fails if the one asked for is refused.
  */
 int io_choose_engine(enum io_engine *engine, struct error *error);
+/* Makes that line come once for this process and all that are forked from it afterwards. */
+void io_share_refusal_notice(void);
 
 /*
  * The real file system under `root`, for one thread. Its handles are file descriptors. Makes no

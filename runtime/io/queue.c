@@ -1,7 +1,9 @@
 #include "runtime/io/queue.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static int make_ring(struct io_uring *ring, unsigned entries)
@@ -38,10 +40,20 @@ static int open_ring(struct io_uring *ring, unsigned entries)
     return result;
 }
 
-void queue_tell_refusal(int refusal, atomic_bool *told)
+static atomic_bool told_here, *refusal_told = &told_here;
+
+void io_share_refusal_notice(void)
 {
-    static atomic_bool told_here;
-    if (!atomic_exchange(told ? told : &told_here, true))
+    void *shared =
+        mmap(NULL, sizeof told_here, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    /* Without it, each process gives its own notice. */
+    if (shared != MAP_FAILED)
+        refusal_told = shared;
+}
+
+void queue_tell_refusal(int refusal)
+{
+    if (!atomic_exchange(refusal_told, true))
         fprintf(stderr, "ckptsim: io_uring is not available (%s); using pread and pwrite\n",
                 strerror(-refusal));
 }
@@ -56,7 +68,7 @@ int queue_reserve(struct queue *queue, int depth)
     int result = open_ring(&queue->ring, depth);
     /* A lack of descriptors is no refusal: the next file would meet it too. */
     if (result < 0 && result != -EMFILE && result != -ENFILE && queue->engine == IO_AUTO) {
-        queue_tell_refusal(result, queue->refusal_told);
+        queue_tell_refusal(result);
         queue->engine = IO_PREAD;
         return 1;
     }

@@ -15,11 +15,10 @@ struct request {
     int result; /* once finished: a count of bytes, or a negative errno */
 };
 
-/* The caller sets `engine` and `refusal_told`, and zeroes the rest. */
+/* The caller sets `engine`, and zeroes the rest. */
 struct queue {
-    enum io_engine engine;     /* IO_AUTO uses a ring, and becomes IO_PREAD if one is refused */
-    atomic_bool *refusal_told; /* as in io_options */
-    unsigned entries;          /* of the ring; 0 until there is one */
+    enum io_engine engine; /* IO_AUTO uses a ring, and becomes IO_PREAD if one is refused */
+    unsigned entries;      /* of the ring; 0 until there is one */
     struct io_uring ring;
     struct request *finished; /* without a ring, a request finishes as it starts */
 };
@@ -39,5 +38,5 @@ NEVER_NULL struct request *queue_wait(struct queue *queue);
 
 /* 0 if this process may use a ring with all the operations needed, else a negative errno. */
 int queue_probe_ring(void);
-/* Warns that pread is used instead, once for each `told` or, if that is NULL, each process. */
-void queue_tell_refusal(int refusal, atomic_bool *told);
+/* Warns that pread is used instead, unless that has been said. */
+void queue_tell_refusal(int refusal);

@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "runtime/io/files.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/parse.h"
 #include "sim/cli/command.h"
@@ -47,6 +48,7 @@ static enum exit_status dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    io_share_refusal_notice();
     enum exit_status status = flush_report(dispatch(argc, argv));
     /* Dying by the signal lets a calling shell stop its own loop too. */
     if (interrupted()) {

@@ -273,22 +273,8 @@ static int choose_jobs(const scenarios *all)
     return options.free || options.keep ? 1 : (int)MIN(wanted, scenarios_that_fit(all));
 }
 
-/* If io_uring is refused, this says so once, and the workers inherit that it has been said. */
-static void probe_io(const scenarios *all)
-{
-    VEC_EACH (scenario, all) {
-        enum io_engine engine = scenario->launches.items[0].io.engine;
-        struct error reported_by_the_run;
-        if (!scenario_is_real(scenario) && engine == IO_AUTO) {
-            io_choose_engine(&engine, &reported_by_the_run);
-            return;
-        }
-    }
-}
-
 static int run_in_pool(struct suite_run *suite, int jobs, struct error *error)
 {
-    probe_io(&suite->all);
     suite->waiting = xcalloc(suite->all.count + 1, sizeof(void *));
     struct pool_job job = {jobs,         (int64_t)suite->all.count, NEVER, suite, run_in_worker,
                            show_in_order};

@@ -269,9 +269,8 @@ class Signals(StressCase):
         maps = Path(f"/proc/{harness.pid}/maps").read_text().splitlines()
         maps = [line for line in maps if not line.endswith(".profraw")]  # make coverage's counters
         shared = [line for line in maps if line.split()[1] == "rw-s"]
-        self.assertEqual(
-            {line.split(maxsplit=5)[5] for line in shared}, {"/memfd:ckptsim (deleted)"}
-        )
+        nameless = {"/memfd:ckptsim (deleted)", "/dev/zero (deleted)"}
+        self.assertEqual({line.split(maxsplit=5)[5] for line in shared}, nameless)
 
         send(harness.pid, number)
         output, _ = harness.communicate(timeout=60)

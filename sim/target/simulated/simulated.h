@@ -64,7 +64,6 @@ struct schedule {
 /* What all who use the storage share, a second job included. */
 struct storage_state {
     struct io_options io;
-    atomic_bool ring_refusal_told;
     bool power_may_fail, names_may_lag; /* in this launch or a later one, so records say more */
     bool warm_start_follows;            /* in a later launch, likewise */
     _Atomic uint64_t changes;
