@@ -23,14 +23,6 @@ struct fields layout_fields(const struct layout *layout, const char *name)
     return fields;
 }
 
-struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name)
-{
-    for (size_t i = catalog->entries.count; i-- > 0;)
-        if (strcmp(catalog->entries.items[i].name, name) == 0)
-            return &catalog->entries.items[i];
-    return NULL;
-}
-
 /* The index of the first entry with a higher number. */
 static size_t end_of_number(const struct catalog *catalog, int64_t number)
 {
@@ -45,6 +37,7 @@ static size_t end_of_number(const struct catalog *catalog, int64_t number)
     return low;
 }
 
+/* With NULL for `dir`, any folder will do. */
 static struct catalog_entry *find_numbered(const struct catalog *catalog, const char *dir,
                                            const char *name, int64_t number)
 {
@@ -52,10 +45,18 @@ static struct catalog_entry *find_numbered(const struct catalog *catalog, const 
         struct catalog_entry *entry = &catalog->entries.items[i];
         if (entry->facts.number != number)
             break;
-        if (strcmp(entry->name, name) == 0 && strcmp(entry->dir, dir) == 0)
+        if (strcmp(entry->name, name) == 0 && (!dir || strcmp(entry->dir, dir) == 0))
             return entry;
     }
     return NULL;
+}
+
+struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name)
+{
+    int64_t number;
+    return catalog->entries.count > 0 && layout_member(catalog->layout, name, &number) >= 0
+               ? find_numbered(catalog, NULL, name, number)
+               : NULL;
 }
 
 struct catalog_entry *catalog_add(struct catalog *catalog, const char *dir, const char *name,
@@ -291,7 +292,7 @@ static bool reuse_facts(struct catalog_entry *entry, const struct catalog *earli
 int catalog_rescan(struct files *files, const struct layout *layout, const char *dir,
                    const struct catalog *earlier, struct catalog *catalog, struct error *error)
 {
-    *catalog = (struct catalog){0};
+    *catalog = (struct catalog){.layout = layout};
     struct scan scan = {files, layout, catalog, error};
     int result = list_folder(&scan, dir, NULL);
     if (result == 0 && layout->pointer)

@@ -25,6 +25,7 @@ struct catalog {
     strings others;                    /* names in the folder that belong to no checkpoint */
     strings pointed;                   /* the names in the pointer file, with the latest last */
     enum pointer_flaw pointer_flaw;    /* 0 if the pointer file is sound or absent */
+    const struct layout *layout;       /* of the scan, by which a name gives its number */
 };
 
 /* The length of the checkpoint's name that an entry of the folder belongs to, or -1. */

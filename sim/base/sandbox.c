@@ -1,5 +1,8 @@
 #include "sim/base/sandbox.h"
 
+#include <errno.h>
+#include <sys/mman.h>
+
 #include "runtime/base/buffer.h"
 #include "runtime/base/sanitizer.h"
 #include "sim/base/coroutine.h"
@@ -19,7 +22,8 @@ struct sandbox_snapshot {
     struct sandbox_state state;
     struct buffer stacks;
     VEC(const char *) pages; /* of the segment: its own, an earlier snapshot's, or `zeros` */
-    VEC(char *) own_pages;
+    char *own_pages;
+    size_t own_bytes;
 };
 
 struct sandbox {
@@ -50,21 +54,34 @@ struct segment *sandbox_segment(const struct sandbox *sandbox)
     return sandbox->segment;
 }
 
+/* A search forks real processes too, and each fork would have to map all these pages. */
+static char *map_outside_forks(size_t size)
+{
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED || madvise(memory, size, MADV_DONTFORK) < 0)
+        die("cannot map a snapshot: %s", strerror(errno));
+    return memory;
+}
+
 static struct sandbox_snapshot *save(const struct sandbox *sandbox)
 {
     const struct sandbox_snapshot *earlier = sandbox->earlier;
+    const char *memory = (const char *)sandbox->segment;
     struct sandbox_snapshot *snapshot = xcalloc(1, sizeof *snapshot);
     snapshot->state = sandbox->state;
     coroutines_save(&snapshot->stacks);
     for (size_t i = 0; i < segment_used(sandbox->segment) / PAGE; i++) {
-        const char *page = (const char *)sandbox->segment + i * PAGE;
         const char *kept = earlier && i < earlier->pages.count ? earlier->pages.items[i] : zeros;
-        if (memcmp(page, kept, PAGE) != 0) {
-            char *copy = xmemdup(page, PAGE);
-            VEC_PUSH(&snapshot->own_pages, copy);
-            kept = copy;
-        }
-        VEC_PUSH(&snapshot->pages, kept);
+        bool changed = memcmp(memory + i * PAGE, kept, PAGE) != 0;
+        VEC_PUSH(&snapshot->pages, changed ? NULL : kept);
+        snapshot->own_bytes += changed ? PAGE : 0;
+    }
+    char *next = snapshot->own_pages = map_outside_forks(snapshot->own_bytes + PAGE);
+    for (size_t i = 0; i < snapshot->pages.count; i++) {
+        if (snapshot->pages.items[i])
+            continue;
+        snapshot->pages.items[i] = memcpy(next, memory + i * PAGE, PAGE);
+        next += PAGE;
     }
     return snapshot;
 }
@@ -146,14 +163,13 @@ void sandbox_take_snapshot(struct sandbox *sandbox, const struct sandbox_snapsho
 
 size_t snapshot_bytes(const struct sandbox_snapshot *snapshot)
 {
-    return snapshot->stacks.size + snapshot->own_pages.count * PAGE;
+    return snapshot->stacks.size + snapshot->own_bytes;
 }
 
 void snapshot_free(struct sandbox_snapshot *snapshot)
 {
-    VEC_EACH (page, &snapshot->own_pages)
-        free(*page);
-    VEC_FREE(&snapshot->own_pages);
+    if (munmap(snapshot->own_pages, snapshot->own_bytes + PAGE) < 0)
+        die("cannot unmap a snapshot: %s", strerror(errno));
     VEC_FREE(&snapshot->pages);
     buffer_free(&snapshot->stacks);
     free(snapshot);

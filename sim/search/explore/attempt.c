@@ -153,12 +153,12 @@ bool attempt_correct_relaunch(const struct attempt *attempt, struct node *script
     for (int i = 1; i < (int)run->launches.count; i++) {
         const struct job *before = run_job(run, i - 1);
         struct node *launch = script_launch(script, i);
+        const struct node *start = node_get(launch, "start");
         /* In an empty folder, auto is fresh. */
         bool new_run =
             before->start.mode == START_WARM || (before->start.mode == START_FRESH && i > 1);
-        if (!new_run || run_job(run, i)->start.mode != START_AUTO ||
-            !script_added(node_get(launch, "start")) ||
-            has_record(run, EVENT_SAVED, i - 1, i - 1) ||
+        if (!new_run || run_job(run, i)->start.mode != START_AUTO || !start ||
+            !script_added(start) || has_record(run, EVENT_SAVED, i - 1, i - 1) ||
             run->launches.items[i - 1].outcome == OUTCOME_COMPLETED)
             continue;
         static const char *const keys[] = {"start", "from", "start_step", "reset_param_version",

@@ -22,7 +22,7 @@ struct node *script_value(const char *format, ...)
 
 bool script_added(const struct node *node)
 {
-    return node && node->place.file && strcmp(node->place.file, author) == 0;
+    return node->place.file && strcmp(node->place.file, author) == 0;
 }
 
 static int keep_cell(const struct node *cell, const struct node *coordinates, void *context,
@@ -127,7 +127,7 @@ static bool digest_launch(uint64_t *digest, const struct node *launch)
         VEC_EACH (entry, &setting->children) {
             if (script_added(*entry))
                 added = true;
-            else if (*entry)
+            else
                 *digest = digest_node(*digest + *setting->key, *entry);
         }
     }
