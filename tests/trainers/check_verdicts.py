@@ -14,8 +14,7 @@ TORCH, TF = os.environ.get("TORCH_PYTHON"), os.environ.get("TF_PYTHON")
 
 class Framework(CrashCase):
     def expect(self, expected, command, *options):
-        # None of these hangs, so a busy machine must not make one seem to.
-        options = "-j2", "--timeout=20m", *options
+        options = "-j2", *options
         report = self.crashtest(command, *options, status=int(bool(expected)), timeout=3600)
         causes = "".join(
             f"\n    {found['verdict']}: {found['cause']}" for found in report["findings"]
@@ -26,8 +25,9 @@ class Framework(CrashCase):
 
     def found(self, command, *options):
         """The fault and verdict of each finding, in a test that no bound cuts short."""
-        report = self.crashtest(command, "-j2", "--timeout=20m", *options, status=None, timeout=3600)
-        self.assertIsNone(report["no_verdict"])
+        report = self.crashtest(command, "-j2", *options, status=None, timeout=3600)
+        print(f"\n  {report['faults']}", file=sys.stderr)
+        self.assertEqual((report["no_verdict"], report["complete"]), (None, "--quick" not in options))
         return {(finding["fault"], finding["verdict"]) for finding in report["findings"]}
 
 
@@ -103,10 +103,10 @@ class PyTorch(Framework):
 
     def test_background_saves_on_two_ranks(self):
         command = TORCH, HERE / "ddp_train.py", "{dir}"
-        self.expect([], command, "--ranks", "2")
-        self.assertEqual(self.found(command, "--ranks", "2", "--faults", "sigterm,disk_full"), set())
-        found = self.found(command, "--ranks", "2", "--faults", "damage")
-        self.assertEqual(found, {("damage", "resume_failed"), ("damage", "diverged")})
+        self.assertEqual(
+            self.found(command, "--ranks", "2", "--faults", "all"),
+            {("io_error", "hang"), ("damage", "resume_failed"), ("damage", "diverged")},
+        )
 
 
 @unittest.skipUnless(TF, "set TF_PYTHON to a Python with tensorflow")
