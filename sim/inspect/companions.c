@@ -1,4 +1,5 @@
 /* What a checkpoint's folder should hold, going by the save before it. */
+#include "sim/formats/dcp/dcp.h"
 #include "sim/inspect/series.h"
 #include "sim/inspect/weights.h"
 
@@ -24,14 +25,27 @@ static bool depends_on_sharding(const char *path)
     return parse_shard_name(path_last_name(path), &shard) || ends_with(path, ".index.json");
 }
 
+static bool saves_by_rank(const struct folder *folder, const char *path)
+{
+    AUTO_FREE char *first = xasprintf("%.*s__0.metadata", (int)(path_last_name(path) - path), path);
+    return folder_has(folder, first);
+}
+
 static void note_gone(struct survey *survey, struct found_checkpoint *checkpoint, const char *path,
                       const struct found_checkpoint *before, const char *earlier)
 {
     char *index = xasprintf("%s.index.json", path);
     bool needed = (weights_are_needed(survey, earlier) && !strstr(earlier, "args")) ||
-                  states_progress(before, earlier);
-    if (!checkpoint->problems.count && !depends_on_sharding(path) &&
-        !folder_has(&survey->folder, index))
+                  states_progress(before, earlier) || is_named_as_state(earlier);
+    /* Only a tensor's missing share would otherwise show that the last rank of DCP wrote nothing.
+     */
+    if (!checkpoint->problems.count && dcp_rank(path) > 0 && ends_with(path, ".metadata") &&
+        counter_highest(before, HOLDS_SLICES) == NO_STEP && saves_by_rank(&survey->folder, path))
+        problem_add(
+            &checkpoint->problems, READ_MISSING, path, dcp_rank(path),
+            "is missing, so that rank has nothing to load, unless the job now has fewer processes");
+    else if (!checkpoint->problems.count && !depends_on_sharding(path) &&
+             !folder_has(&survey->folder, index))
         problem_add(needed && counter_highest(checkpoint, SETS_ONLY_MODEL) != 1
                         ? &checkpoint->problems
                         : &survey->warnings,

@@ -1,4 +1,6 @@
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <math.h>
 #include <xxhash.h>
 
 #include "sim/formats/dcp/dcp.h"
@@ -76,6 +78,14 @@ static bool may_be_constant(const char *path)
     return false;
 }
 
+/* DeepSpeed writes a file even for a layer without parameters, or an optimizer that ZeRO holds. */
+static bool holds_nothing(struct folder *folder, const char *path)
+{
+    const char *name = path_last_name(path);
+    return (starts_with(name, "layer_") || starts_with(name, "expp_rank_")) &&
+           ends_with(name, "_states.pt") && !torch_has_storages(folder, path);
+}
+
 static const struct copied_file *
 find_original(struct folder *folder, const struct saved_files *seen, const struct copied_file *file)
 {
@@ -91,18 +101,54 @@ find_original(struct folder *folder, const struct saved_files *seen, const struc
     return NULL;
 }
 
-/* Whether the file holds all of the model, and the optimizer has taken steps since `earlier`. */
-static bool was_trained(const struct copied_file *file, const struct found_checkpoint *earlier)
+static bool is_whole_model(const struct copied_file *file)
 {
-    int64_t updates = counter_highest(earlier, COUNTS_UPDATES);
-    if (updates == NO_STEP || counter_highest(file->checkpoint, COUNTS_UPDATES) <= updates)
-        return false;
     VEC_EACH (path, &file->checkpoint->files) {
         bool weights = !may_be_constant(*path) && !strstr(path_last_name(*path), "optim");
         if (weights != (*path == file->path))
             return false;
     }
     return strstr(path_last_name(file->path), "model") != NULL;
+}
+
+static bool has_updated(const struct copied_file *file, const struct found_checkpoint *earlier)
+{
+    /* SGD does not count its updates, but its scheduler shows that it went on. */
+    bool by_schedule = counter_highest(earlier, COUNTS_UPDATES) == NO_STEP &&
+                       counter_highest(earlier, SETS_LOSS_SCALING) == NO_STEP;
+    enum counter_kind kind = by_schedule ? COUNTS_SCHEDULE : COUNTS_UPDATES;
+    int64_t updates = counter_highest(earlier, kind);
+    return updates != NO_STEP && counter_highest(file->checkpoint, kind) > updates;
+}
+
+/* A file cannot be frozen if ZeRO lists its layer, or if more elements are trained than the
+ * checkpoint's other files hold. Each optimizer has a share of those, as has each of ZeRO's files,
+ * but other files of ranks may be replicas. */
+static bool is_known_to_train(const struct copied_file *file)
+{
+    const char *name = path_last_name(file->path), *number = name + strcspn(name, "0123456789");
+    int64_t layer = starts_with(name, "layer_") ? take_number(&number) : NO_STEP;
+    bool listed = false;
+    double own = 0, others = 0, shares = 0, largest = 0;
+    VEC_EACH (counter, &file->checkpoint->counters) {
+        double count = (double)counter->value;
+        listed |= layer >= 0 && *number == '-' && counter->kind == TRAINS_LAYER &&
+                  counter->value == layer;
+        /* In half precision a file of nothing but a norm's weights may well stay the same. */
+        if (counter->kind == HOLDS_WEIGHTS && strcmp(counter->file, file->path) == 0)
+            own = count;
+        else if (counter->kind == HOLDS_WEIGHTS || counter->kind == HOLDS_VECTORS)
+            others += count;
+        else if (counter->kind == HOLDS_MOMENTS &&
+                 fnmatch("@(!(*rank*)|?(bf16_)zero_pp_rank_*|mp_rank_*)",
+                         path_last_name(counter->file), FNM_EXTMATCH) == 0)
+            shares += count;
+        else if (counter->kind == HOLDS_MOMENTS)
+            largest = fmax(largest, count);
+    }
+    /* With many more than all the files hold, the trained weights are somewhere else. */
+    double trained = fmax(shares, largest);
+    return own > 0 && (listed || (trained > others + own / 2 && trained <= 1.1 * (others + own)));
 }
 
 static void compare_with_earlier(struct survey *survey, struct found_checkpoint *checkpoint,
@@ -114,8 +160,11 @@ static void compare_with_earlier(struct survey *survey, struct found_checkpoint 
     json_int_t versions = json_integer_value(json_object_get(seen->versions, role)) + !alike;
     file.alike = alike ? json_integer_value(alike) : -1;
     const struct copied_file *original = find_original(&survey->folder, seen, &file);
-    if (original && !may_have_no_update(original->checkpoint, checkpoint)) {
-        bool stale = versions > 1 || was_trained(&file, original->checkpoint) ||
+    if (original && !holds_nothing(&survey->folder, file.path) &&
+        !may_have_no_update(original->checkpoint, checkpoint)) {
+        bool stale = versions > 1 ||
+                     (has_updated(&file, original->checkpoint) &&
+                      (is_whole_model(&file) || is_known_to_train(&file))) ||
                      dcp_must_change(&survey->folder, file.path) ||
                      (must_change && must_change(&survey->folder, file.path));
         problem_add(stale ? &checkpoint->problems : &survey->warnings, READ_STALE, file.path,

@@ -18,14 +18,23 @@ static const struct {
     {"?(global_)step.@(npy|pt|pkl|json):?(value)", COUNTS_STEPS},
     {"*:epoch", COUNTS_EPOCHS},
     {"*:?(*/)state/*/step", COUNTS_UPDATES},
+    {"*:?(*/)param_groups/+([0-9])/step", COUNTS_UPDATES},
+    {"*_states.pt:skipped_steps", COUNTS_SKIPPED},
     {"*:last_epoch", COUNTS_SCHEDULE},
     {"*:*/last_epoch", COUNTS_SCHEDULE},
+    /* Under MiCS only the first group of ranks saves. */
+    {"*:ds_config/zero_optimization/mics_shard_size", SETS_DATA_RANKS},
     {"*:@(dp_world_size|optimizer_state_dict/partition_count|distributed_state/num_processes)",
      SETS_DATA_RANKS},
+    {"*:world_size", SETS_PROCESSES},
     {"*:@(mp_world_size|args/tensor_model_parallel_size)", SETS_MODEL_RANKS},
     {"*:args/pipeline_model_parallel_size", SETS_PIPELINE_RANKS},
     {"*:ds_config/zero_optimization/stage", SETS_ZERO_STAGE},
-    {"training_args.bin:save_only_model", SETS_ONLY_MODEL},
+    {"*:ds_config/@(bf16|bfloat16)/enabled", SETS_BFLOAT16},
+    {"*:args/expert_model_parallel_size", SETS_EXPERT_RANKS},
+    {"*:args/expert_tensor_parallel_size", SETS_EXPERT_TENSOR_RANKS},
+    {"*:args/use_distributed_optimizer", SETS_SPLIT_OPTIMIZER},
+    {"@(training_args.bin:save_only_model|*:args/no_save_optim)", SETS_ONLY_MODEL},
     {"*:?(*/)@(_growth_tracker|cur_scale)", SETS_LOSS_SCALING},
     {"*:?(*/)num_bad_epochs", SETS_PLATEAU},
 };
@@ -61,6 +70,64 @@ static int classify(const char *file, const char *name)
     return row < (int)COUNT_OF(known_counters) ? row : -1;
 }
 
+/* Whether the name ends in `tail`, at the start of a level. DCP joins levels with dots. */
+static bool ends_in_levels(const char *name, const char *tail)
+{
+    size_t length = strlen(name), size = strlen(tail);
+    if (length < size || (length > size && !strchr("/.:", name[length - size - 1])))
+        return false;
+    for (name += length - size; *tail; name++, tail++)
+        if (*name != *tail && !(*tail == '/' && *name == '.'))
+            return false;
+    return true;
+}
+
+/* Only the first group of parameters is looked at. A scheduler that is made of others keeps the
+ * rate of the whole beside theirs. */
+static void collect_rates(struct folder *folder, const char *path, const part_list *parts,
+                          counter_list *counters)
+{
+    bool scheduled = false;
+    VEC_EACH (part, parts)
+        scheduled |= ends_in_levels(part->name, "param_groups/0/initial_lr");
+    VEC_EACH (part, parts) {
+        struct part_value value;
+        struct error ignored; /* reading the file has reported any damage */
+        if (ends_in_levels(part->name, "param_groups/0/lr") && !part_is_array(part) &&
+            part_evaluate(folder, part, &value, &ignored) == 0 && value.has_number)
+            VEC_PUSH(counters, {SETS_RATE, scheduled, xstrdup(path), value.number});
+        else if (ends_in_levels(part->name, "_last_lr") &&
+                 fnmatch("?(*[/.:])_schedulers[/.]*", part->name, FNM_EXTMATCH) != 0 &&
+                 part_list_item(part, 0, &value.number))
+            VEC_PUSH(counters, {SCHEDULES_RATE, 0, xstrdup(path), value.number});
+    }
+}
+
+static void collect_sizes(const char *path, const part_list *parts, counter_list *counters)
+{
+    uint64_t weights = 0, moments = 0, count;
+    bool has_matrix = false, sliced = false;
+    VEC_EACH (part, parts) {
+        if (part->kind != PART_TENSOR ||
+            count_elements(part->shape.items, part->shape.count, &count) < 0)
+            continue;
+        if (ends_in_levels(part->name, "exp_avg") || ends_in_levels(part->name, "momentum_buffer"))
+            moments += count;
+        else if (!strstr(path_last_name(path), "optim") && part_holds_floats(part) &&
+                 !strstr(part->name, "exp_avg"))
+            weights += count;
+        has_matrix |= part->shape.count > 1;
+        sliced |= part->pieces.count > 1;
+    }
+    if (sliced)
+        VEC_PUSH(counters, {HOLDS_SLICES, 1, xstrdup(path)});
+    if (weights)
+        VEC_PUSH(counters, {has_matrix ? HOLDS_WEIGHTS : HOLDS_VECTORS,
+                            (int64_t)(weights & INT64_MAX), xstrdup(path)});
+    if (moments)
+        VEC_PUSH(counters, {HOLDS_MOMENTS, (int64_t)(moments & INT64_MAX), xstrdup(path)});
+}
+
 void counters_collect(struct folder *folder, const char *path, const part_list *parts,
                       size_t prefix_length, counter_list *counters)
 {
@@ -88,6 +155,8 @@ void counters_collect(struct folder *folder, const char *path, const part_list *
             VEC_PUSH(counters, {kind, rows[i].value, xstrdup(path)});
         kinds |= (unsigned)rows[i].found << kind;
     }
+    collect_rates(folder, path, parts, counters);
+    collect_sizes(path, parts, counters);
 }
 
 void counters_free(counter_list *counters)

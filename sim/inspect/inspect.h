@@ -137,9 +137,16 @@ void follow_chains(struct survey *survey);
 void check_links(struct survey *survey);
 /* Reports each file whose counter stayed behind while the checkpoint's others went on. */
 void find_lagging_counters(struct survey *survey);
+/* Reports each rank whose optimizer has made fewer updates than another rank's. */
+void check_rank_updates(struct survey *survey);
+/* Reports an optimizer or a scheduler whose learning rate shows it to be of another step. */
+void check_schedules(struct survey *survey);
 /* For a system that calls the optimizer and the scheduler once in each step. */
 void check_lockstep(struct survey *survey);
 /* For a system that names a checkpoint by the step that its files state. */
 void check_named_step(struct found_checkpoint *checkpoint);
 /* NO_STEP if the checkpoint has no counter of that kind. */
 int64_t counter_highest(const struct found_checkpoint *checkpoint, enum counter_kind kind);
+/* The same for one of its files. */
+int64_t counter_in(const struct found_checkpoint *checkpoint, const char *path,
+                   enum counter_kind kind);

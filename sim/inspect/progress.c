@@ -25,6 +25,15 @@ int64_t counter_highest(const struct found_checkpoint *checkpoint, enum counter_
     return highest;
 }
 
+int64_t counter_in(const struct found_checkpoint *checkpoint, const char *path,
+                   enum counter_kind kind)
+{
+    VEC_EACH (counter, &checkpoint->counters)
+        if (counter->kind == kind && strcmp(counter->file, path) == 0)
+            return counter->value;
+    return NO_STEP;
+}
+
 static bool skips_steps(const struct found_checkpoint *checkpoint)
 {
     return counter_highest(checkpoint, SETS_LOSS_SCALING) != NO_STEP;
@@ -163,6 +172,23 @@ static void check_advance(struct survey *survey, struct found_checkpoint *checkp
     }
 }
 
+/* Where the name and the optimizer agree on the step, a file that states an earlier one is stale.
+ * Beside an epoch it may count within that, and it may be taken before the update. */
+static void check_lone_step(struct found_checkpoint *checkpoint)
+{
+    int64_t step = stated_step(checkpoint->name);
+    if (step != counter_highest(checkpoint, COUNTS_UPDATES) || !strstr(checkpoint->name, "step") ||
+        counter_highest(checkpoint, COUNTS_EPOCHS) != NO_STEP)
+        return;
+    VEC_EACH (counter, &checkpoint->counters)
+        if (counter->kind == COUNTS_STEPS && counter->value > 0 && counter->value < step - 1 &&
+            counter_in(checkpoint, counter->file, COUNTS_UPDATES) == NO_STEP &&
+            !problems_name(&checkpoint->problems, counter->file))
+            problem_add(&checkpoint->problems, READ_MIXED, counter->file, NO_SHARD,
+                        "is of step %" PRId64 ", but the name and the optimizer say %" PRId64,
+                        counter->value, step);
+}
+
 void find_lagging_counters(struct survey *survey)
 {
     const struct found_checkpoint *before = NULL, *newest = survey_newest(survey);
@@ -183,6 +209,8 @@ void find_lagging_counters(struct survey *survey)
     }
     json_decref(earlier);
     json_decref(seen);
+    if (survey->checkpoints.count == 1)
+        check_lone_step(survey->checkpoints.items);
 }
 
 static bool has_lag(const struct found_checkpoint *checkpoint, enum counter_kind kind, int64_t lag)

@@ -86,6 +86,8 @@ void compare_saves(struct survey *survey, change_rule *must_change)
     survey_sort(survey);
     find_stale_copies(survey, must_change);
     find_lagging_counters(survey);
+    check_rank_updates(survey);
+    check_schedules(survey);
     check_companions(survey);
     check_links(survey);
 }

@@ -3,7 +3,9 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "sim/formats/keras/keras.h"
 #include "sim/inspect/dcp.h"
+#include "sim/inspect/systems/deepspeed.h"
 
 #define INDEX_SUFFIX ".index.json"
 /* A tokenizer's vocabulary is larger, and would take ten times its size as a tree. */
@@ -47,8 +49,19 @@ static const struct file_format *format_by_name(const char *path)
     if (fnmatch("@(model|sampler|dl_state_dict)?(_+([0-9])).bin", path_last_name(unit),
                 FNM_EXTMATCH) == 0)
         format = &torch_format;
+    if (fnmatch("*@(model|weights)*.@(h5|hdf5)", path_last_name(path), FNM_EXTMATCH) == 0)
+        format = &keras_weights_format;
     free(unit);
     return format;
+}
+
+/* The oldest pickles are text, and any word that starts with a "c" starts as one of them does. */
+static bool is_mere_text(struct folder *folder, const char *path)
+{
+    char start[128] = {0};
+    return source_peek(folder, path, start, sizeof start - 1) == 0 && start[0] != '\x80' &&
+           fnmatch("@([(][dl]p[0-9]|[]}]q|c+([[:alnum:]_.])\n+([[:alnum:]_.])\n@(p[0-9]|q))*",
+                   start, FNM_EXTMATCH) != 0;
 }
 
 const struct file_format *weights_format(struct folder *folder, const char *path)
@@ -57,7 +70,8 @@ const struct file_format *weights_format(struct folder *folder, const char *path
     if (starts_with(path_last_name(path), "._") || folder_is_folder(folder, path))
         return NULL;
     const struct file_format *format = format_recognise(folder, path);
-    if (!format || !stands_alone(format))
+    if (!format || !stands_alone(format) ||
+        (format == &pickle_format && format_is_guess(format, path) && is_mere_text(folder, path)))
         format = format_by_name(path);
     /* Any name may hold safetensors, which starts with the length of its header. */
     char start[10] = {0};
@@ -79,8 +93,17 @@ bool weights_are_needed(struct survey *survey, const char *path)
                    path_last_name(path), FNM_EXTMATCH) == 0;
 }
 
+bool is_named_as_state(const char *path)
+{
+    return fnmatch("?(*[-_])@(state|states|cursor|progress|position|rng|sampler)*([-_0-9])?(.@(txt|"
+                   "yaml|yml|toml|bin|dat|raw))",
+                   path_last_name(path), FNM_EXTMATCH) == 0;
+}
+
 bool weights_are_foreign(const char *path)
 {
+    if (is_named_as_state(path) && fnmatch("*.@(bin|dat|raw)", path, FNM_EXTMATCH) == 0)
+        return true;
     if (fnmatch("@(model|weights|params|optimizer)*([-_0-9])?(.@(bin|dat|raw))",
                 path_last_name(path), FNM_EXTMATCH) == 0)
         return true;
@@ -124,7 +147,7 @@ static bool may_be_foreign(struct folder *folder, const char *path)
         return false;
     for (size_t i = 0; i < COUNT_OF(compressed); i++)
         if (starts_with(start, compressed[i]))
-            return !ends_with(path, ".h5");
+            return !ends_with(path, ".h5") && !ends_with(path, ".hdf5");
     bool as_torch = start[0] == 'P' || start[0] == '\x80' || !little_endian(start, 8);
     return !as_torch &&
            fnmatch("!(pytorch_model*|adapter_model*|optimizer|scheduler|training_args).@(bin|ckpt)",
@@ -145,6 +168,10 @@ static void examine_file(const struct file_group *unit, const char *path, int sh
                     "is of a format that cannot be checked");
     else
         checkpoint_read(unit->survey, unit->checkpoint, format, request, shard);
+    if (unit->checkpoint->parts.count > first)
+        deepspeed_collect(path, unit->checkpoint->parts.items + first,
+                          unit->checkpoint->parts.count - first, strlen(unit->prefix),
+                          &unit->checkpoint->counters);
     /* A shard may hold nothing but a bias, and another adapter may not have been trained. */
     bool has_matrix = false;
     for (size_t i = first; i < unit->checkpoint->parts.count; i++)
@@ -304,6 +331,13 @@ static void examine_json(struct survey *survey, struct found_checkpoint *checkpo
     contents_free(&contents);
 }
 
+static bool is_zeroed_text(struct folder *folder, const char *path)
+{
+    char start[2] = "..";
+    return fnmatch("*.@(txt|yaml|yml|toml)", path, FNM_EXTMATCH) == 0 &&
+           source_peek(folder, path, start, sizeof start) == 0 && !start[0] && !start[1];
+}
+
 static void examine_other(struct survey *survey, struct found_checkpoint *checkpoint,
                           const char *path)
 {
@@ -318,7 +352,11 @@ static void examine_other(struct survey *survey, struct found_checkpoint *checkp
                     "says that the save did not finish");
     else if (is_small_json(&survey->folder, path))
         examine_json(survey, checkpoint, path);
-    else if (weights_are_foreign(path) && !folder_file_size(&survey->folder, path))
+    else if (is_zeroed_text(&survey->folder, path))
+        problem_add(&checkpoint->problems, READ_CORRUPT, path, NO_SHARD,
+                    "holds zeros in place of text");
+    else if ((weights_are_foreign(path) || is_named_as_state(path)) &&
+             !folder_file_size(&survey->folder, path))
         problem_add(&checkpoint->problems, READ_TRUNCATED, path, NO_SHARD, "is empty");
     else if (weights_are_foreign(path))
         problem_add(&checkpoint->problems, READ_UNCHECKED, path, NO_SHARD,

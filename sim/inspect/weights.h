@@ -18,6 +18,8 @@ bool weights_is_named(const char *path);
 bool weights_are_needed(struct survey *survey, const char *path);
 /* Whether the name says that it holds weights in a format that ckptsim cannot read. */
 bool weights_are_foreign(const char *path);
+/* Whether the name says that it is a script's own state, in whatever format. */
+bool is_named_as_state(const char *path);
 /* Whether it is named as JSON, and small enough to be parsed in passing. */
 bool is_small_json(const struct folder *folder, const char *path);
 
@@ -43,6 +45,8 @@ void require_json(struct folder *folder, struct found_checkpoint *checkpoint, co
 /* Reports each of FSDP's folders that is empty. `paths` are the checkpoint's files. */
 void require_sharded_folders(struct survey *survey, struct found_checkpoint *checkpoint,
                              const strings *paths);
+/* Reports the gaps among files that are named for a rank, up to any world_size that they state. */
+void require_every_rank(struct survey *survey, struct found_checkpoint *checkpoint);
 /* For the generators that each rank saves as START, its number, END. The first gives the highest
  * number, plus one. The second needs the checkpoints sorted. */
 int64_t count_rank_files(const strings *paths, const char *start, const char *end);

@@ -1,11 +1,16 @@
 """What the tests of inspect share: copies of fixtures, ways to damage them, and verdicts."""
 
+import json
 import os
+import pickle
 import shutil
+import struct
+import zipfile
 
 from harness import ROOT, Case
 
 FIXTURES = ROOT / "tests/fixtures/inspect"
+FRAMEWORKS = FIXTURES / "frameworks"
 
 
 def flip(path, at=-1):
@@ -66,3 +71,35 @@ class InspectCase(Case):
     def differences(self, first, second, status):
         report = self.inspect(first, "--diff", second, status=status)
         return {found["name"]: found["kind"] for found in report["differences"]}
+
+
+class SystemCase(InspectCase):
+    def path(self, name):
+        path = self.dir / "run" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def start_over(self):
+        shutil.rmtree(self.dir / "run", ignore_errors=True)
+
+    def save(self, name, state):
+        """As torch.save lays out a state without tensors."""
+        with zipfile.ZipFile(self.path(name), "w") as archive:
+            archive.writestr(zipfile.ZipInfo("archive/data.pkl"), pickle.dumps(state, 2))
+            archive.writestr(zipfile.ZipInfo("archive/version"), "3\n")
+
+    def weights(self, name, value):
+        header = json.dumps({"w": {"dtype": "F32", "shape": [2, 2], "data_offsets": [0, 16]}})
+        values = struct.pack("<4f", 0, 0, 0, value)
+        self.path(name).write_bytes(struct.pack("<Q", len(header)) + header.encode() + values)
+
+    def check(self, resume, safe, blamed=None, folder="run"):
+        """`blamed` has the kind of problem of every file that has one."""
+        report = self.inspect(folder, status=int(bool(blamed)))
+        problems = report["problems"] + [p for c in report["checkpoints"] for p in c["problems"]]
+        self.assertEqual({p["file"]: p["kind"] for p in problems}, blamed or {})
+        self.assertEqual((report["resume_checkpoint"], report["safe_checkpoint"]), (resume, safe))
+        return report
+
+    def steps(self, report):
+        return [(c["name"], c["step"]) for c in report["checkpoints"]]

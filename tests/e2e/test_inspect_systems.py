@@ -1,16 +1,11 @@
 """The rules of the systems built on PyTorch, and of a script's own folders, on files made here."""
 
 import gzip
-import json
 import os
 import pickle
 import shutil
-import struct
-import zipfile
 
-from inspecting import FIXTURES, InspectCase, empty, halve, kinds, remove
-
-FRAMEWORKS = FIXTURES / "frameworks"
+from inspecting import FIXTURES, FRAMEWORKS, SystemCase, empty, halve, kinds, remove
 
 
 def optimizer(updates):
@@ -19,38 +14,6 @@ def optimizer(updates):
 
 def scheduler(calls):
     return {"last_epoch": calls, "_step_count": calls + 1}
-
-
-class SystemCase(InspectCase):
-    def path(self, name):
-        path = self.dir / "run" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
-
-    def start_over(self):
-        shutil.rmtree(self.dir / "run", ignore_errors=True)
-
-    def save(self, name, state):
-        """As torch.save lays out a state without tensors."""
-        with zipfile.ZipFile(self.path(name), "w") as archive:
-            archive.writestr(zipfile.ZipInfo("archive/data.pkl"), pickle.dumps(state, 2))
-            archive.writestr(zipfile.ZipInfo("archive/version"), "3\n")
-
-    def weights(self, name, value):
-        header = json.dumps({"w": {"dtype": "F32", "shape": [2, 2], "data_offsets": [0, 16]}})
-        values = struct.pack("<4f", 0, 0, 0, value)
-        self.path(name).write_bytes(struct.pack("<Q", len(header)) + header.encode() + values)
-
-    def check(self, resume, safe, blamed=None, folder="run"):
-        """`blamed` has the kind of problem of every file that has one."""
-        report = self.inspect(folder, status=int(bool(blamed)))
-        problems = report["problems"] + [p for c in report["checkpoints"] for p in c["problems"]]
-        self.assertEqual({p["file"]: p["kind"] for p in problems}, blamed or {})
-        self.assertEqual((report["resume_checkpoint"], report["safe_checkpoint"]), (resume, safe))
-        return report
-
-    def steps(self, report):
-        return [(c["name"], c["step"]) for c in report["checkpoints"]]
 
 
 class Script(SystemCase):
@@ -236,8 +199,20 @@ class Accelerate(SystemCase):
             remove(folder / "checkpoint_1" / name)
             self.check("checkpoint_1", "checkpoint_0", {f"checkpoint_1/{name}": "missing"}, folder)
             shutil.rmtree(folder / "checkpoint_0")
-            if name != "scheduler.bin":  # A job need not have one.
-                self.check("checkpoint_1", None, {f"checkpoint_1/{name}": "missing"}, folder)
+            kind = "unreadable" if name == "scheduler.bin" else "missing"  # A job need not save one.
+            self.check("checkpoint_1", None, {f"checkpoint_1/{name}": kind}, folder)
+
+    def test_several_objects_of_a_kind(self):
+        folder = shutil.copytree(FRAMEWORKS / "accelerate/checkpoints/checkpoint_1", self.path("checkpoint_1"))
+        for name in ("model.safetensors", "optimizer.bin", "scheduler.bin"):
+            shutil.copy(folder / name, folder / name.replace(".", "_1."))
+        for number in (0, 1):
+            self.save(f"checkpoint_1/custom_checkpoint_{number}.pkl", {})
+        self.check("checkpoint_1", "checkpoint_1")
+        for name in ("optimizer_1.bin", "scheduler.bin", "custom_checkpoint_0.pkl"):
+            kept = (folder / name).rename(self.dir / "kept")
+            self.check("checkpoint_1", None, {f"checkpoint_1/{name}": "missing"})
+            kept.rename(folder / name)
 
     def test_names_like_trainer_s(self):
         for number, step in enumerate((500, 1000)):
@@ -270,6 +245,18 @@ class DeepSpeed(SystemCase):
             harm(self.path("latest"))
             self.check(None, "global_step20", {"latest": kind})
 
+    def test_experts_whose_ranks_nothing_states(self):
+        for step in (10, 20):
+            state = {"global_steps": step, "dp_world_size": 2, "num_experts": [2]}
+            self.save(f"global_step{step}/mp_rank_00_model_states.pt", state)
+            for name in ("layer_0_expert_0_mp_rank_00_model", "layer_0_expert_1_mp_rank_00_model"):
+                self.save(f"global_step{step}/{name}_states.pt", {"w": step})
+            self.save(f"global_step{step}/expp_rank_0_mp_rank_00_optim_states.pt", optimizer(step))
+            self.path("latest").write_text(f"global_step{step}")
+            if step == 10:
+                self.check("global_step10", None, {"global_step10": "unreadable"})
+        self.check("global_step20", "global_step20")
+
     def test_within_trainer(self):
         for name in ("latest", "global_step4/zero_pp_rank_1_mp_rank_00_optim_states.pt"):
             self.start_over()
@@ -299,6 +286,42 @@ class Megatron(SystemCase):
         self.check("iter_0000020", "iter_0000010", {self.LAST_RANK: "mixed_versions"})
         shutil.rmtree(self.path(self.LAST_RANK).parent)
         self.check("iter_0000020", "iter_0000010", {self.LAST_RANK: "missing"})
+
+    def only(self, ranks, files=("model_optim_rng.pt",), **args):
+        self.start_over()
+        self.path(self.TRACKER).write_text("20")
+        args = {"tensor_model_parallel_size": 1, "pipeline_model_parallel_size": 1} | args
+        for rank in ranks:
+            for name in files:
+                self.save(f"iter_0000020/mp_rank_{rank}/{name}", {"iteration": 20, "args": args})
+
+    def test_the_arguments_say_whether_the_optimizer_is_distributed(self):
+        self.only(["00"], ("model_optim_rng.pt", "distrib_optim.pt"), use_distributed_optimizer=True)
+        self.check("iter_0000020", "iter_0000020")
+        name = "iter_0000020/mp_rank_00/distrib_optim.pt"
+        for harm, kind in [(halve, "truncated"), (remove, "missing")]:
+            harm(self.path(name))
+            self.check("iter_0000020", None, {name: kind})
+        self.only(["00"], use_distributed_optimizer=True, no_save_optim=True)
+        self.check("iter_0000020", "iter_0000020")
+
+    def test_the_ranks_of_experts(self):
+        uneven = {"tensor_model_parallel_size": 2, "expert_tensor_parallel_size": 1}
+        for ranks, args in [
+            (["00_000", "00_001"], {}),
+            (["00_000_000", "00_001_000", "00_000_001", "00_001_001"], {"pipeline_model_parallel_size": 2}),
+            (["00_000", "01_001"], uneven),
+        ]:
+            self.only(ranks, expert_model_parallel_size=2, **args)
+            self.check("iter_0000020", "iter_0000020")
+            self.only(ranks[:-1], expert_model_parallel_size=2, **args)
+            self.check("iter_0000020", None, {f"iter_0000020/mp_rank_{ranks[-1]}/model_optim_rng.pt": "missing"})
+
+    def test_the_train_state_comes_before_the_tracker(self):
+        self.save("latest_train_state.pt", {"iteration": 10})
+        self.check("iter_0000010", "iter_0000020")
+        halve(self.path("latest_train_state.pt"))
+        self.check(None, "iter_0000020", {"latest_train_state.pt": "truncated"})
 
     def test_the_tracker(self):
         for text, kind in [("30", "dangling"), ("", "truncated"), ("2x", "corrupt")]:
@@ -381,8 +404,9 @@ class ShardedSaves(SystemCase):
     def test_megatron(self):
         self.place("iter_0000004")
         self.path("iter_0000004/metadata.json").write_text('{"sharded_backend": "torch_dist"}')
+        self.save("iter_0000004/common.pt", {"iteration": 4})
         self.path(Megatron.TRACKER).write_text("4")
-        self.needs("iter_0000004", "metadata.json", ".metadata", "__1_0.distcp")
+        self.needs("iter_0000004", "metadata.json", "common.pt", ".metadata", "__1_0.distcp")
 
     def test_trainer(self):
         shutil.copytree(FIXTURES / "huggingface/checkpoint-4", self.path("checkpoint-4"))

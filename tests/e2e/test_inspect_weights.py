@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import struct
 import zipfile
@@ -130,9 +131,14 @@ class HuggingFace(InspectCase):
         for checkpoint in folder.iterdir():
             remove(checkpoint / "model.safetensors")
             shutil.copytree(FIXTURES / "safetensors/sharded", checkpoint, dirs_exist_ok=True)
-        self.assertEqual(
-            kinds(self.expect(folder, {2: [], 4: []}, 4, 4)["warnings"]), ["stale"] * 3
-        )
+        # This optimizer trains the whole model. One that keeps no momentum does not show that.
+        self.expect(folder, {2: [], 4: ["stale"] * 3}, 4, 2)
+        for checkpoint in folder.iterdir():
+            with zipfile.ZipFile(checkpoint / "optimizer.pt", "w") as archive:
+                archive.writestr("archive/data.pkl", pickle.dumps({"state": {}}, 2))
+                archive.writestr("archive/version", "3\n")
+        warnings = self.expect(folder, {2: [], 4: []}, 4, 4)["warnings"]
+        self.assertEqual([w["kind"] for w in warnings if "model" in w["file"]], ["stale"] * 3)
 
 
 class Torch(InspectCase):
@@ -185,14 +191,14 @@ class Torch(InspectCase):
     def test_the_files_beside_the_weights(self):
         for name, harm, problems, warnings in [
             ("counters.json", halve, ["truncated"], []),
-            ("sampler.dat", empty, ["truncated"], []),
-            ("sampler.dat", remove, [], ["missing"]),
+            ("extras.dat", empty, ["truncated"], []),
+            ("extras.dat", remove, [], ["missing"]),
             ("lines.json", os.utime, [], []),
         ]:
             folder = self.copy("torch/steps")
             for step in (10, 20):
                 self.write(f"copy/step-{step}/counters.json", json.dumps({"step": step}))
-                self.write(f"copy/step-{step}/sampler.dat", "anything")
+                self.write(f"copy/step-{step}/extras.dat", "anything")
                 self.write(f"copy/step-{step}/lines.json", "{}\n{}\n")
                 (folder / f"step-{step}.pt").rename(folder / f"step-{step}/model.pt")
             harm(folder / "step-20" / name)

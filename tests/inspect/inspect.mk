@@ -1,6 +1,7 @@
 # Checks of inspect that need the real frameworks, so make test leaves them out.
 TORCH_PYTHON ?= python3
 TF_PYTHON    ?= python3
+DEEPSPEED_PYTHON ?= $(TORCH_PYTHON)
 
 # The folders of tests/frameworks that are kept for the tests without a framework.
 KEPT_TORCH := torch-training torch-values torch-values-legacy pickle-2 pickle-5 json npy npz npz-compressed \
@@ -14,6 +15,7 @@ inspect-fixtures:
 	$(TF_PYTHON) tests/fixtures/inspect/write_layouts.py
 	$(TF_PYTHON) tests/fixtures/inspect/write_hdf5.py
 	$(TORCH_PYTHON) tests/fixtures/inspect/write_pytorch.py
+	$(DEEPSPEED_PYTHON) tests/fixtures/inspect/write_deepspeed.py
 	$(TORCH_PYTHON) tests/frameworks/torch_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TORCH)
 	$(TF_PYTHON) tests/frameworks/tf_fixtures.py tests/fixtures/inspect/frameworks $(KEPT_TF)
 	$(RM) tests/fixtures/inspect/frameworks/trainer-peft/*/README.md # The model card is PEFT's own text.

@@ -1,5 +1,7 @@
 /* Folders that Accelerate's save_state wrote, under automatic names or the script's own. */
 #include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/param.h>
 
 #include "sim/inspect/series.h"
 #include "sim/inspect/systems/deepspeed.h"
@@ -48,6 +50,61 @@ static bool recognise(struct folder *folder)
     return found;
 }
 
+/* save_state numbers a job's objects of each kind, so none before the last may be missing. */
+static void require_earlier(struct survey *survey, struct found_checkpoint *checkpoint,
+                            const strings *paths)
+{
+    static const struct {
+        const char *start, *end, *first;
+    } kinds[] = {{"model_", ".safetensors", "model.safetensors"},
+                 {"optimizer_", ".bin", "optimizer.bin"},
+                 {"scheduler_", ".bin", "scheduler.bin"},
+                 {"custom_checkpoint_", ".pkl", "custom_checkpoint_0.pkl"}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        int64_t count = count_rank_files(paths, kinds[i].start, kinds[i].end);
+        bool present = count < 2 || require_file(survey, checkpoint, "load_state fails", "%s/%s",
+                                                 checkpoint->name, kinds[i].first);
+        for (int64_t number = 1; present && number < count; number++)
+            present = require_file(survey, checkpoint, "load_state fails", "%s/%s%" PRId64 "%s",
+                                   checkpoint->name, kinds[i].start, number, kinds[i].end);
+    }
+}
+
+/* A second model with a second scheduler has its own optimizer. */
+static void require_optimizers(struct survey *survey, struct found_checkpoint *checkpoint,
+                               const strings *paths)
+{
+    int64_t models = count_rank_files(paths, "model_", ".safetensors");
+    int64_t count = MIN(models, count_rank_files(paths, "scheduler_", ".bin"));
+    if (count > 1)
+        require_file(survey, checkpoint, "load_state fails", "%s/optimizer_%" PRId64 ".bin",
+                     checkpoint->name, count - 1);
+}
+
+/* A job need not save its scheduler, but without another save nothing shows that it does not. */
+static void check_lone_scheduler(struct survey *survey)
+{
+    struct found_checkpoint *only = survey->checkpoints.items;
+    if (survey->checkpoints.count != 1 || only->problems.count ||
+        holds(&survey->folder, only->name, "custom_checkpoint_*.pkl"))
+        return;
+    int64_t needed = 0, present = 0;
+    VEC_EACH (counter, &only->counters)
+        needed += counter->kind == SETS_RATE && counter->value;
+    VEC_EACH (file, &only->files)
+        present += starts_with(path_last_name(*file), "scheduler");
+    /* DeepSpeed has one optimizer in many files, and may hold the scheduler itself. */
+    if (holds(&survey->folder, only->name, DEEPSPEED_TAG))
+        needed = needed && counter_highest(only, SETS_NO_SCHEDULER) == 1;
+    if (present >= needed)
+        return;
+    AUTO_FREE char *path = present ? xasprintf("%s/scheduler_%" PRId64 ".bin", only->name, present)
+                                   : path_join(only->name, "scheduler.bin");
+    problem_add(&only->problems, READ_UNCHECKED, path, NO_SHARD,
+                "is not here, though an optimizer has a scheduler: it is lost, unless the job "
+                "never saves it");
+}
+
 static void examine_checkpoint(struct survey *survey, const char *name)
 {
     struct folder *folder = &survey->folder;
@@ -64,6 +121,8 @@ static void examine_checkpoint(struct survey *survey, const char *name)
                          "%s/optimizer.bin", name);
     }
     require_sharded_folders(survey, &checkpoint, &paths);
+    require_earlier(survey, &checkpoint, &paths);
+    require_optimizers(survey, &checkpoint, &paths);
     if (!ranks)
         require_file(survey, &checkpoint, "a resume silently draws other random numbers",
                      "%s/" GENERATOR "0.pkl", name);
@@ -96,8 +155,15 @@ static void examine(struct survey *survey)
     }
     survey_sort(survey);
     deepspeed_check_within(survey, DEEPSPEED_TAG);
+    for (int model = 1; survey->checkpoints.count; model++) {
+        AUTO_FREE char *tag = xasprintf(DEEPSPEED_TAG "_%d", model);
+        if (!holds(folder, survey_newest(survey)->name, tag))
+            break;
+        deepspeed_check_within(survey, tag);
+    }
     require_rank_files(survey, GENERATOR, ".pkl");
     compare_saves(survey, must_change);
+    check_lone_scheduler(survey);
     /* save_state stores no step of its own, but most optimizers count theirs. */
     VEC_EACH (checkpoint, &survey->checkpoints) {
         if (checkpoint->step == NO_STEP)

@@ -122,6 +122,9 @@ static void check_kinds(struct survey *survey, struct found_checkpoint *checkpoi
         only_model == NO_STEP
             ? usual & (1 << TRAINER_OPTIMIZER | 1 << TRAINER_SCHEDULER | 1 << TRAINER_GENERATOR)
             : !only_model;
+    if (counter_highest(checkpoint, SETS_NO_SCHEDULER) == 1 && only_model != 1)
+        require_file(survey, checkpoint, "the schedule cannot be restored", "%s/scheduler.pt",
+                     checkpoint->name);
     if (kinds & 1 << TRAINER_FSDP_OPTIMIZER && !(kinds & 1 << TRAINER_FSDP_MODEL)) {
         char *sharded = path_join(checkpoint->name, "optimizer_0");
         require_file(survey, checkpoint, "a resume under FSDP has no model to load",

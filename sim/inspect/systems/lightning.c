@@ -13,6 +13,14 @@ static bool is_last(const char *name)
     return fnmatch(LAST, name, FNM_EXTMATCH) == 0;
 }
 
+/* By what Lightning adds to a save of FSDP's, or the tag that it gives to DeepSpeed. */
+static bool is_sharded(const struct folder *folder, const char *name)
+{
+    AUTO_FREE char *meta = path_join(name, "meta.pt");
+    AUTO_FREE char *tag = path_join(name, "checkpoint");
+    return folder_has(folder, meta) || folder_is_folder(folder, tag);
+}
+
 static bool recognise(struct folder *folder)
 {
     static const char key[] = "pytorch-lightning_version";
@@ -20,6 +28,7 @@ static bool recognise(struct folder *folder)
         char start[512] = {0};
         if (ends_with(*name, ".ckpt") &&
             (fnmatch("@(epoch=*|hpc_ckpt_*|" LAST ")", *name, FNM_EXTMATCH) == 0 ||
+             is_sharded(folder, *name) ||
              (source_peek(folder, *name, start, sizeof start) == 0 &&
               memmem(start, sizeof start, key, strlen(key)))))
             return true;

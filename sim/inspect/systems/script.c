@@ -5,6 +5,7 @@
 
 #include "sim/inspect/dcp.h"
 #include "sim/inspect/series.h"
+#include "sim/inspect/systems/deepspeed.h"
 #include "sim/inspect/weights.h"
 
 struct group {
@@ -246,6 +247,8 @@ static void examine_group(struct survey *survey, struct group *group, int64_t or
     if (is_numbered(group) && !survey->folder.only && !checkpoint.problems.count &&
         lacks_model(group))
         problem_add(&checkpoint.problems, READ_MISSING, group->name, NO_SHARD, "has no model file");
+    if (!checkpoint.problems.count && (group->is_folder || !survey->folder.only))
+        require_every_rank(survey, &checkpoint);
     bool of_json = strcmp(survey->system->name, "json") == 0;
     VEC_EACH (path, &group->paths) {
         if (of_json && is_json_save(*path) && !problems_name(&checkpoint.problems, *path)) {
@@ -255,6 +258,27 @@ static void examine_group(struct survey *survey, struct group *group, int64_t or
         }
     }
     survey_add(survey, &checkpoint);
+}
+
+/* A schedule is of no use without the optimizer that it drives. */
+static void check_lone_optimizer(struct survey *survey)
+{
+    struct found_checkpoint *only = survey->checkpoints.items;
+    if (survey->checkpoints.count != 1 || only->problems.count || only->files.count < 2 ||
+        counter_highest(only, SETS_RATE) != NO_STEP ||
+        counter_highest(only, COUNTS_UPDATES) != NO_STEP)
+        return;
+    const char *scheduler = NULL;
+    VEC_EACH (file, &only->files) {
+        if (strstr(path_last_name(*file), "opt"))
+            return;
+        if (strstr(path_last_name(*file), "sched") &&
+            counter_in(only, *file, SCHEDULES_RATE) != NO_STEP)
+            scheduler = *file;
+    }
+    if (scheduler)
+        problem_add(&only->problems, READ_MISSING, only->name, NO_SHARD, "has no optimizer for %s",
+                    path_last_name(scheduler));
 }
 
 static void examine(struct survey *survey)
@@ -296,7 +320,9 @@ static void examine(struct survey *survey)
     VEC_FREE(&others);
     json_decref(all.by_key);
     json_decref(all.by_role);
+    deepspeed_check_any(survey);
     compare_saves(survey, NULL);
+    check_lone_optimizer(survey);
     take_steps_from_contents(survey);
     predict_script_resume(survey);
 }
