@@ -242,6 +242,8 @@ static int run_items(void *context, struct pool_worker *worker, struct error *er
         status = job->run(job->context, item, worker, error);
         atomic_fetch_add(&shared->finished_items, status >= 0 && !worker->cut_short);
     }
+    if (job->finish)
+        job->finish(job->context, worker);
     worker->report->status = status < 0 && !interrupted() ? STATUS_FAILED : 0;
     exit(0); /* the exit handlers remove the scratch folder of its runs */
 }

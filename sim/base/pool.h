@@ -50,6 +50,8 @@ struct pool_job {
     int (*run)(void *context, int64_t item, struct pool_worker *worker, struct error *error);
     /* Runs in the caller for each result, with the number of items that are finished. */
     void (*receive)(void *context, const struct pool_result *result, int64_t finished);
+    /* Optional. Runs in each worker after its last item, to send what it has held back. */
+    void (*finish)(void *context, struct pool_worker *worker);
 };
 
 struct pool_job_end {

@@ -158,9 +158,9 @@ static void note_record(const struct ledger *ledger, const struct record *record
         VEC_PUSH(&verdict->unmet, xasprintf("launch %d: %s", record->launch + 1, record->text));
 }
 
-void verdict_reach(const struct run *run, struct verdict *verdict)
+void verdict_reach_without_digest(const struct run *run, struct verdict *verdict)
 {
-    *verdict = (struct verdict){.trace_digest = trace_digest(run)};
+    *verdict = (struct verdict){0};
     AUTO(ledger_free) struct ledger ledger = {run};
     for (size_t i = 0; i < run->records.count; i++) {
         struct check check = {&ledger, ledger_take(&ledger, i), run->records.items[i], i,
@@ -178,6 +178,12 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
                 checkers[check.invariant](&check);
     }
     expectations_compare(run, verdict);
+}
+
+void verdict_reach(const struct run *run, struct verdict *verdict)
+{
+    verdict_reach_without_digest(run, verdict);
+    verdict->trace_digest = trace_digest(run);
 }
 
 void verdict_free(struct verdict *verdict)

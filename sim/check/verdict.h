@@ -81,6 +81,8 @@ struct verdict {
 
 /* Checks every invariant, and then `expect`. For a real job, see real/real_verdict.h. */
 void verdict_reach(const struct run *run, struct verdict *verdict);
+/* The same for a search, which needs the trace_digest of only a few of its runs. */
+void verdict_reach_without_digest(const struct run *run, struct verdict *verdict);
 void verdict_free(struct verdict *verdict);
 /* Appends the result of that launch, with only its outcome and the scenario's notes filled in. */
 struct launch_result *verdict_add_launch(struct verdict *verdict, const struct run *run,

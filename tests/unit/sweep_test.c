@@ -1,6 +1,7 @@
 /* A sweep's short cuts, each against the plain way to the same result. */
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
+#include "sim/history/trace.h"
 #include "sim/search/explore/branches.h"
 #include "sim/search/explore/crash_states.h"
 #include "sim/target/simulated/launch_cache.h"
@@ -44,7 +45,7 @@ static void plan_job(const char *text, struct sweep *sweep)
 /* A trace leaves out the dates of files, which a shared launch has to shift. */
 static uint64_t digest_with_dates(const struct attempt *attempt)
 {
-    uint64_t digest = attempt->verdict.trace_digest;
+    uint64_t digest = trace_digest(&attempt->run);
     VEC_EACH (record, &attempt->run.records)
         digest = digest * 31 + (*record)->file_time;
     return digest;

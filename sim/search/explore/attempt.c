@@ -1,5 +1,7 @@
 #include "sim/search/explore/attempt.h"
 
+#include "sim/history/trace.h"
+
 /* A heap clears all the memory that a store reserves, where a process gets only what it touches. */
 #define LARGEST_STATE_IN_PROCESS (16 << 20)
 
@@ -70,7 +72,7 @@ static int find_unfinished(const struct attempt *attempt)
 
 void attempt_judge(struct attempt *attempt)
 {
-    verdict_reach(&attempt->run, &attempt->verdict);
+    verdict_reach_without_digest(&attempt->run, &attempt->verdict);
     VEC_EACH (violation, &attempt->verdict.violations)
         VEC_PUSH(&attempt->findings, *violation);
     VEC_FREE(&attempt->verdict.violations);
@@ -124,12 +126,12 @@ int attempt_run_for_real(const struct node *script, struct attempt *attempt, str
     return run_and_judge(script, (struct target_options){0}, attempt, error);
 }
 
-int attempt_confirm(const struct node *script, uint64_t trace_digest, struct error *error)
+int attempt_confirm(const struct node *script, uint64_t digest, struct error *error)
 {
     AUTO(attempt_free) struct attempt again;
     if (attempt_run_for_real(script, &again, error) < 0)
         return STATUS_FAILED;
-    return again.verdict.trace_digest == trace_digest
+    return trace_digest(&again.run) == digest
                ? 0
                : fail(error, "two runs of one seed differ, the second on real processes; is a "
                              "plug-in not deterministic?");

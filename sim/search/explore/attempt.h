@@ -8,8 +8,8 @@
 struct attempt {
     scenarios bound;
     struct run run;
-    bool borrows_run; /* it and its scenario belong to another, and `bound` is empty */
-    struct verdict verdict;
+    bool borrows_run;       /* it and its scenario belong to another, and `bound` is empty */
+    struct verdict verdict; /* without the trace's digest */
     /* The violations in order, moved here from the verdict; or else why the job did not finish. */
     VEC(struct finding) findings;
 };
@@ -23,7 +23,7 @@ int attempt_run(const struct node *script, const struct target_options *hooks,
 /* The same just as `run` would, on real processes and files. */
 int attempt_run_for_real(const struct node *script, struct attempt *attempt, struct error *error);
 /* Fails unless the script leaves a trace with that digest on real processes too. */
-int attempt_confirm(const struct node *script, uint64_t trace_digest, struct error *error);
+int attempt_confirm(const struct node *script, uint64_t digest, struct error *error);
 void attempt_free(struct attempt *attempt);
 
 /* For a caller that makes the run itself. The second fills in the verdict and the findings. */

@@ -6,6 +6,7 @@
 #include "sim/base/encode.h"
 #include "sim/base/fs.h"
 #include "sim/faults/fault_set.h"
+#include "sim/history/trace.h"
 
 /* Which family is to blame is not known before shrinking, so mixtures are one group. */
 #define SEVERAL_FAMILIES (1U << 31)
@@ -44,7 +45,7 @@ json_t *search_finding_pack(const struct attempt *attempt, const struct node *sc
     AUTO_FREE char *text = document_format(script);
     return json_pack("[iiiiIII oooooo]", finding->launch, (int)position, run.families, run.suspect,
                      (json_int_t)run.subtle, (json_int_t)order,
-                     (json_int_t)attempt->verdict.trace_digest, causes, json_text(finding->summary),
+                     (json_int_t)trace_digest(&attempt->run), causes, json_text(finding->summary),
                      json_text(text), json_texts(&finding->details), json_texts(&finding->evidence),
                      faults);
 }

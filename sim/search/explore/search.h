@@ -41,6 +41,8 @@ struct search {
     int64_t items, finished; /* of this shard */
     json_t *
         tally; /* see tally.h; also `reruns`, `shrink_runs`, `skipped`, `bounded` and `unplanned` */
+    json_t *unsent; /* in a worker: the tally of its runs since `last_sent`, or NULL */
+    int64_t last_sent;
     search_findings findings;
     int64_t deadline;        /* of the budget, or NEVER */
     int64_t began, duration; /* of the runs, without planning and shrinking */

@@ -65,10 +65,10 @@ static void count_fired(json_t *faults, const struct attempt *attempt, const str
     }
 }
 
-json_t *tally_of(const struct attempt *attempt, const struct node *script)
+void tally_add_run(json_t *tally, const struct attempt *attempt, const struct node *script)
 {
     const struct run *run = &attempt->run;
-    json_t *tally = json_pack("{si}", "runs", 1);
+    tally_count(tally, "runs", 1);
     json_t *reached = section(tally, "points");
     VEC_EACH (record, &run->records) {
         if ((*record)->kind == RECORD_POINT)
@@ -86,5 +86,4 @@ json_t *tally_of(const struct attempt *attempt, const struct node *script)
     VEC_EACH (gap, &attempt->verdict.unjudged)
         tally_count(section(section(tally, "unjudged"), obstacle_texts[gap->why]),
                     unjudged_name(gap->invariant), 1);
-    return tally;
 }

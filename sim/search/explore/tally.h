@@ -5,11 +5,11 @@
 #include "sim/search/explore/attempt.h"
 
 /*
- * The count of `runs`; by name, of the `points`
- * reached and the `faults` fired; by kind, of the `failed_launches` and the `warnings`, with one
- * text of each kind in `examples`; by obstacle and then by invariant, of what was left `unjudged`.
+ * Adds a run to the count of `runs`; by name, of the `points` reached and the `faults` fired; by
+ * kind, of the `failed_launches` and the `warnings`, with one text of each kind in `examples`; by
+ * obstacle and then by invariant, of what was left `unjudged`.
  */
-json_t *tally_of(const struct attempt *attempt, const struct node *script);
+void tally_add_run(json_t *tally, const struct attempt *attempt, const struct node *script);
 
 void tally_count(json_t *tally, const char *key, int64_t more);
 void tally_merge(json_t *total, json_t *part);
