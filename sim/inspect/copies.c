@@ -70,8 +70,9 @@ static bool same_content(struct folder *folder, const struct copied_file *first,
  */
 static bool may_be_constant(const char *path)
 {
-    static const char *const words[] = {"args",  "rng",     "random",        "scaler",
-                                        "sched", "sampler", "dl_state_dict", "loader"};
+    static const char *const words[] = {"args",          "rng",    "random",
+                                        "scaler",        "sched",  "sampler",
+                                        "dl_state_dict", "loader", ".weights.json"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strstr(path_last_name(path), words[i]))
             return true;

@@ -16,6 +16,7 @@ static const struct {
     {"*:@(meta|metadata|trainer|trainer_state|train_state|progress|state|app)/?(global_)step",
      COUNTS_STEPS},
     {"?(global_)step.@(npy|pt|pkl|json):?(value)", COUNTS_STEPS},
+    {"*.@(keras|h5|weights.json):optimizer/vars/0", COUNTS_STEPS},
     {"*:epoch", COUNTS_EPOCHS},
     {"*:?(*/)state/*/step", COUNTS_UPDATES},
     {"*:?(*/)param_groups/+([0-9])/step", COUNTS_UPDATES},

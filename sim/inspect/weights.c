@@ -85,7 +85,7 @@ bool weights_are_needed(struct survey *survey, const char *path)
 {
     const struct file_format *format = weights_format(&survey->folder, path);
     if (!format || format == &torch_format || format == &safetensors_format ||
-        format == &ckptsim_shard_format || torch_is_named(path) ||
+        format == &ckptsim_shard_format || torch_is_named(path) || keras_format_named(path) ||
         fnmatch("@(pickle|numpy)", survey->system->name, FNM_EXTMATCH) == 0)
         return format != NULL;
     return fnmatch("@(@(step|iter|epoch|last|latest)*|*@(model|weight|param|optim|sched|state|rng|"
@@ -363,6 +363,18 @@ static void examine_other(struct survey *survey, struct found_checkpoint *checkp
                     "is of a format that cannot be checked");
 }
 
+char *keras_find_index(const struct folder *folder, const char *path)
+{
+    AUTO_FREE char *index = keras_index_of_shard(path);
+    if (!index)
+        return NULL;
+    AUTO_FREE char *first =
+        xasprintf("%.*s_00000.weights.h5", (int)(strlen(index) - strlen(".weights.json")), index);
+    bool named_alone = folder->only && !strchr(path, '/');
+    return folder_has(folder, index) || (!named_alone && folder_has(folder, first)) ? xstrdup(index)
+                                                                                    : NULL;
+}
+
 void weights_examine(struct survey *survey, const strings *paths,
                      struct found_checkpoint *checkpoint)
 {
@@ -372,10 +384,15 @@ void weights_examine(struct survey *survey, const strings *paths,
         checkpoint->size += folder_file_size(folder, *path);
         if (weights_note_leftover(survey, path_last_name(*path)) || dcp_is_member(folder, *path))
             continue;
-        if (weights_format(folder, *path))
+        AUTO_FREE char *index = keras_find_index(folder, *path);
+        if (index) { /* Reading the index reads its shards. */
+            VEC_PUSH(&checkpoint->files, xstrdup(*path));
+            require_file(survey, checkpoint, "nothing loads the shards", "%s", index);
+        } else if (weights_format(folder, *path)) {
             VEC_PUSH(&units, weights_unit(*path));
-        else
+        } else {
             examine_other(survey, checkpoint, *path);
+        }
     }
     names_sort_unique(&units);
     /* The model's tensors keep their own names; any others' begin with their file's. */

@@ -27,6 +27,10 @@ bool is_small_json(const struct folder *folder, const char *path);
  * caller frees it. */
 char *weights_unit(const char *path);
 
+/* The index of a shard of Keras's, which the caller frees; NULL for any other file. An index that
+ * was never written is known by its first shard. */
+char *keras_find_index(const struct folder *folder, const char *path);
+
 /* Checks those of `paths` that hold weights, and counts the size of all. */
 void weights_examine(struct survey *survey, const strings *paths,
                      struct found_checkpoint *checkpoint);

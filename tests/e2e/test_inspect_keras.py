@@ -77,6 +77,31 @@ class Keras(InspectCase):
         (folder / "epoch-2.keras").rename(folder / "best.keras")
         self.assertEqual(self.inspect(folder)["resume_checkpoint"], "best.keras")
 
+    def test_a_script_s_own_state_beside_the_model(self):
+        def write(pattern):
+            shutil.rmtree(self.dir / "run", ignore_errors=True)
+            for epoch in (1, 2):
+                model = self.dir / "run" / pattern.format(epoch=epoch, name="model.keras")
+                model.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(KERAS / f"keras/epoch-{epoch}.keras", model)
+                self.write("run/" + pattern.format(epoch=epoch, name="state.json"), f'{{"epoch": {epoch}}}')
+            return self.dir / "run"
+
+        self.expect(write("epoch_{epoch}_{name}"), {2: [], 4: []}, 4, 4)
+        folder = write("epoch_{epoch}/{name}")
+        self.expect(folder, {2: [], 4: []}, 4, 4)
+        self.assertIn("state.json:epoch", self.differences(folder / "epoch_1", folder / "epoch_2", 1))
+        for name in ("model.keras", "state.json"):
+            for damage in (remove, empty, halve, zero):
+                damage(write("epoch_{epoch}/{name}") / "epoch_2" / name)
+                self.assertEqual(self.outcome(folder), ([f"epoch_2/{name}"], "epoch_2", "epoch_1"))
+
+    def test_shards_in_a_folder_need_their_index(self):
+        folder = shutil.copytree(KERAS / "keras-sharded", self.dir / "run/step-4", ignore=shutil.ignore_patterns("epoch-1*"))
+        self.expect(folder.parent, {4: []}, 4, 4)
+        remove(folder / "epoch-2.weights.json")
+        self.assertEqual(self.outcome(folder.parent)[0], ["step-4/epoch-2.weights.json"])
+
     def test_without_libhdf5(self):
         without = {"CKPTSIM_LIBHDF5": str(self.dir / "absent.so")}
         folder = self.copy("frameworks/keras-backup")

@@ -6,25 +6,20 @@
 #include <inttypes.h>
 
 #include "sim/inspect/series.h"
+#include "sim/inspect/systems/script.h"
 #include "sim/inspect/weights.h"
 
 #define BACKUP_WEIGHTS "latest.weights.h5"
 #define BACKUP_POSITION "training_metadata.json"
 #define PREVIOUS ".bkp"
 
-/* An index that was never written is known by its first shard, and then reported as missing. */
 static void add_save(const struct folder *folder, const char *path, strings *saves)
 {
-    char *index = keras_index_of_shard(path);
-    char *first = index ? xasprintf("%.*s_00000.weights.h5",
-                                    (int)(strlen(index) - strlen(".weights.json")), index)
-                        : NULL;
-    if (index && (folder_has(folder, index) || (!folder->only && folder_has(folder, first))))
-        VEC_PUSH(saves, xstrdup(index));
+    char *index = keras_find_index(folder, path);
+    if (index)
+        VEC_PUSH(saves, index);
     else if (keras_format_named(path) && !folder_is_folder(folder, path))
         VEC_PUSH(saves, xstrdup(path));
-    free(first);
-    free(index);
 }
 
 /* The saves in the folder, and in its subfolders that are named for a step or as a model. */
@@ -192,10 +187,29 @@ static void examine_saves(struct survey *survey)
     follow_pointers(survey);
 }
 
+/* Whether a checkpoint is more than one save of Keras's: a folder, or that and a script's state. */
+static bool has_companions(struct survey *survey)
+{
+    AUTO(strings_free) strings saves = list_saves(&survey->folder);
+    VEC_EACH (path, &saves)
+        if (strchr(*path, '/'))
+            return true;
+    /* The numbers of shards would be taken for steps. */
+    VEC_EACH (path, &saves)
+        if (keras_format_named(*path) == &keras_index_format)
+            return false;
+    VEC_EACH (name, &survey->folder.names)
+        if (!keras_format_named(*name) && script_keeps_state_in(survey, *name))
+            return true;
+    return false;
+}
+
 static void examine(struct survey *survey)
 {
     if (is_backup(&survey->folder))
         examine_backup(survey);
+    else if (has_companions(survey))
+        script_examine(survey);
     else
         examine_saves(survey);
 }

@@ -1,5 +1,7 @@
 /* Files that a script laid out as it liked. A checkpoint is a subfolder, the files whose names have
  * the same numbers, a file called "best" or the like, or all the rest. */
+#include "sim/inspect/systems/script.h"
+
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -80,6 +82,13 @@ static bool holds_weights(const struct grouping *all, const char *path)
 {
     return weights_are_needed(all->survey, path) ||
            (strcmp(all->survey->system->name, "json") == 0 && is_json_save(path));
+}
+
+bool script_keeps_state_in(struct survey *survey, const char *path)
+{
+    struct folder *folder = &survey->folder;
+    return is_json_save(path) || ((is_of(folder, path, "pickle") || is_of(folder, path, "numpy")) &&
+                                  weights_are_needed(survey, path));
 }
 
 static int64_t count_with_role(const struct grouping *all, const char *role)
@@ -281,7 +290,7 @@ static void check_lone_optimizer(struct survey *survey)
                     path_last_name(scheduler));
 }
 
-static void examine(struct survey *survey)
+void script_examine(struct survey *survey)
 {
     struct folder *folder = &survey->folder;
     struct grouping all = {survey, .by_key = json_object(), .by_role = json_object()};
@@ -333,8 +342,9 @@ static void examine(struct survey *survey)
     {                                                                                              \
         return recognise_as(folder, #system);                                                      \
     }                                                                                              \
-    static const struct inspect_system system = {                                                  \
-        #system, "A script", __VA_ARGS__, .recognise = recognise_##system, .examine = examine};    \
+    static const struct inspect_system system = {#system, "A script", __VA_ARGS__,                 \
+                                                 .recognise = recognise_##system,                  \
+                                                 .examine = script_examine};                       \
     REGISTER_SYSTEM(system)
 
 SCRIPT_SYSTEM(dcp, 78, .step_in_folder = true)
