@@ -132,7 +132,7 @@ class QuietState(HabitCase):
         named = self.sweep("fix", "--quick", "--result-regex", "loss (.*)", status=1)
         self.assertEqual(verdicts(named), ["diverged"])
 
-    def test_a_last_line_counts_if_it_is_a_checksum_or_was_saved(self):
+    def test_a_last_line_counts_if_it_is_a_checksum_or_a_record(self):
         load = PIECES["load"] + '\nif bug == "bug": s["top"] = 0.0'
         train = PIECES["train"] + '; s["top"] = max(s["top"], s["w"][1])'
         finish = 'print("top %.3f" % s["top"])'
@@ -150,6 +150,29 @@ class QuietState(HabitCase):
             with self.subTest(line):
                 self.script(load=load, train=train, finish=f"print({line})")
                 self.assert_noted("name it with --result-regex", self.sweep("bug", status=0))
+
+    def test_state_that_is_never_saved_shows_in_an_export(self):
+        """So it does in a file that is written with each save, and that no resume reads."""
+        load = PIECES["load"] + '\nimport struct; top = 0.5 + s["step"] * (bug == "bug")'
+        for export in [
+            'put("final.json", {"average": [top] * 9})',
+            'put("final.json", {"ema_weights": [top]})',
+            'put("final.json", {"val_loss": top})',
+            'open("final.bin", "wb").write(struct.pack("<2d", top, s["w"][0]))',
+            'open("final.csv", "w").write(f"{top}, {top / 3}\\n" * 5)',
+        ]:
+            with self.subTest(export):
+                self.assertIn("final.", self.tell_apart(load=load, finish=export)["parts"][0])
+        save = 'open("w.bin", "wb").write(struct.pack("<2d", top, s["w"][0])); ' + PIECES["save"]
+        self.assertEqual(self.tell_apart(load=load, save=save)["parts"], ["w.bin"])
+
+    def test_what_is_not_compared_is_listed(self):
+        finish = """put("report.json", {"first": began}); put("history.json", [began / 7] * 9)
+print("acc 0.93, took 1.5 s")"""
+        self.script(finish=finish)
+        report = self.sweep("fix", status=0)
+        self.assert_noted("report.json/first is", report)
+        self.assert_noted("the last line holds a time", report)
 
     def test_a_lost_best_score_shows_in_the_best_model(self):
         load = PIECES["load"] + '\nif bug == "bug": s["best"] = 0.0'
@@ -200,6 +223,9 @@ class UnsavedWeights(HabitCase):
             ("weight_decay", "3.5 * (-1) ** n"),
             ("mt", "[48271 ** (n + i) % 65537 for i in range(20)]"),
             ("k", "n * 5 % 7"),
+            ("kl_weight", "n / 13"),
+            ("aux_loss_coef", "n / 13"),
+            ("all", "[rate / n for rate in (0.1, 0.2, 0.3, 0.4, 0.5)]"),
             ("p", "[3, [n] * 625, 0.5 - n % 2]"),
             ("rng", '{"gauss": 0.5 - n % 2}'),
         ]:
@@ -222,11 +248,20 @@ class UnsavedWeights(HabitCase):
         path = self.write("s.yaml", json.dumps({"job": job, "launches": launches}))
         self.assertIn("no weights", self.json("run", path, status=1)["unmet"][0])
 
+    def test_a_finding_passes_once_fixed_although_only_the_last_line_shows_the_weights(self):
+        finish = 'print("final", s["q"])'
+        command = self.saving("q", "0.1 / (n + 3)", finish, load='assert not (names and get("last.json"))')
+        (finding,) = self.crashtest(command, "--quick", status=1)["findings"]
+        self.ckptsim("run", finding["scenario"], status=1)
+        self.saving("q", "0.1 / (n + 3)", finish, load='s = get("last.json") if names else s')
+        self.ckptsim("run", finding["scenario"])
+
     def test_one_number_is_believed_for_its_name_its_values_or_the_last_line(self):
         for name, value, finish in [
             ("weight", "0.1 / n", ""),
             ("model", '{"a": 0.1 / n}', ""),
             ("q", "0.5 - 1 / n", ""),
+            ("q", "[1 / (n + i) for i in range(4)]", ""),
             ("q", "[0.1 / n, 5 - 1 / n]", ""),
             ("q", "0.1 / (n + 3)", 'print("final", s["q"])'),
         ]:

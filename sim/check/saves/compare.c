@@ -39,6 +39,15 @@ static bool is_counter_or_generator(const struct part_traits *traits,
             is_generator);
 }
 
+/* A log of one launch is shorter than that of the whole run, and one that is added to is longer. */
+static bool is_like_export(const struct part_traits *traits, const struct saved_part *expected,
+                           const struct saved_part *actual)
+{
+    return traits->is_export && expected->kind == actual->kind &&
+           (expected->fractions ? expected->fractions == actual->fractions
+                                : expected->count == actual->count);
+}
+
 struct comparer {
     const struct save_reference *reference;
     int number;
@@ -92,7 +101,8 @@ static void compare_part(struct comparer *comparer, const struct saved_part *exp
         difference.rank = rank_of(reference, comparer->number, traits, &difference);
         difference.is_finding =
             comparer->is_deterministic
-                ? is_trained && !(expected->kind == SAVED_BYTES && comparer->result_agrees)
+                ? (is_trained || is_like_export(traits, expected, actual)) &&
+                      !(expected->kind == SAVED_BYTES && comparer->result_agrees)
                 : is_counter_or_generator(traits, &difference);
     }
     found->findings += difference.is_finding;

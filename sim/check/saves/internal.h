@@ -35,6 +35,9 @@ bool counts_steadily(const number_series *series);
 bool part_could_be_weights(const struct save_reference *reference,
                            const struct part_traits *traits);
 
+/* Of a part that no resume reads: whether it seems to be a model or its score, and no log. */
+bool part_is_export(const struct saved_part *part);
+
 /* Of the parts that are neither unstable nor waived. `number` is 0 for the outputs. */
 struct save_comparison save_compare(const struct save_reference *reference, int number,
                                     const struct save_parts *actual, bool result_agrees);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "sim/check/saves/internal.h"
+#include "sim/check/saves/words.h"
 #include "sim/history/name_pattern.h"
 
 enum { DETAILS_SHOWN = 3 };
@@ -156,18 +157,23 @@ static bool exports_what_it_loaded(const struct save_judge *judge)
 
 static void judge_outputs(struct save_judge *judge)
 {
-    struct save_comparison found = save_compare(judge->reference, 0, &judge->run->outputs, false);
+    struct save_comparison found =
+        save_compare(judge->reference, 0, &judge->run->outputs, judge->facts->result_agrees);
     if (!exports_what_it_loaded(judge))
         judge->judgement->trained_compared += found.weights_compared;
     size_t kept = 0;
     VEC_EACH (difference, &found.differences)
         if (difference->is_finding)
             found.differences.items[kept++] = *difference;
+        else if (!judge->judgement->other_output && difference->expected &&
+                 !words_name_a_log(difference->name))
+            judge->judgement->other_output = difference_describe(difference);
     found.differences.count = kept;
     if (kept > 0 && judge->early_number)
         blame_differences(judge->reference, &judge->early, judge->early_number, judge->judgement);
     else if (kept > 0)
         blame_differences(judge->reference, &found, 0, judge->judgement);
+    judge->judgement->is_weak = kept > 0 && rests_on_no_array(&found);
     VEC_FREE(&found.differences);
 }
 
@@ -200,6 +206,7 @@ void save_judgement_free(struct save_judgement *judgement)
     }
     VEC_FREE(&judgement->suspects);
     free(judgement->numbers);
+    free(judgement->other_output);
     strings_free(&judgement->parts);
     finding_free(&judgement->finding);
 }

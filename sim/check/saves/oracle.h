@@ -33,9 +33,10 @@ struct part_traits {
     bool is_trained;       /* a difference in it is a finding */
     bool is_doubted;       /* it is named like a clock or a rate */
     bool could_be_weights; /* if not, its agreeing earns no pass */
-    bool never_falls;      /* a whole number that advances, steadily or not, as an epoch does */
-    bool is_read;          /* by a resume */
-    bool is_unstable;      /* two uninterrupted runs disagree on it */
+    bool is_export; /* as part_is_export says. It is a finding if other values fill the same room */
+    bool never_falls; /* a whole number that advances, steadily or not, as an epoch does */
+    bool is_read;     /* by a resume */
+    bool is_unstable; /* two uninterrupted runs disagree on it */
     bool is_waived;
 };
 
@@ -142,6 +143,7 @@ struct save_judgement {
     strings parts;          /* those blamed, likeliest first */
     struct finding finding; /* if it diverged */
 
+    char *other_output;                /* how one differs that is no finding and no log, or NULL */
     VEC(struct suspect_save) suspects; /* if not: each save in which something new differs */
 };
 

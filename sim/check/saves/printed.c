@@ -4,6 +4,7 @@
 #include <math.h>
 #include <regex.h>
 
+#include "sim/base/encode.h"
 #include "sim/base/text.h"
 #include "sim/check/saves/words.h"
 
@@ -39,17 +40,23 @@ void text_numbers(const char *text, printed_numbers *numbers)
     }
 }
 
-bool text_shows_number(const char *result, double number)
+size_t text_count_fractions(const char *text)
 {
-    for (const char *at = result; *at; at++) {
-        double shown;
-        size_t length = text_number_at(result, at, &shown);
-        const char *point = memchr(at, '.', length);
-        double decimals = point ? (double)strspn(point + 1, "0123456789") : 0;
-        if (length > 0 && fabs(shown - number) <= (point ? 0.501 * pow(10, -decimals) : 0))
-            return true;
+    size_t count = 0;
+    for (const char *at = text; *(at += strspn(at, " \t\r\n,;[]()")); count++) {
+        double value;
+        size_t length = text_number_at(text, at, &value);
+        if (strspn(at, "+-0123456789") >= length)
+            return 0;
+        at += length;
     }
-    return false;
+    return count;
+}
+
+bool bytes_are_text(struct buffer *bytes)
+{
+    AUTO_FREE char *repaired = utf8_repair(buffer_text(bytes));
+    return strlen(repaired) == bytes->size && strcmp(repaired, buffer_text(bytes)) == 0;
 }
 
 bool text_has_time(const char *result)
@@ -147,7 +154,7 @@ static bool is_of_launch(const struct printed_number *number, bool is_log)
 {
     const char *label = number->label;
     size_t length = number->label_length;
-    if (words_include(label, length, " best val valid validation eval test ema "))
+    if (words_name_held_out(label, length))
         return false;
     if (number->is_whole)
         return counts_progress(number);

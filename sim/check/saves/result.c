@@ -18,7 +18,7 @@ int text_of_file(const char *path, char **result, struct error *error)
     if (!S_ISREG(info.st_mode))
         return fail(error, "%s is not a file", path);
     if (info.st_size <= LARGEST_TEXT && fs_read(path, LARGEST_TEXT, &text, error) == 0 &&
-        strlen(buffer_text(&text)) == text.size) {
+        bytes_are_text(&text)) {
         *result = buffer_take(&text);
         return 0;
     }

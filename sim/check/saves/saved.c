@@ -7,9 +7,10 @@
 #include "sim/base/fs.h"
 #include "sim/base/text.h"
 #include "sim/check/saves/gzip.h"
+#include "sim/check/saves/printed.h"
 #include "sim/check/saves/values.h"
 
-enum { LONGEST_TEXT = 200, LONGEST_LIST = 1 << 16 };
+enum { LONGEST_TEXT = 200, LONGEST_LIST = 1 << 16, LONGEST_TABLE = 16 << 20 };
 
 static int by_name(const void *one, const void *other)
 {
@@ -51,6 +52,15 @@ static char *short_text_of(const char *path)
     return quoted;
 }
 
+static void classify_unread(const char *path, struct saved_part *part)
+{
+    AUTO(buffer_free) struct buffer bytes = {0};
+    struct error too_long;
+    part->is_binary =
+        fs_read(path, LONGEST_TABLE, &bytes, &too_long) < 0 || !bytes_are_text(&bytes);
+    part->fractions = part->is_binary ? 0 : text_count_fractions(buffer_text(&bytes));
+}
+
 /* Only our own copy of a save may be unpacked. */
 static int digest_files(const char *root, struct save_parts *saved, bool unpacks,
                         struct error *error)
@@ -79,6 +89,8 @@ static void add_part(struct folder *folder, const struct part *part, bool keeps_
     if (part->kind == PART_BYTES && strcmp(part->name, file->name) == 0) {
         char *path = xasprintf("%s/%s", folder->root, file->name);
         summary.text = short_text_of(path);
+        if (!file->is_read)
+            classify_unread(path, &summary);
         free(path);
     }
     summary.name = xstrdup(part->name);

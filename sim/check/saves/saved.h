@@ -21,6 +21,10 @@ struct saved_part {
     uint64_t count;  /* of elements or bytes */
     int rank;
     bool is_tensor; /* as a list in JSON or a pickle is not */
+    /* Of a file that no resume reads: whether it is no text, or how many fractions are all it has.
+     */
+    bool is_binary;
+    size_t fractions;
     double number;  /* of a single number */
     char *text;     /* a single value or a short text file, as a report shows it; or NULL */
     double *values; /* of floats, if they were asked for or are few */

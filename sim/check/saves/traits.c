@@ -234,8 +234,8 @@ static bool mark_trained(struct save_reference *reference, bool all)
     return found;
 }
 
-/* A list of floats that no resume reads is as likely a log, unless it is like a trained one. */
-static bool is_exported(const struct save_reference *reference, const struct saved_part *part)
+/* Of a part that no resume reads. A list may be a log, unless it is like a trained one. */
+static bool is_trained_array(const struct save_reference *reference, const struct saved_part *part)
 {
     if (part->kind != SAVED_FLOATS || part->is_tensor)
         return part->kind == SAVED_FLOATS;
@@ -254,7 +254,9 @@ static void mark_unread_tensors(struct save_reference *reference)
             struct part_traits *traits =
                 find(reference->traits.items, reference->traits.count, part->name);
             if (!traits->is_trained && tier_of(traits) == TIER_ARRAYS)
-                traits->is_trained = is_exported(reference, part);
+                traits->is_trained = is_trained_array(reference, part);
+            traits->is_export =
+                !traits->is_read && !traits->grows && traits->changes && part_is_export(part);
         }
 }
 
@@ -288,7 +290,8 @@ void save_reference_start(struct save_reference *reference, struct run_saves *ru
                                  part->count,
                                  .changes = true,
                                  .could_be_weights = true,
-                                 .is_trained = is_exported(reference, part),
+                                 .is_export = part_is_export(part),
+                                 .is_trained = is_trained_array(reference, part),
                                  .is_waived = rules_waive(&rules, part->name)};
 }
 

@@ -10,7 +10,7 @@
 #include "sim/check/saves/printed.h"
 #include "sim/check/saves/words.h"
 
-enum { TWISTER_WORDS = 624 };
+enum { MOST_SCHEDULES = 3, TWISTER_WORDS = 624 };
 
 static bool is_near(double one, double other)
 {
@@ -41,9 +41,26 @@ static bool varies(const number_series *series)
     return false;
 }
 
+/* What is known of the elements of a short list that came before. */
+struct element_tally {
+    size_t count;
+    double growth; /* of the first, over the run */
+    bool is_uneven;
+};
+
+/* The rates of several groups change by one factor, and few jobs have four schedules. */
+static bool is_no_schedule(const number_series *series, struct element_tally *tally)
+{
+    double growth = series->items[series->count - 1] / series->items[0];
+    tally->growth = tally->count++ ? tally->growth : growth;
+    tally->is_uneven |= !is_near(growth, tally->growth);
+    return !could_be_a_schedule(series) || (tally->count > MOST_SCHEDULES && tally->is_uneven);
+}
+
 static bool has_element_of_no_schedule(const struct save_reference *reference,
                                        const struct part_traits *traits)
 {
+    struct element_tally tally = {0};
     bool found = false;
     for (uint64_t i = 0; i < traits->count && !found; i++) {
         number_series series = {0};
@@ -52,7 +69,7 @@ static bool has_element_of_no_schedule(const struct save_reference *reference,
             if (part && part->values && i < part->count)
                 VEC_PUSH(&series, part->values[i]);
         }
-        found = varies(&series) && !could_be_a_schedule(&series) && !counts_steadily(&series);
+        found = varies(&series) && !counts_steadily(&series) && is_no_schedule(&series, &tally);
         VEC_FREE(&series);
     }
     return found;
@@ -66,13 +83,14 @@ struct text_column {
 };
 
 /* A whole number without a name is believed, since a text can hold weights in no other way. */
-static bool column_could_be_weights(const struct text_column *column, enum word_meaning of_file)
+static bool column_could_be_weights(const struct text_column *column, enum word_meaning of_file,
+                                    struct element_tally *tally)
 {
     enum word_meaning meaning = column->meaning ?: of_file;
     if (!varies(&column->series) || counts_steadily(&column->series))
         return false;
     return meaning ? meaning_follows_weights(meaning)
-                   : !column->has_fraction || !could_be_a_schedule(&column->series);
+                   : !column->has_fraction || is_no_schedule(&column->series, tally);
 }
 
 /* What cannot be read as a few numbers is believed, unless it is named as other state. */
@@ -96,8 +114,10 @@ static bool bytes_could_be_weights(const struct save_reference *reference, const
         }
         VEC_FREE(&numbers);
     }
+    struct element_tally tally = {0};
     VEC_EACH (column, &columns) {
-        found |= column_could_be_weights(column, columns.count == 1 ? meaning : WORD_UNKNOWN);
+        found |=
+            column_could_be_weights(column, columns.count == 1 ? meaning : WORD_UNKNOWN, &tally);
         has_varying |= varies(&column->series) && !counts_steadily(&column->series);
         VEC_FREE(&column->series);
     }
@@ -150,6 +170,20 @@ bool part_could_be_weights(const struct save_reference *reference, const struct 
     return traits->kind == SAVED_FLOAT && !meaning &&
            has_element_of_no_schedule(reference, traits) &&
            !is_beside_a_generator(reference, traits->name);
+}
+
+bool part_is_export(const struct saved_part *part)
+{
+    enum word_meaning meaning = words_meaning(part->name, strlen(part->name));
+    if (words_name_a_log(part->name))
+        return false;
+    if (meaning == WORD_LOSS)
+        return part->kind == SAVED_FLOAT && words_name_held_out(part->name, strlen(part->name));
+    size_t floats =
+        part->kind == SAVED_FLOATS || part->kind == SAVED_FLOAT ? part->count : part->fractions;
+    const char *own = strrchr(part->name, '/') ?: part->name;
+    bool is_named = words_include(own, strlen(own), " w weight param ema model ");
+    return part->is_binary || floats > (is_named ? 0 : FEW_VALUES);
 }
 
 bool save_reference_line_tells(const struct save_reference *reference, const char *line)

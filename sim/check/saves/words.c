@@ -46,10 +46,27 @@ enum word_meaning words_meaning(const char *text, size_t length)
 {
     enum word_meaning last = WORD_UNKNOWN;
     char word[LONGEST_WORD + 3];
-    for (const char *at = text; take_word(&at, text + length, word);)
+    enum word_meaning before = WORD_UNKNOWN;
+    for (const char *at = text, *joint = NULL; take_word(&at, text + length, word); joint = at) {
+        enum word_meaning own = WORD_UNKNOWN;
         for (enum word_meaning meaning = WORD_WEIGHTS; meaning < COUNT_OF(known_words); meaning++)
-            last = is_listed(word, known_words[meaning]) ? meaning : last;
+            own = is_listed(word, known_words[meaning]) ? meaning : own;
+        /* kl_weight and loss_coef weigh something else. */
+        bool is_factor = own == WORD_WEIGHTS && joint && *joint == '_' && before != WORD_WEIGHTS;
+        last = is_factor ? WORD_UNKNOWN : own ?: last;
+        before = own;
+    }
     return last;
+}
+
+bool words_name_a_log(const char *name)
+{
+    return words_include(name, strlen(name), " log history metric stat curve event time timing ");
+}
+
+bool words_name_held_out(const char *text, size_t length)
+{
+    return words_include(text, length, " best val valid validation eval test ema ");
 }
 
 bool words_include(const char *text, size_t length, const char *list)

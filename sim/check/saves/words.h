@@ -19,6 +19,10 @@ enum word_meaning words_meaning(const char *text, size_t length);
 /* Whether it has one of the words in `list`, which has a space before and after each. */
 bool words_include(const char *text, size_t length, const char *list);
 
+bool words_name_a_log(const char *name);
+/* Whether a measure is of held-out data, or is the best so far. No launch has one of its own. */
+bool words_name_held_out(const char *text, size_t length);
+
 static inline bool meaning_follows_weights(enum word_meaning meaning)
 {
     return meaning == WORD_WEIGHTS || meaning == WORD_LOSS;

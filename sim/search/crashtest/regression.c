@@ -13,8 +13,12 @@ static int write_scenario(const struct case_runner *runner, const struct fault_c
                           const char *folder, char **path, struct error *error)
 {
     const struct crash_reference *reference = runner->reference;
+    /* Where only the last line stands for the weights, no fix could pass without it. */
+    struct fault_case kept = *one;
+    kept.names_last_line |= !save_reference_has_weights(&reference->saves) &&
+                            crash_reference_uses_result(reference) && !one->is_relative;
     AUTO_FREE char *text =
-        fault_case_scenario(one, reference->subject, reference->baseline, true, error);
+        fault_case_scenario(&kept, reference->subject, reference->baseline, true, error);
     AUTO_FREE char *file = path_join(folder, "scenario.yaml");
     if (!text || fs_write_new(file, text, strlen(text), error) < 0)
         return -1;

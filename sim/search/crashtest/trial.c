@@ -80,26 +80,6 @@ static bool is_excused(const struct crash_reference *reference, const struct res
            !options->result_command && (!options->result_regex || !resume->result.text);
 }
 
-/* Whether the two lines show a number of the last save, on which the two runs disagree. */
-static bool shows_saved_number(const struct crash_reference *reference, const char *line,
-                               const struct run_saves *saves)
-{
-    const struct run_saves *own = &reference->saves.run;
-    const char *expected_line = reference->baseline->result.text;
-    if (saves->saves.count == 0)
-        return false;
-    VEC_EACH (part, &own->saves.items[own->saves.count - 1].parts) {
-        const struct part_traits *traits = save_reference_traits(&reference->saves, part->name);
-        const struct saved_part *actual =
-            saved_find(&saves->saves.items[saves->saves.count - 1], part->name);
-        if (actual && traits->is_read && !traits->is_waived && !traits->is_unstable &&
-            text_shows_number(expected_line, part->number) &&
-            text_shows_number(line, actual->number) && !text_shows_number(line, part->number))
-            return true;
-    }
-    return false;
-}
-
 /* A tolerance that no trained value can use was given for the last line. */
 static bool is_tolerance_for_line(const struct save_reference *saves)
 {
@@ -120,8 +100,7 @@ static bool may_depend_on_launch(const struct crash_reference *reference,
     return !subject_names_result(reference->subject) && !judged->judgement.diverged &&
            judged->judgement.trained_compared > 0 && !is_tolerance_for_line(&reference->saves) &&
            save_reference_compares_all(&reference->saves) &&
-           text_differs_by_launch(reference->baseline->result.text, line) &&
-           !shows_saved_number(reference, line, &judged->saves);
+           text_differs_by_launch(reference->baseline->result.text, line);
 }
 
 static int judge(const struct crash_reference *reference, const save_catalog *catalog,
@@ -354,6 +333,7 @@ static void note_judgement(const struct judged_resume *judged, struct trial_outc
     const struct save_judgement *judgement = &judged->judgement;
     outcome->from_save = judgement->resumed_from;
     COPY_TEXT(outcome->harmless_line, judged->harmless_line ?: "");
+    COPY_TEXT(outcome->other_output, judgement->other_output ?: "");
     outcome->saves_differ = judgement->diverged;
     outcome->extra_saves = judgement->extra_saves;
     outcome->compared_saves = judgement->resumed_from > 0 && judgement->trained_compared > 0;

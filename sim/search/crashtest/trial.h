@@ -39,6 +39,7 @@ struct trial_outcome {
     size_t extra_saves, restarts;
     char harmless_detail[400]; /* of the first suspect, or "" */
     char harmless_line[400];   /* how a last line differs that may depend on the launch, or "" */
+    char other_output[400];    /* as in struct save_judgement, or "" */
 
     bool opened_data; /* a file that the recorded run wrote */
     bool read_data;   /* the same, but known only of the finished folder */

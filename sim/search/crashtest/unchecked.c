@@ -94,7 +94,7 @@ static bool finding_covers(const struct crashtest *test)
 static void note_runs(struct crashtest *test)
 {
     struct subject *subject = &test->subject;
-    const char *ignored = NULL, *leftover = NULL, *harmless = NULL, *line = NULL;
+    const char *ignored = NULL, *leftover = NULL, *harmless = NULL, *line = NULL, *output = NULL;
     size_t extra = 0;
     VEC_EACH (run, &test->sweep.runs) {
         const struct trial_outcome *outcome = &run->outcome;
@@ -103,6 +103,8 @@ static void note_runs(struct crashtest *test)
         if (!harmless && outcome->verdict == VERDICT_CLEAN && *outcome->harmless_detail)
             harmless = outcome->harmless_detail;
         line = line ?: *outcome->harmless_line ? outcome->harmless_line : NULL;
+        if (!output && outcome->verdict == VERDICT_CLEAN && *outcome->other_output)
+            output = outcome->other_output;
         extra += outcome->verdict == VERDICT_CLEAN && outcome->extra_saves > 0;
     }
     if (ignored)
@@ -120,6 +122,13 @@ static void note_runs(struct crashtest *test)
         subject_note(subject,
                      "diverged: a resume saved the same trained values, but ended with %s. "
                      "If that must not depend on where a run began, name it with --result-regex",
+                     safe);
+    }
+    if (output && !finding_covers(test)) {
+        AUTO_FREE char *safe = printable(output);
+        subject_note(subject,
+                     "diverged: after a resume, %s. It is in no save; if it is a result, name its "
+                     "file with --result",
                      safe);
     }
     if (harmless && !finding_covers(test)) {
@@ -171,10 +180,17 @@ static void note_parts(struct subject *subject, const struct save_reference *ref
 static void note_result(struct subject *subject, const struct crash_reference *reference)
 {
     const char *text = reference->baseline->result.text;
-    if (!text || !subject_names_result(subject))
+    bool is_named = subject_names_result(subject);
+    if (!text || (!is_named && (crash_reference_uses_result(reference) || !text_is_telling(text))))
         return;
     char *shown = result_summary(text);
-    if (reference->unsteady_result)
+    if (!is_named)
+        subject_note(subject,
+                     "diverged: the last line %s, so it was not used; pick a result from it with "
+                     "--result-regex",
+                     reference->unsteady_result ? "differs between two uninterrupted runs"
+                                                : "holds a time");
+    else if (reference->unsteady_result)
         subject_note(subject, "diverged: two uninterrupted runs differ; the second gave %s",
                      reference->unsteady_result);
     else if (!text_is_telling(text) && !reference->baseline->result.value.parts.count)
