@@ -23,6 +23,11 @@ static const char *const samples[] = {
     "inspect/safetensors/sharded/model.safetensors.index.json",
     "inspect/torch/kinds/protocol.pt",
     "inspect/huggingface/checkpoint-2/trainer_state.json",
+    "inspect/deepspeed/experts/global_step4/mp_rank_00_model_states.pt",
+    "inspect/deepspeed/experts/global_step4/expp_rank_0_mp_rank_00_optim_states.pt",
+    "inspect/deepspeed/pipeline-zero1/global_step2/mp_rank_00_model_states.pt",
+    "inspect/frameworks/accelerate/checkpoints/checkpoint_0/scheduler.bin",
+    "inspect/frameworks/accelerate/checkpoints/checkpoint_1/optimizer.bin",
 };
 
 static struct error error;
