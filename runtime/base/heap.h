@@ -2,7 +2,7 @@
  * A heap that can be discarded whole, as a killed process's is. While one is in use, it serves
  * xmalloc and its kin. The linker sends every call of free here (base.mk), so the code that runs on
  * a heap need not know of it. Only a process with one thread may use a heap, and a block is freed
- * only while its own heap is in use.
+ * only while its own heap is in use, unless it is a root's.
  */
 #pragma once
 #include <stddef.h>

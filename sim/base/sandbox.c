@@ -31,7 +31,7 @@ struct sandbox {
     struct sandbox_state state;
     void (*run)(void *argument);
     void *argument;
-    /* What the function asks for. `wanted` is NULL once it has returned. */
+    /* What the function asks for. `wanted` is NULL once it has returned, and so at a resume. */
     const struct sandbox_snapshot *earlier;
     struct sandbox_snapshot **wanted;
 };
@@ -151,7 +151,7 @@ void sandbox_resume(struct sandbox *sandbox, const struct sandbox_snapshot *snap
     run_to_end(sandbox);
 }
 
-void sandbox_take_snapshot(struct sandbox *sandbox, const struct sandbox_snapshot *earlier,
+bool sandbox_take_snapshot(struct sandbox *sandbox, const struct sandbox_snapshot *earlier,
                            struct sandbox_snapshot **snapshot)
 {
     OUTSIDE_HEAP;
@@ -159,6 +159,7 @@ void sandbox_take_snapshot(struct sandbox *sandbox, const struct sandbox_snapsho
     sandbox->earlier = earlier;
     sandbox->wanted = snapshot;
     coroutine_switch(NULL);
+    return sandbox->wanted != NULL;
 }
 
 size_t snapshot_bytes(const struct sandbox_snapshot *snapshot)

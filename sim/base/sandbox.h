@@ -27,10 +27,10 @@ void sandbox_run(struct sandbox *sandbox, void (*run)(void *argument), void *arg
 void sandbox_resume(struct sandbox *sandbox, const struct sandbox_snapshot *snapshot);
 
 /*
- * For the function. It returns after storing the snapshot, and again whenever that is resumed. The
- * snapshot shares what is unchanged with `earlier`, which may be NULL and must outlive it.
+ * For the function. It returns true after storing the snapshot, and false whenever that is resumed.
+ * The snapshot shares what is unchanged with `earlier`, which may be NULL and must outlive it.
  */
-void sandbox_take_snapshot(struct sandbox *sandbox, const struct sandbox_snapshot *earlier,
+bool sandbox_take_snapshot(struct sandbox *sandbox, const struct sandbox_snapshot *earlier,
                            struct sandbox_snapshot **snapshot);
 /* The memory that it does not share. */
 size_t snapshot_bytes(const struct sandbox_snapshot *snapshot);

@@ -1,5 +1,7 @@
 #include "sim/search/explore/attempt.h"
 
+#include <sys/param.h>
+
 #include "sim/history/trace.h"
 
 /* A heap clears all the memory that a store reserves, where a process gets only what it touches. */
@@ -89,12 +91,12 @@ void attempt_judge(struct attempt *attempt)
         VEC_PUSH(&attempt->findings.items->details, xstrdup(result->error));
 }
 
-bool attempt_fits_in_process(const struct scenario *scenario)
+int64_t attempt_largest_state(const struct scenario *scenario)
 {
+    int64_t largest = 0;
     VEC_EACH (launch, &scenario->launches)
-        if (ps_memory_size(&launch->job) > LARGEST_STATE_IN_PROCESS)
-            return false;
-    return true;
+        largest = MAX(largest, ps_memory_size(&launch->job));
+    return largest;
 }
 
 static int run_and_judge(const struct node *script, struct target_options options,
@@ -103,7 +105,8 @@ static int run_and_judge(const struct node *script, struct target_options option
     *attempt = (struct attempt){0};
     if (script_bind(script, &attempt->bound, error) < 0)
         return STATUS_REFUSED;
-    options.in_process = options.in_process && attempt_fits_in_process(attempt->bound.items);
+    options.in_process = options.in_process &&
+                         attempt_largest_state(attempt->bound.items) <= LARGEST_STATE_IN_PROCESS;
     options.seed = attempt->bound.items[0].seed;
     if (target_run(attempt->bound.items, &options, &attempt->run, error) < 0)
         return STATUS_FAILED;

@@ -26,8 +26,9 @@ int attempt_run_for_real(const struct node *script, struct attempt *attempt, str
 int attempt_confirm(const struct node *script, uint64_t digest, struct error *error);
 void attempt_free(struct attempt *attempt);
 
-/* For a caller that makes the run itself. The second fills in the verdict and the findings. */
-bool attempt_fits_in_process(const struct scenario *scenario);
+/* The most bytes that the ps of one launch reserve. */
+int64_t attempt_largest_state(const struct scenario *scenario);
+/* Fills in the verdict and the findings, for a caller that has made the run itself. */
 void attempt_judge(struct attempt *attempt);
 
 /* The index of the finding with that cause, or -1. */

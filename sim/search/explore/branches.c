@@ -4,6 +4,9 @@
 
 #include "sim/scenario/keys.h"
 
+/* A snapshot takes tens of times the state, so beyond this it costs about what it saves. */
+#define LARGEST_STATE_TO_SNAPSHOT (1 << 20)
+
 /* What the injections in one launch share, if their faults need the same of the target. */
 struct trunk {
     int launch;
@@ -11,7 +14,7 @@ struct trunk {
     scenarios bound;
     uint64_t *launch_keys;
     size_t own_texts;             /* the scenario's further texts belong to the latest fault */
-    struct shared_prefix *prefix; /* NULL if the job needs real processes */
+    struct shared_prefix *prefix; /* NULL if the job is too large */
 };
 
 /* Returns NULL for damage, which has no moment. */
@@ -59,13 +62,13 @@ static struct trunk *find_or_add_trunk(struct branches *branches, const struct i
     const struct scenario *scenario = trunk.bound.items;
     trunk.launch_keys = script_launch_keys(script);
     trunk.own_texts = scenario->texts.count;
-    if (attempt_fits_in_process(scenario))
+    if (attempt_largest_state(scenario) <= LARGEST_STATE_TO_SNAPSHOT)
         trunk.prefix =
             shared_prefix_create(branches->sandbox, scenario,
                                  &(struct target_options){.seed = scenario->seed,
                                                           .launch_cache = branches->launch_cache,
                                                           .launch_keys = trunk.launch_keys},
-                                 spread_of(&trunk, branches->sweep));
+                                 spread_of(&trunk, branches->sweep), &branches->snapshot_bytes);
     struct trunk *added = xmemdup(&trunk, sizeof trunk);
     VEC_PUSH(&branches->trunks, added);
     return added;

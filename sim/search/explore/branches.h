@@ -12,6 +12,7 @@ struct branches {
     struct sandbox *sandbox;
     struct launch_cache *launch_cache; /* may be NULL */
     VEC(struct trunk *) trunks;
+    size_t snapshot_bytes;
 };
 
 /*

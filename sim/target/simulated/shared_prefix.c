@@ -8,7 +8,8 @@
 #include "runtime/checkpoint/parse_cache.h"
 #include "sim/target/simulated/executor.h"
 
-enum { MOST_SNAPSHOTS = 24, RUNS_A_SNAPSHOT = 8, BUDGET_BYTES = 24 << 20 };
+enum { MOST_SNAPSHOTS = 24, RUNS_A_SNAPSHOT = 8 };
+enum { BUDGET_BYTES = 16 << 20, SHARED_BUDGET_BYTES = 48 << 20 };
 
 struct arrival_counts {
     struct digest_map by_counter;
@@ -25,10 +26,12 @@ struct shared_prefix {
     const struct scenario *scenario;
     struct target_options options;
     struct fault_spread spread;
+    size_t *bytes_of_all;
     const struct fault *fault;
     VEC(struct resume_point) points; /* in the order of the run */
 
     /* The rest is of the present run. */
+    bool takes_snapshots; /* until its fault's moment */
     struct arrival_counts arrivals;
     struct run *run;
     struct error *error;
@@ -78,18 +81,25 @@ static size_t next_snapshot_at(const struct shared_prefix *prefix)
            MAX(even, span * snapshot_bytes(last->snapshot) / BUDGET_BYTES);
 }
 
+/* A role in a snapshot must hold nothing of the parse cache's, which other runs change. */
+static void allow_snapshots(struct shared_prefix *prefix, bool allowed)
+{
+    prefix->takes_snapshots = allowed && *prefix->bytes_of_all < SHARED_BUDGET_BYTES &&
+                              next_snapshot_at(prefix) <= prefix->spread.last;
+    parse_cache_bypass(prefix->takes_snapshots);
+}
+
 static void on_arrival(void *context, struct live_launch *live, int role, const char *point,
                        bool fault_due)
 {
     (void)fault_due;
     struct shared_prefix *prefix = context;
-    if (live->index != prefix->spread.launch)
+    if (!prefix->takes_snapshots || live->index != prefix->spread.launch)
         return;
     struct fault_state *state = fault_state_of(live, prefix->fault);
-    if (atomic_load(&state->phase) != FAULT_ARMED) {
-        parse_cache_bypass(false);
+    allow_snapshots(prefix, atomic_load(&state->phase) == FAULT_ARMED);
+    if (!prefix->takes_snapshots)
         return;
-    }
     WITHIN_HEAP(heap_of_c_library);
     uint64_t counter = arrival_counter(live->index, role, point);
     digest_map_put(&prefix->arrivals.by_counter, counter, count_of(&prefix->arrivals, counter) + 1);
@@ -99,20 +109,24 @@ static void on_arrival(void *context, struct live_launch *live, int role, const 
         last_point(prefix) ? last_point(prefix)->snapshot : NULL;
     struct resume_point *added = VEC_ADD(&prefix->points);
     added->arrivals = copy_counts(&prefix->arrivals);
-    sandbox_take_snapshot(prefix->sandbox, earlier, &added->snapshot);
-    /* From here on it may be another run, with another fault. */
+    if (sandbox_take_snapshot(prefix->sandbox, earlier, &added->snapshot)) {
+        *prefix->bytes_of_all += snapshot_bytes(added->snapshot);
+        return;
+    }
+    /* This is another run, with another fault. */
     atomic_store(&state->arrivals, arrivals_for_fault(prefix, &prefix->arrivals));
     in_process_resume((struct sim_launch *)live);
 }
 
 struct shared_prefix *shared_prefix_create(struct sandbox *sandbox, const struct scenario *scenario,
                                            const struct target_options *options,
-                                           struct fault_spread spread)
+                                           struct fault_spread spread, size_t *bytes_of_all)
 {
     const struct launch *launch = &scenario->launches.items[spread.launch];
     struct shared_prefix *prefix = xmalloc(sizeof *prefix);
-    *prefix = (struct shared_prefix){sandbox, scenario, *options, spread,
-                                     &launch->faults.items[launch->faults.count - 1]};
+    *prefix = (struct shared_prefix){sandbox,      scenario,
+                                     *options,     spread,
+                                     bytes_of_all, &launch->faults.items[launch->faults.count - 1]};
     prefix->options.in_process = true;
     prefix->options.segment = sandbox_segment(sandbox);
     prefix->options.on_arrival = on_arrival;
@@ -153,13 +167,12 @@ int shared_prefix_run(struct shared_prefix *prefix, struct run *run, struct erro
     prefix->run = run;
     prefix->error = error;
     prefix->arrivals = from ? copy_counts(&from->arrivals) : (struct arrival_counts){0};
-    /* A role in a snapshot must hold nothing of that cache's, which other runs change. */
-    parse_cache_bypass(true);
+    allow_snapshots(prefix, from == last_point(prefix));
     if (from)
         sandbox_resume(prefix->sandbox, from->snapshot);
     else
         sandbox_run(prefix->sandbox, run_in_sandbox, prefix);
-    parse_cache_bypass(false);
+    allow_snapshots(prefix, false);
     digest_map_free(&prefix->arrivals.by_counter);
     run->resumed = from != NULL;
     return prefix->status;

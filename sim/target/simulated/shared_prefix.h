@@ -18,11 +18,13 @@ struct fault_spread {
 /*
  * The last fault of that launch may be replaced between runs, by one with the same `needs`. Each
  * has `at` or `at_op`, and a role as `by`. Everything else must stay as it is, and where it is.
+ * `bytes_of_all` counts the snapshots of prefixes that share one limit on memory.
  */
 NEVER_NULL struct shared_prefix *shared_prefix_create(struct sandbox *sandbox,
                                                       const struct scenario *scenario,
                                                       const struct target_options *options,
-                                                      struct fault_spread spread);
+                                                      struct fault_spread spread,
+                                                      size_t *bytes_of_all);
 void shared_prefix_free(struct shared_prefix *prefix);
 
 /* As target_run in process, but `run` holds only until the sandbox is next used, and is not freed.
