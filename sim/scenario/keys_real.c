@@ -83,7 +83,7 @@ static int check_result(struct binder *binder, const struct node *node, const st
 {
     if (job->result && is_given(&job->result_cmd))
         return reject(binder, node, "job takes result or result_cmd, not both");
-    if (job->no_compare && (job->result || job->result_regex || is_given(&job->result_cmd)))
+    if (job->no_compare && real_job_names_result(job))
         return reject(binder, node, "no_compare leaves no use for a result");
     if (!job->result_regex)
         return 0;

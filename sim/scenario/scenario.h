@@ -46,6 +46,11 @@ struct real_job {
     bool lists_evaluator, chief_is_master; /* in tf_config's cluster */
 };
 
+static inline bool real_job_names_result(const struct real_job *job)
+{
+    return job->result || job->result_regex || job->result_cmd.words.count > 0;
+}
+
 struct launch {
     struct job job; /* of a real job only the cluster, checkpoint.dir and the start count */
     struct real_job real;

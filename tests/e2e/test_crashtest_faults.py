@@ -168,6 +168,12 @@ class Faults(CrashCase):
             with self.subTest(options):
                 self.assert_regression(pieces, fix, "kill", "diverged", "--quick", *options)
 
+    def test_a_result_stands_for_weights_that_differ_by_themselves(self):
+        load = LOAD.replace("step w", "step w _")
+        command = self.trainer(RENAME.replace("$w", "$w $$"), load)
+        options = "--faults", "disk_full", "--result-regex", r"final (\d+)"
+        self.assertGreater(self.assert_clean(command, *options)["faults"]["disk_full"]["tried"], 0)
+
     def test_a_scenario_fails_on_a_result_that_cannot_be_compared(self):
         job = " ".join(map(str, self.trainer()))
         for keys, status, message in [

@@ -58,7 +58,7 @@ for name in sorted(n for n in os.listdir(out) if n.endswith((f"-r{rank}", "last"
 if style == "handler":
     _signal.signal(15, leave)
 while step < 4:
-    step, weight = step + 1, weight * 0.9
+    step, weight = step + 1, weight * -0.9
     print("step", step)
     with open(f"{out}/log-{rank}", "a") as log:
         log.write("x")

@@ -267,7 +267,10 @@ static void note_gaps(struct real_judge *judge, const struct judged_launch *laun
         why = judgement->resumed_from >= reference_count(reference) ? OBSTACLE_NOTHING_LEFT
                                                                     : OBSTACLE_NO_LIKE_SAVE;
     }
-    if (why == OBSTACLE_NONE)
+    /* A result may stand for the weights. If no launch then compares one, that is doubted last. */
+    bool has_result = real_job_names_result(&judge->run->scenario->launches.items[0].real);
+    if (why == OBSTACLE_NONE ||
+        (has_result && (why == OBSTACLE_NO_WEIGHTS || why == OBSTACLE_VARYING_WEIGHTS)))
         return;
     leave_unjudged(judge, launch->index, invariants, why);
     if (why != OBSTACLE_INCOMPLETE && why != OBSTACLE_NOTHING_LEFT &&

@@ -92,7 +92,9 @@ int launch_compare_result(struct real_judge *judge, struct judged_launch *launch
 void launch_check_result(struct judged_launch *launch)
 {
     struct save_judgement *judgement = &launch->judgement;
-    if (launch->result_tells && (judgement->resumed_from > 0 || !launch->continues))
+    /* A launch that starts over has the right result whatever is in the saves that it passed by. */
+    bool had_no_save = !launch->continues || launch->training->saves.count == 0;
+    if (launch->result_tells && (judgement->resumed_from > 0 || had_no_save))
         judgement->trained_compared++;
     if (!launch->result_difference || judgement->diverged)
         return;

@@ -23,7 +23,8 @@ static enum blame_rank rank_of(const struct save_reference *reference, int numbe
         return traits->is_counter ? BLAME_FRESH_COUNTER : BLAME_FRESH;
     if (traits->is_counter)
         return BLAME_COUNTER;
-    return traits->is_trained && !traits->is_doubted ? BLAME_TRAINED : BLAME_OTHER;
+    return (traits->is_trained || traits->is_export) && !traits->is_doubted ? BLAME_TRAINED
+                                                                            : BLAME_OTHER;
 }
 
 /* Where the weights cannot be compared, no restart could show what these do to them. */
