@@ -57,15 +57,19 @@ void findings_group(const struct resume_sweep *sweep, crash_findings *found)
 {
     findings_free(found);
     crash_findings failing = {0};
+    AUTO_FREE size_t *explained = xcalloc(sweep->plan->states.count + 1, sizeof *explained);
+    VEC_EACH (explainer, &sweep->explained_by)
+        if (*explainer != NO_STATE)
+            explained[*explainer]++;
     for (size_t state = 0; state < sweep->plan->states.count; state++) {
         const struct state_verdict *worst = &sweep->verdicts.items[state];
-        struct crash_finding single = {.verdict = worst->verdict, state, 1, worst->origin};
-        VEC_EACH (explainer, &sweep->explained_by)
-            single.explained += single.verdict != VERDICT_CLEAN && *explainer == (int)state;
-        single.state_count += single.explained;
-        single.is_whole = single.verdict != VERDICT_CLEAN && sweep_is_whole(sweep, state);
-        if (single.verdict != VERDICT_CLEAN)
-            VEC_PUSH(&failing, single);
+        if (worst->verdict != VERDICT_CLEAN)
+            VEC_PUSH(&failing, {.verdict = worst->verdict,
+                                state,
+                                1 + explained[state],
+                                worst->origin,
+                                sweep_is_whole(sweep, state),
+                                explained[state]});
     }
     VEC_SORT(&failing, by_simplicity);
     VEC_EACH (single, &failing) {
