@@ -32,6 +32,8 @@ def bare_python():
 
 PYTHON = bare_python()
 os.environ["PATH"] = os.path.dirname(PYTHON) + os.pathsep + os.environ["PATH"]
+# In any other locale, each tool of a traced shell script first looks for some twenty files.
+os.environ["LC_ALL"] = "C"
 
 
 class Case(unittest.TestCase):
