@@ -86,7 +86,7 @@ class Faults(CrashCase):
         self.assert_regression(bug, fix, "cross_device", "lost_work", "--faults", "disk_full,cross_device")
 
     def test_background_saves_that_overtake_each_other(self):
-        save = '%s (echo "$step $w" >"$d/t$step"; mv "$d/t$step" "$d/ckpt") & sleep 0.3'
+        save = '%s (echo "$step $w" >"$d/t$step"; mv "$d/t$step" "$d/ckpt") & sleep 0.2'
         bug, fix = ({"save": save % first, "finish": "wait"} for first in ("", "wait;"))
         self.assert_fault_finds("slow_io", "lost_work", bug, fix)
 

@@ -307,14 +307,15 @@ static void choose_slow_writers(struct chooser *chooser)
                          ? 0
                          : time_after(chooser->plain, nth_save(chooser->plain, 2)->whole) -
                                time_after(chooser->plain, nth_save(chooser->plain, 1)->whole);
-    int64_t delay = MAX(period * 3 / 2, 50 * MILLISECOND) / MILLISECOND;
     for (int role = 0; role < chooser->roles; role++) {
         int64_t files = 0;
         VEC_EACH (op, &chooser->ops)
             files += op->record->role == role && op->record->op == FILE_OP_CREATE;
-        /* If only the first file waits, later saves can overtake it. */
+        /* If only the first file waits, later saves overtake it: by a margin, so that it repeats.
+         */
         for (int variant = 0; files > 0 && variant < 4; variant++) {
             bool once = variant & 1;
+            int64_t delay = MAX(period * 3 / 2, 50 * MILLISECOND) * (once ? 3 : 1) / MILLISECOND;
             int save = variant < 2 ? chooser->middle : chooser->saves;
             add_case(chooser, variant,
                      xasprintf("%s of rank %d is held back for %" PRId64
