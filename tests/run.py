@@ -152,7 +152,8 @@ def run_parts(jobs, fail_fast):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the parts whose names hold one of these")
-    parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)) + 1)
+    # A part spends much of its time waiting for processes to hand over to each other.
+    parser.add_argument("-j", "--jobs", type=int, default=2 * len(os.sched_getaffinity(0)) + 1)
     parser.add_argument("-x", "--fail-fast", action="store_true", help="stop at the first failure")
     parser.add_argument("-v", "--verbose", action="store_true", help="print each part's time")
     parser.add_argument("--list", action="store_true", help="name the parts, and run none")
