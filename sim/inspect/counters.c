@@ -15,6 +15,7 @@ static const struct {
     {"!(random_states_*):@(step|iter)", COUNTS_STEPS},
     {"*:@(meta|metadata|trainer|trainer_state|train_state|progress|state|app)/?(global_)step",
      COUNTS_STEPS},
+    {"*:@(meta/iter|optimizer_history/+([0-9])/num_updates)", COUNTS_STEPS},
     {"?(global_)step.@(npy|pt|pkl|json):?(value)", COUNTS_STEPS},
     {"*.@(keras|h5|weights.json):optimizer/vars/0", COUNTS_STEPS},
     {"*:epoch", COUNTS_EPOCHS},

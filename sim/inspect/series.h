@@ -1,19 +1,6 @@
-/* A job's saves as a series: what their names say, their order, and what points at one of them. */
+/* A job's saves as a series: their order, and what points at one of them. */
 #pragma once
-#include "sim/inspect/inspect.h"
-
-struct save_name {
-    int64_t number; /* that counts the saves, or NO_STEP */
-    int64_t epoch;  /* where the name has one besides, as epoch_2_step_500 does; or NO_STEP */
-    bool doubtful;  /* the number may mean something else, as in resnet18.pt */
-    char *role;     /* the name without those numbers; the caller frees it */
-};
-struct save_name save_name_parse(const char *name);
-
-/* What a file is called in every save. The caller frees it. */
-char *save_role(const char *path);
-/* Whether the name is the like of last.ckpt or latest. */
-bool is_named_last(const char *name);
+#include "sim/inspect/save_names.h"
 
 /* Runs every check that compares a save with those before it. See find_stale_copies for the rule.
  */

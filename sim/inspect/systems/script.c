@@ -1,46 +1,13 @@
-/* Files that a script laid out as it liked. A checkpoint is a subfolder, the files whose names have
- * the same numbers, a file called "best" or the like, or all the rest. */
+/* Files that a script laid out as it liked: what each of its checkpoints needs. */
 #include "sim/inspect/systems/script.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 
 #include "sim/inspect/dcp.h"
 #include "sim/inspect/series.h"
 #include "sim/inspect/systems/deepspeed.h"
+#include "sim/inspect/systems/script_groups.h"
 #include "sim/inspect/weights.h"
-
-struct group {
-    char *name;
-    struct save_name parsed;
-    bool is_folder;
-    strings paths;
-    strings roles; /* of its weights, sorted */
-    problem_list problems;
-};
-
-struct grouping {
-    struct survey *survey;
-    VEC(struct group) groups;
-    json_t *by_key;  /* the place of each group of files */
-    json_t *by_role; /* how many files of weights have each role */
-};
-
-static bool stands_alone(const char *name)
-{
-    return is_named_last(name) ||
-           fnmatch("@(*best*|*final*|*prev*|*backup*|?(*[-_.])@(old|bak)?([-_.]*))", name,
-                   FNM_EXTMATCH) == 0;
-}
-
-/* Most JSON files are settings or logs, so only the name can say that one is a checkpoint. */
-static bool is_json_save(const char *path)
-{
-    return ends_with(path, ".json") &&
-           fnmatch("?(*[-_/.])@(step|iter|epoch|checkpoint|ckpt|state|model|weights|last|latest)"
-                   "?([-_=.0-9]*).json",
-                   path, FNM_EXTMATCH) == 0;
-}
 
 /* `system` is the name of one of the systems below. */
 static bool is_of(struct folder *folder, const char *path, const char *system)
@@ -78,115 +45,11 @@ static bool recognise_as(struct folder *folder, const char *system)
     return found;
 }
 
-static bool holds_weights(const struct grouping *all, const char *path)
-{
-    return weights_are_needed(all->survey, path) ||
-           (strcmp(all->survey->system->name, "json") == 0 && is_json_save(path));
-}
-
 bool script_keeps_state_in(struct survey *survey, const char *path)
 {
     struct folder *folder = &survey->folder;
     return is_json_save(path) || ((is_of(folder, path, "pickle") || is_of(folder, path, "numpy")) &&
                                   weights_are_needed(survey, path));
-}
-
-static int64_t count_with_role(const struct grouping *all, const char *role)
-{
-    return json_integer_value(json_object_get(all->by_role, role));
-}
-
-static void count_role(struct grouping *all, const char *name)
-{
-    char *unit = weights_unit(name), *role = save_role(unit);
-    json_object_set_new_nocheck(all->by_role, role, json_integer(count_with_role(all, role) + 1));
-    free(role);
-    free(unit);
-}
-
-/* Gives the file's group, or NULL if it has none yet and `may_start` is false. */
-static struct group *add_file(struct grouping *all, const char *name, bool may_start)
-{
-    /* The numbers in the names of DCP's files count ranks. */
-    char *unit = dcp_is_member(&all->survey->folder, name) ? xstrdup(".") : weights_unit(name);
-    struct save_name parsed = save_name_parse(unit);
-    if (parsed.doubtful && (count_with_role(all, parsed.role) < 2 || strcmp(unit, name) != 0))
-        parsed.number = NO_STEP;
-    char *key = stands_alone(unit) ? xasprintf("/%s", unit)
-                                   : xasprintf("%" PRId64 " %" PRId64, parsed.epoch, parsed.number);
-    const json_t *place = json_object_get(all->by_key, key);
-    struct group *home = place ? &all->groups.items[json_integer_value(place)] : NULL;
-    if (!home && may_start) {
-        json_object_set_new_nocheck(all->by_key, key, json_integer((json_int_t)all->groups.count));
-        *(home = VEC_ADD(&all->groups)) = (struct group){xstrdup(unit), parsed};
-        home->parsed.role = xstrdup("");
-    }
-    if (home)
-        VEC_PUSH(&home->paths, xstrdup(name));
-    if (may_start)
-        VEC_PUSH(&home->roles, xstrdup(parsed.role));
-    free(parsed.role);
-    free(key);
-    free(unit);
-    return home;
-}
-
-static void add_folder(struct grouping *all, const char *name)
-{
-    struct group *group = VEC_ADD(&all->groups);
-    *group = (struct group){xstrdup(name), save_name_parse(name), .is_folder = true};
-    failure_list unlisted = {0};
-    if (group->parsed.doubtful)
-        group->parsed.number = NO_STEP;
-    folder_gather(&all->survey->folder, name, &group->paths, &unlisted);
-    problems_take(&group->problems, &unlisted, NO_SHARD);
-    VEC_EACH (path, &group->paths) {
-        /* DCP's metadata stands for its save, and says how many files of data there are. */
-        bool of_dcp = dcp_is_member(&all->survey->folder, *path);
-        char *unit = of_dcp
-                         ? xasprintf("%.*s.metadata", (int)(path_last_name(*path) - *path), *path)
-                         : weights_unit(*path);
-        if (of_dcp || holds_weights(all, *path) || weights_are_foreign(*path))
-            VEC_PUSH(&group->roles, of_dcp ? role_in_checkpoint(unit) : save_role(unit));
-        free(unit);
-    }
-}
-
-/* A file such as step-30.tar is known only by its first bytes, and a crash may have taken those. */
-static void add_other_file(struct grouping *all, const char *name)
-{
-    struct save_name parsed = save_name_parse(name);
-    if (parsed.number != NO_STEP && count_with_role(all, parsed.role)) {
-        count_role(all, name);
-        bool empty = !folder_file_size(&all->survey->folder, name);
-        problem_add(&add_file(all, name, true)->problems, empty ? READ_TRUNCATED : READ_CORRUPT,
-                    name, NO_SHARD, "%s",
-                    empty ? "is empty" : "does not start as the files of other steps do");
-    } else if (weights_are_foreign(name)) {
-        add_file(all, name, true);
-    } else if (parsed.number != NO_STEP
-                   ? ends_with(name, ".json") || weights_format(&all->survey->folder, name)
-                   : is_json_save(name)) {
-        add_file(all, name, false);
-    }
-    free(parsed.role);
-}
-
-static int compare_groups(const void *left, const void *right)
-{
-    const struct group *a = left, *b = right;
-    if ((a->parsed.number == NO_STEP) != (b->parsed.number == NO_STEP))
-        return a->parsed.number == NO_STEP ? -1 : 1;
-    if (a->parsed.epoch != b->parsed.epoch)
-        return a->parsed.epoch < b->parsed.epoch ? -1 : 1;
-    if (a->parsed.number != b->parsed.number)
-        return a->parsed.number < b->parsed.number ? -1 : 1;
-    return strverscmp(a->name, b->name);
-}
-
-static bool is_numbered(const struct group *group)
-{
-    return group->parsed.number != NO_STEP && (group->is_folder || !stands_alone(group->name));
 }
 
 /* Nothing lists a checkpoint's files, but a fuller save before it shows what they should be. Gives
@@ -229,33 +92,68 @@ static void compare_groups_in_series(struct grouping *all)
             json_object_set_new_nocheck(latest, group->parsed.role,
                                         json_integer(group - all->groups.items));
     }
+    const json_t *newest = json_object_get(latest, ""); /* of those that are loose files */
+    VEC_EACH (group, &all->groups)
+        if (newest && group->has_label && is_named_last(group->name))
+            find_missing_files(&all->groups.items[json_integer_value(newest)], group);
     json_decref(latest);
+}
+
+static bool has_optimizer(const struct group *group)
+{
+    VEC_EACH (role, &group->roles)
+        if (strstr(*role, "optim"))
+            return true;
+    return false;
+}
+
+/* Older saves are often thinned out to their weights. That is no damage until a resume has to fall
+ * back on one. A save before any training needs no optimizer. */
+static void check_fallbacks(struct grouping *all)
+{
+    const struct group *fullest = NULL;
+    for (size_t i = all->groups.count; i-- > 0;) {
+        struct group *group = &all->groups.items[i];
+        struct found_checkpoint *checkpoint = survey_find(all->survey, group->name);
+        if (!checkpoint || !is_numbered(group) || checkpoint->step == 0)
+            continue;
+        if (!checkpoint->problems.count && fullest && !has_optimizer(group)) {
+            find_missing_files(fullest, group);
+            checkpoint->problems = group->problems;
+        }
+        if (!checkpoint->problems.count)
+            return;
+        if (has_optimizer(group) && (!fullest || group->roles.count > fullest->roles.count))
+            fullest = group;
+    }
 }
 
 static bool lacks_model(const struct group *group)
 {
     VEC_EACH (role, &group->roles)
-        if (fnmatch("@(optim|opt[-_.]|sched|lr_sched|rng|random_state|scaler)*", *role,
-                    FNM_EXTMATCH) != 0 ||
+        if (fnmatch("?([-_])@(optim|opt[-_.]|sched|lr_sched|rng|random_state|scaler|meta*.json)*",
+                    *role, FNM_EXTMATCH) != 0 ||
             strstr(*role, "model"))
             return false;
     return true;
 }
 
-static void examine_group(struct survey *survey, struct group *group, int64_t order)
+static void examine_group(struct survey *survey, struct group *group, int64_t order, bool is_alone)
 {
     int64_t step = group->parsed.doubtful ? NO_STEP : group->parsed.number;
     bool is_the_rest =
-        !group->is_folder && group->parsed.number == NO_STEP && !stands_alone(group->name);
+        !group->is_folder && group->parsed.number == NO_STEP && !is_named_by_word(group->name);
     struct found_checkpoint checkpoint =
         checkpoint_named(is_the_rest && group->roles.count > 1 ? "." : group->name,
                          is_the_rest ? stated_step(path_last_name(survey->folder.root)) : step);
     checkpoint.order = group->parsed.number == NO_STEP ? NO_STEP : order;
     checkpoint.problems = group->problems;
     weights_examine(survey, &group->paths, &checkpoint);
-    if (is_numbered(group) && !survey->folder.only && !checkpoint.problems.count &&
+    /* An optimizer under a fixed name may go with the model of any other save. */
+    if ((is_numbered(group) || is_alone) && !survey->folder.only && !checkpoint.problems.count &&
         lacks_model(group))
-        problem_add(&checkpoint.problems, READ_MISSING, group->name, NO_SHARD, "has no model file");
+        problem_add(&checkpoint.problems, READ_MISSING, checkpoint.name, NO_SHARD,
+                    "has no model file");
     if (!checkpoint.problems.count && (group->is_folder || !survey->folder.only))
         require_every_rank(survey, &checkpoint);
     bool of_json = strcmp(survey->system->name, "json") == 0;
@@ -292,45 +190,18 @@ static void check_lone_optimizer(struct survey *survey)
 
 void script_examine(struct survey *survey)
 {
-    struct folder *folder = &survey->folder;
-    struct grouping all = {survey, .by_key = json_object(), .by_role = json_object()};
-    VEC(const char *) files = {0}, others = {0};
-    VEC_EACH (name, &folder->names) {
-        char *target = link_target(folder, *name);
-        bool is_pointer = target || (is_named_last(*name) && is_link_to_nothing(folder, *name));
-        free(target);
-        if (is_pointer || weights_note_leftover(survey, *name))
-            continue;
-        if (folder_is_folder(folder, *name)) {
-            add_folder(&all, *name);
-        } else if (holds_weights(&all, *name) || dcp_is_member(folder, *name)) {
-            count_role(&all, *name);
-            VEC_PUSH(&files, *name);
-        } else {
-            VEC_PUSH(&others, *name);
-        }
-    }
-    VEC_EACH (name, &files)
-        add_file(&all, *name, true);
-    VEC_EACH (name, &others)
-        add_other_file(&all, *name);
-    VEC_SORT(&all.groups, compare_groups);
+    struct grouping all = group_files(survey);
     compare_groups_in_series(&all);
-    VEC_EACH (group, &all.groups) {
+    size_t saves = 0;
+    VEC_EACH (group, &all.groups)
+        saves += group->roles.count > 0;
+    VEC_EACH (group, &all.groups)
         if (group->roles.count || group->problems.count)
-            examine_group(survey, group, group - all.groups.items);
-        free(group->name);
-        free(group->parsed.role);
-        strings_free(&group->paths);
-        strings_free(&group->roles);
-    }
-    VEC_FREE(&all.groups);
-    VEC_FREE(&files);
-    VEC_FREE(&others);
-    json_decref(all.by_key);
-    json_decref(all.by_role);
+            examine_group(survey, group, group - all.groups.items, saves == 1);
     deepspeed_check_any(survey);
     compare_saves(survey, NULL);
+    check_fallbacks(&all);
+    grouping_free(&all);
     check_lone_optimizer(survey);
     take_steps_from_contents(survey);
     predict_script_resume(survey);
