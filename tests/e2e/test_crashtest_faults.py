@@ -203,6 +203,13 @@ class Faults(CrashCase):
         self.assertEqual(report["tried"] + report["explained"], report["states"])
         self.assertEqual([each["explained"] for each in report["findings"]], [2])
 
+    def test_a_state_is_tried_after_all_once_its_like_has_passed(self):
+        save = 'echo "$step $w" >"$d/tmp"; mv "$d/tmp" "$d/ckpt-$step"'
+        command = self.trainer(save, NEWEST % 'read -r step w <"$last"')
+        report = self.crashtest(command, "--disk", "posix", status=1)
+        self.assertEqual(report["tried"] + report["explained"], report["states"])
+        self.assertTrue(report["complete"])
+
     def test_a_bound_counts_the_cases(self):
         options = "--faults", "disk_full", "--max-states=4", "--require-complete"
         report = self.crashtest(self.trainer(), *options, status=1)

@@ -422,6 +422,15 @@ int sweep_try_states(struct resume_sweep *sweep, struct error *error)
             status = try_state(sweep, plan->order.items[next], error);
         status = collect_all(sweep, status, error);
     } while (status == 0 && extend(sweep));
+    /* A state that was passed over as explained is open again once one of its shape has passed. */
+    size_t judged = 0;
+    while (status == 0 && sweep->judged > judged) {
+        judged = sweep->judged;
+        VEC_EACH (state, &plan->order)
+            if (status == 0 && may_start(sweep) && sweep->explained_by.items[*state] == NO_STATE)
+                status = try_state(sweep, *state, error);
+        status = collect_all(sweep, status, error);
+    }
     return status;
 }
 
