@@ -1,6 +1,7 @@
 """What recording adds to a trainer's time, and how much memory a 1 GiB checkpoint takes.
 
-With `whole [OTHER_CKPTSIM]`: how many plain runs of a trainer its whole test takes.
+With `whole [OTHER_CKPTSIM]`: how many plain runs of a trainer its whole test takes, and what
+forks save ranks and the roles of a job. ONLY picks among these by a part of the name.
 """
 
 import json
@@ -16,7 +17,7 @@ from harness import CKPTSIM
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
-OTHER_BUDGET = int(os.environ.get("OTHER_BUDGET", "10"))  # in plain runs
+OTHER_BUDGET = int(os.environ.get("OTHER_BUDGET", "5"))  # in plain runs
 MOST_OVERHEAD, MOST_MIB = 1.10, 200
 
 # It streams its checkpoint, so nearly all memory in the process tree is ckptsim's.
@@ -109,19 +110,48 @@ def in_plain_runs(name, options, command, target, other):
             f"CPU {scale * theirs[2] / cpu:.1f}; scaled from {made} runs to {scale * made:.0f}",
             flush=True,
         )
-    return ours[1] / seconds <= target
+    return ours[2] / cpu <= target
+
+
+def beside_cold(name, subcommand, *arguments):
+    """Both must pass, so both do the same work."""
+    usages = [run([CKPTSIM, subcommand, *cold, *arguments])[2] for cold in ([], ["--cold"])]
+    forked, cold = (usage.ru_utime + usage.ru_stime for usage in usages)
+    print(f"{name}: CPU {forked:.1f} s, and {cold:.1f} s with --cold: {cold / forked:.1f}x", flush=True)
+    return forked < cold
+
+
+def ranks_gain(python):
+    options = "--ranks=2", "--faults=kill", "--max-states=12"
+    command = python, HERE / "ddp_train.py", "{dir}"
+    return beside_cold("two ranks, 12 resumes", "crashtest", *options, "--", *command)
+
+
+def job_gains(python):
+    """Each launch but the last is killed a little later than the one before."""
+    moments = [{moment: save} for save in (1, 2, 3) for moment in ("in_save", "after_save")]
+    scenario = {
+        "job": [python, str(HERE / "torch_train.py"), "{dir}", "rename"],
+        "launches": [{"faults": [{"kill": "all", **moment}]} for moment in moments] + [{}],
+    }
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+        json.dump(scenario, file)
+        file.flush()
+        return beside_cold("a job of 7 launches", "run", file.name)
 
 
 def whole_tests(other=None):
     python = os.environ.get("TORCH_PYTHON") or sys.exit("set TORCH_PYTHON")
+    only = os.environ.get("ONLY", "")
     met = [
         in_plain_runs(script, options, [python, HERE / script, *arguments], target, other)
         for script, arguments, options, target in [
             ("torch_train.py", ["{dir}", "rename"], ["--disk=ext4", "--faults=kill"], 12),
             ("hf_train.py", ["{dir}"], [], 25),
         ]
-        if os.environ.get("ONLY", "") in script
+        if only in script
     ]
+    met += [gains(python) for gains in (ranks_gain, job_gains) if only in gains.__name__]
     sys.exit(0 if all(met) else "missed a target")
 
 
