@@ -139,6 +139,9 @@ void expectations_compare(const struct run *run, struct verdict *verdict)
         VEC_PUSH(unmet, xasprintf("the outcome is %s, but %s was expected%s%s",
                                   outcome_names[last->outcome], outcome_names[expect->outcome],
                                   error ? ": " : "", error ?: ""));
+    if (run->real && last->outcome == OUTCOME_FAILED && expect->outcome == OUTCOME_COMPLETED &&
+        !is_excused && run->real->launches.items[run->launches.count - 1].fired.count > 0)
+        VEC_PUSH(unmet, xstrdup("to let the fault stop the job, add a launch after this one"));
     bool surprise = false;
     for (enum invariant invariant = 0; invariant < INVARIANT_COUNT; invariant++) {
         bool violated = verdict->violated >> invariant & 1;

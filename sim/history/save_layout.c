@@ -1,5 +1,6 @@
 /* Learning from an uninterrupted run how its saves are laid out. */
 #include "runtime/base/rng.h"
+#include "sim/base/text.h"
 #include "sim/history/name_pattern.h"
 #include "sim/history/save_pieces.h"
 #include "sim/history/save_slots.h"
@@ -214,6 +215,29 @@ static void learn_required(struct save_layout *layout, struct op_range run)
     saves_free(&saves);
 }
 
+/* A file that is written again and again, as the best model so far is, is no final one. */
+static void learn_finals(struct save_layout *layout, struct op_range run)
+{
+    AUTO(saves_free) real_saves saves;
+    saves_find(layout, run, &saves);
+    if (saves.count == 0)
+        return;
+    file_versions versions;
+    file_versions_find(run, layout->split, &versions);
+    strings early = {0};
+    VEC_EACH (version, &versions)
+        if (version->first_op < saves.items[saves.count - 1].first)
+            VEC_PUSH(&early, xstrdup(version->names.items[version->names.count - 1].path));
+    names_sort_unique(&early);
+    AUTO(save_free) struct real_save outputs;
+    saves_find_outputs(layout, run, &outputs);
+    VEC_EACH (file, &outputs.files)
+        if (names_find(&early, file->path) < 0)
+            VEC_PUSH(&layout->finals, xstrdup(file->path));
+    strings_free(&early);
+    file_versions_free(&versions);
+}
+
 static bool has_remaining_save(const struct save_layout *layout, struct op_range run)
 {
     AUTO(saves_free) real_saves saves;
@@ -246,9 +270,11 @@ void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted
         }
     }
     learn_required(layout, uninterrupted);
+    learn_finals(layout, uninterrupted);
 }
 
-bool save_layout_may_hold(const struct save_layout *layout, const char *actual)
+/* The series that a file at that path would be saved with, or NULL. */
+static struct name_series *find_saved_series(const struct save_layout *layout, const char *actual)
 {
     AUTO_FREE char *path = save_slots_path(&layout->slots, actual);
     for (size_t length = strlen(path); length > 0; length--) {
@@ -259,9 +285,25 @@ bool save_layout_may_hold(const struct save_layout *layout, const char *actual)
         const size_t *series =
             digest_map_find(path[length] ? &layout->folders : &layout->files, pattern.shape);
         if (series && layout->series.items[*series].in_saves)
-            return true;
+            return &layout->series.items[*series];
     }
-    return false;
+    return NULL;
+}
+
+void save_layout_leave_out(struct save_layout *layout, struct op_range uninterrupted,
+                           const char *path)
+{
+    struct name_series *series = find_saved_series(layout, path);
+    if (!series || series->is_read || series == &layout->series.items[layout->main])
+        return;
+    series->in_saves = false;
+    strings_free(&layout->required);
+    learn_required(layout, uninterrupted);
+}
+
+bool save_layout_may_hold(const struct save_layout *layout, const char *actual)
+{
+    return find_saved_series(layout, actual) != NULL;
 }
 
 void save_layout_free(struct save_layout *layout)
@@ -274,4 +316,5 @@ void save_layout_free(struct save_layout *layout)
     digest_map_free(&layout->read);
     strings_free(&layout->slots);
     strings_free(&layout->required);
+    strings_free(&layout->finals);
 }

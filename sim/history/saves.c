@@ -329,6 +329,35 @@ void saves_find_outputs(const struct save_layout *layout, struct op_range run,
     finder_free(&finder);
 }
 
+static bool has_path(const struct real_save *save, const char *path)
+{
+    VEC_EACH (file, &save->files)
+        if (strcmp(file->path, path) == 0)
+            return true;
+    return false;
+}
+
+void saves_find_inherited(const struct save_layout *layout, struct op_range run,
+                          const struct real_save *outputs, struct real_save *inherited)
+{
+    *inherited = (struct real_save){xstrdup("the final folder")};
+    AUTO(digest_map_free) struct digest_map unwritten = {0};
+    VEC_EACH (path, &layout->finals)
+        if (!has_path(outputs, *path))
+            digest_map_put(&unwritten, name_shape(*path), 0);
+    if (unwritten.count == 0)
+        return;
+    AUTO(disk_state_free) struct disk_state left;
+    disk_state_after(run.log, run.end, &left);
+    VEC_EACH (entry, &left.entries)
+        if (!S_ISDIR(entry->mode) && digest_map_find(&unwritten, name_shape(entry->path)) &&
+            !has_path(outputs, entry->path))
+            VEC_PUSH(&inherited->files,
+                     {xstrdup(entry->path + base_length(layout, entry->path)), xstrdup(entry->path),
+                      entry->node, run.end, entry->size, .is_beside = true});
+    VEC_SORT(&inherited->files, by_name);
+}
+
 void save_free(struct real_save *save)
 {
     VEC_EACH (file, &save->files) {

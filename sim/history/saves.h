@@ -34,6 +34,7 @@ struct save_layout {
     bool split;       /* see file_versions_find */
     strings slots;    /* see save_slots.h */
     strings required; /* the names that every save has */
+    strings finals; /* the paths of outputs that are written once, after the last save has begun */
 };
 
 struct save_file {
@@ -67,6 +68,9 @@ typedef VEC(struct real_save) real_saves;
  */
 void save_layout_learn(struct save_layout *layout, struct op_range uninterrupted,
                        const char *folder, const strings *read, const char *scratch);
+/* Takes files like the one at `path` out of the saves, unless a resume reads them. */
+void save_layout_leave_out(struct save_layout *layout, struct op_range uninterrupted,
+                           const char *path);
 void save_layout_free(struct save_layout *layout);
 
 /* Whether a file at that path in the log could be part of a save. */
@@ -78,6 +82,9 @@ void saves_find(const struct save_layout *layout, struct op_range run, real_save
  */
 void saves_find_outputs(const struct save_layout *layout, struct op_range run,
                         struct real_save *outputs);
+/* Files like the layout's finals that the run found in its folder, and left there unchanged. */
+void saves_find_inherited(const struct save_layout *layout, struct op_range run,
+                          const struct real_save *outputs, struct real_save *inherited);
 void save_free(struct real_save *save);
 void saves_free(real_saves *saves);
 

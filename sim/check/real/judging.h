@@ -124,6 +124,7 @@ void training_free(struct real_training *training);
 
 /* parting_save.c. Notes the launch's, after its other saves have been added. */
 void parting_save_note(struct real_training *training, const struct judged_launch *launch);
+bool parting_save_was_read(const struct judged_launch *launch);
 /* Whether the launch found it in its folder, opened none of it, and resumed from before it. */
 bool parting_save_is_ignored(const struct judged_launch *launch);
 void parting_save_free(struct parting_save *parting);

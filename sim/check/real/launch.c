@@ -104,6 +104,22 @@ static bool is_disturbed(const struct real_launch *real)
            (real->outcome != OUTCOME_KILLED || real->fired.items[0].after < real->ops.end);
 }
 
+/* Whether a signal ended the launch, or some role that trains or evaluates did not run to its end.
+ */
+static bool was_stopped(const struct real_launch *real)
+{
+    VEC_EACH (process, &real->processes) {
+        bool was_restarted = false;
+        for (size_t later = process - real->processes.items + 1; later < real->processes.count;
+             later++)
+            was_restarted |= real->processes.items[later].role == process->role;
+        if (process->end != PROCESS_EXITED && !was_restarted &&
+            role_kind(&real->spec->job.cluster, process->role) != CKPTSIM_PS)
+            return true;
+    }
+    return false;
+}
+
 static int judge_saves(struct real_judge *judge, struct judged_launch *launch)
 {
     struct real_training *training = launch->training;
@@ -119,6 +135,11 @@ static int judge_saves(struct real_judge *judge, struct judged_launch *launch)
     facts->result_agrees = judge->references->result_agrees;
     facts->line_agrees = judge->references->line_agrees;
     facts->is_disturbed = is_disturbed(launch->real);
+    facts->was_stopped = was_stopped(launch->real);
+    if (parting_save_was_read(launch)) {
+        facts->parting_label = training->parting.label;
+        facts->parting_follows = training->parting.follows;
+    }
     if (launch_compare_result(judge, launch) < 0)
         return -1;
     saves_judge(&reference->saves, &launch->saves, facts, &launch->judgement);
@@ -311,9 +332,8 @@ static void check_restarts(const struct real_judge *judge, struct judged_launch 
 
 static bool has_read_extra_save(const struct judged_launch *launch)
 {
-    VEC_EACH (digest, &launch->training->parting.digests)
-        if (launch->training->parting.label && file_digests_have(&launch->facts.read, *digest))
-            return true;
+    if (launch->facts.parting_label)
+        return true;
     VEC_EACH (file, &launch->training->catalog)
         VEC_EACH (digest, &launch->facts.read)
             if (file->save == EXTRA_SAVE && file->digest == *digest)
@@ -353,8 +373,9 @@ static void blame_checkpoint(const struct judged_launch *launch, struct finding 
         free(finding->summary);
         finding->summary =
             xstrdup("diverges after loading a save that a fault interrupted or set off");
-        finding->fix = "on a signal, set a flag and save at the end of the step; give a checkpoint "
-                       "its name only once all of it is written";
+        finding->fix = "save all state as of the end of one step: on a signal only set a flag, and "
+                       "copy the state before a background save. Give a checkpoint its name only "
+                       "once all of it is written";
     }
 }
 
@@ -379,9 +400,17 @@ static void check_divergence(struct judged_launch *launch)
         free(finding->details.items[0]);
         finding->details.items[0] = xasprintf("in save %d:", judgement->save);
     }
-    finding->summary =
-        resumed ? xasprintf("diverges: %s", cause) : xstrdup("diverges from the uninterrupted run");
-    blame_checkpoint(launch, finding);
+    if (finding->cause.symptom == SAVES_LOSE_FINAL_MODEL) {
+        finding->summary = xasprintf("loses its final model: %s", cause);
+    } else if (resumed && !launch->continues && finding->cause.symptom == SAVES_DIFFER) {
+        finding->summary = xstrdup("diverges after a role is restarted");
+        finding->fix = "when any role is restarted, take all of them back to one checkpoint, with "
+                       "all its state, or to the start if there is none";
+    } else {
+        finding->summary = resumed ? xasprintf("diverges: %s", cause)
+                                   : xstrdup("diverges from the uninterrupted run");
+        blame_checkpoint(launch, finding);
+    }
     finding->launch = launch->index;
     finding->save = judgement->save;
     VEC_EACH (part, &judgement->parts)

@@ -106,6 +106,15 @@ void parting_save_note(struct real_training *training, const struct judged_launc
     parting->follows = newest;
 }
 
+bool parting_save_was_read(const struct judged_launch *launch)
+{
+    const struct parting_save *parting = &launch->training->parting;
+    VEC_EACH (digest, &parting->digests)
+        if (parting->label && file_digests_have(&launch->facts.read, *digest))
+            return true;
+    return false;
+}
+
 bool parting_save_is_ignored(const struct judged_launch *launch)
 {
     const struct parting_save *parting = &launch->training->parting;

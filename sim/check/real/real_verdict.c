@@ -167,7 +167,16 @@ static int settle_suspect(struct real_judge *judge, struct judged_launch *launch
     struct finding *finding = VEC_ADD(&launch->findings);
     suspect_save_finding(suspect, launch->judgement.resumed_from, invariant, outcome, finding);
     AUTO_FREE char *cause = finding->summary;
-    finding->summary = xasprintf("leaves a bad checkpoint: %s", cause);
+    /* The oracle speaks of a resumed run. In one that began afresh, only a fault can be the cause.
+     */
+    bool is_by_fault = !launch->continues && launch->real->fired.count > 0;
+    finding->summary =
+        is_by_fault
+            ? xasprintf("leaves a bad checkpoint under the fault, and the next resume %s", outcome)
+            : xasprintf("leaves a bad checkpoint: %s", cause);
+    if (is_by_fault)
+        finding->fix = "check every write, also for a short count, and give a checkpoint its name "
+                       "only once all of it is written";
     finding->launch = launch->index;
     finding->save = suspect->save;
     VEC_EACH (part, &suspect->parts)
@@ -331,6 +340,12 @@ static int judge_one(struct real_judge *judge, int index)
                 return -1;
     }
     note_result(&launch, result);
+    const struct launch_end *end = &run->launches.items[index];
+    if (end->disk_states > 2)
+        launch_result_warn(result, 0,
+                           xasprintf("the power loss left state %zu of %zu; crashtest --disk tries "
+                                     "them all",
+                                     end->disk_state, end->disk_states));
     bool is_last = (size_t)index + 1 == run->launches.count;
     if (!is_last && real->outcome == OUTCOME_FAILED && real->fired.count == 0 && !launch.refused &&
         !launch.continues && training->reference)

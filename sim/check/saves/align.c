@@ -142,7 +142,7 @@ static void start_from_reads(const struct save_reference *reference, const struc
                              const struct run_facts *facts, struct save_judgement *judgement)
 {
     int count = reference_count(reference);
-    judgement->resumed_from = newest_read(facts, count);
+    judgement->resumed_from = MAX(newest_read(facts, count), facts->parting_follows);
     judgement->knows_start = facts->ended_well;
     if (run->saves.count > 0)
         return;
@@ -260,5 +260,7 @@ void saves_align(const struct save_reference *reference, const struct run_saves 
         start_from_reads(reference, run, facts, judgement);
     else
         judgement->resumed_from = start_before(reference, facts, numbers[first], first);
+    if (judgement->resumed_from == facts->parting_follows)
+        judgement->parting_label = facts->parting_label;
     judgement->resumed_from = last_alike(reference, judgement->resumed_from);
 }

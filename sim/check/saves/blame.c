@@ -69,7 +69,9 @@ static void start_finding(const struct save_reference *reference, enum save_symp
     judgement->diverged = true;
     judgement->finding.cause = (struct cause){INVARIANT_EQUIVALENT, symptom};
     char *from = judgement->read_unknown ? xstrdup("files that are no whole save")
-                                         : save_reference_name(reference, judgement->resumed_from);
+                 : judgement->parting_label
+                     ? xasprintf("%s, which was saved on SIGTERM", judgement->parting_label)
+                     : save_reference_name(reference, judgement->resumed_from);
     VEC_PUSH(&judgement->finding.details, xasprintf("resumed from %s%s", from, then));
     free(from);
 }

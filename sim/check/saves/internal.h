@@ -48,6 +48,10 @@ void saves_align(const struct save_reference *reference, const struct run_saves 
 /* Whether the files hold all of that save, as some run wrote it. */
 bool catalog_has_whole(const save_catalog *catalog, const file_digests *files, int save);
 
+/* Makes the judgement a finding if the run leaves no final model, or a wrong one of another run. */
+void final_model_judge(const struct save_reference *reference, const struct run_saves *run,
+                       struct save_judgement *judgement);
+
 /* Sorts the differences, likeliest cause first. */
 void blame_sort(struct save_comparison *comparison);
 /* Makes the judgement a finding. The comparison is sorted, and is of save `number`. */

@@ -191,6 +191,8 @@ void saves_judge(const struct save_reference *reference, const struct run_saves 
         judge_ending(&judge);
     if (facts->ended_well && !judgement->diverged)
         judge_outputs(&judge);
+    if (facts->ended_well && !judgement->diverged && !facts->was_stopped)
+        final_model_judge(reference, run, judgement);
     if (saves_agree && judgement->diverged && judge.stray_number &&
         judgement->finding.cause.symptom != SAVES_LOSE_STATE)
         blame_earlier(&judge.stray, judge.stray_number, judgement);

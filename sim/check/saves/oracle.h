@@ -96,11 +96,15 @@ bool file_digests_have(const file_digests *files, uint64_t digest);
 /* What is known of a run besides its saves. */
 struct run_facts {
     const save_catalog *catalog;
-    file_digests held;  /* of the files that it found in its folder */
-    file_digests read;  /* of those among them that it opened for reading */
-    bool ended_well;    /* if not, its last save may be torn, and it owes no more */
-    bool was_finished;  /* an earlier run had made the last save, and may have removed it since */
-    bool is_disturbed;  /* a signal or a fault may have made it save out of turn, or skip a save */
+    file_digests held; /* of the files that it found in its folder */
+    file_digests read; /* of those among them that it opened for reading */
+    bool ended_well;   /* if not, its last save may be torn, and it owes no more */
+    bool was_finished; /* an earlier run had made the last save, and may have removed it since */
+    bool is_disturbed; /* a signal or a fault may have made it save out of turn, or skip a save */
+    bool was_stopped;  /* in part, or by a signal: a later run may write the final model */
+    /* If it read a save that was made on SIGTERM: its label, and the save that it follows. */
+    const char *parting_label;
+    int parting_follows;
     bool line_agrees;   /* named or not, its result is precise and is the uninterrupted run's */
     bool result_agrees; /* the user named a result, and it is the uninterrupted run's */
 };
@@ -114,6 +118,7 @@ enum save_symptom {
     SAVES_END_LATE,
     SAVES_OUTPUT_DIFFERS,
     SAVES_MISLEAD_NEXT_RESUME,
+    SAVES_LOSE_FINAL_MODEL,
 };
 
 /* A save that differs, but not in trained values. */
@@ -133,7 +138,9 @@ struct save_judgement {
     size_t extra_saves;
     size_t trained_compared; /* parts that depend on the weights */
     bool read_unknown;       /* it saved nothing, and what it read is no save as any run wrote it */
-    bool used_held;          /* the verdict rests on files that the run did not read */
+    bool used_finals;        /* the verdict rests on what the run found of the final model */
+    const char *parting_label; /* the facts', if that is where it resumed */
+    bool used_held;            /* the verdict rests on files that the run did not read */
 
     bool diverged;
     /* It rests on raw bytes or single numbers, which a coarse clock can change: add one more

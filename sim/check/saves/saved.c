@@ -169,7 +169,8 @@ static int read_save(const struct save_reading *reading, const struct disk_log *
 {
     saved->label = xstrdup(save->label);
     VEC_EACH (file, &save->files)
-        VEC_PUSH(&saved->files, {xstrdup(file->name), 0, file->is_read, file->is_beside});
+        VEC_PUSH(&saved->files, {xstrdup(file->name), 0, file->is_read, file->is_beside,
+                                 strings_index(&reading->layout->finals, file->path) >= 0});
     if (save->files.count == 0)
         return 0;
     struct folder folder;
@@ -211,6 +212,10 @@ int run_saves_read(const struct save_reading *reading, struct op_range run, stru
     saves_find_outputs(reading->layout, run, &outputs);
     if (status == 0)
         status = read_save(reading, run.log, &outputs, &saves->outputs, error);
+    AUTO(save_free) struct real_save inherited;
+    saves_find_inherited(reading->layout, run, &outputs, &inherited);
+    if (status == 0)
+        status = read_save(reading, run.log, &inherited, &saves->inherited, error);
     save_free(&outputs);
     return status;
 }
@@ -238,4 +243,5 @@ void run_saves_free(struct run_saves *saves)
         saved_free(saved);
     VEC_FREE(&saves->saves);
     saved_free(&saves->outputs);
+    saved_free(&saves->inherited);
 }

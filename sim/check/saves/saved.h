@@ -34,6 +34,7 @@ struct digested_file {
     char *name;
     uint64_t digest; /* of its bytes */
     bool is_read, is_beside;
+    bool is_final;    /* it is among the layout's finals */
     bool lists_saves; /* it is a text that names another file of its save, as an index of saves does
                        */
     char *damage;     /* why its format refuses it, or NULL */
@@ -50,7 +51,8 @@ struct save_parts {
 struct run_saves {
     VEC(struct save_parts) saves;
     struct save_parts outputs;
-    bool are_in_place; /* each updates the same file, as in a database */
+    struct save_parts inherited; /* see saves_find_inherited */
+    bool are_in_place;           /* each updates the same file, as in a database */
 };
 
 struct save_reading {

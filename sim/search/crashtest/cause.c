@@ -58,7 +58,7 @@ static const struct {
     [FORGETS_STATE] = {"a resume from a whole checkpoint trains differently",
                        "save and restore all state: random generators, optimizer, schedule and "
                        "position in the data"},
-    [WRITES_IN_PLACE] = {"%s is written in place, and a resume reads it half done",
+    [WRITES_IN_PLACE] = {"%s is written in place, and a resume finds it half done",
                          "write under a temporary name that a resume ignores, fsync, then rename"},
     [RELIES_ON_A_LOG] =
         {"a resume relies on %s, a log that a crash leaves out of step with the saves",

@@ -175,8 +175,9 @@ static void note_reads(const struct plan *plan, const struct resume *resume,
 /* The verdict may rest on files that the resume never read, and states must not merge over those.
  */
 static void add_our_own_reads(const struct crash_reference *reference, struct resume *resume,
-                              const real_saves *saves, bool used_held)
+                              const real_saves *saves, const struct save_judgement *judgement)
 {
+    bool used_held = judgement->used_held;
     struct read_set *reads = &resume->reads;
     struct disk_state before;
     disk_state_after(resume->recording.log, resume->recording.first_op, &before);
@@ -193,6 +194,9 @@ static void add_our_own_reads(const struct crash_reference *reference, struct re
     VEC_EACH (path, &reference->plan->paths)
         if (used_held && save_layout_may_hold(&reference->layout, path->text))
             read_set_add(reads, ACCESS_CONTENT, path->text);
+    VEC_EACH (path, &reference->layout.finals)
+        if (judgement->used_finals)
+            read_set_add(reads, ACCESS_CONTENT, *path);
     disk_state_free(&before);
 }
 
@@ -362,7 +366,7 @@ int trial_judge(const struct crash_reference *reference, struct resume *resume, 
         real_saves saves;
         saves_find(&reference->layout, recording_range(&resume->recording), &saves);
         note_judgement(&judged, outcome);
-        add_our_own_reads(reference, resume, &saves, judged.judgement.used_held);
+        add_our_own_reads(reference, resume, &saves, &judged.judgement);
         status = test_suspects(reference, resume, &judged, &saves, outcome, error);
         if (status == 0)
             status = test_last_save_remains(reference, resume, &judged, &saves, outcome, error);

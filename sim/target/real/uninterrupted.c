@@ -163,6 +163,20 @@ int side_run_resume(struct side_run side, size_t after, struct real_launch *out,
     return status;
 }
 
+/* An evaluator may keep pace with the saves in one run, and skip some in the next. */
+static void leave_out_evaluations(struct real_baseline *baseline)
+{
+    const struct real_launch *first = &baseline->first;
+    AUTO(saves_free) real_saves saves;
+    saves_find(&baseline->layout, first->ops, &saves);
+    VEC_EACH (save, &saves)
+        VEC_EACH (file, &save->files) {
+            int role = first->origins.items[file->after - 1 - first->ops.first].role;
+            if (role != HARNESS && role_kind(&first->spec->job.cluster, role) == CKPTSIM_EVALUATOR)
+                save_layout_leave_out(&baseline->layout, first->ops, file->path);
+        }
+}
+
 static void learn_layout(const struct live_launch *live, struct real_baseline *baseline)
 {
     AUTO_FREE char *scratch = path_join(live->run->real->context->workspace.job, "save");
@@ -179,6 +193,7 @@ static void learn_layout(const struct live_launch *live, struct real_baseline *b
     names_sort_unique(&baseline->read);
     save_layout_free(&baseline->layout);
     save_layout_learn(&baseline->layout, baseline->first.ops, dir, &baseline->read, scratch);
+    leave_out_evaluations(baseline);
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         if (runs[i]->spec)
             saves_mark_unwatched(runs[i], &baseline->layout);
