@@ -31,6 +31,32 @@ for step in range(step + 1, 4):
         %s
         open(f"done-{step}", "w").close()
 """
+# Rank 1 is late in the first run alone, so no later run meets the bug by chance.
+PRUNING_RANKS = """
+import json, os, socket, sys, time
+rank, port = int(os.environ["RANK"]), int(os.environ["MASTER_PORT"])
+if rank == 0:
+    peer = socket.create_server(("127.0.0.1", port)).accept()[0]
+while rank == 1 and (peer := socket.socket()).connect_ex(("127.0.0.1", port)):
+    time.sleep(0.01)
+def barrier():
+    assert peer.send(b".") and peer.recv(1)
+is_first = not os.path.exists(f"{__file__}.{rank}")
+open(f"{__file__}.{rank}", "w").close()
+os.chdir(sys.argv[1])
+step = max((n for n in (1, 2, 3) if all(os.path.exists(f"step{n}-rank{r}.json") for r in (0, 1))), default=0)
+weight = json.load(open(f"step{step}-rank{rank}.json"))["weight"] if step else 1.5 + rank
+for step in range(step + 1, 4):
+    weight = weight * 0.9 + step
+    barrier()
+    time.sleep(0.1 * is_first if rank else 0.03 * (not is_first))
+    with open(f"draft{rank}", "w") as file:
+        json.dump({"weight": weight}, file)
+    os.replace(f"draft{rank}", f"step{step}-rank{rank}.json")
+    %s
+    if os.path.exists(old := f"step{step - 1}-rank{rank}.json"):
+        os.remove(old)
+"""
 
 
 class Faults(CrashCase):
@@ -230,6 +256,14 @@ class Faults(CrashCase):
         self.assertEqual(finding["verdict"], "resume_failed")
         self.assertIn("by rank 1", finding["case"])
         self.write("t.py", RANKS % "assert peer.recv(1)")
+        self.ckptsim("run", finding["scenario"])
+
+    def test_a_scenario_holds_the_ranks_where_the_crash_found_them(self):
+        command = sys.executable, "-S", self.write("t.py", PRUNING_RANKS % ""), "{dir}"
+        (finding,) = self.crashtest(command, "--ranks=2", "--fail-fast", status=1)["findings"]
+        self.assertIn("taken away", finding["cause"])
+        self.ckptsim("run", finding["scenario"], status=1)
+        self.write("t.py", PRUNING_RANKS % "barrier()")
         self.ckptsim("run", finding["scenario"])
 
     def test_a_warm_start(self):

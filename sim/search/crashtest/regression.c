@@ -6,8 +6,9 @@
 #include "runtime/protocol/paths.h"
 #include "sim/base/fs.h"
 #include "sim/base/interrupt.h"
+#include "sim/search/crashtest/rank_holds.h"
 
-enum { OTHER_STATES = 2 };
+enum { OTHER_STATES = 2, RUNS_OF_RANKS = 3 };
 
 static int write_scenario(const struct case_runner *runner, const struct fault_case *one,
                           const char *folder, char **path, struct error *error)
@@ -42,6 +43,7 @@ struct regression_candidates {
     const struct crash_finding *finding;
     bool is_by_result;
     fault_cases cases;
+    const char *holds; /* for the candidates that are added now; see rank_holds.h */
 };
 
 /* Takes over the moment. State 0 loses nothing. A NULL moment lets the job run to its end. */
@@ -53,11 +55,13 @@ static void add_candidate(struct regression_candidates *found, char *moment, siz
         state == 0 ? xstrdup("kill: all")
                    : xasprintf("power_loss: %s, state: %zu, combinations: %zu",
                                disk_model_name(states->options->model), state, states->limit);
-    AUTO_FREE char *first = moment ? xasprintf("faults: [{%s, %s}]", crash, moment) : xstrdup("");
+    AUTO_FREE char *first =
+        moment ? xasprintf("faults: [%s{%s, %s}]", found->holds ?: "", crash, moment) : xstrdup("");
     const char *third = finding_is_by_restart(found->sweep, found->finding) ? ", {}" : "";
     VEC_PUSH(&found->cases, {.what = xstrdup(found->finding->finding.summary),
                              .launches = xasprintf("[{%s}, {}%s]", first, third),
                              .expect = expect ? xstrdup(expect) : NULL,
+                             .wait_ns = found->holds ? RANK_HOLDS_WAIT_NS : 0,
                              .names_last_line = found->is_by_result,
                              .hash_seed = found->finding->hash_seed});
     free(moment);
@@ -106,11 +110,28 @@ static void add_operations(struct regression_candidates *found, const seen_ops *
         add_candidate(found, seen_op_moment(&ops->items[next - 1]), state, NULL);
 }
 
+static void add_held_crashes(struct regression_candidates *found, const struct run *plain,
+                             const seen_ops *ops)
+{
+    const struct plan *states = found->sweep->plan;
+    held_crashes crashes = {0};
+    rank_holds_find(states->recording, states->points.items[found->finding->origin.point].after,
+                    plain, ops, &crashes);
+    VEC_EACH (crash, &crashes) {
+        found->holds = crash->holds;
+        add_candidate(found, crash->moment, found->finding->origin.number, NULL);
+        free(crash->holds);
+    }
+    found->holds = NULL;
+    VEC_FREE(&crashes);
+}
+
 static void add_moments(struct regression_candidates *found, const struct run *plain)
 {
     seen_ops ops = {0};
     seen_ops_list(plain, 0, &ops);
     size_t own = found->finding->origin.number;
+    add_held_crashes(found, plain, &ops);
     add_operations(found, &ops, own);
     add_acknowledgement(found, own);
     /* With --ignore, or at another moment, the same loss has another number. */
@@ -133,6 +154,17 @@ static int fails(struct case_runner *runner, const struct fault_case *one, struc
            (one->expect && outcome.end != CASE_UNFIRED && *outcome.reason);
 }
 
+/* Ranks race, and a scenario that fails only at times would pass the bug at others. */
+static int fails_each_time(struct case_runner *runner, const struct fault_case *one,
+                           struct error *error)
+{
+    int runs = runner->reference->subject->options->ranks > 1 ? RUNS_OF_RANKS : 1;
+    int status = 1;
+    while (status > 0 && runs-- > 0)
+        status = fails(runner, one, error);
+    return status;
+}
+
 int regression_keep_crash(struct case_runner *runner, const struct resume_sweep *sweep,
                           struct crash_finding *finding, struct error *error)
 {
@@ -152,7 +184,7 @@ int regression_keep_crash(struct case_runner *runner, const struct resume_sweep 
         add_moments(&found, &runner->plain.run);
     const struct fault_case *one = found.cases.items;
     for (size_t i = 0; may_run && status == 0 && i < found.cases.count; i++)
-        status = fails(runner, one = &found.cases.items[i], error);
+        status = fails_each_time(runner, one = &found.cases.items[i], error);
     if (status > 0)
         status = write_scenario(runner, one, finding->folder, &finding->scenario, error);
     VEC_EACH (each, &found.cases)
