@@ -68,9 +68,10 @@ class Faults(CrashCase):
         self.ckptsim("run", finding["scenario"], status=1)
         self.trainer(**fix)
         self.ckptsim("run", finding["scenario"])
+        return finding
 
     def assert_fault_finds(self, fault, verdict, bug, fix):
-        self.assert_regression(bug, fix, fault, verdict, "--faults", fault)
+        return self.assert_regression(bug, fix, fault, verdict, "--faults", fault)
 
     def test_a_kill_within_a_save(self):
         self.assert_regression({"save": IN_PLACE}, {}, "kill", "resume_failed")
@@ -91,7 +92,9 @@ class Faults(CrashCase):
         talks = {"each_step": 'echo "training $step"'}
         hurry = {"before": f"trap 'w=$((w + 1)); {RENAME}; exit 143' TERM", **talks}
         fix = {"before": f"trap '{RENAME}; exit 143' TERM", **talks}
-        self.assert_fault_finds("sigterm", "lost_work", hurry, fix)
+        finding = self.assert_fault_finds("sigterm", "diverged", hurry, fix)
+        self.assertIn("resumed from ckpt, which was saved on SIGTERM", finding["details"][0])
+        self.assertNotIn("past the end", finding["cause"])
         report = self.assert_clean(self.trainer(**fix), "--faults", "sigterm")
         self.assertGreater(report["faults"]["sigterm"]["tried"], 3)
 

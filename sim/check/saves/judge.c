@@ -103,6 +103,15 @@ static void judge_save(struct save_judge *judge, size_t index)
     VEC_FREE(&found.differences);
 }
 
+static bool reached_last_save(const struct save_judge *judge)
+{
+    int count = reference_count(judge->reference);
+    for (size_t i = 0; i < judge->run->saves.count; i++)
+        if (judge->judgement->numbers[i] == count)
+            return true;
+    return judge->judgement->resumed_from == count;
+}
+
 /* Whatever came between, a run that ends well must leave the last save's trained values. */
 static void judge_ending(struct save_judge *judge)
 {
@@ -129,8 +138,11 @@ static void judge_ending(struct save_judge *judge)
         save_compare(reference, count, &judge->run->saves.items[written - 1], facts->result_agrees);
     blame_sort(&last);
     bool is_short = last.counters_behind > 0 && last.counters_ahead + last.counters_same == 0;
-    if (number == EXTRA_SAVE && last.findings > 0 && !is_short)
+    bool is_wrong = number == EXTRA_SAVE && last.findings > 0 && !is_short;
+    if (is_wrong && (last.counters_ahead > 0 || reached_last_save(judge)))
         blame_ending(reference, SAVES_END_LATE, &last, judgement);
+    else if (is_wrong)
+        blame_differences(reference, &last, count, judgement);
     else if (number != EXTRA_SAVE && number < count && judgement->resumed_from < count &&
              last.differences.count > 0)
         blame_ending(reference, SAVES_END_EARLY, NULL, judgement);
