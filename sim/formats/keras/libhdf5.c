@@ -239,7 +239,7 @@ static int read_attribute(hid_t attribute, hid_t type, size_t count, char *items
         const char *item = items + i * width;
         size_t size = width;
         if (h5.H5Tis_variable_str(type) > 0) {
-            memcpy((void *)&item, item, sizeof item);
+            memcpy((void *)&item, items + i * width, sizeof item);
             item = item ? item : "";
             size = strlen(item);
         }
