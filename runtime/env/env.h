@@ -45,6 +45,11 @@ struct env {
     struct message *(*receive)(struct env *env, uint32_t types, const char *reason);
     /* Asks for one MESSAGE_STORAGE_CHANGED, at the next change that another task makes. */
     void (*watch_storage)(struct env *env);
+    /*
+     * Asks for one MESSAGE_ACKNOWLEDGED, once nothing that the task sent is left to send again.
+     * False, and none comes, if that is so already.
+     */
+    bool (*watch_acknowledgements)(struct env *env);
 
     /* Has the launcher keep one file open, and so any lock on it held, until the launch ends. */
     void (*hold_file)(struct env *env, int handle);

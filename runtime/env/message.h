@@ -9,6 +9,7 @@ enum message_type {
     MESSAGE_TERMINATE,       /* to the coordinator: SIGTERM */
     MESSAGE_END_OF_INPUT,    /* to the coordinator */
     MESSAGE_STORAGE_CHANGED, /* see watch_storage */
+    MESSAGE_ACKNOWLEDGED,    /* see watch_acknowledgements */
 
     MESSAGE_HELLO, /* a restarted task is up */
     MESSAGE_RESET, /* drop all work; this generation begins */

@@ -34,6 +34,15 @@ const struct message *task_receivef(struct task *task, uint32_t types, const cha
     return task_receive(task, types, text);
 }
 
+bool task_await_acknowledgements(struct task *task, const char *reason)
+{
+    /* A wait that was interrupted leaves its message behind, so ask again after each. */
+    while (task->env->watch_acknowledgements(task->env))
+        if (!task_receive(task, TYPE(ACKNOWLEDGED), reason))
+            return false;
+    return true;
+}
+
 bool task_poll(struct task *task)
 {
     for (const struct message *message; (message = next_message(task, task->urgent_types, NULL));)

@@ -67,6 +67,8 @@ static inline struct message *task_keep_message(struct task *task)
     task->current = NULL;
     return message;
 }
+/* Waits until the receivers' hosts have all that the task has sent. False if interrupted. */
+bool task_await_acknowledgements(struct task *task, const char *reason);
 /* Handles the urgent messages that have arrived. False if one interrupts the work. */
 bool task_poll(struct task *task);
 

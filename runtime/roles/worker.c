@@ -199,9 +199,12 @@ static void push(struct worker *worker)
     wire_put_number(&worker->body, worker->ticket.id);
     for (size_t i = 0; i < worker->weights.count; i++)
         wire_put_number(&worker->body, worker->pushed[i] = worker->weights.params[i].version);
-    if (job->protocol.updates == ORDER_NUMBERED)
-        task_send(&worker->participant.task, coordinator_task(&job->cluster), MESSAGE_PUSHED,
-                  worker->body.data, worker->body.size);
+    /* Each ps must have what the chief admits: if this worker dies, nobody sends it again. */
+    struct task *task = &worker->participant.task;
+    if (job->protocol.updates == ORDER_NUMBERED &&
+        task_await_acknowledgements(task, "waits for its gradient to reach every ps"))
+        task_send(task, coordinator_task(&job->cluster), MESSAGE_PUSHED, worker->body.data,
+                  worker->body.size);
 }
 
 void worker_main(struct env *env, const struct job *job)

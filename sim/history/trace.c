@@ -18,6 +18,7 @@ const char *const message_type_names[] = {
     [MESSAGE_TERMINATE] = "terminate",
     [MESSAGE_END_OF_INPUT] = "end_of_input",
     [MESSAGE_STORAGE_CHANGED] = "storage_changed",
+    [MESSAGE_ACKNOWLEDGED] = "acknowledged",
     [MESSAGE_HELLO] = "hello",
     [MESSAGE_RESET] = "reset",
     [MESSAGE_READY] = "ready",

@@ -24,6 +24,15 @@ class Messages(FaultCase):
         self.assertLess(self.time_of(trace, "worker/0 +computed .* at step 3"), 5)
         self.assertGreater(self.time_of(trace, "worker/1 +computed .* at step 3"), 60)
 
+    def test_a_worker_that_dies_before_it_can_resend_its_gradient_stops_no_step(self) -> None:
+        faults = [
+            {"drop_messages": "worker/1", "to": "ps/0", "types": "push", "after_step": 3},
+            {"kill": "worker/1", "at_time": "900ms"},
+        ]
+        for mode in "sync", "async":
+            with self.subTest(mode):
+                self.trace(faults, train={"steps": 6, "mode": mode}, expect={"end_step": 6})
+
     def test_a_long_outage_costs_no_work_for_each_try(self) -> None:
         fault = {"drop_messages": "ps/0", "for": "1h", "after_step": 3}
         trace = self.trace([fault], protocol={"resend_after": "1ms"})

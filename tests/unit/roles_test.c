@@ -52,6 +52,12 @@ static void no_sleep(struct env *env, int64_t ns)
     (void)env, (void)ns;
 }
 
+static bool nothing_to_resend(struct env *env)
+{
+    (void)env;
+    return false;
+}
+
 static void no_watch(struct env *env)
 {
     (void)env;
@@ -102,6 +108,7 @@ static int play(const struct job *job, const char *name)
                           .send = send_nowhere,
                           .receive = receive,
                           .watch_storage = no_watch,
+                          .watch_acknowledgements = nothing_to_resend,
                           .point = count_looks,
                           .report = measure_update,
                           .decide = decide_in_process,

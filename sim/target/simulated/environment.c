@@ -58,6 +58,13 @@ static void env_watch_storage(struct env *env)
     atomic_store(&sim_task_slot(task_of(env))->watching, true);
 }
 
+static bool env_watch_acknowledgements(struct env *env)
+{
+    struct sim_task *self = task_of(env);
+    self->watches_acknowledgements = self->transport.unacknowledged > 0;
+    return self->watches_acknowledgements;
+}
+
 static void env_hold_file(struct env *env, int handle)
 {
     struct sim_launch *sim = task_of(env)->sim;
@@ -206,6 +213,7 @@ struct sim_task *environment_create(struct sim_launch *sim, int task, int role)
         .send = env_send,
         .receive = env_receive,
         .watch_storage = env_watch_storage,
+        .watch_acknowledgements = env_watch_acknowledgements,
         .hold_file = env_hold_file,
         .holds_file = env_holds_file,
         .point = env_point,

@@ -80,6 +80,11 @@ void network_resend(struct sim_task *self)
     struct sender sender = {{transmit, incarnation}, self};
     if (network_next_resend(self) <= scheduler_now(self->sim))
         transport_resend(&self->transport, &sender.table, scheduler_now(self->sim));
+    if (self->watches_acknowledgements && self->transport.unacknowledged == 0) {
+        self->watches_acknowledgements = false;
+        deliver_at(self, &(struct packet){self->id, MESSAGE_ACKNOWLEDGED},
+                   scheduler_now(self->sim));
+    }
 }
 
 void network_post(struct sim_task *self, int to, int type, const void *body, size_t size)

@@ -102,6 +102,7 @@ struct sim_task {
     struct outbox outbox;
     struct arena post_arena; /* apart from the records, so that receivers fault in fewer pages */
     struct transport transport;
+    bool watches_acknowledgements;
     struct route *routes; /* by receiver */
 };
 
