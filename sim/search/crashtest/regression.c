@@ -179,14 +179,16 @@ int regression_keep_crash(struct case_runner *runner, const struct resume_sweep 
         finding->is_whole && (finding->verdict == VERDICT_DIVERGED ||
                               finding->verdict == VERDICT_HANG || sweep->subject->options->quick);
     bool may_run = !is_sure && !interrupted() && monotonic_ns() < sweep->deadline_ns;
-    int status = is_sure ? 1 : may_run ? case_runner_prepare(runner, error) : 0;
+    int status = may_run ? case_runner_prepare(runner, error) : 0;
     if (may_run && status == 0)
         add_moments(&found, &runner->plain.run);
-    const struct fault_case *one = found.cases.items;
-    for (size_t i = 0; may_run && status == 0 && i < found.cases.count; i++)
-        status = fails_each_time(runner, one = &found.cases.items[i], error);
-    if (status > 0)
-        status = write_scenario(runner, one, finding->folder, &finding->scenario, error);
+    const struct fault_case *failing = is_sure ? found.cases.items : NULL;
+    for (size_t i = 0; may_run && status == 0 && i < found.cases.count; i++) {
+        status = fails_each_time(runner, &found.cases.items[i], error);
+        failing = status > 0 ? &found.cases.items[i] : NULL;
+    }
+    if (failing)
+        status = write_scenario(runner, failing, finding->folder, &finding->scenario, error);
     VEC_EACH (each, &found.cases)
         fault_case_free(each);
     VEC_FREE(&found.cases);
