@@ -222,6 +222,13 @@ class OutOfSight(CrashCase):
         command = self.with_daemon("echo x >extra", finish="ask")
         self.assert_refused("incomplete: dir/extra", command, status=3)
 
+    def test_an_unseen_file_under_a_later_fault_is_named_beside_the_findings(self):
+        trap = "trap 'ask; exit 1' TERM"
+        command = self.with_daemon("echo x >extra", save=IN_PLACE, each_step=trap)
+        report = self.crashtest(command, "--faults", "kill,sigterm", status=1)
+        self.assertFalse(report["complete"])
+        self.assert_noted("cases were not tried: the record is incomplete: dir/extra", report)
+
     def test_an_unseen_change_that_leaves_no_mark_stops_the_test(self):
         command = self.with_daemon("mv ckpt away; mv away ckpt", save=f"{RENAME}; ask")
         self.assert_refused("incomplete: dir/ckpt", command, status=3)

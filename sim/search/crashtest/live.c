@@ -3,6 +3,7 @@
 #include "runtime/base/clock.h"
 #include "sim/base/interrupt.h"
 #include "sim/base/terminal.h"
+#include "sim/base/text.h"
 
 struct case_slot {
     struct case_runner *runner;
@@ -349,7 +350,18 @@ static unsigned faults_to_try(struct live_test *test)
     return 0;
 }
 
-static void note_tallies(struct live_test *test)
+static const char *why_stopped(const struct live_test *test, int status)
+{
+    if (interrupted())
+        return "the test was interrupted";
+    if (status < 0)
+        return test->error->text;
+    return test->subject->options->fail_fast && test->failed.count
+               ? "--fail-fast stopped the test"
+               : "--max-states or --budget ran out";
+}
+
+static void note_tallies(struct live_test *test, const char *why)
 {
     for (int fault = 0; fault < TRIED_FAULTS; fault++) {
         const struct fault_tally *tally = &test->live->tallies[fault];
@@ -360,11 +372,7 @@ static void note_tallies(struct live_test *test)
                          tried_fault_names[fault], tally->unfired, tally->cases);
         if (left > 0)
             subject_note(test->subject, "%s: %zu of %zu cases were not tried: %s",
-                         tried_fault_names[fault], left, tally->cases,
-                         interrupted() ? "the test was interrupted"
-                         : test->subject->options->fail_fast && test->failed.count
-                             ? "--fail-fast stopped the test"
-                             : "--max-states or --budget ran out");
+                         tried_fault_names[fault], left, tally->cases, why);
         test->live->is_cut_short |=
             left > 0 || tally->unjudged > 0 || (tally->cases > 0 && tally->tried == 0);
     }
@@ -386,7 +394,10 @@ int live_try_faults(struct live_sweep *live, struct subject *subject,
         status = try_cases(&test);
     pool_close(&test.pool);
     live->is_cut_short |= status < 0;
-    note_tallies(&test);
+    AUTO_FREE char *why = printable(why_stopped(&test, status));
+    if (status < 0 && live->cases.count == 0)
+        note_left_out(&test, faults, why);
+    note_tallies(&test, why);
     free(test.slots);
     VEC_FREE(&test.ended);
     VEC_FREE(&test.failed);

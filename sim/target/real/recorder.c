@@ -37,6 +37,7 @@ struct pending_call {
     struct stat info;
     struct tracee_fd descriptor;
     char *path, *other_path; /* NULL for a name outside the folder */
+    uint64_t inode;          /* what the first of those names held, or 0 */
     struct stat parents[2];  /* the folders whose names it changes, inside or outside */
     int parent_count;
     bool creates, unordered;
@@ -175,7 +176,11 @@ static enum tracer_step before_open(const struct recorder *recorder, const struc
         return TRACER_PASS;
     if (tracee_stat(call->thread, call->file, &pending->info) < 0) {
         pending->creates = errno == ENOENT;
-        return pending->creates ? TRACER_FOLLOW_ALONE : unresolved(call, error);
+        struct tracee_path name;
+        if (!pending->creates || tracee_locate(call->thread, call->file, &name) < 0)
+            return unresolved(call, error);
+        pending->path = tracked_path(&recorder->tracked, &name);
+        return TRACER_FOLLOW_ALONE;
     }
     /* Opening a FIFO waits for its other end, which must not be held back. */
     if (!S_ISREG(pending->info.st_mode))
@@ -278,37 +283,6 @@ static void note_written_elsewhere(struct recorder *recorder, const char *path)
     VEC_PUSH(list, xstrdup(path));
 }
 
-static int after_open(struct recorder *recorder, const struct call *call,
-                      struct pending_call *pending, int fd, struct error *error)
-{
-    struct tracked_folder *tracked = &recorder->tracked;
-    struct stat info;
-    struct tracee_path name;
-    if (tracee_stat(call->thread, (struct file_argument){fd}, &info) < 0 ||
-        !S_ISREG(info.st_mode) || tracee_name_of(call->thread, fd, &name) < 0)
-        return 0;
-    if (pending->creates)
-        note_parent(tracked, &name, pending);
-    disk_node node = tracked_node(tracked, &info);
-    if (node != DISK_NO_NODE) {
-        if ((call->flags & O_TRUNC) && disk_size(tracked->log, node) > 0)
-            disk_truncate(tracked->log, node, 0);
-        return 0;
-    }
-    if (info.st_size == 0)
-        tracked_note_synced(tracked, &info); /* it may have the inode number of an unsynced file */
-    char *path = tracked_path(tracked, &name);
-    int status = 0;
-    if (!path)
-        note_written_elsewhere(recorder, name.text + name.given - 1);
-    else if (info.st_size > 0)
-        status = fail_as_unseen(path, error);
-    else
-        status = tracked_import(tracked, path, true, error);
-    free(path);
-    return status;
-}
-
 static int after_write(struct recorder *recorder, const struct call *call,
                        const struct pending_call *pending, uint64_t size, struct error *error)
 {
@@ -339,7 +313,7 @@ static int after_name_call(struct tracked_folder *tracked, const struct call *ca
         status = disk_remove(tracked->log, pending->path, error);
     else if (pending->path || exchange)
         status = tracked_import(tracked, pending->path ? pending->path : pending->other_path,
-                                call->kind == CALL_MAKE, error);
+                                call->kind == CALL_MAKE || call->kind == CALL_OPEN, error);
     else
         status = disk_remove(tracked->log, pending->other_path, error);
     return status < 0 ? fail_as_incomplete(error) : 0;
@@ -356,6 +330,67 @@ static int after_attributes(struct disk_log *log, const struct call *call,
     else
         disk_touch(log, pending->node, nanoseconds(info.st_mtim));
     return 0;
+}
+
+static uint64_t inode_at_name(const struct tracked_folder *tracked,
+                              const struct pending_call *pending)
+{
+    const char *path = pending->path ?: pending->other_path;
+    return path ? tracked_inode_at(tracked, path) : 0;
+}
+
+/*
+ * A call whose thread was killed may have done any part of its work. No other call has changed a
+ * name since it began, so the real folder tells what it did.
+ */
+static int after_kill(struct tracked_folder *tracked, const struct call *call,
+                      const struct pending_call *pending, struct error *error)
+{
+    if (inode_at_name(tracked, pending) != pending->inode)
+        return after_name_call(tracked, call, pending, error);
+    if (call->kind == CALL_OPEN && !pending->creates) {
+        disk_node node = tracked_node(tracked, &pending->info);
+        if (node != DISK_NO_NODE)
+            tracked_note_if_emptied(tracked, node);
+    }
+    if (pending->node == DISK_NO_NODE || pending->fd < 0)
+        return 0;
+    return call->kind == CALL_CHMOD || call->kind == CALL_TOUCH
+               ? after_attributes(tracked->log, call, pending, error)
+               : tracked_catch_up(tracked, pending->node, pending->fd, true, error);
+}
+
+static int after_open(struct recorder *recorder, const struct call *call,
+                      struct pending_call *pending, int fd, struct error *error)
+{
+    struct tracked_folder *tracked = &recorder->tracked;
+    struct stat info;
+    struct tracee_path name;
+    if (tracee_stat(call->thread, (struct file_argument){fd}, &info) < 0 ||
+        tracee_name_of(call->thread, fd, &name) < 0)
+        return after_kill(tracked, call, pending, error); /* the descriptor is gone already */
+    if (!S_ISREG(info.st_mode))
+        return 0;
+    if (pending->creates)
+        note_parent(tracked, &name, pending);
+    disk_node node = tracked_node(tracked, &info);
+    if (node != DISK_NO_NODE) {
+        if ((call->flags & O_TRUNC) && disk_size(tracked->log, node) > 0)
+            disk_truncate(tracked->log, node, 0);
+        return 0;
+    }
+    if (info.st_size == 0)
+        tracked_note_synced(tracked, &info); /* it may have the inode number of an unsynced file */
+    char *path = tracked_path(tracked, &name);
+    int status = 0;
+    if (!path)
+        note_written_elsewhere(recorder, name.text + name.given - 1);
+    else if (info.st_size > 0)
+        status = fail_as_unseen(path, error);
+    else
+        status = tracked_import(tracked, path, true, error);
+    free(path);
+    return status;
 }
 
 static int after(struct recorder *recorder, const struct call *call, struct pending_call *pending,
@@ -401,15 +436,12 @@ static int after(struct recorder *recorder, const struct call *call, struct pend
 static int after_failure(struct tracked_folder *tracked, const struct call *call,
                          const struct pending_call *pending, int64_t result, struct error *error)
 {
-    if (pending->node == DISK_NO_NODE)
-        return 0;
-    if ((call->kind == CALL_FSYNC || call->kind == CALL_FDATASYNC) &&
+    if (result == TRACER_NO_RESULT)
+        return after_kill(tracked, call, pending, error);
+    if (pending->node != DISK_NO_NODE &&
+        (call->kind == CALL_FSYNC || call->kind == CALL_FDATASYNC) &&
         (result == -EIO || result == -ENOSPC || result == -EDQUOT))
         disk_sync_failed(tracked->log, pending->node);
-    /* A call whose thread was killed may have done any part of its work. */
-    if (result == TRACER_NO_RESULT && pending->fd >= 0 && call->kind != CALL_CHMOD &&
-        call->kind != CALL_TOUCH)
-        return tracked_catch_up(tracked, pending->node, pending->fd, true, error);
     return 0;
 }
 
@@ -451,6 +483,7 @@ static enum tracer_step enter(void *context, struct tracer *tracer, const struct
         step = TRACER_FAIL;
     note_output(recorder->recording, tracer);
     if (step > TRACER_PASS) {
+        pending.inode = inode_at_name(&recorder->tracked, &pending);
         *kept = xmemdup(&pending, sizeof pending);
         recorder->unordered += pending.unordered;
     } else {

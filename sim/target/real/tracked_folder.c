@@ -100,6 +100,27 @@ char *tracked_path(const struct tracked_folder *tracked, const struct tracee_pat
     return path;
 }
 
+static int stat_real(const struct tracked_folder *tracked, const char *path, struct stat *info)
+{
+    AUTO_FREE char *real = xasprintf("%s/%s", tracked->root, path);
+    return lstat(real, info);
+}
+
+uint64_t tracked_inode_at(const struct tracked_folder *tracked, const char *path)
+{
+    struct stat info;
+    return stat_real(tracked, path, &info) == 0 ? inode_key(&info) : 0;
+}
+
+void tracked_note_if_emptied(struct tracked_folder *tracked, disk_node node)
+{
+    AUTO_FREE char *path = disk_path(tracked->log, node);
+    struct stat info;
+    if (disk_size(tracked->log, node) > 0 && stat_real(tracked, path, &info) == 0 &&
+        info.st_size == 0)
+        disk_truncate(tracked->log, node, 0);
+}
+
 int tracked_catch_up(struct tracked_folder *tracked, disk_node node, int fd, bool content,
                      struct error *error)
 {
@@ -236,12 +257,11 @@ static int check_event(const struct tracked_folder *tracked, const struct inotif
     if (!folder)
         return 0;
     char *path = path_join(folder, event->name);
-    char *real = xasprintf("%s/%s", tracked->root, path);
     struct stat info;
-    bool matters = event->mask & APPEARED ? lstat(real, &info) < 0 || !holds_no_data(&info)
-                                          : disk_lookup(tracked->log, path) != DISK_NO_NODE;
+    bool matters = event->mask & APPEARED
+                       ? stat_real(tracked, path, &info) < 0 || !holds_no_data(&info)
+                       : disk_lookup(tracked->log, path) != DISK_NO_NODE;
     int status = matters ? fail_as_unseen(path, error) : 0;
-    free(real);
     free(path);
     free(folder);
     return status;

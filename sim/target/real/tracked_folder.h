@@ -33,6 +33,10 @@ void tracked_free(struct tracked_folder *tracked);
 disk_node tracked_node(const struct tracked_folder *tracked, const struct stat *info);
 /* The log's path for a name, which the caller frees, or NULL if it is not in the folder. */
 char *tracked_path(const struct tracked_folder *tracked, const struct tracee_path *name);
+/* The inode_key of what the real folder has at the log's path, or 0. */
+uint64_t tracked_inode_at(const struct tracked_folder *tracked, const char *path);
+/* Logs a truncation if the real file has become empty. */
+void tracked_note_if_emptied(struct tracked_folder *tracked, disk_node node);
 /* Logs that whatever is now at `path` has appeared there, unless it is a FIFO or a socket. */
 int tracked_import(struct tracked_folder *tracked, const char *path, bool just_made,
                    struct error *error);
