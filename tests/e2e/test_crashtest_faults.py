@@ -98,6 +98,13 @@ class Faults(CrashCase):
         report = self.assert_clean(self.trainer(**fix), "--faults", "sigterm")
         self.assertGreater(report["faults"]["sigterm"]["tried"], 3)
 
+    def test_a_sigterm_that_nobody_handles_repeats_no_finding_of_a_kill(self):
+        save = 'mkdir "$d/ckpt-$step"; echo "$step $w" >"$d/ckpt-$step/state"'
+        command = self.trainer(save, NEWEST % 'read -r step w <"$last/state"')
+        # With so many at once, those within a save start before the first shows it to be a kill.
+        report = self.crashtest(command, "--faults", "kill,sigterm", "-j16", status=1)
+        self.assertEqual({finding["fault"] for finding in report["findings"]}, {"kill"})
+
     def test_a_full_disk(self):
         bug = {"save": 'if echo "$step $w" >"$d/tmp"; then mv "$d/tmp" "$d/ckpt"; fi'}
         self.assert_fault_finds("disk_full", "lost_work", bug, {})

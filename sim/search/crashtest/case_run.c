@@ -156,8 +156,9 @@ static void note_violations(const struct fault_case *one, const struct run *run,
         VEC_PUSH(&first->details, xasprintf("also, %s", verdict->violations.items[i].summary));
     blame_pack(first, &first->parts, first->save, &outcome->blame);
     const struct real_launch *struck = &run->real->launches.items[one->struck];
-    outcome->is_left_behind = first->launch > one->struck && has_stopped(struck) &&
-                              (one->fault != TRY_SIGTERM || !saves_after_fault(struck));
+    /* Without a handler, what follows a SIGTERM is only the calls that were under way. */
+    bool handler_saved = struck->handles_sigterm && saves_after_fault(struck);
+    outcome->is_left_behind = first->launch > one->struck && has_stopped(struck) && !handler_saved;
     const struct launch_result *result = &verdict->launches.items[first->launch];
     if (result->knows_start)
         outcome->resumed_from = result->resumed_from_save > 0 ? (int)result->resumed_from_save : 0;
