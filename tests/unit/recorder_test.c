@@ -64,10 +64,8 @@ static void fill(const char *base)
     }
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         AUTO_FREE char *path = path_join(base, files[i]);
-        FILE *file = fopen(path, "we");
-        REQUIRE(file != NULL);
-        EXPECT_INT(fputs(files[i], file) >= 0, true);
-        EXPECT_INT(fclose(file), 0);
+        struct error error;
+        REQUIRE(fs_write(path, files[i], strlen(files[i]), &error) == 0);
     }
 }
 

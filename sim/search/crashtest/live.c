@@ -222,6 +222,13 @@ static bool may_start(const struct live_test *test)
            !(options->fail_fast && test->known->count + test->live->findings.count > 0);
 }
 
+static const char *why_not_started(const struct live_test *test)
+{
+    return test->subject->options->fail_fast && test->known->count + test->failed.count > 0
+               ? "--fail-fast stopped the test"
+               : "--max-states or --budget ran out";
+}
+
 static int try_cases(struct live_test *test)
 {
     struct live_sweep *live = test->live;
@@ -344,9 +351,7 @@ static unsigned faults_to_try(struct live_test *test)
     if (may_start(test))
         return faults | warm;
     test->live->is_cut_short = faults | warm;
-    note_left_out(test, faults | warm,
-                  options->fail_fast && test->known->count ? "--fail-fast stopped the test"
-                                                           : "--max-states or --budget ran out");
+    note_left_out(test, faults | warm, why_not_started(test));
     return 0;
 }
 
@@ -354,11 +359,7 @@ static const char *why_stopped(const struct live_test *test, int status)
 {
     if (interrupted())
         return "the test was interrupted";
-    if (status < 0)
-        return test->error->text;
-    return test->subject->options->fail_fast && test->failed.count
-               ? "--fail-fast stopped the test"
-               : "--max-states or --budget ran out";
+    return status < 0 ? test->error->text : why_not_started(test);
 }
 
 static void note_tallies(struct live_test *test, const char *why)

@@ -174,10 +174,12 @@ static enum tracer_step before_open(const struct recorder *recorder, const struc
 {
     if (!(call->flags & (O_CREAT | O_TRUNC)))
         return TRACER_PASS;
-    if (tracee_stat(call->thread, call->file, &pending->info) < 0) {
+    struct tracee_path name;
+    if (tracee_locate(call->thread, call->file, &name) < 0)
+        return unresolved(call, error);
+    if (stat(name.text, &pending->info) < 0) {
         pending->creates = errno == ENOENT;
-        struct tracee_path name;
-        if (!pending->creates || tracee_locate(call->thread, call->file, &name) < 0)
+        if (!pending->creates)
             return unresolved(call, error);
         pending->path = tracked_path(&recorder->tracked, &name);
         return TRACER_FOLLOW_ALONE;
