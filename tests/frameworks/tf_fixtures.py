@@ -40,12 +40,12 @@ def orbax_manager(folder, **options):
     return ocp.CheckpointManager(folder.resolve(), options=options)
 
 
-def orbax_save(manager, step):
+def orbax_save(manager, step, save_args=None):
     import orbax.checkpoint as ocp
 
     # Orbax 0.9 cannot use pinned memory with a newer JAX.
     options = {"enable_pinned_host_transfer": False} if ocp.__version__.startswith("0.9.") else {}
-    manager.save(step, args=ocp.args.PyTreeSave(orbax_state(step), **options))
+    manager.save(step, args=ocp.args.PyTreeSave(orbax_state(step), save_args=save_args, **options))
 
 
 def write_orbax(folder):
@@ -84,7 +84,7 @@ def write_orbax_variant(use_ocdbt, use_zarr3, folder):
     save_args = jax.tree.map(lambda _: chunked, orbax_state(0))
     with ocp.CheckpointManager(folder.resolve(), options=options, item_handlers=handler) as manager:
         for step in STEPS:
-            manager.save(step, args=ocp.args.PyTreeSave(orbax_state(step), save_args=save_args))
+            orbax_save(manager, step, save_args)
 
 
 def write_orbax_deep(folder):
